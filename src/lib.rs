@@ -1,0 +1,2 @@
+//! Composable decoding.
+mod config;
