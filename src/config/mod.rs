@@ -1,6 +1,47 @@
 //! Config text in, a checked [`Config`] out.
+//!
+//! `syntax` reads JSON or YAML into a `Value` tree. `resolve` walks the tree through `Field` and
+//! `Section`, which word the errors, and hands each group of keys to the module that owns it.
 
+mod adjustments;
+mod field;
+mod json;
+mod merge;
+mod message;
+mod method;
+mod presets;
+mod resolve;
+mod section;
+mod support;
+mod syntax;
+mod terms;
 mod types;
+mod value;
+
+#[cfg(test)]
+mod tests;
 
 pub use types::Backend;
 pub(crate) use types::*;
+
+/// The longest config text.
+pub(crate) const MAX_TEXT_BYTES: usize = 1 << 20;
+
+/// The largest vocabulary. Token ids lie below it.
+pub(crate) const MAX_VOCAB: usize = 1 << 24;
+
+/// The error is a message for the user: one line, of about 400 bytes at most.
+type Result<T> = std::result::Result<T, String>;
+
+impl Config {
+    /// Reads JSON, YAML or the name of a preset. The error is a message for the user.
+    pub(crate) fn parse(text: &str) -> Result<Config> {
+        resolve::config(&syntax::parse(text)?)
+    }
+
+    /// The long form, with every default written out. It parses to an equal config, provided
+    /// that a huge `logit_bias` does not take it past [`MAX_TEXT_BYTES`].
+    pub(crate) fn to_json(&self) -> String {
+        json::write(self)
+    }
+}

@@ -24,14 +24,33 @@ pub(crate) struct Config {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Rule {
     /// `k` is at least 1: a rule that keeps everything is left out.
-    TopK { k: usize },
-    TopP { mass: f64, temperature: f64 },
-    MinP { ratio: f64, temperature: f64 },
-    Eta { cutoff: f64, temperature: f64 },
-    Epsilon { cutoff: f64, temperature: f64 },
-    Typical { mass: f64, temperature: f64 },
+    TopK {
+        k: usize,
+    },
+    TopP {
+        mass: f64,
+        temperature: f64,
+    },
+    MinP {
+        ratio: f64,
+        temperature: f64,
+    },
+    Eta {
+        cutoff: f64,
+        temperature: f64,
+    },
+    Epsilon {
+        cutoff: f64,
+        temperature: f64,
+    },
+    Typical {
+        mass: f64,
+        temperature: f64,
+    },
     /// `n` is above 0.
-    TopNSigma { n: f64 },
+    TopNSigma {
+        n: f64,
+    },
 }
 
 /// A regulariser and its share of the mix.
@@ -48,10 +67,20 @@ pub(crate) enum TermKind {
     Kl,
     Js,
     Quadratic,
-    Coverage { draws: u32, top_m: usize, weights: CoverageWeights },
-    DiversityGap { draws: u32, tau: f64, normalize: bool },
+    Coverage {
+        draws: u32,
+        top_m: usize,
+        weights: CoverageWeights,
+    },
+    DiversityGap {
+        draws: u32,
+        tau: f64,
+        normalize: bool,
+    },
     /// The user's own, bound by name when the decoder is made.
-    Custom { name: String },
+    Custom {
+        name: String,
+    },
 }
 
 /// The config's `weight_mode`.
