@@ -1,0 +1,147 @@
+//! A config made ready to run, and the short calls on it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ndarray::{ArrayView2, ArrayViewMut2};
+
+use crate::config::{Backend, Chooser, Config};
+use crate::error::{Fault, require_length};
+use crate::objective::Objective;
+use crate::request::Wanted;
+use crate::solver::Plan;
+use crate::{Batch, Error, Form, Logit, Logits, Regularizer, Request};
+
+/// Turns logits into a next-token distribution. It is immutable, cheap to clone, and can be shared
+/// between threads.
+#[derive(Clone)]
+pub struct Decoder(Arc<Parts>);
+
+struct Parts {
+    config: Config,
+    objective: Objective,
+    plan: Plan,
+}
+
+impl Decoder {
+    /// Makes a decoder from a JSON or YAML config, or from a preset's name.
+    pub fn new(config: &str) -> Result<Self, Error> {
+        Self::with_regularizers(config, &[])
+    }
+
+    /// As [`Self::new`], for a config with `{type: custom, name: NAME}` terms. Each takes the
+    /// regulariser of its name; one that no term names is not used.
+    pub fn with_regularizers(
+        config: &str,
+        regularizers: &[(&str, Arc<dyn Regularizer>)],
+    ) -> Result<Self, Error> {
+        let config = Config::parse(config).map_err(Fault::Config)?;
+        if config.backend == Backend::Gpu {
+            return Err(Fault::NoGpu.into());
+        }
+        let objective = Objective::new(&config, regularizers)?;
+        let plan = Plan::new(config.method, &objective);
+        Ok(Self(Arc::new(Parts {
+            config,
+            objective,
+            plan,
+        })))
+    }
+
+    /// The config with every default filled in, as JSON that [`Self::new`] accepts.
+    pub fn config_json(&self) -> String {
+        self.config().to_json()
+    }
+
+    /// Overwrites `row` with ln q. A row that fails is untouched.
+    pub fn solve<T: Logit>(&self, row: &mut [T]) -> Result<(), Error> {
+        self.request(Logits::in_place(row, Form::LogProb))
+            .run()
+            .map(drop)
+    }
+
+    /// Solves `row` and chooses a token. The same seed and step give the same token.
+    pub fn sample<T: Logit>(&self, row: &[T], seed: u64, step: u64) -> Result<u32, Error> {
+        let outcome = self.request(Logits::new(row)).token(seed, step).run()?;
+        Ok(outcome.token.expect("a token was asked for"))
+    }
+
+    /// Overwrites each row with ln q. Rows may be apart, but each must be contiguous.
+    ///
+    /// Rows that fail are untouched and the rest are solved; the error is the first bad row's.
+    pub fn solve_batch<T: Logit>(&self, mut logits: ArrayViewMut2<'_, T>) -> Result<(), Error> {
+        require_contiguous_rows(&logits.view())?;
+        let requests = logits.outer_iter_mut().map(|row| {
+            let row = row.into_slice().expect("rows are contiguous");
+            self.request(Logits::in_place(row, Form::LogProb))
+        });
+        Batch::new().run_with(requests.map(|request| (request, ())), |(), _| ())
+    }
+
+    /// Chooses a token for each row, with one seed a row. Rows must be contiguous.
+    ///
+    /// A row that fails gets `None` and the rest are solved; the error is the first bad row's.
+    pub fn sample_batch<T: Logit>(
+        &self,
+        logits: ArrayView2<'_, T>,
+        seeds: &[u64],
+        step: u64,
+        tokens: &mut [Option<u32>],
+    ) -> Result<(), Error> {
+        require_contiguous_rows(&logits)?;
+        require_length("the seed list", seeds.len(), logits.nrows())?;
+        require_length("the token buffer", tokens.len(), logits.nrows())?;
+        let requests = logits.outer_iter().zip(seeds).map(|(row, &seed)| {
+            let row = row.to_slice().expect("rows are contiguous");
+            self.request(Logits::new(row)).token(seed, step)
+        });
+        Batch::new().run_with(requests.zip(tokens), |token, result| {
+            *token = result.ok().and_then(|outcome| outcome.token);
+        })
+    }
+
+    /// Starts a request for anything beyond the short calls.
+    pub fn request<'a>(&'a self, logits: Logits<'a>) -> Request<'a> {
+        Request {
+            decoder: self,
+            logits,
+            history: &[],
+            wanted: Wanted::default(),
+        }
+    }
+
+    /// Whether the chosen token can depend on the seed.
+    pub(crate) fn draws(&self) -> bool {
+        self.config().chooser == Chooser::Multinomial && !matches!(self.plan(), Plan::Greedy)
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub(crate) fn objective(&self) -> &Objective {
+        &self.0.objective
+    }
+
+    pub(crate) fn plan(&self) -> Plan {
+        self.0.plan
+    }
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Decoder")
+            .field(self.config())
+            .finish()
+    }
+}
+
+fn require_contiguous_rows<T>(logits: &ArrayView2<'_, T>) -> Result<(), Fault> {
+    match logits.outer_iter().next() {
+        Some(row) if row.to_slice().is_none() => {
+            Err(Fault::Argument("each row of the logits must be contiguous"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,147 @@
+//! What can go wrong. A row's error holds no heap memory, so failing allocates nothing.
+
+use std::fmt;
+
+/// The class of an [`Error`]. Each is one status of the C ABI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A size, token id or setting of the call is not allowed.
+    InvalidArgument,
+    /// The config text was refused.
+    InvalidConfig,
+    /// The row holds a NaN, or its candidate ids are not usable.
+    InvalidLogits,
+    /// Every token of the row is masked.
+    EmptySupport,
+    /// The backend that was asked for cannot run.
+    BackendUnavailable,
+    /// Memory ran out.
+    OutOfMemory,
+    /// A custom regulariser failed, or gave a gradient that is not finite.
+    RegularizerFailed,
+}
+
+/// A failed call or row. Its `Display` text names the cause.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error {
+    fault: Fault,
+    row: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{0}")]
+    Config(String),
+    #[error("{0}")]
+    Argument(&'static str),
+    #[error("{name} {problem}")]
+    Named {
+        name: &'static str,
+        problem: &'static str,
+    },
+    #[error("the vocabulary is {0}; it must be from 1 to 16777216")]
+    Vocab(usize),
+    #[error("{what} has length {found}; it needs {needed}")]
+    Length {
+        what: &'static str,
+        found: usize,
+        needed: usize,
+    },
+    #[error("{what} names token {}, outside the vocabulary of {vocab}", token.cast_signed())]
+    UnknownToken {
+        what: &'static str,
+        token: u32,
+        vocab: usize,
+    },
+    #[error("the logit of token {0} is NaN")]
+    NanLogit(usize),
+    #[error("candidate id {} is not from 0 to 16777215", .0.cast_signed())]
+    CandidateOutOfRange(u32),
+    #[error("candidate id {0} is listed twice")]
+    RepeatedCandidate(u32),
+    #[error("every token is masked")]
+    EmptySupport,
+    #[error("backend gpu is unavailable: this build has no GPU backend")]
+    NoGpu,
+    #[error("out of memory")]
+    OutOfMemory,
+    #[error("custom regulariser {name:?} failed: {reason}")]
+    Regularizer {
+        name: std::sync::Arc<str>,
+        reason: String,
+    },
+    #[error("custom regulariser {name:?} gave token {token} a gradient that is not finite")]
+    Gradient {
+        name: std::sync::Arc<str>,
+        token: u32,
+    },
+}
+
+impl Error {
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        match self.fault {
+            Fault::Config(_) => ErrorKind::InvalidConfig,
+            Fault::Argument(_)
+            | Fault::Named { .. }
+            | Fault::Vocab(_)
+            | Fault::Length { .. }
+            | Fault::UnknownToken { .. } => ErrorKind::InvalidArgument,
+            Fault::NanLogit(_) | Fault::CandidateOutOfRange(_) | Fault::RepeatedCandidate(_) => {
+                ErrorKind::InvalidLogits
+            }
+            Fault::EmptySupport => ErrorKind::EmptySupport,
+            Fault::NoGpu => ErrorKind::BackendUnavailable,
+            Fault::OutOfMemory => ErrorKind::OutOfMemory,
+            Fault::Regularizer { .. } | Fault::Gradient { .. } => ErrorKind::RegularizerFailed,
+        }
+    }
+
+    /// The row that failed, if the error comes from one row of a batch.
+    pub fn row(&self) -> Option<usize> {
+        self.row
+    }
+
+    pub(crate) fn in_row(self, row: usize) -> Self {
+        Self {
+            row: Some(row),
+            ..self
+        }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self { fault, row: None }
+    }
+}
+
+impl From<std::collections::TryReserveError> for Fault {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Self::OutOfMemory
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(row) = self.row {
+            write!(formatter, "row {row}: ")?;
+        }
+        self.fault.fmt(formatter)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Fails unless a buffer of length `found` holds at least `needed` items.
+pub(crate) fn require_length(what: &'static str, found: usize, needed: usize) -> Result<(), Fault> {
+    if found < needed {
+        return Err(Fault::Length {
+            what,
+            found,
+            needed,
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Custom regularisers as C callbacks.
+
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::decoder::csx_decoder;
+use super::memory::{Grid, create, growable, shared, text};
+use super::status::{csx_error, csx_status, guard};
+use crate::error::Fault;
+use crate::{Decoder, Iterate, Regularizer};
+
+/// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
+#[repr(C)]
+pub struct csx_iterate {
+    /// The size of the library's version of this struct.
+    pub struct_size: usize,
+    /// The number of tokens in the support, and the length of each array.
+    pub count: usize,
+    /// The token ids, ascending.
+    pub ids: *const i32,
+    /// The logits, after the bias and the penalties, before any temperature.
+    pub logits: *const f32,
+    /// The reference distribution. A tiny probability may have rounded to 0.
+    pub p: *const f32,
+    /// The current distribution. A tiny probability may have rounded to 0.
+    pub q: *const f32,
+}
+
+/// A regulariser of your own. Growable.
+#[repr(C)]
+pub struct csx_regularizer {
+    /// sizeof(csx_regularizer).
+    pub struct_size: usize,
+    /// Matches `{type: custom, name: NAME}` in the config. NULL is "custom", the config's default.
+    pub name: *const c_char,
+    /// Writes the regulariser's derivative by q for each token, over zeros, and returns 0. Any other
+    /// return, or a derivative that is not finite, fails the row with CSX_REGULARIZER_FAILED.
+    ///
+    /// It is called once a step for each row, possibly from several threads at once. It may call
+    /// the library. It must return: no exception and no longjmp.
+    pub gradient: Option<
+        unsafe extern "C" fn(
+            user_data: *mut c_void,
+            at: *const csx_iterate,
+            gradient: *mut f32,
+        ) -> i32,
+    >,
+    /// Passed to both callbacks. It must stay valid until `release` would be called.
+    pub user_data: *mut c_void,
+    /// Optional. Called once, when nothing can call `gradient` any more.
+    pub release: Option<unsafe extern "C" fn(user_data: *mut c_void)>,
+}
+
+/// As csx_decoder_new, for a config with custom regularisers. One that the config does not name is
+/// released at once. If the call fails, none is released.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_decoder_new_custom(
+    config: *const c_char,
+    regularizers: *const csx_regularizer,
+    count: usize,
+    out: *mut *mut csx_decoder,
+    error: *mut csx_error,
+) -> csx_status {
+    let make = || {
+        // SAFETY: the header's contract.
+        let (config, callbacks) = unsafe {
+            (
+                text("config", config)?,
+                read_callbacks(regularizers, count)?,
+            )
+        };
+        let named: Vec<_> = callbacks
+            .iter()
+            .map(|(name, callback)| (*name, Arc::clone(callback) as _))
+            .collect();
+        let decoder = Decoder::with_regularizers(config, &named)?;
+        for (_, callback) in &callbacks {
+            callback.owns_user_data.store(true, Ordering::Relaxed);
+        }
+        Ok(csx_decoder(decoder))
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || create(out, make)) }
+}
+
+/// # Safety
+/// `first` points to `count` structs, each as large as the first says, with names that last `'a`.
+unsafe fn read_callbacks<'a>(
+    first: *const csx_regularizer,
+    count: usize,
+) -> Result<Vec<(&'a str, Arc<Callback>)>, Fault> {
+    const NAME: &str = "regularizers";
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    // SAFETY: there is at least one struct, and it starts with its size.
+    let size = *unsafe { shared(NAME, first.cast::<usize>()) }?;
+    Grid::new(NAME, first.cast::<u8>(), count, size, size)?;
+    let read = |index| {
+        // SAFETY: the caller's promise; NULL pointers and a size of 0 are a valid struct.
+        let given: csx_regularizer = unsafe { growable(NAME, first.byte_add(index * size)) }?;
+        if given.gradient.is_none() {
+            return Err(Fault::Named {
+                name: "a regulariser's gradient",
+                problem: "is NULL",
+            });
+        }
+        // SAFETY: the caller's promise.
+        let name = if given.name.is_null() {
+            "custom"
+        } else {
+            unsafe { text("a name", given.name) }?
+        };
+        Ok((
+            name,
+            Arc::new(Callback {
+                given,
+                owns_user_data: AtomicBool::new(false),
+            }),
+        ))
+    };
+    (0..count).map(read).collect()
+}
+
+struct Callback {
+    given: csx_regularizer,
+    owns_user_data: AtomicBool,
+}
+
+// SAFETY: the header requires callbacks that can run on any thread, and on several at once.
+unsafe impl Send for Callback {}
+// SAFETY: as above.
+unsafe impl Sync for Callback {}
+
+impl Regularizer for Callback {
+    fn gradient(
+        &self,
+        at: &Iterate<'_>,
+        gradient: &mut [f32],
+    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        let at = csx_iterate {
+            struct_size: size_of::<csx_iterate>(),
+            count: at.ids.len(),
+            ids: at.ids.as_ptr().cast(),
+            logits: at.logits.as_ptr(),
+            p: at.p.as_ptr(),
+            q: at.q.as_ptr(),
+        };
+        let callback = self
+            .given
+            .gradient
+            .expect("checked when the decoder was made");
+        // SAFETY: every array has `count` entries, and `user_data` has not been released.
+        match unsafe { callback(self.given.user_data, &at, gradient.as_mut_ptr()) } {
+            0 => Ok(()),
+            code => Err(format!("the callback returned {code}").into()),
+        }
+    }
+}
+
+impl Drop for Callback {
+    fn drop(&mut self) {
+        if let Some(release) = self
+            .given
+            .release
+            .filter(|_| *self.owns_user_data.get_mut())
+        {
+            // SAFETY: this is the one call, and the last use of `user_data`.
+            unsafe { release(self.given.user_data) }
+        }
+    }
+}

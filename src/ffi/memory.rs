@@ -1,0 +1,243 @@
+//! Checked views of the caller's memory.
+
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+
+use crate::error::Fault;
+
+/// No struct will grow this far, so a larger `struct_size` was never set.
+const LARGEST_STRUCT: usize = 4096;
+
+fn require_pointer<T>(name: &'static str, pointer: *const T) -> Result<(), Fault> {
+    if pointer.is_null() {
+        Err(Fault::Named {
+            name,
+            problem: "is NULL",
+        })
+    } else if !pointer.is_aligned() {
+        Err(Fault::Named {
+            name,
+            problem: "is not aligned for its type",
+        })
+    } else {
+        Ok(())
+    }
+}
+
+/// # Safety
+/// `pointer` is NULL, or points to a live `T` for `'a`.
+pub(super) unsafe fn shared<'a, T>(name: &'static str, pointer: *const T) -> Result<&'a T, Fault> {
+    require_pointer(name, pointer)?;
+    // SAFETY: not NULL, aligned, and live by the caller's promise.
+    Ok(unsafe { &*pointer })
+}
+
+/// # Safety
+/// `pointer` is NULL, or points to a `T` that nothing else uses for `'a`.
+pub(super) unsafe fn exclusive<'a, T>(
+    name: &'static str,
+    pointer: *mut T,
+) -> Result<&'a mut T, Fault> {
+    require_pointer(name, pointer)?;
+    // SAFETY: not NULL, aligned, and unshared by the caller's promise.
+    Ok(unsafe { &mut *pointer })
+}
+
+/// # Safety
+/// `pointer` is NULL, or points to `len` values for `'a`.
+pub(super) unsafe fn slice<'a, T>(
+    name: &'static str,
+    pointer: *const T,
+    len: usize,
+) -> Result<&'a [T], Fault> {
+    // SAFETY: the caller's promise covers the grid's one row.
+    Ok(unsafe { Grid::new(name, pointer, 1, len, len)?.row(0) })
+}
+
+/// # Safety
+/// `pointer` is NULL, or points to `len` values that nothing else uses for `'a`.
+pub(super) unsafe fn slice_mut<'a, T>(
+    name: &'static str,
+    pointer: *mut T,
+    len: usize,
+) -> Result<&'a mut [T], Fault> {
+    // SAFETY: the caller's promise covers the grid's one row.
+    Ok(unsafe { Grid::new(name, pointer, 1, len, len)?.row_mut(0) })
+}
+
+/// As [`slice`], for an array that may be left out.
+///
+/// # Safety
+/// As for [`slice`].
+pub(super) unsafe fn optional_slice<'a, T>(
+    name: &'static str,
+    pointer: *const T,
+    len: usize,
+) -> Result<Option<&'a [T]>, Fault> {
+    // SAFETY: the same promise.
+    (!pointer.is_null())
+        .then(|| unsafe { slice(name, pointer, len) })
+        .transpose()
+}
+
+/// # Safety
+/// `pointer` is NULL, or points to a NUL-terminated string for `'a`.
+pub(super) unsafe fn text<'a>(
+    name: &'static str,
+    pointer: *const c_char,
+) -> Result<&'a str, Fault> {
+    require_pointer(name, pointer)?;
+    // SAFETY: not NULL, and terminated by the caller's promise.
+    let bytes = unsafe { CStr::from_ptr(pointer) };
+    bytes
+        .to_str()
+        .map_err(|error| Fault::Config(format!("{name} is not UTF-8: {error}")))
+}
+
+/// Sets `*out` to NULL, and then to a new handle if `make` succeeds.
+///
+/// # Safety
+/// `out` is NULL or writable.
+pub(super) unsafe fn create<T>(
+    out: *mut *mut T,
+    make: impl FnOnce() -> Result<T, crate::Error>,
+) -> Result<(), crate::Error> {
+    // SAFETY: the caller's promise.
+    let out = unsafe { exclusive("out", out) }?;
+    *out = std::ptr::null_mut();
+    *out = Box::into_raw(Box::new(make()?));
+    Ok(())
+}
+
+/// # Safety
+/// `handle` is NULL, or came from [`create`] and is not used again.
+pub(super) unsafe fn destroy<T>(handle: *mut T) {
+    if !handle.is_null() {
+        // SAFETY: `create` made it from a box, and this is its last use.
+        drop(unsafe { Box::from_raw(handle) });
+    }
+}
+
+/// Checks the size that the caller gives for its version of `T`.
+pub(super) fn require_struct_size<T>(name: &'static str, size: usize) -> Result<(), Fault> {
+    if size == 0 || size > LARGEST_STRUCT || !size.is_multiple_of(align_of::<T>()) {
+        return Err(Fault::Named {
+            name,
+            problem: "needs its size field set to sizeof the struct",
+        });
+    }
+    Ok(())
+}
+
+/// Reads a struct that starts with `struct_size`. Fields that the caller's version lacks are 0,
+/// and fields that this version lacks must be.
+///
+/// # Safety
+/// `pointer` is NULL, or points to `struct_size` bytes. All zeros is a valid `T`.
+pub(super) unsafe fn growable<T>(name: &'static str, pointer: *const T) -> Result<T, Fault> {
+    // SAFETY: every version of the struct starts with its size.
+    let size = *unsafe { shared(name, pointer.cast::<usize>()) }?;
+    require_struct_size::<T>(name, size)?;
+    let known = size.min(size_of::<T>());
+    // SAFETY: the caller has `size` bytes, and the struct has no padding among them.
+    let unknown = unsafe { slice(name, pointer.cast::<u8>().add(known), size - known) }?;
+    if unknown.iter().any(|&byte| byte != 0) {
+        return Err(Fault::Named {
+            name,
+            problem: "sets a field that this version does not have",
+        });
+    }
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: both sides have `known` bytes, which end between fields, and the rest stays zero.
+    unsafe {
+        pointer
+            .cast::<u8>()
+            .copy_to_nonoverlapping(value.as_mut_ptr().cast(), known);
+        Ok(value.assume_init())
+    }
+}
+
+/// Rows of `width` values, `stride` apart, whose extent is known not to overflow.
+pub(super) struct Grid<T> {
+    base: *mut T,
+    rows: usize,
+    stride: usize,
+    width: usize,
+}
+
+// SAFETY: a grid only computes addresses. Each use of one is `unsafe`, and answers for sharing.
+unsafe impl<T> Send for Grid<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Grid<T> {}
+
+impl<T> Grid<T> {
+    /// `base` may be NULL if there are no values.
+    pub fn new(
+        name: &'static str,
+        base: *const T,
+        rows: usize,
+        stride: usize,
+        width: usize,
+    ) -> Result<Self, Fault> {
+        if stride < width {
+            return Err(Fault::Named {
+                name,
+                problem: "has a stride that is shorter than a row",
+            });
+        }
+        if rows == 0 || width == 0 {
+            return Ok(Self {
+                base: std::ptr::dangling_mut(),
+                rows,
+                stride: 0,
+                width,
+            });
+        }
+        require_pointer(name, base)?;
+        let values = (rows - 1)
+            .checked_mul(stride)
+            .and_then(|before| before.checked_add(width));
+        let bytes = values.and_then(|values| values.checked_mul(size_of::<T>()));
+        if bytes.is_none_or(|bytes| isize::try_from(bytes).is_err()) {
+            return Err(Fault::Named {
+                name,
+                problem: "has a size that overflows",
+            });
+        }
+        Ok(Self {
+            base: base.cast_mut(),
+            rows,
+            stride,
+            width,
+        })
+    }
+
+    /// `None` if `base` is NULL.
+    pub fn optional(
+        name: &'static str,
+        base: *const T,
+        rows: usize,
+        stride: usize,
+        width: usize,
+    ) -> Result<Option<Self>, Fault> {
+        (!base.is_null())
+            .then(|| Self::new(name, base, rows, stride, width))
+            .transpose()
+    }
+
+    /// # Safety
+    /// The memory is live for `'a`, and this row is not being written.
+    pub unsafe fn row<'a>(&self, index: usize) -> &'a [T] {
+        assert!(index < self.rows);
+        // SAFETY: `new` checked the pointer and the extent; the rest is the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.base.add(index * self.stride), self.width) }
+    }
+
+    /// # Safety
+    /// The memory is live and writable for `'a`, and nothing else uses this row.
+    pub unsafe fn row_mut<'a>(&self, index: usize) -> &'a mut [T] {
+        assert!(index < self.rows);
+        // SAFETY: as for `row`. Rows do not overlap, since the stride is at least the width.
+        unsafe { std::slice::from_raw_parts_mut(self.base.add(index * self.stride), self.width) }
+    }
+}

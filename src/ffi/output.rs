@@ -1,0 +1,322 @@
+//! What the general call computes, and where it puts it.
+
+use std::ffi::c_void;
+use std::mem::offset_of;
+
+use super::batch::{CSX_BACKEND_CPU, CSX_BACKEND_GPU};
+use super::memory::{Grid, growable, require_struct_size};
+use super::status::{csx_status, status_of};
+use crate::error::Fault;
+use crate::{
+    Alternative, Backend, Error, Form, Metrics, Outcome, RankBy, Request, Solver, TokenProb,
+};
+
+/// For `csx_output.wanted`: a token, and its log-probability under q.
+pub const CSX_WANT_TOKEN: u32 = 1;
+/// For `csx_output.wanted`: the token's log-probability under the raw model. Needs CSX_WANT_TOKEN.
+pub const CSX_WANT_RAW_LOG_PROB: u32 = 2;
+/// For `csx_output.wanted`: the distribution's metrics.
+pub const CSX_WANT_METRICS: u32 = 4;
+/// For `csx_output.wanted`: a bound on how far the objective is below its optimum.
+pub const CSX_WANT_GAP: u32 = 8;
+
+/// For `csx_output.overwrite_with`: ln q, and -inf where q is 0.
+pub const CSX_FORM_LOG_PROB: i32 = 0;
+/// For `csx_output.overwrite_with`: q.
+pub const CSX_FORM_PROB: i32 = 1;
+
+/// For `csx_output.rank_by`: the decoder's q.
+pub const CSX_RANK_BY_DECODER: i32 = 0;
+/// For `csx_output.rank_by`: the raw model, which is the softmax of the logits as given, before the
+/// grammar mask, the bias, the penalties and any temperature.
+pub const CSX_RANK_BY_RAW_MODEL: i32 = 1;
+
+/// For `csx_result.solver`: all mass on the best token.
+pub const CSX_SOLVER_GREEDY: i32 = 1;
+/// For `csx_result.solver`: a softmax or sparsemax.
+pub const CSX_SOLVER_CLOSED_FORM: i32 = 2;
+/// For `csx_result.solver`: the paper's iteration.
+pub const CSX_SOLVER_MIRROR_ASCENT: i32 = 3;
+/// For `csx_result.solver`: the optimum, by root search.
+pub const CSX_SOLVER_EXACT: i32 = 4;
+
+/// A token and its probability under q.
+#[repr(C)]
+pub struct csx_token_prob {
+    pub id: i32,
+    pub prob: f32,
+}
+
+/// A likely token, with its log-probability under q (-inf if it has no mass) and the raw model.
+#[repr(C)]
+pub struct csx_alternative {
+    pub id: i32,
+    pub log_prob: f32,
+    pub raw_log_prob: f32,
+}
+
+// The safe API writes straight into the caller's arrays.
+const _: () = {
+    assert!(size_of::<csx_token_prob>() == size_of::<TokenProb>());
+    assert!(offset_of!(csx_token_prob, prob) == offset_of!(TokenProb, prob));
+    assert!(size_of::<csx_alternative>() == size_of::<Alternative>());
+    assert!(offset_of!(csx_alternative, log_prob) == offset_of!(Alternative, log_prob));
+    assert!(offset_of!(csx_alternative, raw_log_prob) == offset_of!(Alternative, raw_log_prob));
+};
+
+/// The results for one row. It may grow at the end: see `csx_output.result_size`.
+///
+/// For a row that failed, and for what was not asked for, `token` is -1, a float is NaN and any
+/// other number is 0.
+#[repr(C)]
+pub struct csx_result {
+    /// CSX_OK, or why the row failed.
+    pub status: csx_status,
+    /// The chosen token.
+    pub token: i32,
+    /// Its log-probability under q.
+    pub log_prob: f32,
+    /// Its log-probability under the raw model.
+    pub raw_log_prob: f32,
+    /// How many tokens have a probability above 0, which may be more than `sparse_capacity`.
+    pub sparse_count: u32,
+    /// How many alternatives were written.
+    pub alternative_count: u32,
+    /// A CSX_SOLVER_ constant.
+    pub solver: i32,
+    /// CSX_BACKEND_CPU or CSX_BACKEND_GPU: where the row was solved.
+    pub backend: i32,
+    /// Steps of mirror ascent, or rounds of the exact solver's search.
+    pub iterations: u32,
+    /// The objective at q is at most this far below its optimum.
+    pub gap: f32,
+    /// The metrics start here. They use K = 16, m = 8 and tau = 1 whatever the objective.
+    /// This is KL(q || p), in nats.
+    pub kl_q_p: f32,
+    /// The Jensen-Shannon divergence of q and p, in nats.
+    pub js_q_p: f32,
+    /// The entropy of q, in nats.
+    pub entropy: f32,
+    /// The expected number of distinct tokens in K draws, divided by K.
+    pub unique_token_coverage: f32,
+    /// The coverage utility with topm_uniform weights.
+    pub topm_coverage: f32,
+    /// The diversity-gap utility with normalised weights.
+    pub diversity_gap: f32,
+    /// e to the entropy.
+    pub effective_choices: f32,
+    /// How many tokens the support rules kept.
+    pub support_size: u32,
+}
+
+/// What to compute, and where to put it. Every part is optional. Growable.
+#[repr(C)]
+pub struct csx_output {
+    /// sizeof(csx_output).
+    pub struct_size: usize,
+    /// One for each row. Needed for `wanted`, `sparse` and `alternatives`.
+    pub results: *mut csx_result,
+    /// sizeof(csx_result).
+    pub result_size: usize,
+    /// Set this to `csx_input.logits` to have each row overwritten with its distribution, in the
+    /// input's own type and layout.
+    pub overwrite: *mut c_void,
+    /// `sparse_capacity` entries for each row: its tokens with a probability above 0, best first.
+    pub sparse: *mut csx_token_prob,
+    pub sparse_capacity: usize,
+    /// `alternative_capacity` entries for each row: its most likely tokens, best first.
+    pub alternatives: *mut csx_alternative,
+    pub alternative_capacity: usize,
+    /// CSX_WANT_ flags, or-ed together.
+    pub wanted: u32,
+    /// A CSX_FORM_ constant.
+    pub overwrite_with: i32,
+    /// A CSX_RANK_BY_ constant, for the alternatives.
+    pub rank_by: i32,
+    /// Must be 0.
+    pub reserved: i32,
+}
+
+/// A `csx_output` that has passed every check.
+pub(super) struct Outputs {
+    wanted: u32,
+    results: Option<Grid<u32>>,
+    sparse: Option<Grid<TokenProb>>,
+    alternatives: Option<(Grid<Alternative>, RankBy)>,
+}
+
+impl csx_output {
+    /// # Safety
+    /// `output` follows the header's contract.
+    pub(super) unsafe fn read(output: *const Self) -> Result<Self, Fault> {
+        // SAFETY: the caller's promise; the struct is integers and pointers.
+        unsafe { growable("output", output) }
+    }
+
+    pub(super) fn overwrite(&self) -> Result<Option<(*mut c_void, Form)>, Fault> {
+        let form = match self.overwrite_with {
+            CSX_FORM_LOG_PROB => Form::LogProb,
+            CSX_FORM_PROB => Form::Prob,
+            _ => {
+                return Err(Fault::Argument(
+                    "output.overwrite_with must be a CSX_FORM_ constant",
+                ));
+            }
+        };
+        Ok((!self.overwrite.is_null()).then_some((self.overwrite, form)))
+    }
+
+    pub(super) fn check(&self, rows: usize) -> Result<Outputs, Fault> {
+        const KNOWN: u32 = CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB | CSX_WANT_METRICS | CSX_WANT_GAP;
+        if self.wanted & !KNOWN != 0 || self.reserved != 0 {
+            return Err(Fault::Argument(
+                "output has an unknown flag, or `reserved` is not 0",
+            ));
+        }
+        if self.wanted & (CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB) == CSX_WANT_RAW_LOG_PROB {
+            return Err(Fault::Argument(
+                "CSX_WANT_RAW_LOG_PROB needs CSX_WANT_TOKEN",
+            ));
+        }
+        let rank_by = match self.rank_by {
+            CSX_RANK_BY_DECODER => RankBy::Decoder,
+            CSX_RANK_BY_RAW_MODEL => RankBy::RawModel,
+            _ => {
+                return Err(Fault::Argument(
+                    "output.rank_by must be a CSX_RANK_BY_ constant",
+                ));
+            }
+        };
+        let sparse = lists(
+            "output.sparse",
+            self.sparse.cast(),
+            rows,
+            self.sparse_capacity,
+        )?;
+        let alternatives = lists(
+            "output.alternatives",
+            self.alternatives.cast(),
+            rows,
+            self.alternative_capacity,
+        )?;
+        let needs_results = self.wanted != 0 || sparse.is_some() || alternatives.is_some();
+        let results = if needs_results || !self.results.is_null() {
+            require_struct_size::<csx_result>("output.results", self.result_size)?;
+            let words = self.result_size / size_of::<u32>();
+            Some(Grid::new(
+                "output.results",
+                self.results.cast(),
+                rows,
+                words,
+                words,
+            )?)
+        } else {
+            None
+        };
+        Ok(Outputs {
+            wanted: self.wanted,
+            results,
+            sparse,
+            alternatives: alternatives.map(|grid| (grid, rank_by)),
+        })
+    }
+}
+
+/// `None` if neither the pointer nor the capacity is set.
+fn lists<T>(
+    name: &'static str,
+    base: *mut T,
+    rows: usize,
+    capacity: usize,
+) -> Result<Option<Grid<T>>, Fault> {
+    (!base.is_null() || capacity > 0)
+        .then(|| Grid::new(name, base, rows, capacity, capacity))
+        .transpose()
+}
+
+impl Outputs {
+    pub fn wants_token(&self) -> bool {
+        self.wanted & CSX_WANT_TOKEN != 0
+    }
+
+    /// Adds everything but the token to a row's request.
+    ///
+    /// # Safety
+    /// The buffers follow the header's contract for `'a`, and each row is asked for once.
+    pub unsafe fn ask<'a>(&self, index: usize, mut request: Request<'a>) -> Request<'a> {
+        let wanted = &mut request.wanted;
+        wanted.raw_log_prob = self.wanted & CSX_WANT_RAW_LOG_PROB != 0;
+        wanted.metrics = self.wanted & CSX_WANT_METRICS != 0;
+        wanted.gap = self.wanted & CSX_WANT_GAP != 0;
+        // SAFETY: the caller's promise.
+        unsafe {
+            wanted.sparse = self.sparse.as_ref().map(|grid| grid.row_mut(index));
+            wanted.alternatives = self
+                .alternatives
+                .as_ref()
+                .map(|(grid, by)| (grid.row_mut(index), *by));
+        }
+        request
+    }
+
+    /// # Safety
+    /// The results follow the header's contract, and each row is delivered once.
+    pub unsafe fn deliver(&self, index: usize, result: &Result<Outcome, Error>) {
+        const WORDS: usize = size_of::<csx_result>() / size_of::<u32>();
+        let Some(results) = &self.results else { return };
+        // SAFETY: the struct is 32-bit numbers with no padding, and the row is the caller's promise.
+        let (words, out) = unsafe {
+            (
+                std::mem::transmute::<csx_result, [u32; WORDS]>(csx_result::of(result)),
+                results.row_mut(index),
+            )
+        };
+        // The caller's version of the struct may be shorter or longer.
+        let (known, unknown) = out.split_at_mut(out.len().min(WORDS));
+        known.copy_from_slice(&words[..known.len()]);
+        unknown.fill(0);
+    }
+}
+
+impl csx_result {
+    fn of(result: &Result<Outcome, Error>) -> Self {
+        let outcome = result.as_ref().ok();
+        let float =
+            |field: fn(&Outcome) -> Option<f32>| outcome.and_then(field).unwrap_or(f32::NAN);
+        let count =
+            |field: fn(&Outcome) -> Option<usize>| outcome.and_then(field).unwrap_or(0) as u32;
+        let metric =
+            |field: fn(Metrics) -> f32| outcome.and_then(|o| o.metrics).map_or(f32::NAN, field);
+        Self {
+            status: status_of(result),
+            token: outcome.and_then(|o| o.token).map_or(-1, u32::cast_signed),
+            log_prob: float(|o| o.log_prob),
+            raw_log_prob: float(|o| o.raw_log_prob),
+            sparse_count: count(|o| o.sparse_count),
+            alternative_count: count(|o| o.alternative_count),
+            solver: outcome.map_or(0, |o| match o.solver {
+                Solver::Greedy => CSX_SOLVER_GREEDY,
+                Solver::ClosedForm => CSX_SOLVER_CLOSED_FORM,
+                Solver::MirrorAscent => CSX_SOLVER_MIRROR_ASCENT,
+                Solver::Exact => CSX_SOLVER_EXACT,
+            }),
+            backend: outcome.map_or(0, |o| {
+                if o.backend == Backend::Gpu {
+                    CSX_BACKEND_GPU
+                } else {
+                    CSX_BACKEND_CPU
+                }
+            }),
+            iterations: outcome.map_or(0, |o| o.iterations),
+            gap: float(|o| o.gap),
+            kl_q_p: metric(|m| m.kl_q_p),
+            js_q_p: metric(|m| m.js_q_p),
+            entropy: metric(|m| m.entropy),
+            unique_token_coverage: metric(|m| m.unique_token_coverage),
+            topm_coverage: metric(|m| m.topm_coverage),
+            diversity_gap: metric(|m| m.diversity_gap),
+            effective_choices: metric(|m| m.effective_choices),
+            support_size: count(|o| o.metrics.map(|m| m.support_size)),
+        }
+    }
+}

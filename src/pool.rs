@@ -1,0 +1,51 @@
+//! The library's own thread pool, started by the first batch that can use it.
+
+use std::sync::RwLock;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// The process that started the pool, and the pool if it has more than one core. Threads do not
+/// survive `fork`, so a child leaves its parent's pool alone and starts its own.
+static POOL: RwLock<Option<(u32, Option<&'static ThreadPool>)>> = RwLock::new(None);
+
+/// Runs `work` on up to `threads` threads at once, and at least on one.
+pub(crate) fn run(threads: usize, work: &(dyn Fn() + Sync)) {
+    match if threads > 1 { pool() } else { None } {
+        Some(pool) => pool.install(|| fan_out(threads.min(pool.current_num_threads()), work)),
+        None => work(),
+    }
+}
+
+fn fan_out(threads: usize, work: &(dyn Fn() + Sync)) {
+    if threads > 1 {
+        rayon::join(
+            || fan_out(threads / 2, work),
+            || fan_out(threads.div_ceil(2), work),
+        );
+    } else {
+        work();
+    }
+}
+
+/// Never waits for the lock: after `fork`, whoever held it may be gone.
+fn pool() -> Option<&'static ThreadPool> {
+    let process = std::process::id();
+    let own = |entry: &Option<(u32, _)>| entry.filter(|(owner, _)| *owner == process);
+    if let Some((_, pool)) = own(&*POOL.try_read().ok()?) {
+        return pool;
+    }
+    let mut entry = POOL.try_write().ok()?;
+    if own(&entry).is_none() {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let builder = ThreadPoolBuilder::new()
+            .num_threads(cores)
+            .thread_name(|index| format!("csx-{index}"));
+        let pool = if cores > 1 {
+            builder.build().ok()
+        } else {
+            None
+        };
+        *entry = Some((process, pool.map(|pool| &*Box::leak(Box::new(pool)))));
+    }
+    entry.and_then(|(_, pool)| pool)
+}

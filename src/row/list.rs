@@ -1,0 +1,65 @@
+//! A compact list of some of a row's entries, in the row's order.
+
+use super::BLOCK;
+use crate::scratch::Arena;
+use crate::simd::*;
+
+pub(crate) struct List<'a> {
+    /// Where each entry stood in the row that it came from.
+    pub positions: &'a mut [u32],
+    pub logits: &'a mut [f32],
+    pub len: usize,
+}
+
+impl<'a> List<'a> {
+    /// An empty list, with room for `capacity` entries and for the vector stores that overshoot.
+    #[inline]
+    pub fn new(capacity: usize, arena: &mut Arena<'a>) -> Self {
+        let room = capacity.next_multiple_of(BLOCK) + LANES;
+        Self {
+            positions: arena.take(room),
+            logits: arena.take(room),
+            len: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> List<'_> {
+        List {
+            positions: self.positions,
+            logits: self.logits,
+            len: self.len,
+        }
+    }
+
+    /// Appends the chosen lanes. It compresses in registers and stores whole vectors: a
+    /// compressing store is many times slower on AMD.
+    #[inline(always)]
+    pub fn push<S: Simd>(&mut self, positions: u32x16<S>, logits: f32x16<S>, chosen: mask32x16<S>) {
+        let slots = self.len..self.len + LANES;
+        positions
+            .compress(chosen)
+            .store_slice(&mut self.positions[slots.clone()]);
+        logits.compress(chosen).store_slice(&mut self.logits[slots]);
+        self.len += count(chosen);
+    }
+
+    /// Fills the last vector with −inf, which [`Self::vectors`] relies on.
+    #[inline(always)]
+    pub fn pad<S: Simd>(&mut self, simd: S) {
+        splat(simd, f32::NEG_INFINITY).store_slice(&mut self.logits[self.len..self.len + LANES]);
+    }
+
+    #[inline(always)]
+    pub fn vectors(&self) -> &[Lanes] {
+        &vectors(self.logits)[..self.len.div_ceil(LANES)]
+    }
+
+    /// The positions, and the logits padded with −inf to whole blocks.
+    #[inline]
+    pub fn finish(self) -> (&'a [u32], &'a [f32]) {
+        let padded = &mut self.logits[..self.len.next_multiple_of(BLOCK)];
+        padded[self.len..].fill(f32::NEG_INFINITY);
+        (&self.positions[..self.len], padded)
+    }
+}

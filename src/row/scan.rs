@@ -1,0 +1,196 @@
+//! The one pass that reads a whole row, and the searches that it makes cheap.
+//!
+//! A block is 16 vectors of 16 lanes. The scan keeps each lane's maximum over the block, its
+//! *peak*. The peaks are a sixteenth of the row, and tell every later pass which blocks to skip.
+
+use super::{BLOCK, BLOCK_VECTORS, Block, BlockBuffer, LOWEST_LOGIT, List, Row};
+use crate::error::Fault;
+use crate::scratch::Arena;
+use crate::simd::*;
+
+/// A row without NaN, and with at least one unmasked entry.
+#[derive(Clone, Copy)]
+pub(crate) struct Scanned<'a> {
+    pub row: Row<'a>,
+    pub peaks: &'a [Lanes],
+    pub max: f32,
+}
+
+impl<'a> Scanned<'a> {
+    #[simd]
+    pub fn new<'b: 'a, S: Simd>(
+        simd: S,
+        row: Row<'a>,
+        arena: &mut Arena<'b>,
+    ) -> Result<Self, Fault> {
+        let peaks: &mut [Lanes] = arena.take(row.blocks());
+        let buffer = &mut BlockBuffer::new();
+        let mut max = splat(simd, f32::NEG_INFINITY);
+        // `max` may lose a NaN, but a sum keeps it.
+        let mut sum = splat(simd, 0.0);
+        for (index, slot) in peaks.iter_mut().enumerate() {
+            let (peak, block_sum) = peaks_and_sums(simd, row.block(simd, index, buffer));
+            peak.store_array(slot);
+            max = max.max(peak);
+            sum += block_sum;
+        }
+        // Infinities of both signs also sum to NaN, so this is only a suspicion.
+        if sum.is_nan().any_true()
+            && let Some(position) = first_nan(simd, &row)
+        {
+            return Err(Fault::NanLogit(position));
+        }
+        let max = max.reduce_max();
+        if max < LOWEST_LOGIT {
+            return Err(Fault::EmptySupport);
+        }
+        Ok(Self { row, peaks, max })
+    }
+
+    /// Scans values that the library made, which are known to be sound.
+    pub fn of_own<'b: 'a, S: Simd>(simd: S, values: &'a [f32], arena: &mut Arena<'b>) -> Self {
+        Self::new(simd, Row::plain(values), arena).expect("a list has a finite entry and no NaN")
+    }
+
+    /// The most entries that a list drawn from this row can have.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.row.values.len()
+    }
+
+    /// The blocks that hold an entry of at least `floor`, in order.
+    #[inline(always)]
+    pub fn blocks_reaching<S: Simd>(&self, floor: f32x16<S>) -> BlocksReaching<'a, S> {
+        BlocksReaching {
+            peaks: self.peaks,
+            floor,
+            tested: 0,
+            hits: SetBits(0),
+        }
+    }
+
+    /// Replaces `list` with the unmasked entries of at least `floor`.
+    pub fn collect<S: Simd>(&self, simd: S, floor: f32, list: &mut List<'_>) {
+        self.collect_for_top(simd, floor, usize::MAX, list);
+    }
+
+    /// As [`Self::collect`], but may leave out entries equal to `floor` that cannot be among the
+    /// best `k`. That keeps the list short on a heavily tied row.
+    #[simd]
+    pub fn collect_for_top<S: Simd>(&self, simd: S, floor: f32, k: usize, list: &mut List<'_>) {
+        let floor = floor.max(LOWEST_LOGIT);
+        let buffer = &mut BlockBuffer::new();
+        let lane_numbers = u32x16::from_fn(simd, |lane| lane as u32);
+        let mut out = List {
+            len: 0,
+            ..list.reborrow()
+        };
+        let mut blocks = self.blocks_reaching(splat(simd, floor));
+        while let Some(index) = blocks.next() {
+            let block = self.row.block(simd, index, buffer);
+            for vector in SetBits(reaching(block, blocks.floor)) {
+                let logits = load(simd, &block[vector % BLOCK_VECTORS]);
+                let positions = lane_numbers + (index * BLOCK + vector * LANES) as u32;
+                out.push(positions, logits, logits.simd_ge(blocks.floor));
+            }
+            if out.len >= k {
+                blocks.floor = splat(simd, floor.next_up());
+            }
+        }
+        out.pad(simd);
+        list.len = out.len;
+    }
+
+    /// How many unmasked entries are at least `floor`.
+    #[simd]
+    pub fn count_reaching<S: Simd>(&self, simd: S, floor: f32) -> usize {
+        let floor = splat(simd, floor.max(LOWEST_LOGIT));
+        let buffer = &mut BlockBuffer::new();
+        let mut total = 0;
+        for index in self.blocks_reaching(floor) {
+            for lanes in self.row.block(simd, index, buffer) {
+                total += count(load(simd, lanes).simd_ge(floor));
+            }
+        }
+        total
+    }
+
+    /// The position of the first largest entry.
+    #[simd]
+    pub fn argmax<S: Simd>(&self, simd: S) -> usize {
+        let max = splat(simd, self.max);
+        let index = self
+            .blocks_reaching(max)
+            .next()
+            .expect("some block holds the maximum");
+        let buffer = &mut BlockBuffer::new();
+        let block = self.row.block(simd, index, buffer);
+        let vector = reaching(block, max).trailing_zeros() as usize;
+        let lane = load(simd, &block[vector])
+            .simd_ge(max)
+            .to_bitmask()
+            .trailing_zeros() as usize;
+        index * BLOCK + vector * LANES + lane
+    }
+}
+
+/// Tests 64 blocks at a time without a branch, since which of them hit is unpredictable.
+pub(crate) struct BlocksReaching<'a, S: Simd> {
+    peaks: &'a [Lanes],
+    floor: f32x16<S>,
+    /// Blocks tested so far, rounded up to a whole group.
+    tested: usize,
+    hits: SetBits,
+}
+
+impl<S: Simd> Iterator for BlocksReaching<'_, S> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        const GROUP: usize = u64::BITS as usize;
+        loop {
+            if let Some(hit) = self.hits.next() {
+                return Some(self.tested - GROUP + hit);
+            }
+            let rest = self.peaks.get(self.tested..)?;
+            self.hits = SetBits(reaching(&rest[..rest.len().min(GROUP)], self.floor));
+            self.tested += GROUP;
+        }
+    }
+}
+
+/// A bit for each of up to 64 vectors, set if any of its lanes is at least `floor`.
+#[inline(always)]
+fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
+    let mut hits = 0;
+    for lanes in vectors.iter().rev() {
+        hits = 2 * hits + u64::from(load(floor.token(), lanes).simd_ge(floor).any_true());
+    }
+    hits
+}
+
+#[inline(always)]
+fn peaks_and_sums<S: Simd>(simd: S, block: &Block) -> (f32x16<S>, f32x16<S>) {
+    let first = load(simd, &block[0]);
+    let (mut peaks, mut sums) = (first, first);
+    for lanes in &block[1..] {
+        let logits = load(simd, lanes);
+        peaks = peaks.max(logits);
+        sums += logits;
+    }
+    (peaks, sums)
+}
+
+#[simd]
+fn first_nan<S: Simd>(simd: S, row: &Row<'_>) -> Option<usize> {
+    let buffer = &mut BlockBuffer::new();
+    for index in 0..row.blocks() {
+        for (vector, lanes) in row.block(simd, index, buffer).iter().enumerate() {
+            if let Some(lane) = SetBits(load(simd, lanes).is_nan().to_bitmask()).next() {
+                return Some(index * BLOCK + vector * LANES + lane);
+            }
+        }
+    }
+    None
+}

@@ -1,0 +1,106 @@
+//! Softmax weights e^((z − max) / temperature), and their sums over a row.
+//!
+//! Sums run in f32 within a block and in f64 across blocks, always in the row's order: one running
+//! f32 sum would misplace a top-p boundary on a flat row.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use super::{Block, BlockBuffer, LOWEST_LOGIT, Scanned};
+use crate::simd::*;
+
+/// Weighs the entries of one row at one temperature. The largest entry weighs exactly 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Weigher {
+    max: f32,
+    /// Entries below this weigh 0.
+    floor: f32,
+    /// log2(e) / temperature.
+    scale: f32,
+}
+
+impl Weigher {
+    /// How far below the largest entry weights reach, in nats. The largest vocabulary, 2^24 tokens
+    /// of weight 2^−77, holds less mass than a 53-bit draw resolves.
+    pub const DEPTH: f64 = 77.0 * LN_2;
+
+    pub fn new(scanned: &Scanned<'_>, temperature: f64) -> Self {
+        Self {
+            max: scanned.max,
+            floor: scanned.floor_at(Self::DEPTH * temperature),
+            scale: ((LOG2_E / temperature) as f32).min(f32::MAX),
+        }
+    }
+
+    #[inline(always)]
+    pub fn weights<S: Simd>(&self, logits: f32x16<S>) -> f32x16<S> {
+        let simd = logits.token();
+        let weights = exp2_from_parts(logits - self.max, splat(simd, self.scale));
+        logits.simd_ge(self.floor).select(weights, splat(simd, 0.0))
+    }
+
+    #[inline(always)]
+    fn lane_masses<S: Simd>(&self, simd: S, block: &Block) -> f32x16<S> {
+        let mut masses = splat(simd, 0.0);
+        for lanes in block {
+            masses += self.weights(load(simd, lanes));
+        }
+        masses
+    }
+
+    /// The sum of all weights.
+    #[simd]
+    pub fn total<S: Simd>(self, simd: S, scanned: &Scanned<'_>) -> f64 {
+        let buffer = &mut BlockBuffer::new();
+        let mut total = f64x8::splat(simd, 0.0);
+        for index in scanned.blocks_reaching(splat(simd, self.floor)) {
+            let block = scanned.row.block(simd, index, buffer);
+            total = add_widened(total, self.lane_masses(simd, block));
+        }
+        total.reduce_sum()
+    }
+
+    /// Writes the sum of each block's weights.
+    #[simd]
+    pub fn block_masses<S: Simd>(self, simd: S, scanned: &Scanned<'_>, masses: &mut [f32]) {
+        let buffer = &mut BlockBuffer::new();
+        masses.fill(0.0);
+        for index in scanned.blocks_reaching(splat(simd, self.floor)) {
+            let block = scanned.row.block(simd, index, buffer);
+            masses[index] = self.lane_masses(simd, block).reduce_sum();
+        }
+    }
+
+    /// The sum of all weights, and the mean of −ln(weight) under them. The entropy is the
+    /// logarithm of the first plus the second.
+    #[simd]
+    pub fn total_and_mean_depth<S: Simd>(self, simd: S, scanned: &Scanned<'_>) -> (f64, f64) {
+        let buffer = &mut BlockBuffer::new();
+        let zero = splat(simd, 0.0);
+        let (mut total, mut moment) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for index in scanned.blocks_reaching(splat(simd, self.floor)) {
+            let (mut masses, mut moments) = (zero, zero);
+            for lanes in scanned.row.block(simd, index, buffer) {
+                let logits = load(simd, lanes);
+                let weights = self.weights(logits);
+                let bits = (logits - self.max) * self.scale;
+                masses += weights;
+                moments = logits
+                    .simd_ge(self.floor)
+                    .select(weights.mul_add(bits, moments), moments);
+            }
+            total = add_widened(total, masses);
+            moment = add_widened(moment, moments);
+        }
+        let total = total.reduce_sum();
+        (total, -LN_2 * moment.reduce_sum() / total)
+    }
+}
+
+impl Scanned<'_> {
+    /// The lowest unmasked f32 that is at most `distance` below the row's maximum.
+    pub fn floor_at(&self, distance: f64) -> f32 {
+        let floor = (f64::from(self.max) - distance.max(0.0)) as f32;
+        let too_far = f64::from(self.max) - f64::from(floor) > distance;
+        (if too_far { floor.next_up() } else { floor }).clamp(LOWEST_LOGIT, self.max)
+    }
+}

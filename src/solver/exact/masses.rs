@@ -1,0 +1,276 @@
+//! Each token's mass at a given level: the root of `lead` + pull(q) = level, or 0 if it has none.
+//!
+//! Every lane runs its own bracketed Newton search and stops on its own, so tokens with equal
+//! logits and weights get equal bits. The unknown is ln q when a logarithmic term keeps every mass
+//! above 0, and q itself otherwise.
+
+use super::TINY_LEVEL;
+use crate::objective::Gradient;
+use crate::scratch::Arena;
+use crate::simd::*;
+use crate::solver::{LOWEST_SCORE, ln_or_masked};
+
+type Wide = [f64; 8];
+
+/// A Newton step below this fraction of the gradient's own scale leaves an error of its square.
+const SETTLED_STEP: f64 = 1e-4;
+
+/// Steps at least halve every second round, so the bracket closes well before this.
+const MAX_ROUNDS: u32 = 200;
+
+/// Keeps the product of two bounds on ln q finite.
+const LOWEST_LN_Q: f64 = -1e150;
+
+pub(super) struct Masses<'a, S: Simd> {
+    gradient: Gradient<'a, S, f64x8<S>>,
+    /// The part of each gradient that does not depend on q. The largest is 0, so that a level near
+    /// 0 keeps its relative precision.
+    leads: &'a [Wide],
+    unknowns: &'a mut [Wide],
+    /// How fast each unknown falls as the level rises.
+    gives: &'a mut [Wide],
+    /// The level that `unknowns` belong to, once there is one.
+    level: Option<f64>,
+    largest_draws: f64,
+}
+
+impl<'a, S: Simd> Masses<'a, S> {
+    #[simd]
+    pub fn new(simd: S, mut gradient: Gradient<'a, S, f64x8<S>>, arena: &mut Arena<'a>) -> Self {
+        let gaps = gradient.gaps;
+        // With K = 1 a utility's gradient is a constant.
+        let constant = (gradient.utilities.iter_mut())
+            .find_map(|slot| slot.take_if(|utility| utility.draws == 1));
+        let leads: &mut [Wide] = arena.take(gaps.vectors);
+        let mut best = f64x8::splat(simd, f64::MIN);
+        for (index, slot) in leads.iter_mut().enumerate() {
+            let (x, is_token) = gaps.at(simd, index);
+            let mut lead = x * gradient.tilt;
+            if let Some(constant) = &constant {
+                lead += f64x8::load_array_ref(simd, &constant.heights[index]);
+            }
+            best = is_token.select(best.max(lead), best);
+            lead.store_array(slot);
+        }
+        let best = best.reduce_max();
+        for slot in leads.iter_mut() {
+            (f64x8::load_array_ref(simd, slot) - best).store_array(slot);
+        }
+        let largest_draws = gradient
+            .utilities
+            .iter()
+            .flatten()
+            .map(|utility| utility.draws)
+            .max();
+        Self {
+            largest_draws: largest_draws.unwrap_or(0).into(),
+            gradient,
+            leads,
+            unknowns: arena.take(gaps.vectors),
+            gives: arena.take(gaps.vectors),
+            level: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_logarithmic(&self) -> bool {
+        self.gradient.log.is_some() || self.gradient.js.is_some()
+    }
+
+    /// The highest gradient that any token has with mass `q`.
+    #[simd]
+    pub fn highest_gradient(&self, simd: S, q: f64) -> f64 {
+        let (ln_q, q) = (f64x8::splat(simd, q.ln()), f64x8::splat(simd, q));
+        let mut highest = f64x8::splat(simd, f64::MIN);
+        for (index, lead) in self.leads.iter().enumerate() {
+            let (x, is_token) = self.gradient.gaps.at(simd, index);
+            let pull = self.gradient.pull(simd, index, x, ln_q, q).value;
+            let gradient = f64x8::load_array_ref(simd, lead) + pull;
+            highest = is_token.select(highest.max(gradient), highest);
+        }
+        highest.reduce_max()
+    }
+
+    /// Solves every token at `level`. Returns the total mass, and how fast it falls with the level.
+    pub fn settle(&mut self, simd: S, level: f64) -> (f64, f64) {
+        if self.is_logarithmic() {
+            self.settle_all::<true>(simd, level)
+        } else {
+            self.settle_all::<false>(simd, level)
+        }
+    }
+
+    #[simd]
+    fn settle_all<const LOG: bool>(&mut self, simd: S, level: f64) -> (f64, f64) {
+        let zero = f64x8::splat(simd, 0.0);
+        let (mut total, mut fall) = (zero, zero);
+        for index in 0..self.leads.len() {
+            let (q, q_fall) = self.settle_vector::<LOG>(simd, index, level);
+            total += q;
+            fall += q_fall;
+        }
+        self.level = Some(level);
+        (total.reduce_sum(), fall.reduce_sum())
+    }
+
+    #[inline(always)]
+    fn settle_vector<const LOG: bool>(
+        &mut self,
+        simd: S,
+        index: usize,
+        level: f64,
+    ) -> (f64x8<S>, f64x8<S>) {
+        let gradient = &self.gradient;
+        let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
+        let (x, is_token) = gradient.gaps.at(simd, index);
+        let surplus = f64x8::load_array_ref(simd, &self.leads[index]) - level;
+
+        let (mut least, mut most, mut unknown, mut open) = (zero, one, zero, is_token);
+        if LOG {
+            // Far below p and without utilities, the pull is linear in ln q; nowhere is it lower.
+            let (log, js) = (gradient.log.unwrap_or(zero), gradient.js.unwrap_or(zero));
+            let linear = js.mul_add(gradient.reference.ln_p(x), surplus);
+            let inverse_slope = (log + js).recip().min(f64::MAX);
+            let lowest = (linear - gradient.quadratic.unwrap_or(zero)) * inverse_slope;
+            least = (lowest.min(zero) * (1.0 + 1e-9) - 1.0).max(LOWEST_LN_Q);
+            (most, unknown) = (zero, linear * inverse_slope);
+        } else {
+            open &= (surplus + gradient.pull(simd, index, x, zero, zero).value).simd_gt(zero);
+        }
+        if let Some(previous) = self.level {
+            let give = f64x8::load_array_ref(simd, &self.gives[index]);
+            let before = f64x8::load_array_ref(simd, &self.unknowns[index]);
+            unknown = give.mul_add(previous - level, before);
+        }
+        unknown = open.select(unknown.max(least).min(most), zero);
+
+        // The bracket starts just outside the range, so that each end of the range can be tried.
+        let (mut low, mut high) = (least - 1e-16, most + 1e-13);
+        let (mut mass, mut give) = (zero, zero);
+        let mut moves = [f64x8::splat(simd, f64::INFINITY); 2];
+        for _ in 0..MAX_ROUNDS {
+            if !open.any_true() {
+                break;
+            }
+            let q = if LOG { unknown.exp() } else { unknown };
+            let pull = gradient.pull(simd, index, x, unknown, q);
+            let excess = surplus + pull.value;
+            let fall = if LOG {
+                q.mul_add(pull.fall_by_q, pull.fall_by_ln_q)
+            } else {
+                pull.fall_by_q
+            };
+            let inverse_fall = fall.max(TINY_LEVEL).recip();
+            let step = excess * inverse_fall;
+            let rising = excess.simd_gt(zero);
+            (low, high) = (rising.select(unknown, low), rising.select(high, unknown));
+
+            // The gradient bends over (1 − q)/K of q, and over 1 of ln q.
+            let miss = one - q;
+            let bend = if LOG {
+                q.mul_add(self.largest_draws, miss)
+            } else {
+                one * self.largest_draws
+            };
+            let small_step = (step.abs() * bend).simd_lt(miss * SETTLED_STEP);
+            let resolution = (unknown.abs() + if LOG { 1.0 } else { 1e-3 }) * 1e-12;
+            let settled = small_step | (high - low).simd_le(resolution) | excess.simd_eq(zero);
+
+            let newton = (unknown + step).max(least).min(most);
+            let mut next = newton.max(low).min(high);
+            let trusted = newton.simd_gt(low)
+                & newton.simd_lt(high)
+                & (newton - unknown).abs().simd_le(moves[0] * 0.5);
+            let astray = open & !settled & !trusted;
+            if astray.any_true() {
+                next = astray.select(middle::<S, LOG>(low, high).max(least).min(most), next);
+            }
+            let moved = next - unknown;
+            moves = [moves[1], moved.abs()];
+            mass = open.select(if LOG { q.mul_add(moved, q) } else { next }, mass);
+            give = open.select(inverse_fall, give);
+            unknown = open.select(next, unknown);
+            open &= !settled;
+        }
+        unknown.store_array(&mut self.unknowns[index]);
+        give.store_array(&mut self.gives[index]);
+        (mass, if LOG { mass * give } else { give })
+    }
+
+    /// Writes ln q, having given `left_over` to the tokens that lead.
+    #[simd]
+    pub fn write_ln_q(&mut self, simd: S, left_over: f64, out: &mut [f32]) {
+        if left_over > 0.0 {
+            self.give_to_leaders(simd, left_over);
+        }
+        for (index, unknown) in self.unknowns.iter().enumerate() {
+            let unknown = f64x8::load_array_ref(simd, unknown);
+            let ln_q = if self.is_logarithmic() {
+                unknown.max(LOWEST_SCORE)
+            } else {
+                ln_or_masked(unknown)
+            };
+            ln_q.store_f32(out, index);
+        }
+    }
+
+    /// Mass is left over when the leaders' gradients are flat at the level. Those that are flat
+    /// only by underflow are really above it, and share equally; failing them, the first takes all.
+    #[inline(always)]
+    fn give_to_leaders(&mut self, simd: S, left_over: f64) {
+        let (zero, logarithmic) = (f64x8::splat(simd, 0.0), self.is_logarithmic());
+        let mut sharers = 0;
+        for index in 0..self.leads.len() {
+            sharers += self.sloping_leaders(simd, index).to_bitmask().count_ones();
+        }
+        if sharers == 0 {
+            let first = self
+                .leads
+                .as_flattened()
+                .iter()
+                .position(|&lead| lead >= -TINY_LEVEL);
+            self.unknowns.as_flattened_mut()[first.expect("the best lead is 0")] = left_over;
+            return;
+        }
+        let share = left_over / f64::from(sharers);
+        for index in 0..self.leads.len() {
+            let before = f64x8::load_array_ref(simd, &self.unknowns[index]);
+            let after = if logarithmic {
+                (before.exp() + share).ln().min(zero)
+            } else {
+                before + share
+            };
+            let sloping = self.sloping_leaders(simd, index);
+            sloping
+                .select(after, before)
+                .store_array(&mut self.unknowns[index]);
+        }
+    }
+
+    #[inline(always)]
+    fn sloping_leaders(&self, simd: S, index: usize) -> mask64x8<S> {
+        let zero = f64x8::splat(simd, 0.0);
+        let (x, is_token) = self.gradient.gaps.at(simd, index);
+        let leaders =
+            is_token & f64x8::load_array_ref(simd, &self.leads[index]).simd_ge(-TINY_LEVEL);
+        if self.is_logarithmic() {
+            return leaders;
+        }
+        leaders
+            & self
+                .gradient
+                .pull(simd, index, x, zero, zero)
+                .value
+                .simd_gt(zero)
+    }
+}
+
+/// The middle of a bracket. One on ln q can span many magnitudes, so its middle is geometric.
+#[inline(always)]
+fn middle<S: Simd, const LOG: bool>(low: f64x8<S>, high: f64x8<S>) -> f64x8<S> {
+    if LOG {
+        -((low - 1.0) * (high - 1.0)).sqrt() + 1.0
+    } else {
+        (low + high) * 0.5
+    }
+}

@@ -1,0 +1,172 @@
+//! Mirror ascent: from q = p, repeat q ← q·exp(lr·g), normalised. The state is ln q.
+
+use super::LOWEST_SCORE;
+use crate::config::Optimizer;
+use crate::error::Fault;
+use crate::objective::{CustomGradient, Gains, Gaps, Gradient, Objective};
+use crate::scratch::Arena;
+use crate::simd::*;
+use crate::support::Compact;
+
+/// Writes ln q, and returns how many steps were taken.
+pub(super) fn solve<S: Simd>(
+    simd: S,
+    objective: &Objective,
+    optimizer: Optimizer,
+    support: &Compact<'_>,
+    ln_q: &mut [f32],
+    arena: Arena<'_>,
+) -> Result<u32, Fault> {
+    let gains = Gains::new(
+        optimizer.lr / objective.temperature,
+        optimizer.lr * objective.lambda,
+    );
+    if f32_is_enough(objective, optimizer, gains, spread(simd, support)) {
+        ascend::<S, f32x16<S>>(simd, objective, optimizer, gains, support, ln_q, arena)
+    } else {
+        ascend::<S, f64x8<S>>(simd, objective, optimizer, gains, support, ln_q, arena)
+    }
+}
+
+/// Whether f32 stays finite, and well within L1 1e-4 of the true iterate.
+fn f32_is_enough(objective: &Objective, optimizer: Optimizer, gains: Gains, spread: f64) -> bool {
+    // Each step rounds ln q by up to 5e-7, and the logarithmic terms shrink what came before.
+    let contraction = 1.0 - (1.0 - gains.terms * objective.log_weight()).abs();
+    let remembered_steps = f64::from(optimizer.steps).min(contraction.abs().recip());
+    // Rounding 1 − q moves a utility's gradient by up to 3e-8·K²·w.
+    let utility_steepness: f64 = (objective.utilities.iter())
+        .map(|utility| utility.alpha * f64::from(utility.draws).powi(2) * utility.weight_bound())
+        .sum();
+    let largest_gain = gains
+        .score
+        .max(gains.terms)
+        .max(objective.base_temperature.recip());
+    remembered_steps <= 64.0
+        && remembered_steps * gains.terms * utility_steepness <= 1e3
+        // With a longer step, the noise in the stopping test would show in the iterate.
+        && (optimizer.tol == 0.0 || optimizer.lr <= 1.0)
+        && largest_gain <= 1e6
+        && spread <= 1e20
+        && objective.customs.is_empty()
+}
+
+/// The largest logit less the smallest.
+#[simd]
+fn spread<S: Simd>(simd: S, support: &Compact<'_>) -> f64 {
+    let gaps: Gaps<'_, f32x16<S>> = Gaps::new(simd, support);
+    let mut lowest = splat(simd, 0.0);
+    for index in 0..gaps.vectors {
+        lowest = lowest.min(gaps.at(simd, index).0);
+    }
+    (-lowest).greatest()
+}
+
+/// An iterate as the loop keeps it: ln q = `logs` − `ln_total`, and q = `weights` · `inverse_total`.
+struct State<'a, S: Simd, V: Real<S>> {
+    logs: &'a mut [V::Array],
+    weights: &'a mut [V::Array],
+    ln_total: V,
+    inverse_total: V,
+}
+
+impl<S: Simd, V: Real<S>> State<'_, S, V> {
+    /// Brings the rest up to date with `logs`, whose lanes peak at `peaks`.
+    #[inline(always)]
+    fn normalise(&mut self, simd: S, peaks: V) {
+        let peak = V::of(simd, peaks.greatest());
+        let mut total = f64x8::splat(simd, 0.0);
+        for (logs, weights) in self.logs.iter_mut().zip(self.weights.iter_mut()) {
+            let shifted = V::load_array_ref(simd, logs) - peak;
+            let exps = shifted.exp();
+            shifted.store_array(logs);
+            exps.store_array(weights);
+            total = exps.add_to(total);
+        }
+        let total = V::of(simd, total.reduce_sum());
+        (self.ln_total, self.inverse_total) = (total.ln(), total.recip());
+    }
+
+    #[inline(always)]
+    fn ln_q(&self, simd: S, index: usize) -> V {
+        V::load_array_ref(simd, &self.logs[index]) - self.ln_total
+    }
+
+    #[inline(always)]
+    fn q(&self, simd: S, index: usize) -> V {
+        V::load_array_ref(simd, &self.weights[index]) * self.inverse_total
+    }
+}
+
+#[simd]
+fn ascend<S: Simd, V: Real<S>>(
+    simd: S,
+    objective: &Objective,
+    optimizer: Optimizer,
+    gains: Gains,
+    support: &Compact<'_>,
+    out: &mut [f32],
+    mut arena: Arena<'_>,
+) -> Result<u32, Fault> {
+    let arena = &mut arena.scope();
+    let gradient = Gradient::<S, V>::new(simd, objective, gains, support, arena);
+    let mut custom = CustomGradient::new(simd, &objective.customs, support, &gradient, arena);
+    let gaps = gradient.gaps;
+    // Padding lanes hold `absent`, which has no weight and leaves room to subtract from.
+    let (zero, absent) = (V::of(simd, 0.0), V::of(simd, V::LOWEST / 2.0));
+    let mut state = State::<S, V> {
+        logs: arena.take(gaps.vectors),
+        weights: arena.take(gaps.vectors),
+        ln_total: zero,
+        inverse_total: zero,
+    };
+    for (index, logs) in state.logs.iter_mut().enumerate() {
+        let (x, is_token) = gaps.at(simd, index);
+        is_token
+            .select(x * gradient.reference.gain, absent)
+            .store_array(logs);
+    }
+    state.normalise(simd, zero);
+
+    let mut steps = 0;
+    while steps < optimizer.steps {
+        if let Some(custom) = &mut custom {
+            for index in 0..gaps.vectors {
+                state.q(simd, index).store_f32(out, index);
+            }
+            custom.evaluate(out)?;
+        }
+        let (mut peaks, mut steepest, mut mean) = (absent, absent, f64x8::splat(simd, 0.0));
+        for index in 0..gaps.vectors {
+            let (x, is_token) = gaps.at(simd, index);
+            let (ln_q, q) = (state.ln_q(simd, index), state.q(simd, index));
+            let mut step = x.mul_add(gradient.tilt, gradient.pull(simd, index, x, ln_q, q).value);
+            if let Some(custom) = &custom {
+                step -= V::load_f32(simd, custom.mixed, index) * V::of(simd, gains.terms);
+            }
+            if optimizer.tol > 0.0 {
+                steepest = is_token.select(steepest.max(step), steepest);
+                mean = is_token.select(q * step, zero).add_to(mean);
+            }
+            // The next logs go over the weights, so that `logs` survive if this step is not taken.
+            let next = is_token.select(ln_q + step, absent);
+            next.store_array(&mut state.weights[index]);
+            peaks = peaks.max(next);
+        }
+        if optimizer.tol > 0.0
+            && steepest.greatest() - mean.reduce_sum() <= optimizer.tol * optimizer.lr
+        {
+            break;
+        }
+        std::mem::swap(&mut state.logs, &mut state.weights);
+        state.normalise(simd, peaks);
+        steps += 1;
+    }
+
+    for index in 0..gaps.vectors {
+        state
+            .ln_q(simd, index)
+            .max(V::of(simd, LOWEST_SCORE))
+            .store_f32(out, index);
+    }
+    Ok(steps)
+}

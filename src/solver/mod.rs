@@ -1,0 +1,131 @@
+//! Finds q on a support. Every solver's answer is a softmax over some scores: the logits
+//! themselves where that is the closed form, and otherwise the ln q that the solver wrote.
+
+mod exact;
+mod gap;
+mod mirror;
+mod sparsemax;
+
+pub(crate) use gap::optimality_gap;
+
+use crate::config::{Method, Optimizer};
+use crate::error::Fault;
+use crate::objective::Objective;
+use crate::outcome::Solver;
+use crate::row::{List, Scanned};
+use crate::scratch::Arena;
+use crate::simd::*;
+use crate::support::{Compact, Tokens};
+
+/// The lowest ln q that a solver writes for a token with mass: anything lower would read as masked.
+const LOWEST_SCORE: f64 = -1e29;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Plan {
+    Greedy,
+    Softmax { temperature: f64 },
+    Sparsemax { temperature: f64 },
+    MirrorAscent(Optimizer),
+    Exact,
+}
+
+/// q is the softmax of `scores` at `temperature`.
+pub(crate) struct Solved<'r, 'a> {
+    pub scores: Tokens<'r, 'a>,
+    pub temperature: f64,
+    pub iterations: u32,
+}
+
+impl Plan {
+    pub fn new(method: Method, objective: &Objective) -> Self {
+        let usable = |temperature: f64| temperature.clamp(f64::MIN_POSITIVE, f64::MAX);
+        let temperature = usable(objective.temperature * objective.lambda);
+        match method {
+            Method::Greedy => Self::Greedy,
+            Method::ScoreSoftmax => Self::Softmax {
+                temperature: objective.temperature,
+            },
+            Method::ClosedForm if objective.quadratic > 0.0 => Self::Sparsemax { temperature },
+            Method::ClosedForm if objective.kl > 0.0 => {
+                let gain = temperature.recip() + objective.base_temperature.recip();
+                Self::Softmax {
+                    temperature: usable(gain.recip()),
+                }
+            }
+            Method::ClosedForm => Self::Softmax { temperature },
+            Method::MirrorAscent(optimizer) => Self::MirrorAscent(optimizer),
+            Method::Exact => Self::Exact,
+        }
+    }
+
+    pub fn solver(self) -> Solver {
+        match self {
+            Self::Greedy => Solver::Greedy,
+            Self::Softmax { .. } | Self::Sparsemax { .. } => Solver::ClosedForm,
+            Self::MirrorAscent(_) => Solver::MirrorAscent,
+            Self::Exact => Solver::Exact,
+        }
+    }
+
+    /// The iterative solvers leave `support` compact, with a score at each of its positions.
+    pub fn solve<'r, 'a: 'r, S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        support: &mut Tokens<'r, 'a>,
+        arena: &mut Arena<'a>,
+    ) -> Result<Solved<'r, 'a>, Fault> {
+        let (scores, iterations) = match self {
+            Self::Softmax { temperature } => {
+                return Ok(Solved {
+                    scores: *support,
+                    temperature,
+                    iterations: 0,
+                });
+            }
+            Self::Greedy => {
+                let mut best = List::new(1, arena);
+                best.positions[0] = support.id_at(support.values().argmax(simd));
+                (best.logits[0], best.len) = (0.0, 1);
+                (Compact::new(simd, best, arena), 0)
+            }
+            Self::Sparsemax { temperature } => {
+                let mut list = List::new(support.values().capacity(), arena);
+                sparsemax::solve(simd, support.values(), temperature, &mut list);
+                support.name(&mut list);
+                (Compact::new(simd, list, arena), 0)
+            }
+            Self::MirrorAscent(_) | Self::Exact => {
+                let support = support.compact(simd, arena);
+                let ln_q = arena.take(support.logits.len());
+                let iterations = if let Self::MirrorAscent(optimizer) = self {
+                    mirror::solve(simd, objective, optimizer, &support, ln_q, arena.scope())?
+                } else {
+                    exact::solve(simd, objective, &support, ln_q, arena.scope())
+                };
+                ln_q[support.ids.len()..].fill(f32::NEG_INFINITY);
+                let scanned = Scanned::of_own(simd, ln_q, arena);
+                (
+                    Compact {
+                        ids: support.ids,
+                        logits: ln_q,
+                        scanned,
+                    },
+                    iterations,
+                )
+            }
+        };
+        Ok(Solved {
+            scores: Tokens::Kept(scores),
+            temperature: 1.0,
+            iterations,
+        })
+    }
+}
+
+/// ln q, or −inf where q is 0 or too small to be a normal number.
+#[inline(always)]
+fn ln_or_masked<S: Simd>(q: f64x8<S>) -> f64x8<S> {
+    q.simd_ge(f64::MIN_POSITIVE)
+        .select(q.ln(), f64x8::splat(q.token(), f64::NEG_INFINITY))
+}
