@@ -1,0 +1,68 @@
+# `make demo` and `make test` need only Rust, make and a C compiler.
+
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+export CARGO_TARGET_DIR
+
+RELEASE := $(abspath $(CARGO_TARGET_DIR))/release
+BUILD := build
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Werror
+C99 := $(CC) -std=c99 -O2 $(WARNINGS) -Iinclude $(CFLAGS)
+CXX17 := $(CXX) -std=c++17 -O2 $(WARNINGS) -Iinclude $(CXXFLAGS)
+LINK_SHARED := -L$(RELEASE) -Wl,-rpath,$(RELEASE) -lcomposimplex -lm
+LINK_STATIC := $(RELEASE)/libcomposimplex.a -lpthread -ldl -lm
+
+.PHONY: library demo test test-rust test-c test-header-cpp header bench clean
+
+library:
+	$(CARGO) build --release --locked
+	@mkdir -p $(BUILD)
+
+demo: $(BUILD)/demo
+	@$<
+
+$(BUILD)/%: examples/%.c library
+	$(C99) $< -o $@ $(LINK_SHARED)
+
+test: test-rust test-c
+
+test-rust:
+	$(CARGO) test --locked
+
+test-c: $(BUILD)/demo $(BUILD)/constrained
+	$(C99) -fsyntax-only -x c include/composimplex.h
+	$(C99) tests/c/*.c -o $(BUILD)/client-shared $(LINK_SHARED) -lpthread
+	$(C99) tests/c/*.c -o $(BUILD)/client-static $(LINK_STATIC)
+	$(BUILD)/client-shared
+	$(BUILD)/client-static
+	tests/c/exports.sh $(RELEASE)
+	$(BUILD)/demo | grep 'Best-of-K'
+	$(BUILD)/constrained
+
+test-header-cpp:
+	$(CXX17) -fsyntax-only -x c++ include/composimplex.h
+
+header:
+	UPDATE_HEADER=1 $(CARGO) test --test header
+
+# A llama.cpp installation: a folder with include/llama.h and lib/libllama.so.
+LLAMA_PREFIX ?= /usr/local
+LINK_LLAMA := -isystem $(LLAMA_PREFIX)/include -L$(LLAMA_PREFIX)/lib -lllama \
+	-Wl,-rpath,$(LLAMA_PREFIX)/lib -Wl,--allow-shlib-undefined
+
+$(BUILD)/versus_llama: benches/versus_llama.cpp benches/harness.hpp library
+	@test -f $(LLAMA_PREFIX)/include/llama.h || \
+		{ echo "No llama.h under $(LLAMA_PREFIX): set LLAMA_PREFIX (see docs/performance.md)"; exit 1; }
+	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
+
+$(BUILD)/costs: benches/costs.cpp benches/harness.hpp library
+	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED)
+
+bench: $(BUILD)/versus_llama $(BUILD)/costs
+	@$(BUILD)/versus_llama
+	@$(BUILD)/costs
+
+clean:
+	$(CARGO) clean
+	rm -rf $(BUILD)

@@ -1,0 +1,146 @@
+// What each kind of call costs, beside one plain read of the row and the plain Best-of-K call.
+
+#include <cmath>
+
+#include "harness.hpp"
+
+using namespace bench;
+
+namespace {
+
+using Named = std::vector<std::pair<std::string, Case>>;
+
+void report(const char *title, const Rows<float> &rows, const Named &named) {
+    std::vector<Case> cases{read_case(rows), sample_case(rows, "best_of_k")};
+    for (auto &entry : named) cases.push_back(entry.second);
+    auto times = measure(cases, rows.count());
+    std::printf("| %-44s | Time (us) | Reads | Plain calls |\n", title);
+    std::puts("|----------------------------------------------|-----------|-------|-------------|");
+    for (size_t index = 0; index < times.size(); index++) {
+        const char *name = index == 0 ? "one plain read" : index == 1 ? "best_of_k" : named[index - 2].first.c_str();
+        std::printf("| %-44s | %9.1f | %5.1f | %11.2f |\n", name, times[index], times[index] / times[0],
+                    times[index] / times[1]);
+    }
+    std::puts("");
+}
+
+Case in_place_case(const Rows<float> &rows, const std::string &config) {
+    Rows<float> copy(1);
+    return {[=](size_t row) { std::memcpy(copy[0], rows[row], VOCAB * sizeof(float)), warm(copy)(0); },
+            [copy, decoder = decoder(config)](size_t) {
+                check(csx_solve(decoder.get(), copy[0], 1, VOCAB, nullptr, &error));
+            }};
+}
+
+Case exact_case(const Rows<float> &rows, const char *terms) {
+    return sample_case(rows, std::string("{preset: best_of_k, solver: exact, regularizers: [") + terms + "]}");
+}
+
+using Setup = std::function<void(csx_input &, csx_settings &, csx_output &)>;
+
+template <class T>
+Case general_case(const Rows<T> &rows, int32_t dtype, const Setup &setup, const char *config = "best_of_k") {
+    return {warm(rows), [=, decoder = decoder(config), step = uint64_t(0)](size_t row) mutable {
+                uint64_t seed = row;
+                csx_result result;
+                csx_input input{};
+                csx_settings settings{};
+                csx_output output{};
+                input.struct_size = sizeof input, input.logits = rows[row], input.dtype = dtype;
+                input.rows = 1, input.vocab = VOCAB;
+                settings.struct_size = sizeof settings, settings.decoder = decoder.get();
+                settings.seeds = &seed, settings.steps = &++step;
+                output.struct_size = sizeof output, output.wanted = CSX_WANT_TOKEN;
+                output.results = &result, output.result_size = sizeof result;
+                if (setup) setup(input, settings, output);
+                check(csx_batch_run(&input, &settings, &output, &error));
+            }};
+}
+
+// Cuts each logit to a 16-bit float. Logits too small for a normal f16 become 0.
+Rows<uint16_t> narrowed(const Rows<float> &rows, int32_t dtype) {
+    Rows<uint16_t> halves(rows.count());
+    for (size_t index = 0; index < rows.count() * VOCAB; index++) {
+        uint32_t bits;
+        std::memcpy(&bits, &rows[0][index], sizeof bits);
+        uint32_t f16 = std::fabs(rows[0][index]) < 1e-4f ? 0 : ((bits & 0x7fffffff) >> 13) - (112 << 10);
+        halves[0][index] = uint16_t(dtype == CSX_BF16 ? bits >> 16 : f16 | (bits >> 16 & 0x8000));
+    }
+    return halves;
+}
+
+Setup grammar(double masked) {
+    std::mt19937 random(2);
+    std::bernoulli_distribution allowed(1 - masked);
+    std::vector<uint32_t> words(VOCAB / 32);
+    for (size_t token = 0; token < VOCAB; token++) words[token / 32] |= uint32_t(allowed(random)) << token % 32;
+    return [words](csx_input &input, csx_settings &, csx_output &) { input.masks = words.data(); };
+}
+
+Setup history(size_t length) {
+    std::mt19937 random(3);
+    auto tokens = std::make_shared<std::vector<int32_t>>(length);
+    for (auto &token : *tokens) token = int32_t(random() % VOCAB);
+    return [tokens, first = tokens->data(), length](csx_input &, csx_settings &settings, csx_output &) {
+        settings.histories = &first, settings.history_lengths = &length;
+    };
+}
+
+Setup asking(uint32_t wanted, size_t alternatives) {
+    auto buffer = std::make_shared<std::vector<csx_alternative>>(alternatives);
+    return [=](csx_input &, csx_settings &, csx_output &output) {
+        output.wanted |= wanted, output.alternatives = buffer->data(), output.alternative_capacity = alternatives;
+    };
+}
+
+// The batch is far larger than the caches next to a core, so here a read comes from further out.
+void report_batch(const Rows<float> &rows) {
+    constexpr size_t BATCH = 64;
+    Rows<float> batch(BATCH);
+    for (size_t row = 0; row < BATCH; row++) std::memcpy(batch[row], rows[row % rows.count()], VOCAB * sizeof(float));
+    auto nothing = [](size_t) {};
+    auto on_threads = [&](int threads) {
+        return Case{nothing, [&, decoder = decoder("{preset: best_of_k, threads: " + std::to_string(threads) + "}")](size_t) {
+                        uint64_t seeds[BATCH] = {};
+                        int32_t tokens[BATCH];
+                        check(csx_sample(decoder.get(), batch[0], BATCH, VOCAB, seeds, 0, tokens, nullptr, &error));
+                    }};
+    };
+    Case read_all{nothing, [&](size_t) {
+                      for (size_t row = 0; row < BATCH; row++) plain_read(batch[row]);
+                  }};
+    auto times = measure({read_all, on_threads(1), on_threads(2)}, 1, 101);
+    const char *names[] = {"one plain read", "best_of_k, one thread", "best_of_k, two threads"};
+    std::puts("| Batch of 64            | Time a row (us) | Reads |\n|------------------------|-----------------|-------|");
+    for (size_t index = 0; index < times.size(); index++)
+        std::printf("| %-22s | %15.1f | %5.2f |\n", names[index], times[index] / BATCH, times[index] / times[0]);
+}
+
+}  // namespace
+
+int main(int argc, char **argv) {
+    auto rows = widened_rows(argc > 1 ? argv[1] : "data/smollm2.f32");
+    report("Solver", rows,
+           {{"greedy", sample_case(rows, "greedy")},
+            {"best_of_k, in place", in_place_case(rows, "best_of_k")},
+            {"plain softmax, in place", in_place_case(rows, "{}")},
+            {"exact: KL + coverage", sample_case(rows, "{preset: best_of_k, solver: exact}")},
+            {"exact: KL + diversity", exact_case(rows, "kl, diversity")},
+            {"exact: JS + coverage", exact_case(rows, "js, coverage")},
+            {"exact: quadratic + diversity", exact_case(rows, "quadratic, diversity")},
+            {"exact: coverage alone", exact_case(rows, "coverage")},
+            {"exact: all six", exact_case(rows, "entropy, kl, js, quadratic, coverage, diversity")},
+            {"best_of_k, full vocabulary", sample_case(rows, "{preset: best_of_k, support: full}")},
+            {"exact, full vocabulary", sample_case(rows, "{preset: best_of_k, support: full, solver: exact}")}});
+    report("csx_batch_run with best_of_k", rows,
+           {{"f32", general_case(rows, CSX_F32, nullptr)},
+            {"bf16", general_case(narrowed(rows, CSX_BF16), CSX_BF16, nullptr)},
+            {"f16", general_case(narrowed(rows, CSX_F16), CSX_F16, nullptr)},
+            {"10% masked", general_case(rows, CSX_F32, grammar(0.1))},
+            {"99.9% masked", general_case(rows, CSX_F32, grammar(0.999))},
+            {"penalties over 64 tokens",
+             general_case(rows, CSX_F32, history(64), "{preset: best_of_k, repetition_penalty: 1.1}")},
+            {"raw log-probability and 5 alternatives", general_case(rows, CSX_F32, asking(CSX_WANT_RAW_LOG_PROB, 5))},
+            {"metrics and gap", general_case(rows, CSX_F32, asking(CSX_WANT_METRICS | CSX_WANT_GAP, 0))}});
+    report_batch(rows);
+}
