@@ -5,14 +5,15 @@ mod candidates;
 mod edits;
 mod list;
 mod scan;
+mod values;
 mod weigh;
-
-use half::{bf16, f16};
 
 pub(crate) use candidates::stage_candidates;
 pub(crate) use edits::{EditBuffers, Edits};
 pub(crate) use list::List;
 pub(crate) use scan::Scanned;
+pub(crate) use values::Values;
+use values::{Element, typed};
 pub(crate) use weigh::Weigher;
 
 use crate::simd::*;
@@ -26,6 +27,7 @@ pub(crate) const MASKED: f32 = -1e30;
 pub(crate) const LOWEST_LOGIT: f32 = MASKED.next_up();
 
 pub(crate) const MASK_WORD_BITS: usize = 32;
+const BLOCK_WORDS: usize = BLOCK / MASK_WORD_BITS;
 
 /// Room for one converted block.
 #[repr(align(64))]
@@ -35,41 +37,6 @@ impl BlockBuffer {
     #[inline(always)]
     pub fn new() -> Self {
         Self([[0.0; LANES]; BLOCK_VECTORS])
-    }
-}
-
-/// The caller's numbers, in the caller's type.
-#[derive(Clone, Copy, Debug)]
-pub enum Values<'a> {
-    F32(&'a [f32]),
-    F16(&'a [f16]),
-    Bf16(&'a [bf16]),
-}
-
-impl Values<'_> {
-    pub(crate) fn len(self) -> usize {
-        match self {
-            Self::F32(values) => values.len(),
-            Self::F16(values) => values.len(),
-            Self::Bf16(values) => values.len(),
-        }
-    }
-
-    pub(crate) fn first(self, len: usize) -> Self {
-        match self {
-            Self::F32(values) => Self::F32(&values[..len]),
-            Self::F16(values) => Self::F16(&values[..len]),
-            Self::Bf16(values) => Self::Bf16(&values[..len]),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn get(self, index: usize) -> f32 {
-        match self {
-            Self::F32(values) => values[index],
-            Self::F16(values) => values[index].to_f32(),
-            Self::Bf16(values) => values[index].to_f32(),
-        }
     }
 }
 
@@ -136,61 +103,27 @@ impl<'a> Row<'a> {
 
     #[simd]
     pub fn copy_block<S: Simd>(&self, simd: S, index: usize, out: &mut Block) {
-        let whole = match self.values {
-            Values::F32(values) => whole_block(values, index).map(
-                #[inline(always)]
-                |block| {
-                    for (out, lanes) in out.iter_mut().zip(block) {
-                        load(simd, lanes).store_array(out);
-                    }
-                },
-            ),
-            Values::F16(values) => whole_block(bytemuck::cast_slice(values), index).map(
-                #[inline(always)]
-                |block| {
-                    for (out, bits) in out.iter_mut().zip(block) {
-                        widen_f16(simd, bits).store_array(out);
-                    }
-                },
-            ),
-            Values::Bf16(values) => whole_block(bytemuck::cast_slice(values), index).map(
-                #[inline(always)]
-                |block| {
-                    for (out, bits) in out.iter_mut().zip(block) {
-                        widen_bf16(simd, bits).store_array(out);
-                    }
-                },
-            ),
-        };
-        if whole.is_none() {
-            self.copy_last_block(index, out);
-        }
+        let words = self
+            .adjustments
+            .mask
+            .map(|mask| &mask[index * BLOCK_WORDS..]);
+        typed!(self.values, values => widen_block(simd, &values[index * BLOCK..], words, out));
         for edit in self.adjustments.edits.in_block(index) {
-            out.as_flattened_mut()[edit.token as usize % BLOCK] = edit.logit;
-        }
-        let masked = splat(simd, f32::NEG_INFINITY);
-        if let Some(mask) = self.adjustments.mask {
-            let words = &mask[index * (BLOCK / MASK_WORD_BITS)..];
-            for (pair, &word) in out.as_chunks_mut::<2>().0.iter_mut().zip(words) {
-                for (lanes, bits) in pair.iter_mut().zip([word, word >> LANES]) {
-                    let allowed = mask32x16::from_bitmask(simd, bits.into());
-                    allowed.select(load(simd, lanes), masked).store_array(lanes);
-                }
+            let slot = edit.token as usize % BLOCK;
+            if words.is_none_or(|words| {
+                words[slot / MASK_WORD_BITS] >> (slot % MASK_WORD_BITS) & 1 == 1
+            }) {
+                out.as_flattened_mut()[slot] = edit.logit;
             }
         }
         if self.adjustments.mask_nans {
             for lanes in out {
                 let logits = load(simd, lanes);
-                logits.is_nan().select(masked, logits).store_array(lanes);
+                logits
+                    .is_nan()
+                    .select(splat(simd, f32::NEG_INFINITY), logits)
+                    .store_array(lanes);
             }
-        }
-    }
-
-    fn copy_last_block(&self, index: usize, out: &mut Block) {
-        let out = out.as_flattened_mut();
-        out.fill(f32::NEG_INFINITY);
-        for (out, token) in out.iter_mut().zip(index * BLOCK..self.values.len()) {
-            *out = self.values.get(token);
         }
     }
 
@@ -204,7 +137,60 @@ impl<'a> Row<'a> {
     }
 }
 
+/// A whole block in the caller's type, and its words of the grammar mask.
+#[derive(Clone, Copy)]
+struct RawBlock<'a, T> {
+    values: &'a [[T; LANES]; BLOCK_VECTORS],
+    words: Option<&'a [u32; BLOCK_WORDS]>,
+}
+
+impl<T: Element> RawBlock<'_, T> {
+    /// Hands each widened and masked vector to `visit`, with its index.
+    #[inline(always)]
+    fn for_each<S: Simd>(self, simd: S, mut visit: impl FnMut(usize, f32x16<S>)) {
+        let Some(words) = self.words else {
+            for (index, lanes) in self.values.iter().enumerate() {
+                visit(index, T::widen(simd, lanes));
+            }
+            return;
+        };
+        let halves: &[u16; BLOCK_VECTORS] = bytemuck::cast_ref(words);
+        for (index, lanes) in self.values.iter().enumerate() {
+            let bits = halves[index ^ usize::from(cfg!(target_endian = "big"))];
+            let allowed = mask32x16::from_bitmask(simd, bits.into());
+            visit(
+                index,
+                allowed.select(T::widen(simd, lanes), splat(simd, f32::NEG_INFINITY)),
+            );
+        }
+    }
+}
+
+/// Converts the block at the start of `values`, which may end early.
 #[inline(always)]
-fn whole_block<T>(values: &[T], index: usize) -> Option<&[[T; LANES]; BLOCK_VECTORS]> {
-    values.as_chunks().0.as_chunks().0.get(index)
+fn widen_block<S: Simd, T: Element>(simd: S, values: &[T], words: Option<&[u32]>, out: &mut Block) {
+    let (mut padded, mut padded_words);
+    let block = match values.as_chunks().0.first_chunk() {
+        Some(values) => RawBlock {
+            values,
+            words: words.map(|words| &words.as_chunks().0[0]),
+        },
+        None => {
+            (padded, padded_words) = ([[T::MASKED; LANES]; BLOCK_VECTORS], [0; BLOCK_WORDS]);
+            padded.as_flattened_mut()[..values.len()].copy_from_slice(values);
+            if let Some(words) = words {
+                let used = ..values.len().div_ceil(MASK_WORD_BITS);
+                padded_words[used].copy_from_slice(&words[used]);
+            }
+            RawBlock {
+                values: &padded,
+                words: words.and(Some(&padded_words)),
+            }
+        }
+    };
+    block.for_each(
+        simd,
+        #[inline(always)]
+        |index, logits| logits.store_array(&mut out[index]),
+    );
 }

@@ -3,7 +3,10 @@
 //! A block is 16 vectors of 16 lanes. The scan keeps each lane's maximum over the block, its
 //! *peak*. The peaks are a sixteenth of the row, and tell every later pass which blocks to skip.
 
-use super::{BLOCK, BLOCK_VECTORS, Block, BlockBuffer, LOWEST_LOGIT, List, Row};
+use super::{
+    Adjustments, BLOCK, BLOCK_VECTORS, BlockBuffer, Element, LOWEST_LOGIT, List, RawBlock, Row,
+    typed,
+};
 use crate::error::Fault;
 use crate::scratch::Arena;
 use crate::simd::*;
@@ -24,16 +27,7 @@ impl<'a> Scanned<'a> {
         arena: &mut Arena<'b>,
     ) -> Result<Self, Fault> {
         let peaks: &mut [Lanes] = arena.take(row.blocks());
-        let buffer = &mut BlockBuffer::new();
-        let mut max = splat(simd, f32::NEG_INFINITY);
-        // `max` may lose a NaN, but a sum keeps it.
-        let mut sum = splat(simd, 0.0);
-        for (index, slot) in peaks.iter_mut().enumerate() {
-            let (peak, block_sum) = peaks_and_sums(simd, row.block(simd, index, buffer));
-            peak.store_array(slot);
-            max = max.max(peak);
-            sum += block_sum;
-        }
+        let (max, sum) = typed!(row.values, values => scan(simd, &row, values, peaks));
         // Infinities of both signs also sum to NaN, so this is only a suspicion.
         if sum.is_nan().any_true()
             && let Some(position) = first_nan(simd, &row)
@@ -170,16 +164,63 @@ fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
     hits
 }
 
-#[inline(always)]
-fn peaks_and_sums<S: Simd>(simd: S, block: &Block) -> (f32x16<S>, f32x16<S>) {
-    let first = load(simd, &block[0]);
-    let (mut peaks, mut sums) = (first, first);
-    for lanes in &block[1..] {
-        let logits = load(simd, lanes);
-        peaks = peaks.max(logits);
-        sums += logits;
+/// Writes the peaks, and returns each lane's maximum and sum: a maximum may lose a NaN, but a sum
+/// keeps it. Blocks are widened and masked in registers, unless they are edited or incomplete.
+#[simd]
+fn scan<S: Simd, T: Element>(
+    simd: S,
+    row: &Row<'_>,
+    values: &[T],
+    peaks: &mut [Lanes],
+) -> (f32x16<S>, f32x16<S>) {
+    let Adjustments {
+        mask,
+        edits,
+        mask_nans,
+    } = row.adjustments;
+    let whole = if mask_nans {
+        &[]
+    } else {
+        values.as_chunks().0.as_chunks().0
+    };
+    let buffer = &mut BlockBuffer::new();
+    let (mut max, mut sum) = (splat(simd, f32::NEG_INFINITY), splat(simd, 0.0));
+    for (index, slot) in peaks.iter_mut().enumerate() {
+        let (peak, block_sum) = match whole.get(index) {
+            Some(values) if edits.in_block(index).is_empty() => {
+                let words = mask.map(|mask| &mask.as_chunks().0[index]);
+                peak_and_sum(simd, RawBlock { values, words })
+            }
+            _ => peak_and_sum(
+                simd,
+                RawBlock {
+                    values: row.block(simd, index, buffer),
+                    words: None,
+                },
+            ),
+        };
+        peak.store_array(slot);
+        max = max.max(peak);
+        sum += block_sum;
     }
-    (peaks, sums)
+    (max, sum)
+}
+
+#[inline(always)]
+fn peak_and_sum<S: Simd, T: Element>(simd: S, block: RawBlock<'_, T>) -> (f32x16<S>, f32x16<S>) {
+    let (mut peak, mut sum) = (splat(simd, 0.0), splat(simd, 0.0));
+    block.for_each(
+        simd,
+        #[inline(always)]
+        |index, logits| {
+            (peak, sum) = if index == 0 {
+                (logits, logits)
+            } else {
+                (peak.max(logits), sum + logits)
+            }
+        },
+    );
+    (peak, sum)
 }
 
 #[simd]
