@@ -13,7 +13,7 @@ CXX17 := $(CXX) -std=c++17 -O2 $(WARNINGS) -Iinclude $(CXXFLAGS)
 LINK_SHARED := -L$(RELEASE) -Wl,-rpath,$(RELEASE) -lcomposimplex -lm
 LINK_STATIC := $(RELEASE)/libcomposimplex.a -lpthread -ldl -lm
 
-.PHONY: library demo test test-rust test-c test-header-cpp header bench clean
+.PHONY: library demo test test-rust test-c test-header-cpp header clean
 
 library:
 	$(CARGO) build --release --locked
@@ -31,7 +31,7 @@ test-rust:
 	$(CARGO) test --locked
 
 test-c: $(BUILD)/demo $(BUILD)/constrained
-	$(C99) -fsyntax-only -x c include/composimplex.h
+	$(C99) -Wpadded -fsyntax-only -x c include/composimplex.h
 	$(C99) tests/c/*.c -o $(BUILD)/client-shared $(LINK_SHARED) -lpthread
 	$(C99) tests/c/*.c -o $(BUILD)/client-static $(LINK_STATIC)
 	$(BUILD)/client-shared
@@ -46,23 +46,8 @@ test-header-cpp:
 header:
 	UPDATE_HEADER=1 $(CARGO) test --test header
 
-# A llama.cpp installation: a folder with include/llama.h and lib/libllama.so.
-LLAMA_PREFIX ?= /usr/local
-LINK_LLAMA := -isystem $(LLAMA_PREFIX)/include -L$(LLAMA_PREFIX)/lib -lllama \
-	-Wl,-rpath,$(LLAMA_PREFIX)/lib -Wl,--allow-shlib-undefined
-
-$(BUILD)/versus_llama: benches/versus_llama.cpp benches/harness.hpp library
-	@test -f $(LLAMA_PREFIX)/include/llama.h || \
-		{ echo "No llama.h under $(LLAMA_PREFIX): set LLAMA_PREFIX (see docs/performance.md)"; exit 1; }
-	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
-
-$(BUILD)/costs: benches/costs.cpp benches/harness.hpp library
-	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED)
-
-bench: $(BUILD)/versus_llama $(BUILD)/costs
-	@$(BUILD)/versus_llama
-	@$(BUILD)/costs
-
 clean:
 	$(CARGO) clean
 	rm -rf $(BUILD)
+
+include $(sort $(wildcard make/*.mk))

@@ -28,18 +28,12 @@ impl Batch {
 
     /// Sets the backend.
     pub fn backend(self, backend: Backend) -> Self {
-        Self {
-            backend: Some(backend),
-            ..self
-        }
+        Self { backend: Some(backend), ..self }
     }
 
     /// Uses at most this many threads: 0 is all cores, and 1 is the calling thread alone.
     pub fn threads(self, threads: usize) -> Self {
-        Self {
-            threads: Some(threads),
-            ..self
-        }
+        Self { threads: Some(threads), ..self }
     }
 
     /// Solves every row, and returns each one's result in order.
@@ -49,9 +43,8 @@ impl Batch {
     {
         let requests = requests.into_iter();
         let mut results = vec![None; requests.len()];
-        let _first_error = self.run_with(requests.zip(&mut results), |slot, result| {
-            *slot = Some(result)
-        });
+        let _first_error =
+            self.run_with(requests.zip(&mut results), |slot, result| *slot = Some(result));
         results.into_iter().flatten().collect()
     }
 
@@ -85,11 +78,8 @@ impl Batch {
             let Some((index, (request, tag))) = lock(&rows).next() else {
                 break;
             };
-            let result = if backend == Backend::Gpu {
-                Err(Fault::NoGpu.into())
-            } else {
-                request.run()
-            };
+            let result =
+                if backend == Backend::Gpu { Err(Fault::NoGpu.into()) } else { request.run() };
             let result = result.map_err(|error| error.in_row(index));
             if let Err(error) = &result {
                 first_error.offer(error);

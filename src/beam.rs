@@ -93,22 +93,10 @@ impl BeamSearch {
     /// Starts a search.
     pub fn new(mut options: BeamOptions) -> Result<Self, Error> {
         let checks = [
-            (
-                (1..=MAX_WIDTH).contains(&options.width),
-                "the beam width must be from 1 to 4096",
-            ),
-            (
-                options.max_length > 0,
-                "the maximum length must be at least 1",
-            ),
-            (
-                options.end_tokens.len() <= MAX_WIDTH,
-                "there may be at most 4096 end tokens",
-            ),
-            (
-                options.length_penalty.is_finite(),
-                "the length penalty must be finite",
-            ),
+            ((1..=MAX_WIDTH).contains(&options.width), "the beam width must be from 1 to 4096"),
+            (options.max_length > 0, "the maximum length must be at least 1"),
+            (options.end_tokens.len() <= MAX_WIDTH, "there may be at most 4096 end tokens"),
+            (options.length_penalty.is_finite(), "the length penalty must be finite"),
         ];
         if let Some((_, problem)) = checks.into_iter().find(|(holds, _)| !holds) {
             return Err(Fault::Argument(problem).into());
@@ -118,17 +106,8 @@ impl BeamSearch {
             Some(decoder) => decoder.clone(),
             None => Decoder::new(&format!("top_k: {}", proposals_per_beam(&options)))?,
         };
-        let live = vec![Beam {
-            history: joined(&options.prompt, &[])?,
-            log_prob: 0.0,
-        }];
-        Ok(Self {
-            options,
-            proposer,
-            live,
-            extensions: Vec::new(),
-            finished: Vec::new(),
-        })
+        let live = vec![Beam { history: joined(&options.prompt, &[])?, log_prob: 0.0 }];
+        Ok(Self { options, proposer, live, extensions: Vec::new(), finished: Vec::new() })
     }
 
     /// How many rows the next step takes. 0 when the search is over.
@@ -155,10 +134,7 @@ impl BeamSearch {
             return Err(Fault::Argument("the beam search is over").into());
         } else if logits.len() != self.live.len() {
             return Err(Fault::Argument("a step needs exactly one row for each live beam").into());
-        } else if logits
-            .iter()
-            .any(|row| matches!(row.buffer, Buffer::Overwrite(..)))
-        {
+        } else if logits.iter().any(|row| matches!(row.buffer, Buffer::Overwrite(..))) {
             return Err(Fault::Argument("beam search does not overwrite logits").into());
         }
         let proposals = self.propose(logits)?;
@@ -176,21 +152,15 @@ impl BeamSearch {
     /// Every beam's best next tokens, best first over all beams.
     fn propose(&self, rows: Vec<Logits<'_>>) -> Result<Vec<Proposal>, Error> {
         let per_beam = proposals_per_beam(&self.options);
-        let unused = Alternative {
-            id: 0,
-            log_prob: f32::NEG_INFINITY,
-            raw_log_prob: f32::NEG_INFINITY,
-        };
+        let unused =
+            Alternative { id: 0, log_prob: f32::NEG_INFINITY, raw_log_prob: f32::NEG_INFINITY };
         let mut alternatives = with_capacity(rows.len() * per_beam)?;
         alternatives.resize(rows.len() * per_beam, unused);
-        let requests = (rows
-            .into_iter()
-            .zip(&self.live)
-            .zip(alternatives.chunks_mut(per_beam)))
-        .map(|((row, beam), out)| {
-            let request = self.proposer.request(row).history(&beam.history);
-            (request.alternatives(out, RankBy::Decoder), ())
-        });
+        let requests = (rows.into_iter().zip(&self.live).zip(alternatives.chunks_mut(per_beam)))
+            .map(|((row, beam), out)| {
+                let request = self.proposer.request(row).history(&beam.history);
+                (request.alternatives(out, RankBy::Decoder), ())
+            });
         let failure = FirstError::default();
         let _includes_dead_ends = Batch::new().run_with(requests, |(), result| match result {
             Err(error) if error.kind() != ErrorKind::EmptySupport => failure.offer(&error),
@@ -201,80 +171,43 @@ impl BeamSearch {
         let mut proposals = with_capacity(alternatives.len())?;
         for (index, alternative) in alternatives.iter().enumerate() {
             let by_decoder = self.options.decoder.is_some();
-            let log_prob = if by_decoder {
-                alternative.log_prob
-            } else {
-                alternative.raw_log_prob
-            };
+            let log_prob = if by_decoder { alternative.log_prob } else { alternative.raw_log_prob };
             if log_prob > f32::NEG_INFINITY {
                 let parent = index / per_beam;
-                let extension = Extension {
-                    parent: parent as u32,
-                    token: alternative.id,
-                };
+                let extension = Extension { parent: parent as u32, token: alternative.id };
                 let log_prob = self.live[parent].log_prob + f64::from(log_prob);
-                proposals.push(Proposal {
-                    extension,
-                    log_prob,
-                    order: index,
-                });
+                proposals.push(Proposal { extension, log_prob, order: index });
             }
         }
-        proposals.sort_unstable_by(|a, b| {
-            b.log_prob
-                .total_cmp(&a.log_prob)
-                .then(a.order.cmp(&b.order))
-        });
+        proposals
+            .sort_unstable_by(|a, b| b.log_prob.total_cmp(&a.log_prob).then(a.order.cmp(&b.order)));
         Ok(proposals)
     }
 
     /// A proposal may finish only if it is among the best `width`; the best `width` others go on.
     fn advance(&mut self, proposals: &[Proposal]) -> Result<(), Fault> {
-        let BeamOptions {
-            width,
-            max_length,
-            ref end_tokens,
-            ref prompt,
-            ..
-        } = self.options;
+        let BeamOptions { width, max_length, ref end_tokens, ref prompt, .. } = self.options;
         let length = self.live[0].history.len() - prompt.len() + 1;
         let divisor = (length as f64).powf(self.options.length_penalty.into());
         let score = |log_prob: f64| log_prob / divisor.clamp(f64::MIN_POSITIVE, f64::MAX);
 
         let (mut live, mut extensions) = (with_capacity(width)?, with_capacity(width)?);
         let mut ended = with_capacity(width)?;
-        for (
-            rank,
-            &Proposal {
-                extension,
-                log_prob,
-                ..
-            },
-        ) in proposals.iter().enumerate()
-        {
+        for (rank, &Proposal { extension, log_prob, .. }) in proposals.iter().enumerate() {
             let history = &self.live[extension.parent as usize].history;
             let ends = length == max_length || end_tokens.binary_search(&extension.token).is_ok();
             if ends && rank < width {
                 let tokens = joined(&history[prompt.len()..], &[extension.token])?;
-                ended.push(Sequence {
-                    tokens,
-                    log_prob,
-                    score: score(log_prob),
-                });
+                ended.push(Sequence { tokens, log_prob, score: score(log_prob) });
             } else if !ends && live.len() < width {
-                live.push(Beam {
-                    history: joined(history, &[extension.token])?,
-                    log_prob,
-                });
+                live.push(Beam { history: joined(history, &[extension.token])?, log_prob });
                 extensions.push(extension);
             }
         }
         self.finished.try_reserve(ended.len())?;
 
         for sequence in ended {
-            let rank = self
-                .finished
-                .partition_point(|other| other.score >= sequence.score);
+            let rank = self.finished.partition_point(|other| other.score >= sequence.score);
             self.finished.insert(rank, sequence);
         }
         self.finished.truncate(width);

@@ -41,11 +41,7 @@ impl Decoder {
         }
         let objective = Objective::new(&config, regularizers)?;
         let plan = Plan::new(config.method, &objective);
-        Ok(Self(Arc::new(Parts {
-            config,
-            objective,
-            plan,
-        })))
+        Ok(Self(Arc::new(Parts { config, objective, plan })))
     }
 
     /// The config with every default filled in, as JSON that [`Self::new`] accepts.
@@ -55,9 +51,7 @@ impl Decoder {
 
     /// Overwrites `row` with ln q. A row that fails is untouched.
     pub fn solve<T: Logit>(&self, row: &mut [T]) -> Result<(), Error> {
-        self.request(Logits::in_place(row, Form::LogProb))
-            .run()
-            .map(drop)
+        self.request(Logits::in_place(row, Form::LogProb)).run().map(drop)
     }
 
     /// Solves `row` and chooses a token. The same seed and step give the same token.
@@ -102,12 +96,7 @@ impl Decoder {
 
     /// Starts a request for anything beyond the short calls.
     pub fn request<'a>(&'a self, logits: Logits<'a>) -> Request<'a> {
-        Request {
-            decoder: self,
-            logits,
-            history: &[],
-            wanted: Wanted::default(),
-        }
+        Request { decoder: self, logits, history: &[], wanted: Wanted::default() }
     }
 
     /// Whether the chosen token can depend on the seed.
@@ -130,10 +119,7 @@ impl Decoder {
 
 impl fmt::Debug for Decoder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_tuple("Decoder")
-            .field(self.config())
-            .finish()
+        formatter.debug_tuple("Decoder").field(self.config()).finish()
     }
 }
 

@@ -36,24 +36,13 @@ pub(crate) enum Fault {
     #[error("{0}")]
     Argument(&'static str),
     #[error("{name} {problem}")]
-    Named {
-        name: &'static str,
-        problem: &'static str,
-    },
+    Named { name: &'static str, problem: &'static str },
     #[error("the vocabulary is {0}; it must be from 1 to 16777216")]
     Vocab(usize),
     #[error("{what} has length {found}; it needs {needed}")]
-    Length {
-        what: &'static str,
-        found: usize,
-        needed: usize,
-    },
+    Length { what: &'static str, found: usize, needed: usize },
     #[error("{what} names token {}, outside the vocabulary of {vocab}", token.cast_signed())]
-    UnknownToken {
-        what: &'static str,
-        token: u32,
-        vocab: usize,
-    },
+    UnknownToken { what: &'static str, token: u32, vocab: usize },
     #[error("the logit of token {0} is NaN")]
     NanLogit(usize),
     #[error("candidate id {} is not from 0 to 16777215", .0.cast_signed())]
@@ -67,15 +56,9 @@ pub(crate) enum Fault {
     #[error("out of memory")]
     OutOfMemory,
     #[error("custom regulariser {name:?} failed: {reason}")]
-    Regularizer {
-        name: std::sync::Arc<str>,
-        reason: String,
-    },
+    Regularizer { name: std::sync::Arc<str>, reason: String },
     #[error("custom regulariser {name:?} gave token {token} a gradient that is not finite")]
-    Gradient {
-        name: std::sync::Arc<str>,
-        token: u32,
-    },
+    Gradient { name: std::sync::Arc<str>, token: u32 },
 }
 
 impl Error {
@@ -104,10 +87,7 @@ impl Error {
     }
 
     pub(crate) fn in_row(self, row: usize) -> Self {
-        Self {
-            row: Some(row),
-            ..self
-        }
+        Self { row: Some(row), ..self }
     }
 }
 
@@ -137,11 +117,7 @@ impl std::error::Error for Error {}
 /// Fails unless a buffer of length `found` holds at least `needed` items.
 pub(crate) fn require_length(what: &'static str, found: usize, needed: usize) -> Result<(), Fault> {
     if found < needed {
-        return Err(Fault::Length {
-            what,
-            found,
-            needed,
-        });
+        return Err(Fault::Length { what, found, needed });
     }
     Ok(())
 }

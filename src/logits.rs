@@ -84,12 +84,7 @@ impl<'a> Logits<'a> {
     }
 
     fn of(buffer: Buffer<'a>) -> Self {
-        Self {
-            vocab: buffer.values().len(),
-            buffer,
-            ids: None,
-            mask: None,
-        }
+        Self { vocab: buffer.values().len(), buffer, ids: None, mask: None }
     }
 
     /// Sets the true vocabulary. Entries from there on are padding: never read, and given no mass.
@@ -100,19 +95,12 @@ impl<'a> Logits<'a> {
     /// Makes the row a list of candidates in any order: entry `i` is the logit of token `ids[i]`,
     /// and every token that is not listed is masked. Ids from `vocab` on are padding.
     pub fn candidates(self, ids: &'a [u32], vocab: usize) -> Self {
-        Self {
-            ids: Some(ids),
-            vocab,
-            ..self
-        }
+        Self { ids: Some(ids), vocab, ..self }
     }
 
     /// Sets a grammar mask: token `t` is allowed if bit `t % 32` of word `t / 32` is set.
     pub fn mask(self, words: &'a [u32]) -> Self {
-        Self {
-            mask: Some(words),
-            ..self
-        }
+        Self { mask: Some(words), ..self }
     }
 
     pub(crate) fn check(&self) -> Result<(), Fault> {
@@ -120,25 +108,16 @@ impl<'a> Logits<'a> {
         let len = self.buffer.values().len();
         match self.ids {
             Some(ids) if ids.len() != len => {
-                return Err(Fault::Length {
-                    what: "the id list",
-                    found: ids.len(),
-                    needed: len,
-                });
+                return Err(Fault::Length { what: "the id list", found: ids.len(), needed: len });
             }
             Some(_) => {}
             None => require_length("the row", len, self.vocab)?,
         }
         let words = self.vocab.div_ceil(MASK_WORD_BITS);
-        self.mask
-            .map_or(Ok(()), |mask| require_length("the mask", mask.len(), words))
+        self.mask.map_or(Ok(()), |mask| require_length("the mask", mask.len(), words))
     }
 }
 
 pub(crate) fn check_vocab(vocab: usize) -> Result<(), Fault> {
-    if (1..=MAX_VOCAB).contains(&vocab) {
-        Ok(())
-    } else {
-        Err(Fault::Vocab(vocab))
-    }
+    if (1..=MAX_VOCAB).contains(&vocab) { Ok(()) } else { Err(Fault::Vocab(vocab)) }
 }

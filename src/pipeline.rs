@@ -15,9 +15,7 @@ use crate::{Decoder, support};
 pub(crate) fn run(request: Request<'_>) -> Result<Outcome, Fault> {
     request.logits.check()?;
     if request.wanted.raw_log_prob && request.wanted.token.is_none() {
-        return Err(Fault::Argument(
-            "a raw log-probability was asked for without a token",
-        ));
+        return Err(Fault::Argument("a raw log-probability was asked for without a token"));
     }
     with_scratch(
         request.logits.vocab,
@@ -31,31 +29,16 @@ fn run_in<S: Simd>(
     mut arena: Arena<'_>,
     edits: &mut EditBuffers,
 ) -> Result<Outcome, Fault> {
-    let Request {
-        decoder,
-        logits:
-            Logits {
-                mut buffer,
-                vocab,
-                ids,
-                mask,
-            },
-        history,
-        wanted,
-    } = request;
-    let staged = ids
-        .map(|ids| stage_candidates(ids, buffer.values(), vocab, &mut arena))
-        .transpose()?;
+    let Request { decoder, logits: Logits { mut buffer, vocab, ids, mask }, history, wanted } =
+        request;
+    let staged =
+        ids.map(|ids| stage_candidates(ids, buffer.values(), vocab, &mut arena)).transpose()?;
     let values = match &staged {
         Some(staged) => Values::F32(staged),
         None => buffer.values().first(vocab),
     };
     let edits = edits.prepare(decoder.config(), history, values, vocab)?;
-    let adjustments = Adjustments {
-        mask,
-        edits,
-        mask_nans: false,
-    };
+    let adjustments = Adjustments { mask, edits, mask_nans: false };
     let row = Scanned::new(simd, Row::new(values, adjustments), &mut arena)?;
     let (q, outcome) = solve(simd, decoder, row, wanted, &mut arena)?;
 
@@ -90,22 +73,10 @@ fn solve<'r, 'a: 'r, S: Simd>(
         let mut arena = arena.scope();
         let ln_q = q.log_probs_on(simd, &support, &mut arena);
         if measure_gap {
-            gap = Some(optimality_gap(
-                simd,
-                objective,
-                &support,
-                ln_q,
-                arena.scope(),
-            )?);
+            gap = Some(optimality_gap(simd, objective, &support, ln_q, arena.scope())?);
         }
         if wanted.metrics {
-            metrics = Some(Metrics::measure(
-                simd,
-                &support,
-                ln_q,
-                config.base_temperature,
-                arena,
-            ));
+            metrics = Some(Metrics::measure(simd, &support, ln_q, config.base_temperature, arena));
         }
     }
 
@@ -127,22 +98,13 @@ fn solve<'r, 'a: 'r, S: Simd>(
     };
     if wanted.raw_log_prob || wanted.alternatives.is_some() {
         let raw = raw_model(simd, row, arena);
-        outcome.raw_log_prob = token
-            .filter(|_| wanted.raw_log_prob)
-            .map(|id| raw.log_prob(simd, id));
+        outcome.raw_log_prob =
+            token.filter(|_| wanted.raw_log_prob).map(|id| raw.log_prob(simd, id));
         outcome.alternative_count = wanted.alternatives.map(|(out, rank_by)| {
-            let ranking = if rank_by == RankBy::RawModel {
-                &raw
-            } else {
-                &q
-            };
+            let ranking = if rank_by == RankBy::RawModel { &raw } else { &q };
             ranking.best(simd, out.len(), arena.scope(), |rank, id, _| {
                 let (log_prob, raw_log_prob) = (q.log_prob(simd, id), raw.log_prob(simd, id));
-                out[rank] = Alternative {
-                    id,
-                    log_prob,
-                    raw_log_prob,
-                };
+                out[rank] = Alternative { id, log_prob, raw_log_prob };
             })
         });
     }
@@ -155,30 +117,14 @@ fn raw_model<'r, 'a: 'r, S: Simd>(
     adjusted: Scanned<'r>,
     arena: &mut Arena<'a>,
 ) -> Distribution<'r, 'a> {
-    let Row {
-        values,
-        adjustments,
-        ..
-    } = adjusted.row;
+    let Row { values, adjustments, .. } = adjusted.row;
     let mut scan = |mask_nans| {
-        Scanned::new(
-            simd,
-            Row::new(
-                values,
-                Adjustments {
-                    mask_nans,
-                    ..Default::default()
-                },
-            ),
-            arena,
-        )
+        Scanned::new(simd, Row::new(values, Adjustments { mask_nans, ..Default::default() }), arena)
     };
     let row = if adjustments.mask.is_none() && adjustments.edits.is_empty() {
         adjusted
     } else {
-        scan(false)
-            .or_else(|_| scan(true))
-            .expect("adjustments unmask no token")
+        scan(false).or_else(|_| scan(true)).expect("adjustments unmask no token")
     };
     Distribution::new(simd, support::select(simd, row, &[], arena), 1.0, arena)
 }

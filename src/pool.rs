@@ -18,10 +18,7 @@ pub(crate) fn run(threads: usize, work: &(dyn Fn() + Sync)) {
 
 fn fan_out(threads: usize, work: &(dyn Fn() + Sync)) {
     if threads > 1 {
-        rayon::join(
-            || fan_out(threads / 2, work),
-            || fan_out(threads.div_ceil(2), work),
-        );
+        rayon::join(|| fan_out(threads / 2, work), || fan_out(threads.div_ceil(2), work));
     } else {
         work();
     }
@@ -37,14 +34,9 @@ fn pool() -> Option<&'static ThreadPool> {
     let mut entry = POOL.try_write().ok()?;
     if own(&entry).is_none() {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let builder = ThreadPoolBuilder::new()
-            .num_threads(cores)
-            .thread_name(|index| format!("csx-{index}"));
-        let pool = if cores > 1 {
-            builder.build().ok()
-        } else {
-            None
-        };
+        let builder =
+            ThreadPoolBuilder::new().num_threads(cores).thread_name(|index| format!("csx-{index}"));
+        let pool = if cores > 1 { builder.build().ok() } else { None };
         *entry = Some((process, pool.map(|pool| &*Box::leak(Box::new(pool)))));
     }
     entry.and_then(|(_, pool)| pool)

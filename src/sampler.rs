@@ -18,11 +18,7 @@ pub struct Sampler {
 impl Sampler {
     /// A sampler at step 0.
     pub fn new(decoder: &Decoder, seed: u64) -> Self {
-        Self {
-            decoder: decoder.clone(),
-            seed,
-            accepted: Vec::new(),
-        }
+        Self { decoder: decoder.clone(), seed, accepted: Vec::new() }
     }
 
     /// Chooses the next token, without accepting it.

@@ -34,11 +34,7 @@ pub(crate) fn with_scratch<T>(
     vocab: usize,
     work: impl FnOnce(Arena<'_>, &mut EditBuffers) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
-    let mut scratch = SCRATCH
-        .try_with(Cell::take)
-        .ok()
-        .flatten()
-        .unwrap_or_default();
+    let mut scratch = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let words = (vocab * BYTES_PER_TOKEN + FIXED_BYTES).div_ceil(size_of::<u64>());
     if scratch.memory.len() < words {
         scratch.memory = Box::default();
@@ -46,12 +42,7 @@ pub(crate) fn with_scratch<T>(
     }
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut scratch.memory);
     let misalignment = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    let result = work(
-        Arena {
-            free: &mut bytes[misalignment..],
-        },
-        &mut scratch.edits,
-    );
+    let result = work(Arena { free: &mut bytes[misalignment..] }, &mut scratch.edits);
     let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
     result
 }

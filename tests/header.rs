@@ -6,9 +6,8 @@ use std::path::Path;
 fn the_header_has_not_drifted() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
-    let builder = cbindgen::Builder::new()
-        .with_config(config)
-        .with_src(root.join("src/ffi/mod.rs"));
+    let builder =
+        cbindgen::Builder::new().with_config(config).with_src(root.join("src/ffi/mod.rs"));
     let mut generated = Vec::new();
     builder.generate().unwrap().write(&mut generated);
 
@@ -16,8 +15,5 @@ fn the_header_has_not_drifted() {
     if std::env::var_os("UPDATE_HEADER").is_some() {
         std::fs::write(&path, &generated).unwrap();
     }
-    assert!(
-        std::fs::read(path).unwrap() == generated,
-        "the header is stale: run `make header`"
-    );
+    assert!(std::fs::read(path).unwrap() == generated, "the header is stale: run `make header`");
 }

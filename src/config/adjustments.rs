@@ -8,18 +8,10 @@ use super::{MAX_VOCAB, Penalties, Result};
 
 const DEFAULT_WINDOW: usize = 64;
 
-const BIAS: Range = Range {
-    allowed: "a finite 32-bit float or \"-inf\"",
-    contains: fits_f32,
-};
-const PENALTY: Range = Range {
-    allowed: "a finite 32-bit float",
-    contains: fits_f32,
-};
-const REPETITION_PENALTY: Range = Range {
-    allowed: "a finite 32-bit float above 0",
-    contains: |x| fits_f32(x) && x as f32 > 0.0,
-};
+const BIAS: Range = Range { allowed: "a finite 32-bit float or \"-inf\"", contains: fits_f32 };
+const PENALTY: Range = Range { allowed: "a finite 32-bit float", contains: fits_f32 };
+const REPETITION_PENALTY: Range =
+    Range { allowed: "a finite 32-bit float above 0", contains: |x| fits_f32(x) && x as f32 > 0.0 };
 
 fn fits_f32(number: f64) -> bool {
     (number as f32).is_finite()
@@ -39,13 +31,7 @@ pub(super) fn logit_bias(field: &Field) -> Result<Vec<(u32, f32)>> {
     for (key, value) in entries {
         let id = token_id(key)?;
         if *value != Value::Null {
-            biases.push((
-                id,
-                bias(&Field {
-                    path: format!("logit_bias.{id}"),
-                    value,
-                })?,
-            ));
+            biases.push((id, bias(&Field { path: format!("logit_bias.{id}"), value })?));
         }
     }
     biases.sort_unstable_by_key(|&(id, _)| id);
@@ -56,13 +42,10 @@ pub(super) fn logit_bias(field: &Field) -> Result<Vec<(u32, f32)>> {
 }
 
 fn token_id(key: &str) -> Result<u32> {
-    key.parse()
-        .ok()
-        .filter(|&id| (id as usize) < MAX_VOCAB)
-        .ok_or_else(|| {
-            let (last, key) = (MAX_VOCAB - 1, quoted(key));
-            format!("a key of logit_bias must be a token id from 0 to {last}, but is {key}")
-        })
+    key.parse().ok().filter(|&id| (id as usize) < MAX_VOCAB).ok_or_else(|| {
+        let (last, key) = (MAX_VOCAB - 1, quoted(key));
+        format!("a key of logit_bias must be a token id from 0 to {last}, but is {key}")
+    })
 }
 
 fn bias(field: &Field) -> Result<f32> {

@@ -18,11 +18,7 @@ pub(super) fn folded(name: &str) -> String {
 }
 
 fn fold(character: char) -> char {
-    if character == '-' {
-        '_'
-    } else {
-        character.to_ascii_lowercase()
-    }
+    if character == '-' { '_' } else { character.to_ascii_lowercase() }
 }
 
 pub(super) fn spellings<T>(names: &Names<T>) -> Vec<&'static str> {
@@ -37,26 +33,13 @@ pub(super) struct Range {
 }
 
 impl Range {
-    pub const FINITE: Range = Range {
-        allowed: "a finite number",
-        contains: |_| true,
-    };
-    pub const NON_NEGATIVE: Range = Range {
-        allowed: "a finite number, at least 0",
-        contains: |x| x >= 0.0,
-    };
-    pub const POSITIVE: Range = Range {
-        allowed: "a finite number above 0",
-        contains: |x| x > 0.0,
-    };
-    pub const PROBABILITY: Range = Range {
-        allowed: "a number from 0 to 1",
-        contains: |x| (0.0..=1.0).contains(&x),
-    };
-    pub const INTEGER: Range = Range {
-        allowed: "an integer",
-        contains: |x| x.fract() == 0.0,
-    };
+    pub const FINITE: Range = Range { allowed: "a finite number", contains: |_| true };
+    pub const NON_NEGATIVE: Range =
+        Range { allowed: "a finite number, at least 0", contains: |x| x >= 0.0 };
+    pub const POSITIVE: Range = Range { allowed: "a finite number above 0", contains: |x| x > 0.0 };
+    pub const PROBABILITY: Range =
+        Range { allowed: "a number from 0 to 1", contains: |x| (0.0..=1.0).contains(&x) };
+    pub const INTEGER: Range = Range { allowed: "an integer", contains: |x| x.fract() == 0.0 };
 }
 
 /// A value and the way to it, such as `support[1].top_p`.
@@ -81,31 +64,24 @@ impl<'a> Field<'a> {
     }
 
     pub fn number(&self, range: Range) -> Result<f64> {
-        self.number_where(range.contains)
-            .ok_or_else(|| self.refusal(range.allowed))
+        self.number_where(range.contains).ok_or_else(|| self.refusal(range.allowed))
     }
 
     /// An integer from `min` up. One too large for the type saturates.
     pub fn integer_from(&self, min: i64) -> Result<i64> {
         let number = self.number_where(|x| x.fract() == 0.0 && x >= min as f64);
-        number
-            .map(|x| x as i64)
-            .ok_or_else(|| self.refusal(&format!("an integer, at least {min}")))
+        number.map(|x| x as i64).ok_or_else(|| self.refusal(&format!("an integer, at least {min}")))
     }
 
     /// An integer from 1 to `max`.
     pub fn count_up_to(&self, max: u32) -> Result<u32> {
         let number = self.number_where(|x| x.fract() == 0.0 && x >= 1.0 && x <= f64::from(max));
-        number
-            .map(|x| x as u32)
-            .ok_or_else(|| self.refusal(&format!("an integer from 1 to {max}")))
+        number.map(|x| x as u32).ok_or_else(|| self.refusal(&format!("an integer from 1 to {max}")))
     }
 
     fn number_where(&self, accept: impl Fn(f64) -> bool) -> Option<f64> {
         // Adding zero turns -0 into 0, so that no later division can flip a sign.
-        self.unchecked_number()
-            .filter(|&x| x.is_finite() && accept(x))
-            .map(|x| x + 0.0)
+        self.unchecked_number().filter(|&x| x.is_finite() && accept(x)).map(|x| x + 0.0)
     }
 
     /// Also takes the YAML 1.1 words, which files written for PyYAML may use.
@@ -137,10 +113,7 @@ impl<'a> Field<'a> {
         let Value::List(items) = self.value else {
             return None;
         };
-        let item = |(index, value)| Field {
-            path: format!("{}[{index}]", self.path),
-            value,
-        };
+        let item = |(index, value)| Field { path: format!("{}[{index}]", self.path), value };
         Some(items.iter().enumerate().map(item))
     }
 }

@@ -33,14 +33,8 @@ pub(super) fn quoted(text: &str) -> String {
 pub(super) fn suggestion(unknown: &str, known: &[&str]) -> String {
     let unknown = folded(&clipped(unknown, MAX_ECHO_BYTES));
     let distance = |name: &str| -strsim::jaro_winkler(&unknown, &folded(name));
-    let nearest = known
-        .iter()
-        .min_by(|a, b| distance(a).total_cmp(&distance(b)));
-    format!(
-        "did you mean \"{}\"? Allowed: {}",
-        nearest.unwrap_or(&""),
-        known.join(", ")
-    )
+    let nearest = known.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)));
+    format!("did you mean \"{}\"? Allowed: {}", nearest.unwrap_or(&""), known.join(", "))
 }
 
 /// A computed number without its rounding noise: 0.3, not 0.30000000000000004.

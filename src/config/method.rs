@@ -6,11 +6,7 @@ use super::section::Section;
 use super::{Method, Optimizer, Result, Term, TermKind};
 
 const MAX_STEPS: u32 = 10_000;
-const DEFAULT_OPTIMIZER: Optimizer = Optimizer {
-    steps: 50,
-    lr: 0.5,
-    tol: 1e-5,
-};
+const DEFAULT_OPTIMIZER: Optimizer = Optimizer { steps: 50, lr: 0.5, tol: 1e-5 };
 
 /// What the config asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,15 +46,10 @@ pub(super) fn choose(
     lambda: f64,
     terms: &[Term],
 ) -> Result<Method> {
-    let has_custom = terms
-        .iter()
-        .any(|term| matches!(term.kind, TermKind::Custom { .. }));
+    let has_custom = terms.iter().any(|term| matches!(term.kind, TermKind::Custom { .. }));
     let has_closed_form = matches!(
         terms,
-        [Term {
-            kind: TermKind::Entropy | TermKind::Kl | TermKind::Quadratic,
-            ..
-        }]
+        [Term { kind: TermKind::Entropy | TermKind::Kl | TermKind::Quadratic, .. }]
     );
     let mirror_ascent = || {
         let optimizer = optimizer.unwrap_or(DEFAULT_OPTIMIZER);

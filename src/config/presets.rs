@@ -14,60 +14,30 @@ pub(super) struct Preset {
     pub optimizer: Option<Optimizer>,
 }
 
-pub(super) const NO_PRESET: Preset = Preset {
-    temperature: 1.0,
-    support: &[],
-    terms: None,
-    optimizer: None,
-};
+pub(super) const NO_PRESET: Preset =
+    Preset { temperature: 1.0, support: &[], terms: None, optimizer: None };
 
 pub(super) const PRESETS: &Names<Preset> = &[
     ("best_of_k", BEST_OF_K),
-    (
-        "best_of_k_diversity",
-        Preset {
-            terms: Some(kl_and_diversity),
-            ..BEST_OF_K
-        },
-    ),
-    (
-        "greedy",
-        Preset {
-            temperature: 0.0,
-            ..NO_PRESET
-        },
-    ),
+    ("best_of_k_diversity", Preset { terms: Some(kl_and_diversity), ..BEST_OF_K }),
+    ("greedy", Preset { temperature: 0.0, ..NO_PRESET }),
 ];
 
 const BEST_OF_K: Preset = Preset {
     temperature: 0.5,
     support: &[Rule::TopK { k: 200 }],
     terms: Some(kl_and_coverage),
-    optimizer: Some(Optimizer {
-        steps: 10,
-        lr: 0.1,
-        tol: 0.0,
-    }),
+    optimizer: Some(Optimizer { steps: 10, lr: 0.1, tol: 0.0 }),
 };
 
 fn kl_and_coverage(draws: u32) -> Vec<Term> {
-    kl_and(TermKind::Coverage {
-        draws,
-        top_m: DEFAULT_TOP_M,
-        weights: CoverageWeights::TopML2,
-    })
+    kl_and(TermKind::Coverage { draws, top_m: DEFAULT_TOP_M, weights: CoverageWeights::TopML2 })
 }
 
 fn kl_and_diversity(draws: u32) -> Vec<Term> {
-    kl_and(TermKind::DiversityGap {
-        draws,
-        tau: DEFAULT_GAP_TAU,
-        normalize: true,
-    })
+    kl_and(TermKind::DiversityGap { draws, tau: DEFAULT_GAP_TAU, normalize: true })
 }
 
 fn kl_and(utility: TermKind) -> Vec<Term> {
-    [TermKind::Kl, utility]
-        .map(|kind| Term { alpha: 0.5, kind })
-        .into()
+    [TermKind::Kl, utility].map(|kind| Term { alpha: 0.5, kind }).into()
 }

@@ -36,16 +36,11 @@ const KEYS: &[&str] = &[
     "max_new_tokens",
 ];
 
-pub(super) const CHOOSERS: &Names<Chooser> = &[
-    ("multinomial", Chooser::Multinomial),
-    ("argmax", Chooser::Argmax),
-];
+pub(super) const CHOOSERS: &Names<Chooser> =
+    &[("multinomial", Chooser::Multinomial), ("argmax", Chooser::Argmax)];
 
-pub(super) const BACKENDS: &Names<Backend> = &[
-    ("auto", Backend::Auto),
-    ("cpu", Backend::Cpu),
-    ("gpu", Backend::Gpu),
-];
+pub(super) const BACKENDS: &Names<Backend> =
+    &[("auto", Backend::Auto), ("cpu", Backend::Cpu), ("gpu", Backend::Gpu)];
 
 pub(super) fn config(document: &Value) -> Result<Config> {
     let top = top_level(document)?;
@@ -60,10 +55,7 @@ pub(super) fn config(document: &Value) -> Result<Config> {
         (Some(field), _) => terms::list(&field, draws)?,
         (None, Some(preset_terms)) => preset_terms(draws),
         (None, None) if solver == Solver::Softmax => Vec::new(),
-        (None, None) => vec![Term {
-            alpha: 1.0,
-            kind: TermKind::Entropy,
-        }],
+        (None, None) => vec![Term { alpha: 1.0, kind: TermKind::Entropy }],
     };
     let optimizer = top.read_or("optimizer", preset.optimizer, |field| {
         method::optimizer(field, preset.optimizer).map(Some)
@@ -86,10 +78,7 @@ pub(super) fn config(document: &Value) -> Result<Config> {
 
 /// The document itself, or its `sampler` if it describes a whole experiment.
 fn top_level(document: &Value) -> Result<Section<'_>> {
-    let outer = Field {
-        path: "the config".to_owned(),
-        value: document,
-    };
+    let outer = Field { path: "the config".to_owned(), value: document };
     match document {
         Value::Null => return Err("the config is empty; write {} for the defaults".to_owned()),
         // YAML reads `top_k:40` and `top_k=40` as one word, but no preset was meant.

@@ -22,18 +22,12 @@ impl<'a> Section<'a> {
             Value::Text(_) => vec![(name_key, field.value)],
             _ => return Err(field.refusal("a mapping or a name")),
         };
-        Ok(Section {
-            path: field.path.clone(),
-            entries,
-        })
+        Ok(Section { path: field.path.clone(), entries })
     }
 
     /// Makes this the top level, whose keys are named without a prefix.
     pub fn at_top_level(self) -> Section<'a> {
-        Section {
-            path: String::new(),
-            ..self
-        }
+        Section { path: String::new(), ..self }
     }
 
     pub fn without(mut self, key: &str) -> Section<'a> {
@@ -46,11 +40,8 @@ impl<'a> Section<'a> {
     pub fn check_keys(&self, known: &[&str]) -> Result<()> {
         for (key, _) in &self.entries {
             if !same_name(key, UNUSED_KEY) && !known.iter().any(|name| same_name(name, key)) {
-                let place = if self.path.is_empty() {
-                    String::new()
-                } else {
-                    format!(" in {}", self.path)
-                };
+                let place =
+                    if self.path.is_empty() { String::new() } else { format!(" in {}", self.path) };
                 return Err(format!(
                     "unknown key {}{place}; {}",
                     quoted(key),
@@ -63,12 +54,7 @@ impl<'a> Section<'a> {
     }
 
     pub fn check_not_repeated(&self, key: &str) -> Result<()> {
-        match self
-            .entries
-            .iter()
-            .filter(|(other, _)| same_name(key, other))
-            .nth(1)
-        {
+        match self.entries.iter().filter(|(other, _)| same_name(key, other)).nth(1) {
             Some((repeat, _)) => Err(format!("{} is given twice", self.path_to(repeat))),
             None => Ok(()),
         }
@@ -76,25 +62,18 @@ impl<'a> Section<'a> {
 
     /// A key set to null counts as left out.
     pub fn get(&self, key: &str) -> Option<Field<'a>> {
-        let mut given = self
-            .entries
-            .iter()
-            .filter(|(_, value)| **value != Value::Null);
+        let mut given = self.entries.iter().filter(|(_, value)| **value != Value::Null);
         let (written, value) = given.find(|(written, _)| same_name(written, key))?;
-        Some(Field {
-            path: self.path_to(written),
-            value,
-        })
+        Some(Field { path: self.path_to(written), value })
     }
 
     /// A setting that goes by several keys, of which at most one may be given.
     pub fn get_any(&self, keys: &[&str]) -> Result<Option<Field<'a>>> {
         let mut given = keys.iter().filter_map(|key| self.get(key));
         match (given.next(), given.next()) {
-            (Some(a), Some(b)) => Err(format!(
-                "{} and {} are the same setting, given twice",
-                a.path, b.path
-            )),
+            (Some(a), Some(b)) => {
+                Err(format!("{} and {} are the same setting, given twice", a.path, b.path))
+            }
             (field, _) => Ok(field),
         }
     }
@@ -121,19 +100,13 @@ impl<'a> Section<'a> {
         self.check_not_repeated("type")?;
         match self.get("type") {
             Some(field) => field.choice(names),
-            None => Err(format!(
-                "{} needs a type: one of {}",
-                self.path,
-                spellings(names).join(", ")
-            )),
+            None => {
+                Err(format!("{} needs a type: one of {}", self.path, spellings(names).join(", ")))
+            }
         }
     }
 
     fn path_to(&self, key: &str) -> String {
-        if self.path.is_empty() {
-            key.to_owned()
-        } else {
-            format!("{}.{key}", self.path)
-        }
+        if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
     }
 }

@@ -17,12 +17,8 @@ struct RuleType {
     build: fn(f64, f64) -> Option<Rule>,
 }
 
-const FULL: RuleType = RuleType {
-    keys: &[],
-    default: 0.0,
-    range: Range::FINITE,
-    build: |_, _| None,
-};
+const FULL: RuleType =
+    RuleType { keys: &[], default: 0.0, range: Range::FINITE, build: |_, _| None };
 
 const TOP_K: RuleType = RuleType {
     keys: &["value"],
@@ -56,24 +52,14 @@ const EPSILON: RuleType = RuleType {
     keys: &["epsilon_cutoff", "value"],
     default: 3e-4,
     range: Range::PROBABILITY,
-    build: |cutoff, temperature| {
-        (cutoff > 0.0).then_some(Rule::Epsilon {
-            cutoff,
-            temperature,
-        })
-    },
+    build: |cutoff, temperature| (cutoff > 0.0).then_some(Rule::Epsilon { cutoff, temperature }),
 };
 
 const ETA: RuleType = RuleType {
     keys: &["eta_cutoff", "value"],
     default: 5e-4,
     range: Range::PROBABILITY,
-    build: |cutoff, temperature| {
-        (cutoff > 0.0).then_some(Rule::Eta {
-            cutoff,
-            temperature,
-        })
-    },
+    build: |cutoff, temperature| (cutoff > 0.0).then_some(Rule::Eta { cutoff, temperature }),
 };
 
 const TOP_N_SIGMA: RuleType = RuleType {
@@ -141,10 +127,7 @@ fn listed_rules(support: &Field) -> Result<Vec<Rule>> {
         return Ok(Vec::from_iter(rule(support)?));
     };
     if items.len() > MAX_RULES {
-        return Err(format!(
-            "support has {} rules; the limit is {MAX_RULES}",
-            items.len()
-        ));
+        return Err(format!("support has {} rules; the limit is {MAX_RULES}", items.len()));
     }
     items.filter_map(|item| rule(&item).transpose()).collect()
 }

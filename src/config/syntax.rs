@@ -29,9 +29,7 @@ struct SyntaxError {
 impl SyntaxError {
     /// Takes a parser's message, less the position that it words in its own way.
     fn invalid(language: &str, message: &str, position: Option<(u64, u64)>) -> SyntaxError {
-        let reason = message
-            .rsplit_once(" at line ")
-            .map_or(message, |(reason, _)| reason);
+        let reason = message.rsplit_once(" at line ").map_or(message, |(reason, _)| reason);
         let reason = format!("invalid {language}: {}", clipped(reason, MAX_REASON_BYTES));
         SyntaxError { position, reason }
     }
@@ -70,10 +68,7 @@ fn parse_json(text: &str) -> std::result::Result<Value, SyntaxError> {
         let position = Some((error.line() as u64, error.column().max(1) as u64));
         // Nesting is all that `Value` can object to in JSON.
         if error.is_data() {
-            return SyntaxError {
-                position,
-                reason: too_deep(),
-            };
+            return SyntaxError { position, reason: too_deep() };
         }
         SyntaxError::invalid("JSON", &error.to_string(), position)
     })
@@ -108,27 +103,22 @@ fn parse_yaml(text: &str) -> std::result::Result<Value, SyntaxError> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    serde_saphyr::from_str_with_options(text, options)
-        .map(expand_merge_keys)
-        .map_err(|error| {
-            let position = error.location().map(|at| (at.line(), at.column()));
-            let reason = match error.original_error() {
-                Error::Budget {
-                    breach: BudgetBreach::Depth { .. },
-                    ..
-                } => too_deep(),
-                Error::Budget { .. }
-                | Error::AliasReplayLimitExceeded { .. }
-                | Error::AliasReplayStackDepthExceeded { .. } => {
-                    "the config's anchors and aliases expand too far".to_owned()
-                }
-                Error::MultipleDocuments { .. } => {
-                    "the config must be a single YAML document".to_owned()
-                }
-                // The scanner runs ahead on brackets, and meets its own limit before ours.
-                other if other.to_string().contains("recursion limit") => too_deep(),
-                other => return SyntaxError::invalid("YAML", &other.to_string(), position),
-            };
-            SyntaxError { position, reason }
-        })
+    serde_saphyr::from_str_with_options(text, options).map(expand_merge_keys).map_err(|error| {
+        let position = error.location().map(|at| (at.line(), at.column()));
+        let reason = match error.original_error() {
+            Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+            Error::Budget { .. }
+            | Error::AliasReplayLimitExceeded { .. }
+            | Error::AliasReplayStackDepthExceeded { .. } => {
+                "the config's anchors and aliases expand too far".to_owned()
+            }
+            Error::MultipleDocuments { .. } => {
+                "the config must be a single YAML document".to_owned()
+            }
+            // The scanner runs ahead on brackets, and meets its own limit before ours.
+            other if other.to_string().contains("recursion limit") => too_deep(),
+            other => return SyntaxError::invalid("YAML", &other.to_string(), position),
+        };
+        SyntaxError { position, reason }
+    })
 }

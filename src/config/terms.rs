@@ -25,34 +25,14 @@ struct TermType {
     build: fn(&Section, u32) -> Result<TermKind>,
 }
 
-const ENTROPY: TermType = TermType {
-    keys: &[],
-    build: |_, _| Ok(TermKind::Entropy),
-};
-const KL: TermType = TermType {
-    keys: &[],
-    build: |_, _| Ok(TermKind::Kl),
-};
-const JS: TermType = TermType {
-    keys: &[],
-    build: |_, _| Ok(TermKind::Js),
-};
-const QUADRATIC: TermType = TermType {
-    keys: &[],
-    build: |_, _| Ok(TermKind::Quadratic),
-};
-const COVERAGE: TermType = TermType {
-    keys: &["K", "top_m", "weight_mode"],
-    build: coverage,
-};
-const DIVERSITY_GAP: TermType = TermType {
-    keys: &["K", "gap_tau", "normalize"],
-    build: diversity_gap,
-};
-const CUSTOM: TermType = TermType {
-    keys: &["name"],
-    build: |section, _| custom(section),
-};
+const ENTROPY: TermType = TermType { keys: &[], build: |_, _| Ok(TermKind::Entropy) };
+const KL: TermType = TermType { keys: &[], build: |_, _| Ok(TermKind::Kl) };
+const JS: TermType = TermType { keys: &[], build: |_, _| Ok(TermKind::Js) };
+const QUADRATIC: TermType = TermType { keys: &[], build: |_, _| Ok(TermKind::Quadratic) };
+const COVERAGE: TermType = TermType { keys: &["K", "top_m", "weight_mode"], build: coverage };
+const DIVERSITY_GAP: TermType =
+    TermType { keys: &["K", "gap_tau", "normalize"], build: diversity_gap };
+const CUSTOM: TermType = TermType { keys: &["name"], build: |section, _| custom(section) };
 
 const TERM_TYPES: &Names<TermType> = &[
     ("entropy", ENTROPY),
@@ -95,9 +75,7 @@ pub(super) fn draws(section: &Section, default: u32) -> Result<u32> {
 
 /// Checks every term, and returns those with a positive weight.
 pub(super) fn list(field: &Field, default_draws: u32) -> Result<Vec<Term>> {
-    let items = field
-        .items()
-        .ok_or_else(|| field.refusal("a list, such as [kl, coverage]"))?;
+    let items = field.items().ok_or_else(|| field.refusal("a list, such as [kl, coverage]"))?;
     let mut seen = HashSet::new();
     let (mut kinds, mut alphas) = (Vec::new(), Vec::new());
     for item in items {
@@ -108,18 +86,12 @@ pub(super) fn list(field: &Field, default_draws: u32) -> Result<Vec<Term>> {
         };
         if !seen.insert((type_name(&kind), custom_name.clone())) {
             let name = quoted(custom_name.as_deref().unwrap_or(type_name(&kind)));
-            return Err(format!(
-                "{} repeats {name}; give each regularizer once",
-                item.path
-            ));
+            return Err(format!("{} repeats {name}; give each regularizer once", item.path));
         }
         kinds.push(kind);
         alphas.push(alpha);
     }
-    let terms = weights(&alphas)?
-        .into_iter()
-        .zip(kinds)
-        .map(|(alpha, kind)| Term { alpha, kind });
+    let terms = weights(&alphas)?.into_iter().zip(kinds).map(|(alpha, kind)| Term { alpha, kind });
     Ok(terms.filter(|term| term.alpha > 0.0).collect())
 }
 
@@ -127,10 +99,7 @@ fn term(field: &Field, default_draws: u32) -> Result<(TermKind, Option<f64>)> {
     let section = Section::open(field, "type")?;
     let term_type = section.required_type(TERM_TYPES)?;
     section.check_keys(&[&["type", "alpha"], term_type.keys].concat())?;
-    let alpha = section
-        .get("alpha")
-        .map(|field| field.number(Range::NON_NEGATIVE))
-        .transpose()?;
+    let alpha = section.get("alpha").map(|field| field.number(Range::NON_NEGATIVE)).transpose()?;
     Ok(((term_type.build)(&section, default_draws)?, alpha))
 }
 
@@ -148,9 +117,7 @@ fn weights(alphas: &[Option<f64>]) -> Result<Vec<f64>> {
     let sum: f64 = given.iter().sum();
     if (sum - 1.0).abs() > ALPHA_SUM_TOLERANCE {
         let sum = rounded(sum);
-        return Err(format!(
-            "the alphas of regularizers must sum to 1, but sum to {sum}"
-        ));
+        return Err(format!("the alphas of regularizers must sum to 1, but sum to {sum}"));
     }
     Ok(given)
 }
@@ -178,7 +145,5 @@ fn custom(section: &Section) -> Result<TermKind> {
         Value::Text(name) if !name.is_empty() => Ok(name),
         _ => Err(field.refusal("a string that is not empty")),
     })?;
-    Ok(TermKind::Custom {
-        name: name.to_owned(),
-    })
+    Ok(TermKind::Custom { name: name.to_owned() })
 }

@@ -66,11 +66,7 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
-        Builder {
-            depth: 0,
-            in_key: false,
-        }
-        .deserialize(deserializer)
+        Builder { depth: 0, in_key: false }.deserialize(deserializer)
     }
 }
 
@@ -86,10 +82,7 @@ impl Builder {
         if self.depth == MAX_NESTING {
             return Err(E::custom(too_deep()));
         }
-        Ok(Builder {
-            depth: self.depth + 1,
-            ..self
-        })
+        Ok(Builder { depth: self.depth + 1, ..self })
     }
 }
 
@@ -155,10 +148,7 @@ impl<'de> Visitor<'de> for Builder {
             return Err(de::Error::custom("a mapping cannot be a key"));
         }
         let inner = self.descend()?;
-        let key_builder = Builder {
-            in_key: true,
-            ..inner
-        };
+        let key_builder = Builder { in_key: true, ..inner };
         let mut entries = Vec::new();
         while let Some((key, value)) = access.next_entry_seed(key_builder, inner)? {
             // Token ids are the only keys besides strings that have a meaning here.

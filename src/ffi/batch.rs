@@ -70,15 +70,10 @@ pub unsafe extern "C" fn csx_batch_run(
         let per_row = unsafe { PerRow::new(&settings, rows.count, outputs.wants_token()) }?;
         let requests = (0..rows.count).map(|index| {
             // SAFETY: the header's contract, and each row is handed out once.
-            (
-                unsafe { outputs.ask(index, per_row.request(index, rows.row(index))) },
-                index,
-            )
+            (unsafe { outputs.ask(index, per_row.request(index, rows.row(index))) }, index)
         });
         // SAFETY: the header's contract, and each row is delivered once.
-        batch.run_with(requests, |index, result| unsafe {
-            outputs.deliver(index, &result)
-        })
+        batch.run_with(requests, |index, result| unsafe { outputs.deliver(index, &result) })
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, call) }
@@ -101,9 +96,7 @@ impl csx_settings {
             0 => Ok(batch),
             CSX_THREADS_ALL => Ok(batch.threads(0)),
             limit @ 1.. => Ok(batch.threads(limit as usize)),
-            _ => Err(Fault::Argument(
-                "settings.threads must be at least 0, or CSX_THREADS_ALL",
-            )),
+            _ => Err(Fault::Argument("settings.threads must be at least 0, or CSX_THREADS_ALL")),
         }
     }
 }
@@ -130,11 +123,8 @@ impl<'a> PerRow<'a> {
     /// # Safety
     /// All that `settings` points to follows the header's contract for `'a`.
     unsafe fn new(settings: &csx_settings, rows: usize, wants_token: bool) -> Result<Self, Fault> {
-        let given = [
-            settings.decoder.is_null(),
-            settings.decoders.is_null(),
-            settings.samplers.is_null(),
-        ];
+        let given =
+            [settings.decoder.is_null(), settings.decoders.is_null(), settings.samplers.is_null()];
         // SAFETY: the caller's promise.
         let this = unsafe {
             let source = match given.map(|is_null| !is_null) {
@@ -163,13 +153,7 @@ impl<'a> PerRow<'a> {
             };
             let seeds = optional_slice("settings.seeds", settings.seeds, rows)?;
             let steps = optional_slice("settings.steps", settings.steps, rows)?;
-            Self {
-                source,
-                wants_token,
-                seeds,
-                steps,
-                histories,
-            }
+            Self { source, wants_token, seeds, steps, histories }
         };
         if let Source::Samplers(_) = this.source {
             if this.seeds.is_some() || this.steps.is_some() || this.histories.is_some() {
@@ -181,9 +165,7 @@ impl<'a> PerRow<'a> {
             && this.seeds.zip(this.steps).is_none()
             && (0..rows).any(|index| this.decoder(index).draws())
         {
-            return Err(Fault::Argument(
-                "drawing a token needs settings.seeds and settings.steps",
-            ));
+            return Err(Fault::Argument("drawing a token needs settings.seeds and settings.steps"));
         }
         (0..rows).try_for_each(|index| this.history(index).map(drop))?;
         Ok(this)
@@ -202,13 +184,7 @@ impl<'a> PerRow<'a> {
             return Ok(&[]);
         };
         // SAFETY: `new`'s caller vouched for each history.
-        unsafe {
-            slice(
-                "one of settings.histories",
-                pointers[index].cast(),
-                lengths[index],
-            )
-        }
+        unsafe { slice("one of settings.histories", pointers[index].cast(), lengths[index]) }
     }
 
     fn request(&self, index: usize, logits: Logits<'a>) -> Request<'a> {
@@ -218,10 +194,7 @@ impl<'a> PerRow<'a> {
             let [seed, step] =
                 [self.seeds, self.steps].map(|column| column.map_or(0, |column| column[index]));
             let history = self.history(index).expect("`new` checked each history");
-            self.decoder(index)
-                .request(logits)
-                .history(history)
-                .token(seed, step)
+            self.decoder(index).request(logits).history(history).token(seed, step)
         };
         request.wanted.token.take_if(|_| !self.wants_token);
         request
@@ -237,14 +210,8 @@ unsafe fn handles<'a, T>(
 ) -> Result<&'a [&'a T], Fault> {
     // SAFETY: the caller's promise. Pointers that `shared` accepts are valid references.
     unsafe {
-        if slice(name, pointers, rows)?
-            .iter()
-            .any(|&handle| shared(name, handle).is_err())
-        {
-            return Err(Fault::Named {
-                name,
-                problem: "holds a NULL or misaligned handle",
-            });
+        if slice(name, pointers, rows)?.iter().any(|&handle| shared(name, handle).is_err()) {
+            return Err(Fault::Named { name, problem: "holds a NULL or misaligned handle" });
         }
         slice(name, pointers.cast(), rows)
     }

@@ -52,11 +52,8 @@ pub unsafe extern "C" fn csx_beam_new(
         // SAFETY: the header's contract; the struct is numbers and pointers.
         let (given, end_tokens, prompt, decoder) = unsafe {
             let given = growable("options", options)?;
-            let end_tokens = slice(
-                "options.end_tokens",
-                given.end_tokens.cast(),
-                given.end_token_count,
-            )?;
+            let end_tokens =
+                slice("options.end_tokens", given.end_tokens.cast(), given.end_token_count)?;
             let prompt = slice("options.prompt", given.prompt.cast(), given.prompt_length)?;
             let decoder = given.decoder.as_ref();
             (given, end_tokens, prompt, decoder)
@@ -113,10 +110,8 @@ pub unsafe extern "C" fn csx_beam_step(
         // SAFETY: the rows are only read.
         let extensions = beam.step((0..rows.count).map(|index| unsafe { rows.row(index) }))?;
         for (out, new) in out.iter_mut().zip(extensions) {
-            *out = csx_extension {
-                parent: new.parent.cast_signed(),
-                token: new.token.cast_signed(),
-            };
+            *out =
+                csx_extension { parent: new.parent.cast_signed(), token: new.token.cast_signed() };
         }
         *live = extensions.len();
         Ok(())

@@ -64,16 +64,10 @@ pub unsafe extern "C" fn csx_decoder_new_custom(
 ) -> csx_status {
     let make = || {
         // SAFETY: the header's contract.
-        let (config, callbacks) = unsafe {
-            (
-                text("config", config)?,
-                read_callbacks(regularizers, count)?,
-            )
-        };
-        let named: Vec<_> = callbacks
-            .iter()
-            .map(|(name, callback)| (*name, Arc::clone(callback) as _))
-            .collect();
+        let (config, callbacks) =
+            unsafe { (text("config", config)?, read_callbacks(regularizers, count)?) };
+        let named: Vec<_> =
+            callbacks.iter().map(|(name, callback)| (*name, Arc::clone(callback) as _)).collect();
         let decoder = Decoder::with_regularizers(config, &named)?;
         for (_, callback) in &callbacks {
             callback.owns_user_data.store(true, Ordering::Relaxed);
@@ -101,24 +95,12 @@ unsafe fn read_callbacks<'a>(
         // SAFETY: the caller's promise; NULL pointers and a size of 0 are a valid struct.
         let given: csx_regularizer = unsafe { growable(NAME, first.byte_add(index * size)) }?;
         if given.gradient.is_none() {
-            return Err(Fault::Named {
-                name: "a regulariser's gradient",
-                problem: "is NULL",
-            });
+            return Err(Fault::Named { name: "a regulariser's gradient", problem: "is NULL" });
         }
         // SAFETY: the caller's promise.
-        let name = if given.name.is_null() {
-            "custom"
-        } else {
-            unsafe { text("a name", given.name) }?
-        };
-        Ok((
-            name,
-            Arc::new(Callback {
-                given,
-                owns_user_data: AtomicBool::new(false),
-            }),
-        ))
+        let name = (!given.name.is_null()).then(|| unsafe { text("a name", given.name) });
+        let name = name.unwrap_or(Ok("custom"))?;
+        Ok((name, Arc::new(Callback { given, owns_user_data: AtomicBool::new(false) })))
     };
     (0..count).map(read).collect()
 }
@@ -147,10 +129,7 @@ impl Regularizer for Callback {
             p: at.p.as_ptr(),
             q: at.q.as_ptr(),
         };
-        let callback = self
-            .given
-            .gradient
-            .expect("checked when the decoder was made");
+        let callback = self.given.gradient.expect("checked when the decoder was made");
         // SAFETY: every array has `count` entries, and `user_data` has not been released.
         match unsafe { callback(self.given.user_data, &at, gradient.as_mut_ptr()) } {
             0 => Ok(()),
@@ -161,11 +140,7 @@ impl Regularizer for Callback {
 
 impl Drop for Callback {
     fn drop(&mut self) {
-        if let Some(release) = self
-            .given
-            .release
-            .filter(|_| *self.owns_user_data.get_mut())
-        {
+        if let Some(release) = self.given.release.filter(|_| *self.owns_user_data.get_mut()) {
             // SAFETY: this is the one call, and the last use of `user_data`.
             unsafe { release(self.given.user_data) }
         }

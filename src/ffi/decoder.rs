@@ -22,11 +22,7 @@ pub unsafe extern "C" fn csx_decoder_new(
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
     unsafe {
-        guard(error, || {
-            create(out, || {
-                Decoder::new(text("config", config)?).map(csx_decoder)
-            })
-        })
+        guard(error, || create(out, || Decoder::new(text("config", config)?).map(csx_decoder)))
     }
 }
 
@@ -126,12 +122,7 @@ pub unsafe extern "C" fn csx_sample(
         let requests = (0..rows).map(|index| {
             // SAFETY: the header's contract.
             let row = Logits::new(unsafe { logits.row(index) });
-            (
-                decoder
-                    .request(row)
-                    .token(seeds.get(index).copied().unwrap_or(0), step),
-                index,
-            )
+            (decoder.request(row).token(seeds.get(index).copied().unwrap_or(0), step), index)
         });
         Batch::new().run_with(requests, |index, result| {
             let token = result.as_ref().ok().and_then(|outcome| outcome.token);

@@ -101,28 +101,19 @@ impl<'a> Rows<'a> {
             CSX_F16 => TypedGrid::F16(Grid::new(LOGITS, base.cast(), rows, stride, width)?),
             CSX_BF16 => TypedGrid::Bf16(Grid::new(LOGITS, base.cast(), rows, stride, width)?),
             _ => {
-                return Err(Fault::Argument(
-                    "input.dtype must be CSX_F32, CSX_F16 or CSX_BF16",
-                ));
+                return Err(Fault::Argument("input.dtype must be CSX_F32, CSX_F16 or CSX_BF16"));
             }
         };
 
-        let ids = Grid::optional(
-            "input.candidate_ids",
-            input.candidate_ids.cast(),
-            rows,
-            stride,
-            width,
-        )?;
+        let ids =
+            Grid::optional("input.candidate_ids", input.candidate_ids.cast(), rows, stride, width)?;
         // SAFETY: the caller's promise.
         let candidate_counts =
             unsafe { optional_slice("input.candidate_counts", input.candidate_counts, rows) }?;
         match (&ids, candidate_counts) {
             (None, None) => require_length("a row", width, vocab)?,
             (None, Some(_)) => {
-                return Err(Fault::Argument(
-                    "input.candidate_counts needs candidate_ids",
-                ));
+                return Err(Fault::Argument("input.candidate_counts needs candidate_ids"));
             }
             (Some(_), counts) => {
                 require_length(
@@ -132,24 +123,10 @@ impl<'a> Rows<'a> {
                 )?;
             }
         }
-        let masks = Grid::optional(
-            "input.masks",
-            input.masks,
-            rows,
-            or(input.mask_stride, words),
-            words,
-        )?;
+        let masks =
+            Grid::optional("input.masks", input.masks, rows, or(input.mask_stride, words), words)?;
         let form = overwrite.map(|(_, form)| form);
-        Ok(Self {
-            count: rows,
-            vocab,
-            width,
-            logits,
-            ids,
-            candidate_counts,
-            masks,
-            form,
-        })
+        Ok(Self { count: rows, vocab, width, logits, ids, candidate_counts, masks, form })
     }
 
     /// # Safety
@@ -187,7 +164,6 @@ impl<'a> Rows<'a> {
 
     /// How many of a row's entries are in use.
     fn used(&self, index: usize) -> usize {
-        self.candidate_counts
-            .map_or(self.width, |counts| counts[index])
+        self.candidate_counts.map_or(self.width, |counts| counts[index])
     }
 }

@@ -10,15 +10,9 @@ const LARGEST_STRUCT: usize = 4096;
 
 fn require_pointer<T>(name: &'static str, pointer: *const T) -> Result<(), Fault> {
     if pointer.is_null() {
-        Err(Fault::Named {
-            name,
-            problem: "is NULL",
-        })
+        Err(Fault::Named { name, problem: "is NULL" })
     } else if !pointer.is_aligned() {
-        Err(Fault::Named {
-            name,
-            problem: "is not aligned for its type",
-        })
+        Err(Fault::Named { name, problem: "is not aligned for its type" })
     } else {
         Ok(())
     }
@@ -75,9 +69,7 @@ pub(super) unsafe fn optional_slice<'a, T>(
     len: usize,
 ) -> Result<Option<&'a [T]>, Fault> {
     // SAFETY: the same promise.
-    (!pointer.is_null())
-        .then(|| unsafe { slice(name, pointer, len) })
-        .transpose()
+    (!pointer.is_null()).then(|| unsafe { slice(name, pointer, len) }).transpose()
 }
 
 /// # Safety
@@ -89,9 +81,7 @@ pub(super) unsafe fn text<'a>(
     require_pointer(name, pointer)?;
     // SAFETY: not NULL, and terminated by the caller's promise.
     let bytes = unsafe { CStr::from_ptr(pointer) };
-    bytes
-        .to_str()
-        .map_err(|error| Fault::Config(format!("{name} is not UTF-8: {error}")))
+    bytes.to_str().map_err(|error| Fault::Config(format!("{name} is not UTF-8: {error}")))
 }
 
 /// Sets `*out` to NULL, and then to a new handle if `make` succeeds.
@@ -142,17 +132,12 @@ pub(super) unsafe fn growable<T>(name: &'static str, pointer: *const T) -> Resul
     // SAFETY: the caller has `size` bytes, and the struct has no padding among them.
     let unknown = unsafe { slice(name, pointer.cast::<u8>().add(known), size - known) }?;
     if unknown.iter().any(|&byte| byte != 0) {
-        return Err(Fault::Named {
-            name,
-            problem: "sets a field that this version does not have",
-        });
+        return Err(Fault::Named { name, problem: "sets a field that this version does not have" });
     }
     let mut value = MaybeUninit::<T>::zeroed();
     // SAFETY: both sides have `known` bytes, which end between fields, and the rest stays zero.
     unsafe {
-        pointer
-            .cast::<u8>()
-            .copy_to_nonoverlapping(value.as_mut_ptr().cast(), known);
+        pointer.cast::<u8>().copy_to_nonoverlapping(value.as_mut_ptr().cast(), known);
         Ok(value.assume_init())
     }
 }
@@ -180,36 +165,18 @@ impl<T> Grid<T> {
         width: usize,
     ) -> Result<Self, Fault> {
         if stride < width {
-            return Err(Fault::Named {
-                name,
-                problem: "has a stride that is shorter than a row",
-            });
+            return Err(Fault::Named { name, problem: "has a stride that is shorter than a row" });
         }
         if rows == 0 || width == 0 {
-            return Ok(Self {
-                base: std::ptr::dangling_mut(),
-                rows,
-                stride: 0,
-                width,
-            });
+            return Ok(Self { base: std::ptr::dangling_mut(), rows, stride: 0, width });
         }
         require_pointer(name, base)?;
-        let values = (rows - 1)
-            .checked_mul(stride)
-            .and_then(|before| before.checked_add(width));
+        let values = (rows - 1).checked_mul(stride).and_then(|before| before.checked_add(width));
         let bytes = values.and_then(|values| values.checked_mul(size_of::<T>()));
         if bytes.is_none_or(|bytes| isize::try_from(bytes).is_err()) {
-            return Err(Fault::Named {
-                name,
-                problem: "has a size that overflows",
-            });
+            return Err(Fault::Named { name, problem: "has a size that overflows" });
         }
-        Ok(Self {
-            base: base.cast_mut(),
-            rows,
-            stride,
-            width,
-        })
+        Ok(Self { base: base.cast_mut(), rows, stride, width })
     }
 
     /// `None` if `base` is NULL.
@@ -220,9 +187,7 @@ impl<T> Grid<T> {
         stride: usize,
         width: usize,
     ) -> Result<Option<Self>, Fault> {
-        (!base.is_null())
-            .then(|| Self::new(name, base, rows, stride, width))
-            .transpose()
+        (!base.is_null()).then(|| Self::new(name, base, rows, stride, width)).transpose()
     }
 
     /// # Safety

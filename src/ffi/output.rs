@@ -158,9 +158,7 @@ impl csx_output {
             CSX_FORM_LOG_PROB => Form::LogProb,
             CSX_FORM_PROB => Form::Prob,
             _ => {
-                return Err(Fault::Argument(
-                    "output.overwrite_with must be a CSX_FORM_ constant",
-                ));
+                return Err(Fault::Argument("output.overwrite_with must be a CSX_FORM_ constant"));
             }
         };
         Ok((!self.overwrite.is_null()).then_some((self.overwrite, form)))
@@ -169,30 +167,19 @@ impl csx_output {
     pub(super) fn check(&self, rows: usize) -> Result<Outputs, Fault> {
         const KNOWN: u32 = CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB | CSX_WANT_METRICS | CSX_WANT_GAP;
         if self.wanted & !KNOWN != 0 || self.reserved != 0 {
-            return Err(Fault::Argument(
-                "output has an unknown flag, or `reserved` is not 0",
-            ));
+            return Err(Fault::Argument("output has an unknown flag, or `reserved` is not 0"));
         }
         if self.wanted & (CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB) == CSX_WANT_RAW_LOG_PROB {
-            return Err(Fault::Argument(
-                "CSX_WANT_RAW_LOG_PROB needs CSX_WANT_TOKEN",
-            ));
+            return Err(Fault::Argument("CSX_WANT_RAW_LOG_PROB needs CSX_WANT_TOKEN"));
         }
         let rank_by = match self.rank_by {
             CSX_RANK_BY_DECODER => RankBy::Decoder,
             CSX_RANK_BY_RAW_MODEL => RankBy::RawModel,
             _ => {
-                return Err(Fault::Argument(
-                    "output.rank_by must be a CSX_RANK_BY_ constant",
-                ));
+                return Err(Fault::Argument("output.rank_by must be a CSX_RANK_BY_ constant"));
             }
         };
-        let sparse = lists(
-            "output.sparse",
-            self.sparse.cast(),
-            rows,
-            self.sparse_capacity,
-        )?;
+        let sparse = lists("output.sparse", self.sparse.cast(), rows, self.sparse_capacity)?;
         let alternatives = lists(
             "output.alternatives",
             self.alternatives.cast(),
@@ -203,13 +190,7 @@ impl csx_output {
         let results = if needs_results || !self.results.is_null() {
             require_struct_size::<csx_result>("output.results", self.result_size)?;
             let words = self.result_size / size_of::<u32>();
-            Some(Grid::new(
-                "output.results",
-                self.results.cast(),
-                rows,
-                words,
-                words,
-            )?)
+            Some(Grid::new("output.results", self.results.cast(), rows, words, words)?)
         } else {
             None
         };
@@ -251,10 +232,8 @@ impl Outputs {
         // SAFETY: the caller's promise.
         unsafe {
             wanted.sparse = self.sparse.as_ref().map(|grid| grid.row_mut(index));
-            wanted.alternatives = self
-                .alternatives
-                .as_ref()
-                .map(|(grid, by)| (grid.row_mut(index), *by));
+            wanted.alternatives =
+                self.alternatives.as_ref().map(|(grid, by)| (grid.row_mut(index), *by));
         }
         request
     }
@@ -301,11 +280,7 @@ impl csx_result {
                 Solver::Exact => CSX_SOLVER_EXACT,
             }),
             backend: outcome.map_or(0, |o| {
-                if o.backend == Backend::Gpu {
-                    CSX_BACKEND_GPU
-                } else {
-                    CSX_BACKEND_CPU
-                }
+                if o.backend == Backend::Gpu { CSX_BACKEND_GPU } else { CSX_BACKEND_CPU }
             }),
             iterations: outcome.map_or(0, |o| o.iterations),
             gap: float(|o| o.gap),

@@ -22,12 +22,7 @@ pub unsafe extern "C" fn csx_sampler_new(
     // SAFETY: the header's contract for each pointer.
     unsafe {
         guard(error, || {
-            create(out, || {
-                Ok(csx_sampler(Sampler::new(
-                    &shared("decoder", decoder)?.0,
-                    seed,
-                )))
-            })
+            create(out, || Ok(csx_sampler(Sampler::new(&shared("decoder", decoder)?.0, seed))))
         })
     }
 }
@@ -41,11 +36,7 @@ pub unsafe extern "C" fn csx_sampler_clone(
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
     unsafe {
-        guard(error, || {
-            create(out, || {
-                Ok(csx_sampler(shared("sampler", sampler)?.0.try_clone()?))
-            })
-        })
+        guard(error, || create(out, || Ok(csx_sampler(shared("sampler", sampler)?.0.try_clone()?))))
     }
 }
 
@@ -82,13 +73,7 @@ pub unsafe extern "C" fn csx_sampler_sample(
             )
         };
         *token = -1;
-        let outcome = sampler
-            .0
-            .request(Logits {
-                mask,
-                ..Logits::new(row)
-            })
-            .run()?;
+        let outcome = sampler.0.request(Logits { mask, ..Logits::new(row) }).run()?;
         *token = outcome.token.map_or(-1, u32::cast_signed);
         Ok(())
     };
@@ -104,13 +89,7 @@ pub unsafe extern "C" fn csx_sampler_accept(
     error: *mut csx_error,
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
-    unsafe {
-        guard(error, || {
-            exclusive("sampler", sampler)?
-                .0
-                .accept(token.cast_unsigned())
-        })
-    }
+    unsafe { guard(error, || exclusive("sampler", sampler)?.0.accept(token.cast_unsigned())) }
 }
 
 /// Forgets the accepted tokens and goes back to step 0. The seed stays.

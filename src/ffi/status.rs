@@ -76,10 +76,7 @@ pub(super) unsafe fn guard(
     let outcome = catch_unwind(AssertUnwindSafe(call));
     // SAFETY: the caller's promise. The struct holds only bytes, so any address is aligned.
     if let Some(error) = unsafe { error.as_mut() } {
-        let mut message = Message {
-            buffer: &mut error.message,
-            len: 0,
-        };
+        let mut message = Message { buffer: &mut error.message, len: 0 };
         // Writing fails only when the buffer is full, and then what fits is the best there is.
         let _ = match &outcome {
             Ok(Ok(())) => Ok(()),
@@ -87,11 +84,7 @@ pub(super) unsafe fn guard(
             Err(panic) => {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let text = text.or(panic.downcast_ref::<&str>().copied());
-                write!(
-                    message,
-                    "internal error: {}",
-                    text.unwrap_or("unknown cause")
-                )
+                write!(message, "internal error: {}", text.unwrap_or("unknown cause"))
             }
         };
         message.buffer[message.len] = 0;
@@ -111,11 +104,7 @@ impl Write for Message<'_> {
         self.buffer[self.len..][..fits]
             .copy_from_slice(bytemuck::cast_slice(&text.as_bytes()[..fits]));
         self.len += fits;
-        if fits == text.len() {
-            Ok(())
-        } else {
-            Err(fmt::Error)
-        }
+        if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
     }
 }
 
@@ -127,9 +116,7 @@ mod tests {
     use crate::error::Fault;
 
     fn run(call: impl FnOnce() -> Result<(), Error>) -> (csx_status, String) {
-        let mut error = csx_error {
-            message: [b'x' as c_char; 512],
-        };
+        let mut error = csx_error { message: [b'x' as c_char; 512] };
         // SAFETY: `error` is a local.
         let status = unsafe { guard(&mut error, call) };
         let text = CStr::from_bytes_until_nul(bytemuck::cast_slice(&error.message)).unwrap();
@@ -138,10 +125,7 @@ mod tests {
 
     #[test]
     fn a_panic_becomes_a_status() {
-        assert_eq!(
-            run(|| panic!("broken")),
-            (CSX_INTERNAL, "internal error: broken".into())
-        );
+        assert_eq!(run(|| panic!("broken")), (CSX_INTERNAL, "internal error: broken".into()));
     }
 
     #[test]

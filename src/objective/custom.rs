@@ -53,14 +53,12 @@ impl Custom {
     ) -> Result<Self, Fault> {
         let mut matches = regularizers.iter().filter(|(given, _)| *given == name);
         match (matches.next(), matches.next()) {
-            (Some((_, regularizer)), None) => Ok(Self {
-                name: name.into(),
-                alpha,
-                regularizer: Arc::clone(regularizer),
-            }),
-            (Some(_), Some(_)) => Err(Fault::Argument(
-                "two custom regularisers have the same name",
-            )),
+            (Some((_, regularizer)), None) => {
+                Ok(Self { name: name.into(), alpha, regularizer: Arc::clone(regularizer) })
+            }
+            (Some(_), Some(_)) => {
+                Err(Fault::Argument("two custom regularisers have the same name"))
+            }
             (None, _) => Err(Fault::Config(format!(
                 "regularizers: no custom regulariser named {name:?} was given to the decoder"
             ))),
@@ -94,49 +92,24 @@ impl<'a> CustomGradient<'a> {
         let (len, padded) = (support.ids.len(), gradient.gaps.vectors * V::LEN);
         let p = arena.take(padded);
         for index in 0..gradient.gaps.vectors {
-            gradient
-                .reference
-                .ln_p(gradient.gaps.at(simd, index).0)
-                .exp()
-                .store_f32(p, index);
+            gradient.reference.ln_p(gradient.gaps.at(simd, index).0).exp().store_f32(p, index);
         }
         let (single, mixed) = (arena.take(len), arena.take(padded));
-        Some(Self {
-            customs,
-            support: *support,
-            p,
-            single,
-            mixed,
-        })
+        Some(Self { customs, support: *support, p, single, mixed })
     }
 
     pub fn evaluate(&mut self, q: &[f32]) -> Result<(), Fault> {
         let (ids, len) = (self.support.ids, self.support.ids.len());
-        let at = Iterate {
-            ids,
-            logits: &self.support.logits[..len],
-            p: &self.p[..len],
-            q: &q[..len],
-        };
+        let at =
+            Iterate { ids, logits: &self.support.logits[..len], p: &self.p[..len], q: &q[..len] };
         self.mixed.fill(0.0);
-        for Custom {
-            name,
-            alpha,
-            regularizer,
-        } in self.customs
-        {
+        for Custom { name, alpha, regularizer } in self.customs {
             self.single.fill(0.0);
             if let Err(reason) = regularizer.gradient(&at, self.single) {
-                return Err(Fault::Regularizer {
-                    name: name.clone(),
-                    reason: reason.to_string(),
-                });
+                return Err(Fault::Regularizer { name: name.clone(), reason: reason.to_string() });
             }
             if let Some(position) = self.single.iter().position(|slope| !slope.is_finite()) {
-                return Err(Fault::Gradient {
-                    name: name.clone(),
-                    token: ids[position],
-                });
+                return Err(Fault::Gradient { name: name.clone(), token: ids[position] });
             }
             for (mixed, slope) in self.mixed.iter_mut().zip(&*self.single) {
                 *mixed = (*mixed + *alpha as f32 * slope).clamp(f32::MIN, f32::MAX);

@@ -22,10 +22,7 @@ pub(crate) struct Gains {
 
 impl Gains {
     pub fn new(score: f64, terms: f64) -> Self {
-        Self {
-            score: score.min(LARGEST_GAIN),
-            terms: terms.min(LARGEST_GAIN),
-        }
+        Self { score: score.min(LARGEST_GAIN), terms: terms.min(LARGEST_GAIN) }
     }
 }
 
@@ -45,11 +42,7 @@ impl<'a, V> Gaps<'a, V> {
         V: Real<S>,
     {
         let max = V::of(simd, support.scanned.max.into());
-        Self {
-            logits: support.logits,
-            max,
-            vectors: support.ids.len().div_ceil(V::LEN),
-        }
+        Self { logits: support.logits, max, vectors: support.ids.len().div_ceil(V::LEN) }
     }
 
     /// Vector `index`, and which of its lanes are tokens. The others hold 0.
@@ -60,10 +53,7 @@ impl<'a, V> Gaps<'a, V> {
     {
         let logits = V::load_f32(simd, self.logits, index);
         let is_token = logits.simd_ge(V::of(simd, LOWEST_LOGIT.into()));
-        (
-            is_token.select(logits - self.max, V::of(simd, 0.0)),
-            is_token,
-        )
+        (is_token.select(logits - self.max, V::of(simd, 0.0)), is_token)
     }
 }
 
@@ -80,19 +70,13 @@ impl<V> Reference<V> {
     where
         V: Real<S>,
     {
-        let (zero, gain) = (
-            V::of(simd, 0.0),
-            V::of(simd, temperature.recip().min(LARGEST_GAIN)),
-        );
+        let (zero, gain) = (V::of(simd, 0.0), V::of(simd, temperature.recip().min(LARGEST_GAIN)));
         let mut total = f64x8::splat(simd, 0.0);
         for index in 0..gaps.vectors {
             let (x, is_token) = gaps.at(simd, index);
             total = is_token.select((x * gain).exp(), zero).add_to(total);
         }
-        Self {
-            gain,
-            ln_total: V::of(simd, total.reduce_sum().ln()),
-        }
+        Self { gain, ln_total: V::of(simd, total.reduce_sum().ln()) }
     }
 
     #[inline(always)]
@@ -150,10 +134,7 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
                 let factor = gains.terms * utility.alpha * f64::from(utility.draws);
                 utility.add_weights(simd, support, &reference, factor, heights, arena.scope());
             }
-            *slot = Some(Heights {
-                draws: group[0].draws,
-                heights,
-            });
+            *slot = Some(Heights { draws: group[0].draws, heights });
         }
         let tilt = gains.score + gains.terms * objective.kl * reference.gain.greatest();
         Self {
@@ -171,11 +152,7 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
     #[inline(always)]
     pub fn pull(&self, simd: S, index: usize, x: V, ln_q: V, q: V) -> Pull<V> {
         let (zero, one) = (V::of(simd, 0.0), V::of(simd, 1.0));
-        let mut pull = Pull {
-            value: zero,
-            fall_by_ln_q: zero,
-            fall_by_q: zero,
-        };
+        let mut pull = Pull { value: zero, fall_by_ln_q: zero, fall_by_q: zero };
         if let Some(log) = self.log {
             pull.value = -log * ln_q;
             pull.fall_by_ln_q = log;
@@ -211,9 +188,5 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
 
 #[inline(always)]
 fn factor<S: Simd, V: Real<S>>(simd: S, value: f64) -> Option<V> {
-    if value > 0.0 {
-        Some(V::of(simd, value))
-    } else {
-        None
-    }
+    if value > 0.0 { Some(V::of(simd, value)) } else { None }
 }

@@ -51,42 +51,21 @@ impl Objective {
         };
         for term in &config.terms {
             let alpha = term.alpha;
-            let mut add_utility = |draws, weighting| {
-                objective.utilities.push(Utility {
-                    alpha,
-                    draws,
-                    weighting,
-                })
-            };
+            let mut add_utility =
+                |draws, weighting| objective.utilities.push(Utility { alpha, draws, weighting });
             match term.kind {
                 TermKind::Entropy => objective.entropy = alpha,
                 TermKind::Kl => objective.kl = alpha,
                 TermKind::Js => objective.js = alpha,
                 TermKind::Quadratic => objective.quadratic = alpha,
-                TermKind::Coverage {
-                    draws,
-                    top_m,
-                    weights,
-                } => {
-                    add_utility(
-                        draws,
-                        Weighting::Coverage {
-                            top_m,
-                            mode: weights,
-                        },
-                    );
+                TermKind::Coverage { draws, top_m, weights } => {
+                    add_utility(draws, Weighting::Coverage { top_m, mode: weights });
                 }
-                TermKind::DiversityGap {
-                    draws,
-                    tau,
-                    normalize,
-                } => {
+                TermKind::DiversityGap { draws, tau, normalize } => {
                     add_utility(draws, Weighting::Gap { tau, normalize });
                 }
                 TermKind::Custom { ref name } => {
-                    objective
-                        .customs
-                        .push(Custom::bind(name, alpha, regularizers)?);
+                    objective.customs.push(Custom::bind(name, alpha, regularizers)?);
                 }
             }
         }

@@ -25,10 +25,7 @@ impl Utility {
     /// No token's weight is above this.
     pub fn weight_bound(&self) -> f64 {
         match self.weighting {
-            Weighting::Gap {
-                tau,
-                normalize: false,
-            } => tau,
+            Weighting::Gap { tau, normalize: false } => tau,
             _ => 1.0,
         }
     }
@@ -61,8 +58,7 @@ impl Utility {
             CoverageWeights::Reference => {
                 for (index, sum) in sums.iter_mut().enumerate() {
                     let p = reference.ln_p(gaps.at(simd, index).0).exp();
-                    p.mul_add(V::of(simd, factor), V::load_array_ref(simd, sum))
-                        .store_array(sum);
+                    p.mul_add(V::of(simd, factor), V::load_array_ref(simd, sum)).store_array(sum);
                 }
                 return;
             }
@@ -111,9 +107,7 @@ fn add_gap_weights<S: Simd, V: Real<S>>(
     }
     for (index, sum) in sums.iter_mut().enumerate() {
         let weight = gap_weight(gaps.at(simd, index).0, shift, decay) / V::of(simd, divisor);
-        weight
-            .mul_add(V::of(simd, factor), V::load_array_ref(simd, sum))
-            .store_array(sum);
+        weight.mul_add(V::of(simd, factor), V::load_array_ref(simd, sum)).store_array(sum);
     }
 }
 

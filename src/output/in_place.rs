@@ -84,10 +84,7 @@ impl<'a> Distribution<'_, 'a> {
             Tokens::Whole(_) => None,
             Tokens::Kept(compact) => Some(compact),
         };
-        Detached {
-            compact,
-            to_log_prob: self.to_log_prob,
-        }
+        Detached { compact, to_log_prob: self.to_log_prob }
     }
 }
 
@@ -107,12 +104,7 @@ impl<'a> Overwrite<'a> {
         form: Form,
         adjustments: Adjustments<'a>,
     ) -> Self {
-        Self {
-            answer,
-            form,
-            lowest: target.lowest(),
-            adjustments,
-        }
+        Self { answer, form, lowest: target.lowest(), adjustments }
     }
 
     /// Writes over a list of candidates, by way of the dense row that they were staged in.
@@ -126,10 +118,7 @@ impl<'a> Overwrite<'a> {
         let len = staged.len();
         self.dense(simd, &mut ValuesMut::F32(staged), len);
         for (index, &id) in ids.iter().enumerate() {
-            values.set(
-                index,
-                staged.get(id as usize).copied().unwrap_or(self.nothing()),
-            );
+            values.set(index, staged.get(id as usize).copied().unwrap_or(self.nothing()));
         }
     }
 

@@ -13,14 +13,8 @@ use crate::support::Compact;
 
 const DRAWS: u32 = 16;
 const WEIGHTINGS: [Weighting; 2] = [
-    Weighting::Coverage {
-        top_m: 8,
-        mode: CoverageWeights::TopMUniform,
-    },
-    Weighting::Gap {
-        tau: 1.0,
-        normalize: true,
-    },
+    Weighting::Coverage { top_m: 8, mode: CoverageWeights::TopMUniform },
+    Weighting::Gap { tau: 1.0, normalize: true },
 ];
 
 impl Distribution<'_, '_> {
@@ -45,16 +39,11 @@ impl Distribution<'_, '_> {
             self.scores.name(&mut list);
             let mut slots = support.ids.iter().zip(ln_q.iter_mut());
             for (id, &score) in list.positions[..list.len].iter().zip(&*list.logits) {
-                *slots
-                    .find(|(other, _)| *other == id)
-                    .expect("q lies on the support")
-                    .1 = score;
+                *slots.find(|(other, _)| *other == id).expect("q lies on the support").1 = score;
             }
         }
         for lanes in ln_q.as_chunks_mut().0 {
-            self.to_log_prob
-                .of_vector(load(simd, lanes))
-                .store_array(lanes);
+            self.to_log_prob.of_vector(load(simd, lanes)).store_array(lanes);
         }
         ln_q
     }
@@ -75,24 +64,14 @@ impl Metrics {
             [arena.take(gaps.vectors), arena.take(gaps.vectors)];
         for (weights, weighting) in weights.iter_mut().zip(WEIGHTINGS) {
             bytemuck::fill_zeroes(weights);
-            let utility = Utility {
-                alpha: 1.0,
-                draws: DRAWS,
-                weighting,
-            };
+            let utility = Utility { alpha: 1.0, draws: DRAWS, weighting };
             utility.add_weights(simd, support, &reference, 1.0, weights, arena.scope());
         }
 
         let zero = f64x8::splat(simd, 0.0);
-        let [
-            mut kl,
-            mut js,
-            mut entropy,
-            mut covered,
-            mut top_m,
-            mut diversity,
-        ] = [zero; 6];
-        for index in 0..gaps.vectors {
+        let [mut kl, mut js, mut entropy, mut covered, mut top_m, mut diversity] = [zero; 6];
+        for (index, (&top_m_weight, &gap_weight)) in weights[0].iter().zip(&*weights[1]).enumerate()
+        {
             let (x, is_token) = gaps.at(simd, index);
             let ln_q = f64x8::load_f32(simd, ln_q, index).max(f64::from(LOWEST_LOGIT));
             let ln_p = reference.ln_p(x);
@@ -105,8 +84,8 @@ impl Metrics {
             entropy -= q * ln_q;
             let drawn = -(-q + 1.0).powi(DRAWS) + 1.0;
             covered += drawn;
-            top_m = drawn.mul_add(weights[0][index], top_m);
-            diversity = drawn.mul_add(weights[1][index], diversity);
+            top_m = drawn.mul_add(top_m_weight, top_m);
+            diversity = drawn.mul_add(gap_weight, diversity);
         }
         let entropy = entropy.reduce_sum().max(0.0);
         Self {

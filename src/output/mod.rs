@@ -40,13 +40,7 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
             gain: (temperature.recip() as f32).min(f32::MAX),
             ln_total: total.ln() as f32,
         };
-        Self {
-            scores,
-            weigher,
-            block_masses,
-            total,
-            to_log_prob,
-        }
+        Self { scores, weigher, block_masses, total, to_log_prob }
     }
 
     /// −inf for a token with no mass.
@@ -81,8 +75,6 @@ impl ToLogProb {
     #[inline(always)]
     fn of_vector<S: Simd>(&self, scores: f32x16<S>) -> f32x16<S> {
         let log_probs = ((scores - self.max) * self.gain - self.ln_total).max(f32::MIN);
-        scores
-            .simd_ge(LOWEST_LOGIT)
-            .select(log_probs, splat(scores.token(), f32::NEG_INFINITY))
+        scores.simd_ge(LOWEST_LOGIT).select(log_probs, splat(scores.token(), f32::NEG_INFINITY))
     }
 }

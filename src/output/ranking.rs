@@ -47,10 +47,7 @@ impl Distribution<'_, '_> {
         let floor = values.floor_at(depth / f64::from(self.to_log_prob.gain));
         let count = values.count_reaching(simd, floor);
         self.best(simd, count.min(out.len()), arena, |rank, id, log_prob| {
-            out[rank] = TokenProb {
-                id,
-                prob: log_prob.exp(),
-            };
+            out[rank] = TokenProb { id, prob: log_prob.exp() };
         });
         count
     }
@@ -59,9 +56,5 @@ impl Distribution<'_, '_> {
 /// An integer that sorts as the score does in reverse. Both zeros get the same one.
 fn descending(score: f32) -> u32 {
     let bits = (score + 0.0).to_bits();
-    if bits >> 31 == 1 {
-        bits
-    } else {
-        !bits ^ (1 << 31)
-    }
+    if bits >> 31 == 1 { bits } else { !bits ^ (1 << 31) }
 }

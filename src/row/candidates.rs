@@ -28,11 +28,7 @@ pub(crate) fn stage_candidates<'a>(
         }
         // Another masked value stands for −inf, so that −inf still means "not listed".
         let logit = values.get(index);
-        *slot = if logit == f32::NEG_INFINITY {
-            f32::MIN
-        } else {
-            logit
-        };
+        *slot = if logit == f32::NEG_INFINITY { f32::MIN } else { logit };
     }
     Ok(row)
 }

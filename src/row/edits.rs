@@ -50,11 +50,7 @@ impl EditBuffers {
         vocab: usize,
     ) -> Result<Edits<'_>, Fault> {
         let (bias, penalties) = (config.logit_bias.as_slice(), &config.penalties);
-        let window = if changes_logits(penalties) {
-            penalties.window
-        } else {
-            0
-        };
+        let window = if changes_logits(penalties) { penalties.window } else { 0 };
         let history = &history[history.len().saturating_sub(window)..];
         if bias.is_empty() && history.is_empty() {
             return Ok(Edits::default());
@@ -66,10 +62,7 @@ impl EditBuffers {
         require_known("logit_bias", bias.last().map(|&(token, _)| token), vocab)?;
         require_known("the history", self.recent.last().copied(), vocab)?;
 
-        reset(
-            &mut self.edits,
-            values.len().min(bias.len() + history.len()),
-        )?;
+        reset(&mut self.edits, values.len().min(bias.len() + history.len()))?;
         reset(&mut self.block_starts, vocab.div_ceil(BLOCK) + 1)?;
         let mut bias = bias.iter().peekable();
         let mut repeats = self.recent.chunk_by(u32::eq).peekable();
@@ -86,15 +79,11 @@ impl EditBuffers {
             if let Some(run) = repeats.next_if(|run| run[0] == token) {
                 logit = penalised(logit, run.len(), penalties);
             }
-            self.block_starts
-                .resize(token as usize / BLOCK + 1, self.edits.len() as u32);
+            self.block_starts.resize(token as usize / BLOCK + 1, self.edits.len() as u32);
             self.edits.push(Edit { token, logit });
         }
         self.block_starts.push(self.edits.len() as u32);
-        Ok(Edits {
-            edits: &self.edits,
-            block_starts: &self.block_starts,
-        })
+        Ok(Edits { edits: &self.edits, block_starts: &self.block_starts })
     }
 }
 
@@ -134,11 +123,8 @@ fn penalised(logit: f32, count: usize, penalties: &Penalties) -> f32 {
     if !is_ordinary(logit) {
         return logit;
     }
-    let scaled = if logit <= 0.0 {
-        logit * penalties.repetition
-    } else {
-        logit / penalties.repetition
-    };
+    let scaled =
+        if logit <= 0.0 { logit * penalties.repetition } else { logit / penalties.repetition };
     let cost = count as f32 * penalties.frequency + penalties.presence;
     (scaled.clamp(f32::MIN, f32::MAX) - cost).min(f32::MAX)
 }

@@ -16,20 +16,12 @@ impl<'a> List<'a> {
     #[inline]
     pub fn new(capacity: usize, arena: &mut Arena<'a>) -> Self {
         let room = capacity.next_multiple_of(BLOCK) + LANES;
-        Self {
-            positions: arena.take(room),
-            logits: arena.take(room),
-            len: 0,
-        }
+        Self { positions: arena.take(room), logits: arena.take(room), len: 0 }
     }
 
     #[inline(always)]
     pub fn reborrow(&mut self) -> List<'_> {
-        List {
-            positions: self.positions,
-            logits: self.logits,
-            len: self.len,
-        }
+        List { positions: self.positions, logits: self.logits, len: self.len }
     }
 
     /// Appends the chosen lanes. It compresses in registers and stores whole vectors: a
@@ -37,9 +29,7 @@ impl<'a> List<'a> {
     #[inline(always)]
     pub fn push<S: Simd>(&mut self, positions: u32x16<S>, logits: f32x16<S>, chosen: mask32x16<S>) {
         let slots = self.len..self.len + LANES;
-        positions
-            .compress(chosen)
-            .store_slice(&mut self.positions[slots.clone()]);
+        positions.compress(chosen).store_slice(&mut self.positions[slots.clone()]);
         logits.compress(chosen).store_slice(&mut self.logits[slots]);
         self.len += count(chosen);
     }

@@ -67,11 +67,7 @@ impl<'a> Row<'a> {
             }
             _ => &[],
         };
-        Self {
-            values,
-            adjustments,
-            direct,
-        }
+        Self { values, adjustments, direct }
     }
 
     #[inline]
@@ -103,10 +99,7 @@ impl<'a> Row<'a> {
 
     #[simd]
     pub fn copy_block<S: Simd>(&self, simd: S, index: usize, out: &mut Block) {
-        let words = self
-            .adjustments
-            .mask
-            .map(|mask| &mask[index * BLOCK_WORDS..]);
+        let words = self.adjustments.mask.map(|mask| &mask[index * BLOCK_WORDS..]);
         typed!(self.values, values => widen_block(simd, &values[index * BLOCK..], words, out));
         for edit in self.adjustments.edits.in_block(index) {
             let slot = edit.token as usize % BLOCK;
@@ -119,10 +112,7 @@ impl<'a> Row<'a> {
         if self.adjustments.mask_nans {
             for lanes in out {
                 let logits = load(simd, lanes);
-                logits
-                    .is_nan()
-                    .select(splat(simd, f32::NEG_INFINITY), logits)
-                    .store_array(lanes);
+                logits.is_nan().select(splat(simd, f32::NEG_INFINITY), logits).store_array(lanes);
             }
         }
     }
@@ -158,10 +148,7 @@ impl<T: Element> RawBlock<'_, T> {
         for (index, lanes) in self.values.iter().enumerate() {
             let bits = halves[index ^ usize::from(cfg!(target_endian = "big"))];
             let allowed = mask32x16::from_bitmask(simd, bits.into());
-            visit(
-                index,
-                allowed.select(T::widen(simd, lanes), splat(simd, f32::NEG_INFINITY)),
-            );
+            visit(index, allowed.select(T::widen(simd, lanes), splat(simd, f32::NEG_INFINITY)));
         }
     }
 }
@@ -171,10 +158,7 @@ impl<T: Element> RawBlock<'_, T> {
 fn widen_block<S: Simd, T: Element>(simd: S, values: &[T], words: Option<&[u32]>, out: &mut Block) {
     let (mut padded, mut padded_words);
     let block = match values.as_chunks().0.first_chunk() {
-        Some(values) => RawBlock {
-            values,
-            words: words.map(|words| &words.as_chunks().0[0]),
-        },
+        Some(values) => RawBlock { values, words: words.map(|words| &words.as_chunks().0[0]) },
         None => {
             (padded, padded_words) = ([[T::MASKED; LANES]; BLOCK_VECTORS], [0; BLOCK_WORDS]);
             padded.as_flattened_mut()[..values.len()].copy_from_slice(values);
@@ -182,10 +166,7 @@ fn widen_block<S: Simd, T: Element>(simd: S, values: &[T], words: Option<&[u32]>
                 let used = ..values.len().div_ceil(MASK_WORD_BITS);
                 padded_words[used].copy_from_slice(&words[used]);
             }
-            RawBlock {
-                values: &padded,
-                words: words.and(Some(&padded_words)),
-            }
+            RawBlock { values: &padded, words: words.and(Some(&padded_words)) }
         }
     };
     block.for_each(

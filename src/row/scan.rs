@@ -55,12 +55,7 @@ impl<'a> Scanned<'a> {
     /// The blocks that hold an entry of at least `floor`, in order.
     #[inline(always)]
     pub fn blocks_reaching<S: Simd>(&self, floor: f32x16<S>) -> BlocksReaching<'a, S> {
-        BlocksReaching {
-            peaks: self.peaks,
-            floor,
-            tested: 0,
-            hits: SetBits(0),
-        }
+        BlocksReaching { peaks: self.peaks, floor, tested: 0, hits: SetBits(0) }
     }
 
     /// Replaces `list` with the unmasked entries of at least `floor`.
@@ -75,10 +70,7 @@ impl<'a> Scanned<'a> {
         let floor = floor.max(LOWEST_LOGIT);
         let buffer = &mut BlockBuffer::new();
         let lane_numbers = u32x16::from_fn(simd, |lane| lane as u32);
-        let mut out = List {
-            len: 0,
-            ..list.reborrow()
-        };
+        let mut out = List { len: 0, ..list.reborrow() };
         let mut blocks = self.blocks_reaching(splat(simd, floor));
         while let Some(index) = blocks.next() {
             let block = self.row.block(simd, index, buffer);
@@ -113,17 +105,11 @@ impl<'a> Scanned<'a> {
     #[simd]
     pub fn argmax<S: Simd>(&self, simd: S) -> usize {
         let max = splat(simd, self.max);
-        let index = self
-            .blocks_reaching(max)
-            .next()
-            .expect("some block holds the maximum");
+        let index = self.blocks_reaching(max).next().expect("some block holds the maximum");
         let buffer = &mut BlockBuffer::new();
         let block = self.row.block(simd, index, buffer);
         let vector = reaching(block, max).trailing_zeros() as usize;
-        let lane = load(simd, &block[vector])
-            .simd_ge(max)
-            .to_bitmask()
-            .trailing_zeros() as usize;
+        let lane = load(simd, &block[vector]).simd_ge(max).to_bitmask().trailing_zeros() as usize;
         index * BLOCK + vector * LANES + lane
     }
 }
@@ -173,16 +159,8 @@ fn scan<S: Simd, T: Element>(
     values: &[T],
     peaks: &mut [Lanes],
 ) -> (f32x16<S>, f32x16<S>) {
-    let Adjustments {
-        mask,
-        edits,
-        mask_nans,
-    } = row.adjustments;
-    let whole = if mask_nans {
-        &[]
-    } else {
-        values.as_chunks().0.as_chunks().0
-    };
+    let Adjustments { mask, edits, mask_nans } = row.adjustments;
+    let whole = if mask_nans { &[] } else { values.as_chunks().0.as_chunks().0 };
     let buffer = &mut BlockBuffer::new();
     let (mut max, mut sum) = (splat(simd, f32::NEG_INFINITY), splat(simd, 0.0));
     for (index, slot) in peaks.iter_mut().enumerate() {
@@ -191,13 +169,9 @@ fn scan<S: Simd, T: Element>(
                 let words = mask.map(|mask| &mask.as_chunks().0[index]);
                 peak_and_sum(simd, RawBlock { values, words })
             }
-            _ => peak_and_sum(
-                simd,
-                RawBlock {
-                    values: row.block(simd, index, buffer),
-                    words: None,
-                },
-            ),
+            _ => {
+                peak_and_sum(simd, RawBlock { values: row.block(simd, index, buffer), words: None })
+            }
         };
         peak.store_array(slot);
         max = max.max(peak);
@@ -213,11 +187,8 @@ fn peak_and_sum<S: Simd, T: Element>(simd: S, block: RawBlock<'_, T>) -> (f32x16
         simd,
         #[inline(always)]
         |index, logits| {
-            (peak, sum) = if index == 0 {
-                (logits, logits)
-            } else {
-                (peak.max(logits), sum + logits)
-            }
+            (peak, sum) =
+                if index == 0 { (logits, logits) } else { (peak.max(logits), sum + logits) }
         },
     );
     (peak, sum)

@@ -84,9 +84,8 @@ impl Weigher {
                 let weights = self.weights(logits);
                 let bits = (logits - self.max) * self.scale;
                 masses += weights;
-                moments = logits
-                    .simd_ge(self.floor)
-                    .select(weights.mul_add(bits, moments), moments);
+                moments =
+                    logits.simd_ge(self.floor).select(weights.mul_add(bits, moments), moments);
             }
             total = add_widened(total, masses);
             moment = add_widened(moment, moments);

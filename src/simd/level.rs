@@ -28,12 +28,7 @@ impl Level {
         *ACTIVE.get_or_init(|| {
             let wanted = std::env::var(OVERRIDE_VARIABLE).unwrap_or_default();
             Self::available()
-                .find(|level| {
-                    level
-                        .name()
-                        .to_bytes()
-                        .eq_ignore_ascii_case(wanted.as_bytes())
-                })
+                .find(|level| level.name().to_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
                 .or_else(|| Self::available().next())
                 .expect("the baseline is always available")
         })
@@ -77,10 +72,7 @@ impl Level {
 /// It is the best that the CPU has, unless the environment variable `COMPOSIMPLEX_SIMD` names
 /// another that the CPU has. The variable is read once.
 pub fn simd_level() -> &'static str {
-    Level::active()
-        .name()
-        .to_str()
-        .expect("level names are ASCII")
+    Level::active().name().to_str().expect("level names are ASCII")
 }
 
 /// Evaluates `$body` with `$simd` bound to the token of `$level`.

@@ -48,10 +48,7 @@ pub(crate) trait Real<S: Simd>: SimdFloat<S, Array: Pod> {
     fn ln_1p(self) -> Self {
         let (zero, one) = (Self::of(self.token(), 0.0), Self::of(self.token(), 1.0));
         let (exponent, mantissa) = split_exponent(self + one);
-        ln_from_parts(
-            exponent,
-            exponent.simd_eq(zero).select(self, mantissa - one),
-        )
+        ln_from_parts(exponent, exponent.simd_eq(zero).select(self, mantissa - one))
     }
 
     #[inline(always)]
@@ -185,8 +182,7 @@ impl<S: Simd> Real<S> for f64x8<S> {
     #[inline(always)]
     fn store_f32(self, values: &mut [f32], index: usize) {
         let (low, high) = self.split();
-        low.narrow(high)
-            .store_array(&mut values.as_chunks_mut().0[index]);
+        low.narrow(high).store_array(&mut values.as_chunks_mut().0[index]);
     }
 
     #[inline(always)]
@@ -208,18 +204,11 @@ mod tests {
     fn check<S: Simd, V: Real<S>>(simd: S, tolerance: f64) {
         let near = |found: V, expected: f64, slack: f64| {
             let error = (found.greatest() - expected).abs();
-            assert!(
-                error <= slack * expected.abs(),
-                "{found:?} is not {expected}"
-            );
+            assert!(error <= slack * expected.abs(), "{found:?} is not {expected}");
         };
         for step in 0..2000 {
             let x = V::of(simd, -0.04 * f64::from(step));
-            near(
-                x.exp(),
-                x.greatest().exp(),
-                tolerance * (1.0 - x.greatest() / 4.0),
-            );
+            near(x.exp(), x.greatest().exp(), tolerance * (1.0 - x.greatest() / 4.0));
             let y = x.exp();
             near(y.ln(), y.greatest().ln(), tolerance);
             near(y.ln_1p(), y.greatest().ln_1p(), tolerance);

@@ -17,10 +17,7 @@ pub(super) fn solve<S: Simd>(
     ln_q: &mut [f32],
     arena: Arena<'_>,
 ) -> Result<u32, Fault> {
-    let gains = Gains::new(
-        optimizer.lr / objective.temperature,
-        optimizer.lr * objective.lambda,
-    );
+    let gains = Gains::new(optimizer.lr / objective.temperature, optimizer.lr * objective.lambda);
     if f32_is_enough(objective, optimizer, gains, spread(simd, support)) {
         ascend::<S, f32x16<S>>(simd, objective, optimizer, gains, support, ln_q, arena)
     } else {
@@ -37,10 +34,7 @@ fn f32_is_enough(objective: &Objective, optimizer: Optimizer, gains: Gains, spre
     let utility_steepness: f64 = (objective.utilities.iter())
         .map(|utility| utility.alpha * f64::from(utility.draws).powi(2) * utility.weight_bound())
         .sum();
-    let largest_gain = gains
-        .score
-        .max(gains.terms)
-        .max(objective.base_temperature.recip());
+    let largest_gain = gains.score.max(gains.terms).max(objective.base_temperature.recip());
     remembered_steps <= 64.0
         && remembered_steps * gains.terms * utility_steepness <= 1e3
         // With a longer step, the noise in the stopping test would show in the iterate.
@@ -121,9 +115,7 @@ fn ascend<S: Simd, V: Real<S>>(
     };
     for (index, logs) in state.logs.iter_mut().enumerate() {
         let (x, is_token) = gaps.at(simd, index);
-        is_token
-            .select(x * gradient.reference.gain, absent)
-            .store_array(logs);
+        is_token.select(x * gradient.reference.gain, absent).store_array(logs);
     }
     state.normalise(simd, zero);
 
@@ -163,10 +155,7 @@ fn ascend<S: Simd, V: Real<S>>(
     }
 
     for index in 0..gaps.vectors {
-        state
-            .ln_q(simd, index)
-            .max(V::of(simd, LOWEST_SCORE))
-            .store_f32(out, index);
+        state.ln_q(simd, index).max(V::of(simd, LOWEST_SCORE)).store_f32(out, index);
     }
     Ok(steps)
 }

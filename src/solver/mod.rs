@@ -42,15 +42,11 @@ impl Plan {
         let temperature = usable(objective.temperature * objective.lambda);
         match method {
             Method::Greedy => Self::Greedy,
-            Method::ScoreSoftmax => Self::Softmax {
-                temperature: objective.temperature,
-            },
+            Method::ScoreSoftmax => Self::Softmax { temperature: objective.temperature },
             Method::ClosedForm if objective.quadratic > 0.0 => Self::Sparsemax { temperature },
             Method::ClosedForm if objective.kl > 0.0 => {
                 let gain = temperature.recip() + objective.base_temperature.recip();
-                Self::Softmax {
-                    temperature: usable(gain.recip()),
-                }
+                Self::Softmax { temperature: usable(gain.recip()) }
             }
             Method::ClosedForm => Self::Softmax { temperature },
             Method::MirrorAscent(optimizer) => Self::MirrorAscent(optimizer),
@@ -77,11 +73,7 @@ impl Plan {
     ) -> Result<Solved<'r, 'a>, Fault> {
         let (scores, iterations) = match self {
             Self::Softmax { temperature } => {
-                return Ok(Solved {
-                    scores: *support,
-                    temperature,
-                    iterations: 0,
-                });
+                return Ok(Solved { scores: *support, temperature, iterations: 0 });
             }
             Self::Greedy => {
                 let mut best = List::new(1, arena);
@@ -105,27 +97,15 @@ impl Plan {
                 };
                 ln_q[support.ids.len()..].fill(f32::NEG_INFINITY);
                 let scanned = Scanned::of_own(simd, ln_q, arena);
-                (
-                    Compact {
-                        ids: support.ids,
-                        logits: ln_q,
-                        scanned,
-                    },
-                    iterations,
-                )
+                (Compact { ids: support.ids, logits: ln_q, scanned }, iterations)
             }
         };
-        Ok(Solved {
-            scores: Tokens::Kept(scores),
-            temperature: 1.0,
-            iterations,
-        })
+        Ok(Solved { scores: Tokens::Kept(scores), temperature: 1.0, iterations })
     }
 }
 
 /// ln q, or −inf where q is 0 or too small to be a normal number.
 #[inline(always)]
 fn ln_or_masked<S: Simd>(q: f64x8<S>) -> f64x8<S> {
-    q.simd_ge(f64::MIN_POSITIVE)
-        .select(q.ln(), f64x8::splat(q.token(), f64::NEG_INFINITY))
+    q.simd_ge(f64::MIN_POSITIVE).select(q.ln(), f64x8::splat(q.token(), f64::NEG_INFINITY))
 }

@@ -10,11 +10,7 @@ pub(super) fn solve<S: Simd>(simd: S, row: &Scanned<'_>, temperature: f64, list:
     // The best token has x = 0 and q ≤ 1, so τ ≥ −1.
     row.collect(simd, row.floor_at(temperature), list);
     let vector_count = list.len.div_ceil(f64x8::<S>::LEN);
-    let (zero, max, gain) = (
-        f64x8::splat(simd, 0.0),
-        f64::from(row.max),
-        temperature.recip(),
-    );
+    let (zero, max, gain) = (f64x8::splat(simd, 0.0), f64::from(row.max), temperature.recip());
 
     // Solve for τ as if the tokens above it all had mass. It only rises, so that set only shrinks.
     let (mut tau, mut previously_above) = (-1.0, u32::MAX);

@@ -6,7 +6,7 @@
 
 use super::SLACK;
 use super::cut::{Cut, Ranks};
-use crate::row::{List, Scanned, Weigher};
+use crate::row::{BlockBuffer, LOWEST_LOGIT, List, Scanned, Weigher};
 use crate::scratch::Arena;
 use crate::simd::*;
 
@@ -16,68 +16,31 @@ const FIRST_FLOOR_SHARE: f64 = 1.0 / 64.0;
 /// Nats between floors. On real rows each floor admits about six times more tokens than the last.
 const FLOOR_STEP: f64 = 2.5;
 
-pub(super) fn top_p<S: Simd>(
-    simd: S,
-    row: &Scanned<'_>,
+/// Several times the error, in nats, of a mean that is summed in f32.
+const MEAN_ERROR: f64 = 2e-5;
+
+pub(super) struct Prefix {
     share: f64,
     temperature: f64,
-    kept: &mut List<'_>,
-    arena: Arena<'_>,
-) {
-    let total = Weigher::new(row, temperature).total(simd, row);
-    let order = Order {
-        origin: 0.0,
-        centre: f32::INFINITY,
-    };
-    Prefix {
-        order,
-        share,
-        total,
-        temperature,
-    }
-    .select(simd, row, kept, arena);
-}
-
-pub(super) fn typical<S: Simd>(
-    simd: S,
-    row: &Scanned<'_>,
-    share: f64,
-    temperature: f64,
-    kept: &mut List<'_>,
-    arena: Arena<'_>,
-) {
-    let (total, mean_depth) = Weigher::new(row, temperature).total_and_mean_depth(simd, row);
-    // Far from zero, f32 is too coarse to hold the mean. There, every token with weight is within
-    // a factor of two of the maximum, so subtracting the maximum is exact.
-    let far_from_zero = f64::from(row.max.abs()) > 2.0 * Weigher::DEPTH * temperature;
-    let origin = if far_from_zero { row.max } else { 0.0 };
-    let centre = (f64::from(row.max - origin) - mean_depth * temperature) as f32;
-    let order = Order { origin, centre };
-    Prefix {
-        order,
-        share,
-        total,
-        temperature,
-    }
-    .select(simd, row, kept, arena);
-}
-
-/// A token's key is its logit less `origin`, reflected downward if that is above `centre`.
-struct Order {
-    origin: f32,
-    centre: f32,
-}
-
-struct Prefix {
-    order: Order,
-    share: f64,
     total: f64,
-    temperature: f64,
+    /// The mean logit, for typical.
+    centre: Option<f32>,
 }
 
 impl Prefix {
+    pub fn top_p<S: Simd>(simd: S, row: &Scanned<'_>, share: f64, temperature: f64) -> Self {
+        let total = Weigher::new(row, temperature).total(simd, row);
+        Self { share, temperature, total, centre: None }
+    }
+
+    pub fn typical<S: Simd>(simd: S, row: &Scanned<'_>, share: f64, temperature: f64) -> Self {
+        let (total, mean_depth) = Weigher::new(row, temperature).total_and_mean_depth(simd, row);
+        let centre = (f64::from(row.max) - mean_depth * temperature) as f32;
+        Self { share, temperature, total, centre: Some(centre.max(LOWEST_LOGIT)) }
+    }
+
     #[simd]
-    fn select<S: Simd>(
+    pub fn select<S: Simd>(
         &self,
         simd: S,
         row: &Scanned<'_>,
@@ -85,8 +48,8 @@ impl Prefix {
         mut arena: Arena<'_>,
     ) {
         let weigher = Weigher::new(row, self.temperature);
-        let (origin, centre) = (self.order.origin, splat(simd, self.order.centre));
-        let target = (self.share - SLACK) * self.total;
+        let centre = splat(simd, self.centre.unwrap_or(f32::INFINITY));
+        let target = ((self.share - SLACK) * self.total).max(f64::MIN_POSITIVE);
         let mut depth = (-((self.total - target) * FIRST_FLOOR_SHARE).ln()).max(0.0);
         loop {
             let floor = row.floor_at(depth * self.temperature);
@@ -97,23 +60,86 @@ impl Prefix {
             let weights: &mut [Lanes] = arena.take(keys.len());
             for (index, lanes) in kept.vectors().iter().enumerate() {
                 let logits = load(simd, lanes);
-                let shifted = logits - origin;
-                shifted
-                    .min(centre - shifted + centre)
-                    .store_array(&mut keys[index]);
+                logits.min((centre - logits + centre).max(f32::MIN)).store_array(&mut keys[index]);
                 weigher.weights(logits).store_array(&mut weights[index]);
             }
 
             // Every key from the floor up has been collected; lower ones may be missing.
-            let ranks = Ranks {
-                keys,
-                weights: Some(weights),
-            };
-            let certain = ranks.weight_from(simd, floor - origin);
-            if (certain >= target && certain > 0.0) || depth >= Weigher::DEPTH {
-                return Cut::find(simd, ranks, target, arena).apply(simd, kept, Some(ranks));
+            let doubt = self.doubt(row.max, floor);
+            let ranks = Ranks { keys, weights: Some(weights) };
+            if ranks.weight_from(simd, floor + doubt) < target && depth < Weigher::DEPTH {
+                depth = (depth + FLOOR_STEP).min(Weigher::DEPTH);
+                continue;
             }
-            depth = (depth + FLOOR_STEP).min(Weigher::DEPTH);
+            let mut cut = Cut::find(simd, ranks, target, arena.scope());
+            if self.centre.is_some() && is_close_call(simd, kept, keys, cut.key, centre, doubt) {
+                rekey_precisely(simd, row, self.temperature, kept, keys, cut.key);
+                cut = Cut::find(simd, Ranks { keys, weights: Some(weights) }, target, arena);
+            }
+            return cut.apply(simd, kept, Some(Ranks { keys, weights: Some(weights) }));
         }
+    }
+
+    /// How far rounding may have moved a reflected key.
+    fn doubt(&self, max: f32, floor: f32) -> f32 {
+        let rounding = 4.0 * f32::EPSILON * max.abs().max(floor.abs());
+        self.centre.map_or(0.0, |_| rounding + (MEAN_ERROR * self.temperature) as f32)
+    }
+}
+
+/// Whether a reflected logit and a different logit both have keys within `doubt` of the cut. Their
+/// order, which f32 cannot tell, may then decide which of them is kept.
+#[inline(always)]
+fn is_close_call<S: Simd>(
+    simd: S,
+    list: &List<'_>,
+    keys: &[Lanes],
+    cut: f32,
+    centre: f32x16<S>,
+    doubt: f32,
+) -> bool {
+    let (mut lowest, mut highest) = (splat(simd, f32::MAX), splat(simd, f32::MIN));
+    for (logits, keys) in list.vectors().iter().zip(keys) {
+        let near = (load(simd, keys) - cut).abs().simd_le(doubt.min(f32::MAX));
+        lowest = near.select(lowest.min(*logits), lowest);
+        highest = near.select(highest.max(*logits), highest);
+    }
+    highest.simd_ge(centre - doubt).any_true() && lowest.reduce_min() < highest.reduce_max()
+}
+
+/// Takes the mean again in f64, and gives each entry its margin over an entry at the cut as its
+/// key. Margins near 0 are the ones that matter, and f32 holds those precisely.
+#[simd]
+fn rekey_precisely<S: Simd>(
+    simd: S,
+    row: &Scanned<'_>,
+    temperature: f64,
+    list: &List<'_>,
+    keys: &mut [Lanes],
+    cut: f32,
+) {
+    let (max, zero) = (f64::from(row.max), f64x8::splat(simd, 0.0));
+    let floor = splat(simd, row.floor_at(Weigher::DEPTH * temperature));
+    let buffer = &mut BlockBuffer::new();
+    let (mut total, mut moment) = (zero, zero);
+    for index in row.blocks_reaching(floor) {
+        let block = row.row.block(simd, index, buffer).as_flattened();
+        for vector in 0..block.len() / f64x8::<S>::LEN {
+            let logits = f64x8::load_f32(simd, block, vector);
+            let counted = logits.simd_ge(f64::from(floor[0]));
+            let x = counted.select(logits - max, zero);
+            let weights = counted.select((x / temperature).exp(), zero);
+            total += weights;
+            moment = weights.mul_add(x, moment);
+        }
+    }
+    let mean = moment.reduce_sum() / total.reduce_sum();
+
+    let keys = keys.as_flattened_mut();
+    let at_cut = keys.iter().position(|&key| key == cut).expect("the cut is some entry's key");
+    let reach = (f64::from(list.logits[at_cut]) - max - mean).abs();
+    for vector in 0..keys.len() / f64x8::<S>::LEN {
+        let distance = (f64x8::load_f32(simd, list.logits, vector) - max - mean).abs();
+        (-distance + reach).store_f32(keys, vector);
     }
 }

@@ -25,10 +25,7 @@ pub(super) struct Ranks<'a> {
 impl<'a> Ranks<'a> {
     #[inline(always)]
     pub fn unweighted(keys: &'a [Lanes]) -> Self {
-        Self {
-            keys,
-            weights: None,
-        }
+        Self { keys, weights: None }
     }
 
     /// The weight of the entries whose key is at least `floor`.
@@ -90,10 +87,7 @@ impl Cut {
             band.keep_side(simd, pivot, keep_upper);
             round += 1;
         }
-        Self {
-            key: band.low,
-            owed: owed.max(f64::MIN_POSITIVE),
-        }
+        Self { key: band.low, owed: owed.max(f64::MIN_POSITIVE) }
     }
 
     /// Drops the entries of `list` that lie outside the prefix. With no `ranks`, the logits are the
@@ -103,18 +97,12 @@ impl Cut {
         let mut owed = self.owed;
         let vector_count = list.vectors().len();
         // Writing trails reading, so the list is compressed in place.
-        let mut out = List {
-            len: 0,
-            ..list.reborrow()
-        };
+        let mut out = List { len: 0, ..list.reborrow() };
         for index in 0..vector_count {
             let positions = u32x16::from_slice(simd, &out.positions[index * LANES..][..LANES]);
             let logits = f32x16::load_f32(simd, out.logits, index);
             let (keys, weights) = match ranks {
-                Some(ranks) => (
-                    load(simd, &ranks.keys[index]),
-                    ranks.weights_at(simd, index),
-                ),
+                Some(ranks) => (load(simd, &ranks.keys[index]), ranks.weights_at(simd, index)),
                 None => (logits, splat(simd, 1.0)),
             };
             let mut kept = keys.simd_gt(self.key);
@@ -158,9 +146,7 @@ fn boundary_by_pairs<S: Simd>(simd: S, ranks: Ranks<'_>, len: usize, target: f64
         let keys = load(simd, keys);
         let mut reached = splat(simd, 0.0);
         for (other, &key) in ranks.keys.as_flattened()[..len].iter().enumerate() {
-            let weight = ranks
-                .weights
-                .map_or(1.0, |weights| weights.as_flattened()[other]);
+            let weight = ranks.weights.map_or(1.0, |weights| weights.as_flattened()[other]);
             reached = keys.simd_le(key).select(reached + weight, reached);
         }
         boundary = boundary.max(reached.simd_ge(target as f32).select(keys, none));
@@ -179,11 +165,7 @@ fn pivot_between(low: f32, high: f32, round: usize) -> f32 {
         let ordered = |value: f32| flip(value.to_bits().cast_signed());
         f32::from_bits(flip(ordered(low).midpoint(ordered(high))).cast_unsigned())
     };
-    if middle > low && middle < high {
-        middle
-    } else {
-        high
-    }
+    if middle > low && middle < high { middle } else { high }
 }
 
 /// The entries among which the boundary still lies, and their extreme keys.
@@ -205,13 +187,7 @@ impl<'a> Band<'a> {
             copy
         };
         let (keys, weights) = (copy(ranks.keys), ranks.weights.map(copy));
-        let mut band = Self {
-            keys,
-            weights,
-            len,
-            low: 0.0,
-            high: 0.0,
-        };
+        let mut band = Self { keys, weights, len, low: 0.0, high: 0.0 };
         band.keep_side(simd, f32::MIN, true);
         band
     }
@@ -221,10 +197,7 @@ impl<'a> Band<'a> {
         let used = ..self.len.div_ceil(LANES);
         Ranks {
             keys: &vectors(self.keys)[used],
-            weights: self
-                .weights
-                .as_deref()
-                .map(|weights| &vectors(weights)[used]),
+            weights: self.weights.as_deref().map(|weights| &vectors(weights)[used]),
         }
     }
 
@@ -243,11 +216,7 @@ impl<'a> Band<'a> {
     /// Keeps the keys from `pivot` up, or those below it.
     #[inline(always)]
     fn keep_side<S: Simd>(&mut self, simd: S, pivot: f32, upper: bool) {
-        let (from, until) = if upper {
-            (pivot, f32::INFINITY)
-        } else {
-            (f32::MIN, pivot)
-        };
+        let (from, until) = if upper { (pivot, f32::INFINITY) } else { (f32::MIN, pivot) };
         let padding = splat(simd, f32::NEG_INFINITY);
         let (mut low, mut high, mut len) = (-padding, padding, 0);
         for index in 0..self.len.div_ceil(LANES) {
@@ -255,8 +224,7 @@ impl<'a> Band<'a> {
             let kept = keys.simd_ge(from) & keys.simd_lt(until);
             low = kept.select(low.min(keys), low);
             high = kept.select(high.max(keys), high);
-            keys.compress(kept)
-                .store_slice(&mut self.keys[len..len + LANES]);
+            keys.compress(kept).store_slice(&mut self.keys[len..len + LANES]);
             if let Some(weights) = &mut self.weights {
                 let moved = f32x16::load_f32(simd, weights, index).compress(kept);
                 moved.store_slice(&mut weights[len..len + LANES]);

@@ -7,6 +7,7 @@ mod thresholds;
 mod tokens;
 mod top_k;
 
+use by_mass::Prefix;
 pub(crate) use tokens::{Compact, Tokens};
 pub(crate) use top_k::top_k;
 
@@ -49,23 +50,23 @@ fn apply<S: Simd>(simd: S, rule: Rule, row: &Scanned<'_>, kept: &mut List<'_>, a
     let distance = match rule {
         Rule::TopK { k } => return top_k(simd, row, k, kept, arena),
         Rule::TopP { mass, temperature } => {
-            return by_mass::top_p(simd, row, mass, temperature, kept, arena);
+            return Prefix::top_p(simd, row, mass, temperature).select(simd, row, kept, arena);
         }
         Rule::Typical { mass, temperature } => {
-            return by_mass::typical(simd, row, mass, temperature, kept, arena);
+            return Prefix::typical(simd, row, mass, temperature).select(simd, row, kept, arena);
         }
         Rule::MinP { ratio, temperature } => thresholds::min_p(ratio, temperature),
-        Rule::Eta {
-            cutoff,
-            temperature,
-        } => thresholds::eta(simd, row, cutoff, temperature),
-        Rule::Epsilon {
-            cutoff,
-            temperature,
-        } => thresholds::epsilon(simd, row, cutoff, temperature),
+        Rule::Eta { cutoff, temperature } => thresholds::eta(simd, row, cutoff, temperature),
+        Rule::Epsilon { cutoff, temperature } => {
+            thresholds::epsilon(simd, row, cutoff, temperature)
+        }
         Rule::TopNSigma { n } => thresholds::top_n_sigma(simd, row, n),
     };
-    row.collect(simd, row.floor_at(distance), kept);
+    if distance.is_sign_negative() {
+        top_k(simd, row, 1, kept, arena);
+    } else {
+        row.collect(simd, row.floor_at(distance), kept);
+    }
 }
 
 /// Applies a rule to a list.

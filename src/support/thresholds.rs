@@ -1,4 +1,5 @@
-//! The rules that come down to one threshold. Each gives how far below the row's maximum it lies.
+//! The rules that come down to one threshold. Each gives how far below the row's maximum it lies:
+//! a negative distance if no token meets it.
 
 use super::SLACK;
 use crate::row::{BlockBuffer, LOWEST_LOGIT, Scanned, Weigher};
@@ -17,10 +18,7 @@ pub(super) fn epsilon<S: Simd>(simd: S, row: &Scanned<'_>, cutoff: f64, temperat
 pub(super) fn eta<S: Simd>(simd: S, row: &Scanned<'_>, cutoff: f64, temperature: f64) -> f64 {
     let (total, mean_depth) = Weigher::new(row, temperature).total_and_mean_depth(simd, row);
     // e^−entropy · total = e^−mean_depth.
-    min_p(
-        (cutoff * total).min(cutoff.sqrt() * (-mean_depth).exp()),
-        temperature,
-    )
+    min_p((cutoff * total).min(cutoff.sqrt() * (-mean_depth).exp()), temperature)
 }
 
 /// `n` population standard deviations of the unmasked logits. In f64, one pass is accurate enough

@@ -28,11 +28,7 @@ impl<'a> Compact<'a> {
     pub fn new<'b: 'a, S: Simd>(simd: S, list: List<'a>, arena: &mut Arena<'b>) -> Self {
         let (ids, logits) = list.finish();
         let scanned = Scanned::of_own(simd, logits, arena);
-        Self {
-            ids,
-            logits,
-            scanned,
-        }
+        Self { ids, logits, scanned }
     }
 }
 

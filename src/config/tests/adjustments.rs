@@ -33,24 +33,15 @@ fn bad_biases_are_refused() {
         assert_refusal_has(&format!("logit_bias: {{{id}: 1}}"), &message);
     }
     assert_refusals(&[
-        (
-            r#"{"logit_bias": {"7": 1, "8": 1, "07": 1}}"#,
-            "logit_bias.7 is given twice",
-        ),
+        (r#"{"logit_bias": {"7": 1, "8": 1, "07": 1}}"#, "logit_bias.7 is given twice"),
         ("logit_bias: {7: 1, '7': 2}", "logit_bias.7 is given twice"),
-        (
-            "logit_bias: [7]",
-            "logit_bias must be a mapping from token id to bias, but is a list",
-        ),
+        ("logit_bias: [7]", "logit_bias must be a mapping from token id to bias, but is a list"),
     ]);
 }
 
 #[test]
 fn a_bias_that_fills_the_text_loads() {
-    for (head, quote, tail) in [
-        ("logit_bias: {", "", "}"),
-        ("{\"logit_bias\": {", "\"", "}}"),
-    ] {
+    for (head, quote, tail) in [("logit_bias: {", "", "}"), ("{\"logit_bias\": {", "\"", "}}")] {
         let (mut text, mut count) = (head.to_owned(), 0);
         while text.len() < MAX_TEXT_BYTES - 20 {
             text += &format!("{quote}{count}{quote}: 1,");
@@ -65,12 +56,7 @@ fn a_bias_that_fills_the_text_loads() {
 #[test]
 fn penalties_are_read_and_checked() {
     let text = "{repetition_penalty: 1.1, frequency_penalty: -3, presence_penalty: 0.5, penalty_window: 0}";
-    let expected = Penalties {
-        repetition: 1.1,
-        frequency: -3.0,
-        presence: 0.5,
-        window: 0,
-    };
+    let expected = Penalties { repetition: 1.1, frequency: -3.0, presence: 0.5, window: 0 };
     assert_eq!(load(text).penalties, expected);
     assert_eq!(load("penalty_window: -1").penalties.window, usize::MAX);
     assert_refusals(&[
@@ -82,17 +68,8 @@ fn penalties_are_read_and_checked() {
             "repetition_penalty: 1e-60",
             "repetition_penalty must be a finite 32-bit float above 0, but is 1e-60",
         ),
-        (
-            "frequency_penalty: 1e39",
-            "frequency_penalty must be a finite 32-bit float, but is 1e39",
-        ),
-        (
-            "presence_penalty: -.inf",
-            "presence_penalty must be a finite 32-bit float, but is -inf",
-        ),
-        (
-            "penalty_window: -2",
-            "penalty_window must be an integer, at least -1, but is -2",
-        ),
+        ("frequency_penalty: 1e39", "frequency_penalty must be a finite 32-bit float, but is 1e39"),
+        ("presence_penalty: -.inf", "presence_penalty must be a finite 32-bit float, but is -inf"),
+        ("penalty_window: -2", "penalty_window must be an integer, at least -1, but is -2"),
     ]);
 }

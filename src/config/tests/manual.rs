@@ -5,14 +5,9 @@ const MANUAL: &str = include_str!("../../../docs/config.md");
 #[test]
 fn every_example_loads() {
     let blocks = MANUAL.split("```yaml").skip(1);
-    let examples: Vec<_> = blocks
-        .map(|rest| load(rest.split_once("```").unwrap().0))
-        .collect();
+    let examples: Vec<_> = blocks.map(|rest| load(rest.split_once("```").unwrap().0)).collect();
     assert!(examples.len() >= 7);
-    assert!(
-        examples.contains(&load("best_of_k")),
-        "the preset is not as shown"
-    );
+    assert!(examples.contains(&load("best_of_k")), "the preset is not as shown");
 }
 
 #[test]

@@ -24,13 +24,8 @@ fn load(text: &str) -> Config {
 /// The message, which must fit the C ABI's error buffer as one line.
 #[track_caller]
 fn refusal(text: &str) -> String {
-    let Err(message) = Config::parse(text) else {
-        panic!("{text:.200} was accepted")
-    };
-    assert!(
-        message.len() <= 420 && !message.contains(char::is_control),
-        "{message:?}"
-    );
+    let Err(message) = Config::parse(text) else { panic!("{text:.200} was accepted") };
+    assert!(message.len() <= 420 && !message.contains(char::is_control), "{message:?}");
     message
 }
 

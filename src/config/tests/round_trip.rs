@@ -104,29 +104,21 @@ fn objective() -> impl Strategy<Value = Json> {
         solver,
         prop::option::of(optimizer),
     )
-        .prop_map(
-            |(temperature, support, base, lambda, terms, solver, optimizer)| {
-                json!({
-                    "temperature": temperature, "support": support, "lambda": lambda,
-                    "base_distribution": {"temperature": base}, "regularizers": terms,
-                    "solver": solver, "optimizer": optimizer,
-                })
-            },
-        )
+        .prop_map(|(temperature, support, base, lambda, terms, solver, optimizer)| {
+            json!({
+                "temperature": temperature, "support": support, "lambda": lambda,
+                "base_distribution": {"temperature": base}, "regularizers": terms,
+                "solver": solver, "optimizer": optimizer,
+            })
+        })
 }
 
 fn config_text() -> impl Strategy<Value = String> {
-    let bias = prop_oneof![
-        Just(json!("-inf")),
-        any::<f32>().prop_map(|bias| json!(bias))
-    ];
+    let bias = prop_oneof![Just(json!("-inf")), any::<f32>().prop_map(|bias| json!(bias))];
     let biases = btree_map(0..1 << 24, bias, 0..4);
     let penalties = (0.1f32..3.0, any::<f32>(), any::<f32>(), -1..4);
-    let running = (
-        select(&["multinomial", "argmax"][..]),
-        select(&["auto", "cpu", "gpu"][..]),
-        0..9,
-    );
+    let running =
+        (select(&["multinomial", "argmax"][..]), select(&["auto", "cpu", "gpu"][..]), 0..9);
     (objective(), biases, penalties, running).prop_map(
         |(mut config, biases, penalties, running)| {
             config["logit_bias"] = json!(biases);

@@ -10,41 +10,11 @@ fn bare_names_and_aliases_take_the_defaults() {
     let temperature = 1.0;
     for (names, rule) in [
         ("topm top_k topk Top-K", TopK { k: 200 }),
-        (
-            "topp top_p",
-            TopP {
-                mass: 0.9,
-                temperature,
-            },
-        ),
-        (
-            "minp min_p",
-            MinP {
-                ratio: 0.05,
-                temperature,
-            },
-        ),
-        (
-            "typical",
-            Typical {
-                mass: 0.95,
-                temperature,
-            },
-        ),
-        (
-            "epsilon",
-            Epsilon {
-                cutoff: 3e-4,
-                temperature,
-            },
-        ),
-        (
-            "eta",
-            Eta {
-                cutoff: 5e-4,
-                temperature,
-            },
-        ),
+        ("topp top_p", TopP { mass: 0.9, temperature }),
+        ("minp min_p", MinP { ratio: 0.05, temperature }),
+        ("typical", Typical { mass: 0.95, temperature }),
+        ("epsilon", Epsilon { cutoff: 3e-4, temperature }),
+        ("eta", Eta { cutoff: 5e-4, temperature }),
         ("top_n_sigma", TopNSigma { n: 1.0 }),
     ] {
         for name in names.split(' ') {
@@ -57,58 +27,18 @@ fn bare_names_and_aliases_take_the_defaults() {
 fn a_parameter_goes_by_its_own_key_or_by_value() {
     let temperature = 2.0;
     for (name, key, rule) in [
-        (
-            "topp",
-            "top_p",
-            TopP {
-                mass: 0.25,
-                temperature,
-            },
-        ),
-        (
-            "minp",
-            "min_p",
-            MinP {
-                ratio: 0.25,
-                temperature,
-            },
-        ),
-        (
-            "typical",
-            "typical_p",
-            Typical {
-                mass: 0.25,
-                temperature,
-            },
-        ),
-        (
-            "epsilon",
-            "epsilon_cutoff",
-            Epsilon {
-                cutoff: 0.25,
-                temperature,
-            },
-        ),
-        (
-            "eta",
-            "eta_cutoff",
-            Eta {
-                cutoff: 0.25,
-                temperature,
-            },
-        ),
+        ("topp", "top_p", TopP { mass: 0.25, temperature }),
+        ("minp", "min_p", MinP { ratio: 0.25, temperature }),
+        ("typical", "typical_p", Typical { mass: 0.25, temperature }),
+        ("epsilon", "epsilon_cutoff", Epsilon { cutoff: 0.25, temperature }),
+        ("eta", "eta_cutoff", Eta { cutoff: 0.25, temperature }),
         ("top_n_sigma", "top_n_sigma", TopNSigma { n: 0.25 }),
         ("top_n_sigma", "n", TopNSigma { n: 0.25 }),
     ] {
         for key in [key, "value"] {
-            assert_eq!(
-                rules(&format!("{{type: {name}, {key}: 0.25, temperature: 2}}")),
-                [rule]
-            );
+            assert_eq!(rules(&format!("{{type: {name}, {key}: 0.25, temperature: 2}}")), [rule]);
         }
-        let both = refusal(&format!(
-            "support: {{type: {name}, {key}: 0.25, value: 0.25}}"
-        ));
+        let both = refusal(&format!("support: {{type: {name}, {key}: 0.25, value: 0.25}}"));
         assert_eq!(
             both,
             format!("support.{key} and support.value are the same setting, given twice")
@@ -119,17 +49,7 @@ fn a_parameter_goes_by_its_own_key_or_by_value() {
 #[test]
 fn a_list_keeps_its_order_and_its_repeats() {
     let found = rules("[{type: topm, value: 9}, {type: topp, top_p: 0}, {type: topm, value: 1}]");
-    assert_eq!(
-        found,
-        [
-            TopK { k: 9 },
-            TopP {
-                mass: 0.0,
-                temperature: 1.0
-            },
-            TopK { k: 1 }
-        ]
-    );
+    assert_eq!(found, [TopK { k: 9 }, TopP { mass: 0.0, temperature: 1.0 }, TopK { k: 1 }]);
 }
 
 #[test]
@@ -158,46 +78,25 @@ fn flat_keys_run_in_a_fixed_order_at_the_configs_temperature() {
     let expected = [
         TopNSigma { n: 7.0 },
         TopK { k: 6 },
-        TopP {
-            mass: 0.5,
-            temperature,
-        },
-        MinP {
-            ratio: 0.4,
-            temperature,
-        },
-        Typical {
-            mass: 0.3,
-            temperature,
-        },
-        Epsilon {
-            cutoff: 0.2,
-            temperature,
-        },
-        Eta {
-            cutoff: 0.1,
-            temperature,
-        },
+        TopP { mass: 0.5, temperature },
+        MinP { ratio: 0.4, temperature },
+        Typical { mass: 0.3, temperature },
+        Epsilon { cutoff: 0.2, temperature },
+        Eta { cutoff: 0.1, temperature },
     ];
     assert_eq!(load(text).support, expected);
 }
 
 #[test]
 fn flat_keys_replace_a_presets_support() {
-    let expected = [TopP {
-        mass: 0.7,
-        temperature: 0.5,
-    }];
+    let expected = [TopP { mass: 0.7, temperature: 0.5 }];
     assert_eq!(load("{preset: best_of_k, top_p: 0.7}").support, expected);
     assert_eq!(load("{preset: best_of_k, top_k: 0}").support, []);
 }
 
 #[test]
 fn temperature_zero_skips_flat_keys_but_not_listed_rules() {
-    assert_eq!(
-        load("{temperature: 0, top_k: 5, typical_p: 0.2}").support,
-        []
-    );
+    assert_eq!(load("{temperature: 0, top_k: 5, typical_p: 0.2}").support, []);
     assert_eq!(load("{temperature: 0, support: typical}").support.len(), 1);
     assert_refusal_has("{temperature: 0, top_p: 2}", "top_p must be");
 }
@@ -205,53 +104,29 @@ fn temperature_zero_skips_flat_keys_but_not_listed_rules() {
 #[test]
 fn bad_rules_are_refused() {
     assert_refusals(&[
-        (
-            "top_p: 1.5",
-            "top_p must be a number from 0 to 1, but is 1.5",
-        ),
+        ("top_p: 1.5", "top_p must be a number from 0 to 1, but is 1.5"),
         ("top_k: 2.5", "top_k must be an integer, but is 2.5"),
-        (
-            "top_n_sigma: .inf",
-            "top_n_sigma must be a finite number, but is inf",
-        ),
+        ("top_n_sigma: .inf", "top_n_sigma must be a finite number, but is inf"),
         (
             "support: {type: eta, temperature: 0}",
             "support.temperature must be a finite number above 0, but is 0",
         ),
-        (
-            "support: [full, null]",
-            "support[1] must be a mapping or a name, but is null",
-        ),
-        (
-            "support: {type: eta, type: full}",
-            "support.type is given twice",
-        ),
+        ("support: [full, null]", "support[1] must be a mapping or a name, but is null"),
+        ("support: {type: eta, type: full}", "support.type is given twice"),
         (
             "{support: full, min_p: 0.1}",
             "min_p cannot stand beside support; write it as a rule in the support list",
         ),
     ]);
-    for key in [
-        "top_p",
-        "min_p",
-        "typical_p",
-        "epsilon_cutoff",
-        "eta_cutoff",
-    ] {
+    for key in ["top_p", "min_p", "typical_p", "epsilon_cutoff", "eta_cutoff"] {
         assert_refusal_has(&format!("{key}: -0.01"), "from 0 to 1");
         assert_refusal_has(&format!("{key}: 1.01"), "from 0 to 1");
     }
-    assert_refusal_has(
-        "support: {value: 4}",
-        "support needs a type: one of full, topm,",
-    );
+    assert_refusal_has("support: {value: 4}", "support needs a type: one of full, topm,");
     assert_refusal_has("support: typicl", "did you mean \"typical\"?");
     assert_refusal_has(
         "support: {type: topp, min_p: 0.1}",
         "Allowed: type, top_p, value, temperature",
     );
-    assert_refusal_has(
-        "support: {type: full, value: 3}",
-        "unknown key \"value\" in support",
-    );
+    assert_refusal_has("support: {type: full, value: 3}", "unknown key \"value\" in support");
 }

@@ -34,29 +34,17 @@ sampler: {<<: [*first, *second], temperature: 0.7}
 #[test]
 fn an_empty_text_is_refused() {
     for text in ["", " \n", "\u{feff}", "# nothing\n", "---\n", "null"] {
-        assert_eq!(
-            refusal(text),
-            "the config is empty; write {} for the defaults"
-        );
+        assert_eq!(refusal(text), "the config is empty; write {} for the defaults");
     }
 }
 
 #[test]
 fn syntax_errors_give_their_line() {
     for (text, start) in [
-        (
-            "{\"K\": 1,\n\"top_k\": 2\n\"lambda\": 3}",
-            "line 3, column 1: invalid JSON: ",
-        ),
+        ("{\"K\": 1,\n\"top_k\": 2\n\"lambda\": 3}", "line 3, column 1: invalid JSON: "),
         ("{\"K\": 1", "line 1, column 7: invalid JSON: "),
-        (
-            "{K: 1,\n support: [full}",
-            "line 2, column 11: invalid YAML: ",
-        ),
-        (
-            "K: 1\n  lambda: 2\ntop_k: 3",
-            "line 2, column 9: invalid YAML: ",
-        ),
+        ("{K: 1,\n support: [full}", "line 2, column 11: invalid YAML: "),
+        ("K: 1\n  lambda: 2\ntop_k: 3", "line 2, column 9: invalid YAML: "),
         ("K: 1\nlambda: *nowhere", "line 2, column 9: invalid YAML: "),
     ] {
         assert_refusal_has(text, start);
@@ -87,14 +75,7 @@ fn nesting_stops_at_32_levels() {
         ("sampler: {}\nx:\n", "- ", "", ""),
     ] {
         let nested = |levels: usize| {
-            [
-                head,
-                &open.repeat(levels - 1),
-                "1",
-                &close.repeat(levels - 1),
-                tail,
-            ]
-            .concat()
+            [head, &open.repeat(levels - 1), "1", &close.repeat(levels - 1), tail].concat()
         };
         load(&nested(32));
         assert_refusal_has(&nested(33), "the config nests deeper than 32 levels");
@@ -104,12 +85,7 @@ fn nesting_stops_at_32_levels() {
 
 /// Anchors that each hold `copies` aliases of the one before.
 fn alias_chain(length: usize, copies: usize) -> String {
-    let link = |i: usize| {
-        format!(
-            "a{i}: &a{i} [{}]\n",
-            format!("*a{} ,", i - 1).repeat(copies)
-        )
-    };
+    let link = |i: usize| format!("a{i}: &a{i} [{}]\n", format!("*a{} ,", i - 1).repeat(copies));
     "sampler: {}\na0: &a0 1\n".to_owned() + &(1..=length).map(link).collect::<String>()
 }
 
@@ -118,11 +94,7 @@ fn alias_expansion_is_bounded() {
     load(&alias_chain(1, 5000));
     assert_refusal_has(&alias_chain(12, 9), "anchors and aliases expand too far");
     assert_refusal_has(&alias_chain(100, 1), "nests deeper than 32 levels");
-    let long_scalar = format!(
-        "a: &a {}\nb: [{}]",
-        "x".repeat(100_000),
-        "*a ,".repeat(1000)
-    );
+    let long_scalar = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a ,".repeat(1000));
     assert_refusal_has(&long_scalar, "anchors and aliases expand too far");
     assert_refusal_has("a: &a [*a]", "line 1");
     assert_refusal_has("{{{a: 1}: 2}: 3}", "a mapping cannot be a key");

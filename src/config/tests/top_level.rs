@@ -24,21 +24,13 @@ fn the_defaults_are_ordinary_sampling() {
         support: vec![],
         base_temperature: 1.0,
         lambda: 1.0,
-        terms: vec![Term {
-            alpha: 1.0,
-            kind: TermKind::Entropy,
-        }],
+        terms: vec![Term { alpha: 1.0, kind: TermKind::Entropy }],
         method: Method::ClosedForm,
         chooser: Chooser::Multinomial,
         backend: Backend::Auto,
         threads: 0,
         logit_bias: vec![],
-        penalties: Penalties {
-            repetition: 1.0,
-            frequency: 0.0,
-            presence: 0.0,
-            window: 64,
-        },
+        penalties: Penalties { repetition: 1.0, frequency: 0.0, presence: 0.0, window: 64 },
     };
     assert_eq!(load("{}"), expected);
 }
@@ -69,13 +61,9 @@ fn presets_equal_their_long_forms() {
         .replace(", weight_mode: topm_l2, top_m: 8", "");
     assert_eq!(load("best_of_k_diversity"), load(&diversity));
     assert_eq!(load("greedy"), load("temperature: 0"));
-    for text in [
-        "best_of_k",
-        " Best-Of-K\n",
-        "\"best_of_k\"",
-        "preset: best_of_k",
-        "sampler: best_of_k",
-    ] {
+    for text in
+        ["best_of_k", " Best-Of-K\n", "\"best_of_k\"", "preset: best_of_k", "sampler: best_of_k"]
+    {
         assert_eq!(load(text), load(BEST_OF_K), "for {text}");
     }
 }
@@ -85,11 +73,7 @@ fn keys_override_a_preset() {
     for (key, before, after) in [
         ("optimizer: {steps: 5}", "steps: 10", "steps: 5"),
         ("optimizer: {}", "", ""),
-        (
-            "base_distribution: {temperature: 2}",
-            "temperature: 1.0",
-            "temperature: 2",
-        ),
+        ("base_distribution: {temperature: 2}", "temperature: 1.0", "temperature: 2"),
         ("chooser: {}", "", ""),
         ("K: 4", "K: 16", "K: 4"),
         ("solver: exact", "solver: auto", "solver: exact"),
@@ -97,11 +81,7 @@ fn keys_override_a_preset() {
         ("regularizers: [kl, coverage]", "topm_l2", "topm_uniform"),
     ] {
         let expected = load(&BEST_OF_K.replace(before, after));
-        assert_eq!(
-            load(&format!("{key}\npreset: best_of_k")),
-            expected,
-            "for {key}"
-        );
+        assert_eq!(load(&format!("{key}\npreset: best_of_k")), expected, "for {key}");
     }
     assert_eq!(load("{preset: greedy, temperature: 1}"), load("{}"));
 }
@@ -115,18 +95,9 @@ run: !include other.yaml
 Sampler: {temperature: 0.5, max_new_tokens: 3072}
 ";
     assert_eq!(load(text), load("temperature: 0.5"));
-    assert_eq!(
-        load(r#"{"x": [NaN, 1e999], "sampler": {"top_k": 2}}"#),
-        load("top_k: 2")
-    );
-    assert_eq!(
-        refusal("{sampler: {}, SAMPLER: {}}"),
-        "SAMPLER is given twice"
-    );
-    assert_eq!(
-        refusal("sampler: 3"),
-        "sampler must be a mapping or a name, but is 3"
-    );
+    assert_eq!(load(r#"{"x": [NaN, 1e999], "sampler": {"top_k": 2}}"#), load("top_k: 2"));
+    assert_eq!(refusal("{sampler: {}, SAMPLER: {}}"), "SAMPLER is given twice");
+    assert_eq!(refusal("sampler: 3"), "sampler must be a mapping or a name, but is 3");
     assert_refusal_has("sampler: {sampler: {}}", "unknown key \"sampler\"");
 }
 
@@ -140,10 +111,7 @@ regularizers: [{type: js, eps: 1e-8}]
 optimizer: {eps: 1e-8}
 chooser: {EPS: 1e-8}
 ";
-    assert_eq!(
-        load(text),
-        load("{support: topp, regularizers: [js], optimizer: {}}")
-    );
+    assert_eq!(load(text), load("{support: topp, regularizers: [js], optimizer: {}}"));
 }
 
 #[test]
@@ -151,75 +119,33 @@ fn null_leaves_a_key_out() {
     let text = r#"{"sampler": null, "preset": "best_of_k", "temperature": null, "support": null,
         "top_p": null, "regularizers": null, "optimizer": {"lr": null}, "logit_bias": {"7": null}}"#;
     assert_eq!(load(text), load("best_of_k"));
-    assert_eq!(
-        load("regularizers: [js]\noptimizer:\n").method,
-        Method::Exact
-    );
+    assert_eq!(load("regularizers: [js]\noptimizer:\n").method, Method::Exact);
 }
 
 #[test]
 fn a_missing_space_is_not_taken_for_a_null_or_a_preset() {
-    assert_refusal_has(
-        "{top_k:40}",
-        "unknown key \"top_k:40\"; did you mean \"top_k\"?",
-    );
-    assert_refusal_has(
-        "top_k:40",
-        "with a space after the colon, but is \"top_k:40\"",
-    );
+    assert_refusal_has("{top_k:40}", "unknown key \"top_k:40\"; did you mean \"top_k\"?");
+    assert_refusal_has("top_k:40", "with a space after the colon, but is \"top_k:40\"");
 }
 
 #[test]
 fn bad_values_name_the_key_the_value_and_the_range() {
     assert_refusals(&[
-        (
-            "temperature: -1",
-            "temperature must be a finite number, at least 0, but is -1",
-        ),
-        (
-            "temperature: .nan",
-            "temperature must be a finite number, at least 0, but is NaN",
-        ),
-        (
-            "temperature: .inf",
-            "temperature must be a finite number, at least 0, but is inf",
-        ),
-        (
-            "temperature: 'inf'",
-            "temperature must be a finite number, at least 0, but is \"inf\"",
-        ),
-        (
-            "temperature: true",
-            "temperature must be a finite number, at least 0, but is true",
-        ),
-        (
-            "lambda: -1e300",
-            "lambda must be a finite number, at least 0, but is -1e300",
-        ),
-        (
-            "lambda: [1]",
-            "lambda must be a finite number, at least 0, but is a list",
-        ),
-        (
-            "threads: -1",
-            "threads must be an integer, at least 0, but is -1",
-        ),
-        (
-            "threads: 1.5",
-            "threads must be an integer, at least 0, but is 1.5",
-        ),
-        (
-            "backend: 1",
-            "backend must be one of auto, cpu, gpu, but is 1",
-        ),
+        ("temperature: -1", "temperature must be a finite number, at least 0, but is -1"),
+        ("temperature: .nan", "temperature must be a finite number, at least 0, but is NaN"),
+        ("temperature: .inf", "temperature must be a finite number, at least 0, but is inf"),
+        ("temperature: 'inf'", "temperature must be a finite number, at least 0, but is \"inf\""),
+        ("temperature: true", "temperature must be a finite number, at least 0, but is true"),
+        ("lambda: -1e300", "lambda must be a finite number, at least 0, but is -1e300"),
+        ("lambda: [1]", "lambda must be a finite number, at least 0, but is a list"),
+        ("threads: -1", "threads must be an integer, at least 0, but is -1"),
+        ("threads: 1.5", "threads must be an integer, at least 0, but is 1.5"),
+        ("backend: 1", "backend must be one of auto, cpu, gpu, but is 1"),
         (
             "base_distribution: {temperature: 0}",
             "base_distribution.temperature must be a finite number above 0, but is 0",
         ),
-        (
-            "[]",
-            "the config must be a mapping or a name, but is a list",
-        ),
+        ("[]", "the config must be a mapping or a name, but is a list"),
     ]);
 }
 
@@ -232,18 +158,9 @@ fn unknown_keys_and_names_suggest_the_nearest() {
         ),
         ("Regularisers: []", "did you mean \"regularizers\"?"),
         ("topk: 4", "did you mean \"top_k\"?"),
-        (
-            "gredy",
-            "unknown preset \"gredy\"; did you mean \"greedy\"?",
-        ),
-        (
-            "chooser: arg_max",
-            "unknown chooser.type \"arg_max\"; did you mean \"argmax\"?",
-        ),
-        (
-            "chooser: {typ: argmax}",
-            "unknown key \"typ\" in chooser; did you mean \"type\"?",
-        ),
+        ("gredy", "unknown preset \"gredy\"; did you mean \"greedy\"?"),
+        ("chooser: arg_max", "unknown chooser.type \"arg_max\"; did you mean \"argmax\"?"),
+        ("chooser: {typ: argmax}", "unknown key \"typ\" in chooser; did you mean \"type\"?"),
         ("base_distribution: uniform", "Allowed: softmax"),
     ] {
         assert_refusal_has(text, advice);
@@ -255,10 +172,7 @@ fn a_key_may_not_be_repeated_in_any_spelling() {
     assert_refusals(&[
         ("K: 1\nK: 2", "K is given twice"),
         (r#"{"top_p": 0.5, "Top-P": 0.5}"#, "Top-P is given twice"),
-        (
-            "optimizer: {lr: 1, lr: null}",
-            "optimizer.lr is given twice",
-        ),
+        ("optimizer: {lr: 1, lr: null}", "optimizer.lr is given twice"),
     ]);
 }
 

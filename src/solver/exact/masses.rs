@@ -56,12 +56,7 @@ impl<'a, S: Simd> Masses<'a, S> {
         for slot in leads.iter_mut() {
             (f64x8::load_array_ref(simd, slot) - best).store_array(slot);
         }
-        let largest_draws = gradient
-            .utilities
-            .iter()
-            .flatten()
-            .map(|utility| utility.draws)
-            .max();
+        let largest_draws = gradient.utilities.iter().flatten().map(|utility| utility.draws).max();
         Self {
             largest_draws: largest_draws.unwrap_or(0).into(),
             gradient,
@@ -155,11 +150,8 @@ impl<'a, S: Simd> Masses<'a, S> {
             let q = if LOG { unknown.exp() } else { unknown };
             let pull = gradient.pull(simd, index, x, unknown, q);
             let excess = surplus + pull.value;
-            let fall = if LOG {
-                q.mul_add(pull.fall_by_q, pull.fall_by_ln_q)
-            } else {
-                pull.fall_by_q
-            };
+            let fall =
+                if LOG { q.mul_add(pull.fall_by_q, pull.fall_by_ln_q) } else { pull.fall_by_q };
             let inverse_fall = fall.max(TINY_LEVEL).recip();
             let step = excess * inverse_fall;
             let rising = excess.simd_gt(zero);
@@ -167,11 +159,8 @@ impl<'a, S: Simd> Masses<'a, S> {
 
             // The gradient bends over (1 − q)/K of q, and over 1 of ln q.
             let miss = one - q;
-            let bend = if LOG {
-                q.mul_add(self.largest_draws, miss)
-            } else {
-                one * self.largest_draws
-            };
+            let bend =
+                if LOG { q.mul_add(self.largest_draws, miss) } else { one * self.largest_draws };
             let small_step = (step.abs() * bend).simd_lt(miss * SETTLED_STEP);
             let resolution = (unknown.abs() + if LOG { 1.0 } else { 1e-3 }) * 1e-12;
             let settled = small_step | (high - low).simd_le(resolution) | excess.simd_eq(zero);
@@ -224,26 +213,17 @@ impl<'a, S: Simd> Masses<'a, S> {
             sharers += self.sloping_leaders(simd, index).to_bitmask().count_ones();
         }
         if sharers == 0 {
-            let first = self
-                .leads
-                .as_flattened()
-                .iter()
-                .position(|&lead| lead >= -TINY_LEVEL);
+            let first = self.leads.as_flattened().iter().position(|&lead| lead >= -TINY_LEVEL);
             self.unknowns.as_flattened_mut()[first.expect("the best lead is 0")] = left_over;
             return;
         }
         let share = left_over / f64::from(sharers);
         for index in 0..self.leads.len() {
             let before = f64x8::load_array_ref(simd, &self.unknowns[index]);
-            let after = if logarithmic {
-                (before.exp() + share).ln().min(zero)
-            } else {
-                before + share
-            };
+            let after =
+                if logarithmic { (before.exp() + share).ln().min(zero) } else { before + share };
             let sloping = self.sloping_leaders(simd, index);
-            sloping
-                .select(after, before)
-                .store_array(&mut self.unknowns[index]);
+            sloping.select(after, before).store_array(&mut self.unknowns[index]);
         }
     }
 
@@ -256,21 +236,12 @@ impl<'a, S: Simd> Masses<'a, S> {
         if self.is_logarithmic() {
             return leaders;
         }
-        leaders
-            & self
-                .gradient
-                .pull(simd, index, x, zero, zero)
-                .value
-                .simd_gt(zero)
+        leaders & self.gradient.pull(simd, index, x, zero, zero).value.simd_gt(zero)
     }
 }
 
 /// The middle of a bracket. One on ln q can span many magnitudes, so its middle is geometric.
 #[inline(always)]
 fn middle<S: Simd, const LOG: bool>(low: f64x8<S>, high: f64x8<S>) -> f64x8<S> {
-    if LOG {
-        -((low - 1.0) * (high - 1.0)).sqrt() + 1.0
-    } else {
-        (low + high) * 0.5
-    }
+    if LOG { -((low - 1.0) * (high - 1.0)).sqrt() + 1.0 } else { (low + high) * 0.5 }
 }

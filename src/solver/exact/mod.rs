@@ -78,16 +78,8 @@ impl Search {
         // A utility alone is flat at the lower end, and gives Newton's method no slope there.
         let start = if positive && !logarithmic { high } else { low };
         Self {
-            level: if positive {
-                start.max(TINY_LEVEL)
-            } else {
-                start
-            },
-            low: if positive && low <= TINY_LEVEL {
-                0.0
-            } else {
-                low
-            },
+            level: if positive { start.max(TINY_LEVEL) } else { start },
+            low: if positive && low <= TINY_LEVEL { 0.0 } else { low },
             high,
             positive,
             logarithmic,
@@ -103,11 +95,7 @@ impl Search {
         } else {
             self.high = self.level;
         }
-        let error = if self.logarithmic {
-            total.ln()
-        } else {
-            total - 1.0
-        };
+        let error = if self.logarithmic { total.ln() } else { total - 1.0 };
         let step = error * if self.logarithmic { total } else { 1.0 } / fall;
         let converging = error.abs() <= self.errors[0] / 2.0;
         self.errors = [self.errors[1], error.abs()];

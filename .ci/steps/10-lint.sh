@@ -1,0 +1,11 @@
+debian build-essential
+cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
+cargo fmt --check
+cargo clippy --locked --all-targets -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps
+make test-header-cpp
+
+pypi ruff mypy
+ruff check .
+ruff format --check .
+mypy --strict --ignore-missing-imports tools

@@ -1,0 +1,2 @@
+debian build-essential
+make test

@@ -1,0 +1,31 @@
+/* Uses the library as a C program would. The mathematics is tested in Rust; this covers the ABI. */
+
+#include <stdio.h>
+
+#include "check.h"
+
+csx_error error;
+static int passed, failed;
+
+void check(int holds, const char *text, const char *file, int line) {
+    if (holds) {
+        passed++;
+    } else {
+        failed++;
+        printf("FAIL %s:%d: %s (last message: \"%s\")\n", file, line, text, error.message);
+    }
+}
+
+csx_decoder *decoder_of(const char *config) {
+    csx_decoder *decoder;
+    CHECK_OK(csx_decoder_new(config, &decoder, &error));
+    return decoder;
+}
+
+int main(void) {
+    test_core();
+    test_batch();
+    test_handles();
+    printf("C client: %d passed, %d failed\n", passed, failed);
+    return failed != 0;
+}

@@ -1,0 +1,128 @@
+//! What a call allocates, seen through a counting allocator.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::Arc;
+
+use composimplex::{
+    Alternative, Batch, Decoder, ErrorKind, Form, Iterate, Logits, RankBy, Regularizer, TokenProb,
+};
+
+thread_local! {
+    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    static LARGEST_ALLOWED: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+struct Counting;
+
+// SAFETY: every request goes to the system's allocator unchanged, or is refused with NULL.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > LARGEST_ALLOWED.get() {
+            return std::ptr::null_mut();
+        }
+        ALLOCATED.set(ALLOCATED.get() + layout.size());
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn bytes_allocated_by(work: impl FnOnce()) -> usize {
+    let before = ALLOCATED.get();
+    work();
+    ALLOCATED.get() - before
+}
+
+struct Nothing;
+
+impl Regularizer for Nothing {
+    fn gradient(
+        &self,
+        _: &Iterate<'_>,
+        _: &mut [f32],
+    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        Ok(())
+    }
+}
+
+/// Between them, the configs that need the most of each part of the scratch.
+fn hungry_decoders() -> Vec<Decoder> {
+    let utilities = "{type: coverage, K: 2, top_m: 999999}, {type: diversity, K: 3}";
+    let configs = [
+        "{presence_penalty: 1, logit_bias: {0: 1}}".to_owned(),
+        "{top_k: 999999, top_p: 0.99999, typical_p: 0.99999, regularizers: [sparsemax], lambda: 1e9}".to_owned(),
+        format!("regularizers: [js, {utilities}]"),
+        format!("{{optimizer: {{steps: 2}}, regularizers: [custom, {utilities}]}}"),
+    ];
+    configs
+        .iter()
+        .map(|config| Decoder::with_regularizers(config, &[("custom", Arc::new(Nothing))]).unwrap())
+        .collect()
+}
+
+/// Asks for every output, as a list of candidates, and returns the bytes allocated.
+fn ask_for_everything(decoder: &Decoder, row: &[f32]) -> usize {
+    let (vocab, mut row) = (row.len(), row.to_vec());
+    let (ids, mask) = (Vec::from_iter(0..vocab as u32), vec![u32::MAX; vocab.div_ceil(32)]);
+    let (mut sparse, mut best) =
+        (vec![TokenProb::default(); vocab], vec![Alternative::default(); vocab]);
+    bytes_allocated_by(|| {
+        let logits = Logits::in_place(&mut row, Form::Prob).candidates(&ids, vocab).mask(&mask);
+        let request =
+            decoder.request(logits).history(&[0, 0]).token(1, 1).raw_log_prob().metrics().gap();
+        request.sparse(&mut sparse).alternatives(&mut best, RankBy::RawModel).run().unwrap();
+    })
+}
+
+#[test]
+fn scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing() {
+    const VOCAB: usize = 100_000;
+    let decoders = hungry_decoders();
+    let peaked = Vec::from_iter((0..VOCAB).map(|id| -(id as f32)));
+    let cold = ask_for_everything(&decoders[0], &peaked);
+    assert!((1..=64 * VOCAB).contains(&cold), "{cold} bytes");
+    for decoder in &decoders {
+        for logit in [|id| id as f32 * 1e-6, |_| f32::INFINITY] {
+            assert_eq!(ask_for_everything(decoder, &Vec::from_iter((0..VOCAB).map(logit))), 0);
+        }
+    }
+
+    let (bad, batch) = ([f32::NAN], Batch::new().threads(1));
+    let requests = (0..64)
+        .map(|row| (decoders[0].request(Logits::new(if row == 9 { &bad } else { &peaked })), ()));
+    assert_eq!(bytes_allocated_by(|| assert!(batch.run_with(requests, |(), _| ()).is_err())), 0);
+}
+
+#[test]
+fn scratch_is_enough_for_small_vocabularies() {
+    let decoders = hungry_decoders();
+    // In rising order, so that no call finds a larger call's scratch.
+    for vocab in [1, 2, 255, 256, 257, 1025, 4097, 20_000] {
+        for decoder in &decoders {
+            assert!(
+                ask_for_everything(decoder, &vec![f32::INFINITY; vocab]) <= 64 * vocab + (49 << 10)
+            );
+        }
+    }
+}
+
+#[test]
+fn running_out_of_memory_is_an_error_that_leaves_the_row_alone() {
+    let (decoder, mut row) = (Decoder::new("best_of_k").unwrap(), vec![1.0f32; 100_000]);
+    LARGEST_ALLOWED.set(1 << 20);
+    let result = decoder.solve(&mut row);
+    LARGEST_ALLOWED.set(usize::MAX);
+    assert_eq!(result.unwrap_err().kind(), ErrorKind::OutOfMemory);
+    assert!(row.iter().all(|&logit| logit == 1.0));
+    assert_eq!(decoder.solve(&mut row), Ok(()));
+}

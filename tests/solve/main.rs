@@ -1,0 +1,16 @@
+//! The Rust API, end to end. `levels` runs all of it again at each lower SIMD level.
+
+mod batch;
+mod beam;
+mod common;
+mod custom;
+mod inputs;
+mod known_answers;
+mod levels;
+mod outputs;
+mod problems;
+mod properties;
+mod reference;
+mod sampler;
+mod snapshots;
+mod supports;
