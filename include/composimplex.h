@@ -103,6 +103,11 @@ typedef struct csx_sampler csx_sampler;
 // CSX_OK, or what went wrong. Later releases may add failures.
 typedef int32_t csx_status;
 
+// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
+typedef struct csx_error {
+    char message[512];
+} csx_error;
+
 // A batch of logits. Growable.
 typedef struct csx_input {
     // sizeof(csx_input).
@@ -244,11 +249,6 @@ typedef struct csx_output {
     int32_t reserved;
 } csx_output;
 
-// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
-typedef struct csx_error {
-    char message[512];
-} csx_error;
-
 // The settings of a beam search. Growable.
 typedef struct csx_beam_options {
     // sizeof(csx_beam_options).
@@ -349,6 +349,10 @@ const char *csx_version(void);
 //
 // The environment variable COMPOSIMPLEX_SIMD, read once, can name a lower one.
 const char *csx_simd_level(void);
+
+// Starts the GPU backend if it has not started, and sets `*name` to a static string that names
+// its adapter. Without one, returns CSX_BACKEND_UNAVAILABLE and the reason.
+csx_status csx_gpu_adapter(const char **name, struct csx_error *error);
 
 // Solves a batch, with any input type, a decoder for each row, and any outputs.
 //

@@ -20,6 +20,7 @@ mod status;
 use std::ffi::c_char;
 
 use crate::simd::Level;
+use status::{csx_error, csx_status, guard};
 
 /// Goes up if a program written against an earlier release could break.
 pub const CSX_VERSION_MAJOR: u32 = 0;
@@ -49,4 +50,20 @@ const _: () = {
 #[unsafe(no_mangle)]
 pub extern "C" fn csx_simd_level() -> *const c_char {
     Level::active().name().as_ptr()
+}
+
+/// Starts the GPU backend if it has not started, and sets `*name` to a static string that names
+/// its adapter. Without one, returns CSX_BACKEND_UNAVAILABLE and the reason.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_gpu_adapter(
+    name: *mut *const c_char,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        // SAFETY: the header's contract.
+        unsafe { memory::exclusive("name", name) }?;
+        Err(crate::error::Fault::NoGpu.into())
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
 }
