@@ -1,22 +1,26 @@
 # `make demo` and `make test` need only Rust, make and a C compiler.
 
 CARGO ?= cargo
+# Such as --no-default-features, for the CPU-only build.
+CARGO_FLAGS ?=
 CARGO_TARGET_DIR ?= target
 export CARGO_TARGET_DIR
 
 RELEASE := $(abspath $(CARGO_TARGET_DIR))/release
 BUILD := build
+# rustc writes here the system libraries that the static library needs.
+NATIVE_LIBS := $(RELEASE)/native-static-libs
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Werror
 C99 := $(CC) -std=c99 -O2 $(WARNINGS) -Iinclude $(CFLAGS)
 CXX17 := $(CXX) -std=c++17 -O2 $(WARNINGS) -Iinclude $(CXXFLAGS)
 LINK_SHARED := -L$(RELEASE) -Wl,-rpath,$(RELEASE) -lcomposimplex -lm
-LINK_STATIC := $(RELEASE)/libcomposimplex.a -lpthread -ldl -lm
+LINK_STATIC := $(RELEASE)/libcomposimplex.a $$(cat $(NATIVE_LIBS))
 
 .PHONY: library demo test test-rust test-c test-header-cpp header clean
 
 library:
-	$(CARGO) build --release --locked
+	$(CARGO) rustc --release --locked --lib $(CARGO_FLAGS) -- --print native-static-libs=$(NATIVE_LIBS)
 	@mkdir -p $(BUILD)
 
 demo: $(BUILD)/demo

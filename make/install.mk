@@ -1,0 +1,46 @@
+# `make install PREFIX=DIR`. docs/install.md describes what lands where.
+
+.PHONY: install
+
+PREFIX ?= /usr/local
+STAGE := $(BUILD)/stage
+INSTALL_ROOT = $(DESTDIR)$(PREFIX)
+
+version_part = $(shell sed -n 's/^.define CSX_VERSION_$(1) //p' include/composimplex.h)
+MAJOR := $(call version_part,MAJOR)
+VERSION := $(MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
+
+# The installed shared library is linked from the static one. So it alone has a soname, and giving
+# it one costs no second Rust build.
+ifeq ($(shell uname),Darwin)
+SHARED_LINK := libcomposimplex.dylib
+SHARED_SONAME := libcomposimplex.$(MAJOR).dylib
+SHARED_FILE := libcomposimplex.$(VERSION).dylib
+SHARED_FLAGS := -dynamiclib -install_name @rpath/$(SHARED_SONAME) -current_version $(VERSION) \
+	-Wl,-dead_strip '-Wl,-exported_symbol,_csx_*' -Wl,-force_load,$(RELEASE)/libcomposimplex.a
+else
+SHARED_LINK := libcomposimplex.so
+SHARED_SONAME := $(SHARED_LINK).$(MAJOR)
+SHARED_FILE := $(SHARED_LINK).$(VERSION)
+SHARED_FLAGS := -shared -Wl,-soname,$(SHARED_SONAME) -Wl,--version-script,packaging/exports.map \
+	-Wl,--gc-sections,--strip-debug,--as-needed,-z,defs,-z,relro,-z,now,-z,noexecstack \
+	-Wl,--whole-archive $(RELEASE)/libcomposimplex.a -Wl,--no-whole-archive
+endif
+
+# The compiler adds libc and the unwinder by itself, and naming libgcc_s would break `cc -static`.
+PRIVATE_LIBS = $(filter-out -lc -lgcc_s,$(shell cat $(NATIVE_LIBS)))
+FILL_IN = sed -e 's|@VERSION@|$(VERSION)|; s|@MAJOR@|$(MAJOR)|; s|@PRIVATE_LIBS@|$(PRIVATE_LIBS)|' \
+	-e 's|@SHARED_FILE@|$(SHARED_FILE)|; s|@SHARED_SONAME@|$(SHARED_SONAME)|'
+
+install: library
+	mkdir -p $(STAGE)
+	$(CC) $(SHARED_FLAGS) $(LDFLAGS) $(PRIVATE_LIBS) -o $(STAGE)/$(SHARED_FILE)
+	for template in packaging/*.in; do $(FILL_IN) $$template >$(STAGE)/$$(basename $$template .in) || exit; done
+	install -d "$(INSTALL_ROOT)/include" "$(INSTALL_ROOT)/lib/pkgconfig" "$(INSTALL_ROOT)/lib/cmake/composimplex"
+	install -m 644 include/composimplex.h "$(INSTALL_ROOT)/include"
+	install -m 644 $(RELEASE)/libcomposimplex.a "$(INSTALL_ROOT)/lib"
+	install -m 755 $(STAGE)/$(SHARED_FILE) "$(INSTALL_ROOT)/lib"
+	ln -sf $(SHARED_FILE) "$(INSTALL_ROOT)/lib/$(SHARED_SONAME)"
+	ln -sf $(SHARED_SONAME) "$(INSTALL_ROOT)/lib/$(SHARED_LINK)"
+	install -m 644 $(STAGE)/composimplex.pc "$(INSTALL_ROOT)/lib/pkgconfig"
+	install -m 644 $(STAGE)/*.cmake "$(INSTALL_ROOT)/lib/cmake/composimplex"
