@@ -1,0 +1,94 @@
+//! Checks that vectors.txt, which every binding tests against, holds the reference's answers.
+//! Nothing here calls the library.
+
+mod model;
+mod record;
+#[allow(dead_code, reason = "tests/solve uses the rest")]
+#[path = "../solve/reference/mod.rs"]
+mod reference;
+
+use model::Search;
+use record::{File, Row};
+use serde_json::json;
+
+const NEVER: f32 = f32::NEG_INFINITY;
+const LOGITS: [f32; 12] = [0.5, 2.0, -1.0, 3.0, 1.25, -2.5, 2.75, 0.0, NEVER, 1.5, -0.25, 2.25];
+const TABLE: [[f32; 5]; 5] = [
+    [0.0, 0.0, 0.0, 0.0, 0.0],
+    [-1.0, 0.25, 2.0, 1.75, 0.5],
+    [0.75, 0.5, -0.5, 1.0, 0.875],
+    [0.125, -1.0, 0.5, -2.0, 2.5],
+    [1.5, 1.25, -0.75, 0.375, -1.5],
+];
+
+fn rows(file: &mut File) {
+    let row = Row { logits: &LOGITS, ..Row::default() };
+    let top = |k| json!([{"type": "topm", "value": k}]);
+    let best_of_k = json!({
+        "temperature": 0.5,
+        "support": top(200),
+        "regularizers": [{"type": "kl_to_base"}, {"type": "coverage", "weight_mode": "topm_l2"}],
+        "optimizer": {"steps": 10, "lr": 0.1, "tol": 0.0},
+    });
+    let rules = json!([{"type": "topp", "value": 0.9}, {"type": "minp", "value": 0.25}]);
+    let exact = json!([{"type": "js_to_base"}, {"type": "diversity_gap"}, {"type": "entropy"}]);
+    let sparsemax = json!({"lambda": 2, "regularizers": [{"type": "quadratic"}]});
+    file.row("softmax", &json!({"temperature": 1}), row);
+    file.row("rules", &json!({"temperature": 0.7, "support": rules}), row);
+    file.row("sparsemax", &sparsemax, row);
+    file.row("best_of_k", &best_of_k, row);
+    file.row("exact", &json!({"lambda": 3, "support": top(6), "regularizers": exact}), row);
+
+    let tied = Row { logits: &[1.0, 2.0, 1.0, 1.0, 0.0], ..row };
+    file.row("tie", &json!({"support": top(2)}), tied);
+    let padded = Row { logits: &[1.0, 0.5, 2.0, -1.0, 9.0, 9.0], padding: 2, ..row };
+    file.row("padding", &best_of_k, padded);
+    let wide: Vec<f32> = (0..40).map(|id| (id * 7 % 40) as f32 / 8.0 - 2.0).collect();
+    file.row("mask", &best_of_k, Row { logits: &wide, mask: &[0x8000_0426, 0xffff_ff42], ..row });
+
+    let penalties = json!({
+        "logit_bias": {"2": 2.5},
+        "repetition_penalty": 1.5,
+        "frequency_penalty": 0.25,
+        "presence_penalty": 0.5,
+    });
+    file.row("penalties", &penalties, Row { history: &[3, 10, 6, 3], ..row });
+    file.sampler("best_of_k", &best_of_k, &LOGITS, &[]);
+    file.sampler("penalties", &penalties, &LOGITS, &[3, 6, 3]);
+}
+
+fn beams(file: &mut File) {
+    let search =
+        |width, length_penalty| Search { width, max_length: 5, end_token: 0, length_penalty };
+    let config = json!({"support": [{"type": "topm", "value": 3}], "presence_penalty": 0.75});
+    file.beam("raw_model", None, search(3, 1.0), &TABLE);
+    file.beam("decoder", Some(&config), search(2, 0.5), &TABLE);
+}
+
+fn errors(file: &mut File) {
+    let row = |logits| Row { logits, ..Row::default() };
+    file.error("unknown_key", "temprature: 1", row(&[]), 2, "temperature");
+    file.error("out_of_range", "top_p: 1.5", row(&[]), 2, "top_p");
+    file.error("nan", "best_of_k", row(&[0.0, 1.0, f32::NAN]), 3, "token 2");
+    file.error("all_masked", "best_of_k", row(&[NEVER, NEVER]), 4, "masked");
+    file.error("empty_mask", "greedy", Row { mask: &[4], ..row(&[0.0, 1.0]) }, 4, "masked");
+    file.error("foreign_bias", "logit_bias: {7: 1}", row(&[0.0, 1.0]), 1, "token 7");
+}
+
+#[test]
+fn the_file_holds_the_answers_of_the_reference() {
+    let mut file = File::default();
+    rows(&mut file);
+    beams(&mut file);
+    errors(&mut file);
+
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vectors/vectors.txt");
+    if std::env::var_os("UPDATE_VECTORS").is_some() {
+        std::fs::write(path, &file.0).unwrap();
+    }
+    let stored = std::fs::read_to_string(path).unwrap();
+    for (number, (stored, expected)) in (1..).zip(stored.lines().zip(file.0.lines())) {
+        assert_eq!(stored, expected, "line {number} of vectors.txt");
+    }
+    assert_eq!(stored.lines().count(), file.0.lines().count());
+}

@@ -1,0 +1,119 @@
+//! Writes each kind of case, with the answers of the reference.
+
+use std::fmt::Display;
+
+use half::{bf16, f16};
+use serde_json::Value;
+
+use crate::model::{self, Search};
+use crate::reference::solve;
+
+const SEED: u64 = 42;
+const STEPS: u64 = 8;
+
+#[derive(Default)]
+pub struct File(pub String);
+
+#[derive(Clone, Copy, Default)]
+pub struct Row<'a> {
+    pub logits: &'a [f32],
+    pub padding: usize,
+    pub mask: &'a [u32],
+    pub history: &'a [usize],
+}
+
+impl File {
+    /// An empty list writes no line.
+    fn line<T: Display>(&mut self, key: &str, values: impl IntoIterator<Item = T>) {
+        let values: String = values.into_iter().map(|value| format!(" {value}")).collect();
+        if !values.is_empty() {
+            self.0 += &format!("{key}{}\n", values.replace("NaN", "nan"));
+        }
+    }
+
+    fn reals(&mut self, key: &str, values: impl IntoIterator<Item = f64>) {
+        // Adding zero turns -0 into 0.
+        self.line(key, values.into_iter().map(|value| (value * 1e7).round() / 1e7 + 0.0));
+    }
+
+    fn start(&mut self, kind: &str, name: &str, config: Option<impl Display>) {
+        if !self.0.is_empty() {
+            self.0.push('\n');
+        }
+        self.line("case", [kind, name]);
+        self.line("config", config);
+    }
+
+    pub fn row(&mut self, name: &str, config: &Value, row: Row) {
+        self.start("row", name, Some(config));
+        let (as_f16, as_bf16) = (|&z| f16::from_f32(z), |&z| bf16::from_f32(z));
+        assert!(row.logits.iter().all(|z| as_f16(z).to_f32() == *z && as_bf16(z).to_f32() == *z));
+        let real = &row.logits[..row.logits.len() - row.padding];
+        self.line("logits", row.logits);
+        self.line("f16", row.logits.iter().map(|z| as_f16(z).to_bits()));
+        self.line("bf16", row.logits.iter().map(|z| as_bf16(z).to_bits()));
+        self.line("vocab", [real.len()]);
+        self.line("mask", row.mask);
+        self.line("history", row.history);
+        self.line("seed", [SEED]);
+
+        let adjusted = model::adjusted(real, config, row.history, row.mask);
+        let (mut q, raw) = (solve(&adjusted, config), model::raw_log_probs(real));
+        let metrics = model::metrics(&adjusted, config, &q);
+        q.resize(row.logits.len(), 0.0);
+        let tokens: Vec<usize> = (0..STEPS).map(|step| model::draw(&q, SEED, step)).collect();
+        let raw_top = &model::ranked(&raw, f64::MIN)[..3];
+        self.reals("q", q.iter().copied());
+        self.line("tokens", &tokens);
+        self.reals("log_probs", tokens.iter().map(|&token| q[token].ln()));
+        self.reals("raw_log_probs", tokens.iter().map(|&token| raw[token]));
+        self.line("sparse", model::ranked(&q, 0.0));
+        self.line("raw_top", raw_top);
+        self.reals("raw_top_log_probs", raw_top.iter().map(|&token| raw[token]));
+        self.reals("metrics", metrics);
+    }
+
+    pub fn sampler(&mut self, name: &str, config: &Value, logits: &[f32], prompt: &[usize]) {
+        self.start("sampler", name, Some(config));
+        self.line("logits", logits);
+        self.line("prompt", prompt);
+        self.line("seed", [SEED]);
+        let mut accepted = prompt.to_vec();
+        for _ in 0..2 * STEPS {
+            let q = solve(&model::adjusted(logits, config, &accepted, &[]), config);
+            accepted.push(model::draw(&q, SEED, accepted.len() as u64));
+        }
+        self.line("tokens", &accepted[prompt.len()..]);
+    }
+
+    pub fn beam(&mut self, name: &str, config: Option<&Value>, search: Search, table: &[[f32; 5]]) {
+        self.start("beam", name, config);
+        let prompt = [1];
+        self.line("vocab", [table.len()]);
+        self.line("table", table.as_flattened());
+        self.line("prompt", prompt);
+        self.line("width", [search.width]);
+        self.line("max_length", [search.max_length]);
+        self.line("end_tokens", [search.end_token]);
+        self.line("length_penalty", [search.length_penalty]);
+        let finished = search.run(|tokens| {
+            let history = [&prompt, tokens].concat();
+            let row = &table[*history.last().unwrap()];
+            let Some(config) = config else { return model::raw_log_probs(row) };
+            let q = solve(&model::adjusted(row, config, &history, &[]), config);
+            q.into_iter().map(f64::ln).collect()
+        });
+        self.line("lengths", finished.iter().map(|sequence| sequence.tokens.len()));
+        self.line("tokens", finished.iter().flat_map(|sequence| &sequence.tokens));
+        self.reals("log_probs", finished.iter().map(|sequence| sequence.log_prob));
+        self.reals("scores", finished.iter().map(|sequence| search.score(sequence)));
+    }
+
+    pub fn error(&mut self, name: &str, config: &str, row: Row, status: i32, message: &str) {
+        self.start("error", name, Some(config));
+        self.line("logits", row.logits);
+        self.line("mask", row.mask);
+        self.line("status", [status]);
+        self.line("message", [message]);
+    }
+}
