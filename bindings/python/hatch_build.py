@@ -1,0 +1,89 @@
+"""Builds the Rust library, and puts it in the package with cffi's reading of its header.
+
+Run as a script, it does only that, so that the package can be imported from `src`.
+
+COMPOSIMPLEX_LIBRARY names a shared library that is already built. Without it Cargo runs, with
+CARGO, CARGO_FLAGS and CARGO_TARGET_DIR as the Makefile takes them.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import cffi
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from packaging.tags import platform_tags
+
+PROJECT = Path(__file__).resolve().parent
+BUILT = PROJECT / "src" / "libcomposimplex" / "_built"
+# A source distribution carries the crate inside it.
+CRATE = PROJECT / "crate" if (PROJECT / "crate").is_dir() else PROJECT.parent.parent
+CRATE_FILES = ["Cargo.toml", "Cargo.lock", "build.rs", "README.md", "include", "src", "shaders"]
+LICENSES = ["LICENSE-APACHE", "LICENSE-MIT"]
+
+
+def build_library() -> Path:
+    """Returns the path of the shared library."""
+    if given := os.environ.get("COMPOSIMPLEX_LIBRARY"):
+        return Path(given)
+    cargo = os.environ.get("CARGO", "cargo")
+    if shutil.which(cargo) is None:
+        raise SystemExit("Building libcomposimplex needs Rust's cargo on PATH: see rustup.rs")
+    release = CRATE / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
+    # The arguments of `make library`. With any others, each would make Cargo redo the other's work.
+    command = [cargo, "rustc", "--release", "--locked", "--lib"]
+    command += shlex.split(os.environ.get("CARGO_FLAGS", ""))
+    command += ["--message-format=json-render-diagnostics"]
+    command += ["--", "--print", f"native-static-libs={release / 'native-static-libs'}"]
+    output = subprocess.run(command, cwd=CRATE, check=True, stdout=subprocess.PIPE).stdout
+    messages = [json.loads(line) for line in output.splitlines()]
+    files = [Path(name) for message in messages for name in message.get("filenames", [])]
+    # The crate is built last, after the macro crates, which are shared libraries too.
+    return [file for file in files if file.suffix in (".so", ".dylib", ".dll")][-1]
+
+
+def declarations() -> str:
+    """The header without the directives that cffi cannot read."""
+    header = (CRATE / "include" / "composimplex.h").read_text(encoding="utf-8")
+    header = re.sub(r"#ifdef __cplusplus.*?#endif", "", header, flags=re.DOTALL)
+    return re.sub(r"^#(?!define CSX_).*$", "", header, flags=re.MULTILINE)
+
+
+def stage() -> None:
+    """Fills the `_built` subpackage."""
+    library = build_library()
+    # Removed rather than overwritten: a running process may have the old library mapped.
+    shutil.rmtree(BUILT, ignore_errors=True)
+    BUILT.mkdir()
+    shutil.copy(library, BUILT)
+    (BUILT / "__init__.py").write_text(f'LIBRARY = "{library.name}"\n', encoding="utf-8")
+    builder = cffi.FFI()
+    builder.cdef(declarations())
+    builder.set_source("header", None)
+    builder.emit_python_code(str(BUILT / "header.py"))
+
+
+class Hook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters vary with the release.
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if self.target_name == "sdist":
+            for name in CRATE_FILES + LICENSES:
+                if (CRATE / name).exists():
+                    build_data["force_include"][str(CRATE / name)] = f"crate/{name}"
+            return
+        stage()
+        for name in LICENSES:
+            build_data["extra_metadata"][str(CRATE / name)] = name
+        build_data["pure_python"] = False
+        # The library does not link Python, so one wheel serves every version. Only auditwheel can
+        # tell which manylinux tag it has earned.
+        plain = (tag for tag in platform_tags() if not tag.startswith(("manylinux", "musllinux")))
+        build_data["tag"] = f"py3-none-{next(plain)}"
+
+
+if __name__ == "__main__":
+    stage()

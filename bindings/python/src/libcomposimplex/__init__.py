@@ -1,0 +1,35 @@
+"""Turns a language model's logits into its next-token distribution.
+
+The processors are in `libcomposimplex.transformers` and `libcomposimplex.vllm`.
+"""
+
+from ._batch import run
+from ._beam import BeamSearch, FinishedSequence
+from ._config import Config
+from ._decoder import Decoder
+from ._errors import ConfigError, Error, RowError, Status
+from ._native import gpu_adapter, simd_level, version
+from ._regularizer import Iterate, Regularizer
+from ._results import METRICS, Results
+from ._sampler import Sampler
+
+__version__ = version()
+
+__all__ = [
+    "METRICS",
+    "BeamSearch",
+    "Config",
+    "ConfigError",
+    "Decoder",
+    "Error",
+    "FinishedSequence",
+    "Iterate",
+    "Regularizer",
+    "Results",
+    "RowError",
+    "Sampler",
+    "Status",
+    "gpu_adapter",
+    "run",
+    "simd_level",
+]

@@ -1,0 +1,176 @@
+"""`csx_batch_run`: any input, a decoder for each row, and any outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+
+from ._arrays import Array, Integers, pointer, token_list
+from ._errors import Error, RowError, Status
+from ._input import Input, one_for_each_row
+from ._native import CData, call, ffi, growable, lib
+from ._regularizer import take_exception
+from ._results import BACKENDS, Results
+
+if TYPE_CHECKING:
+    from ._decoder import Decoder
+    from ._sampler import Sampler
+
+_FORMS = {"log_prob": lib.CSX_FORM_LOG_PROB, "prob": lib.CSX_FORM_PROB}
+_RANKINGS = {"decoder": lib.CSX_RANK_BY_DECODER, "raw_model": lib.CSX_RANK_BY_RAW_MODEL}
+_T = TypeVar("_T")
+
+
+def run(
+    decoders: Decoder | Sequence[Decoder] | Sequence[Sampler],
+    logits: Array,
+    *,
+    vocab: int | None = None,
+    mask: Array | None = None,
+    candidates: Array | None = None,
+    candidate_counts: Integers | None = None,
+    history: Integers | Sequence[Integers] | None = None,
+    seed: int | Integers | None = None,
+    step: int | Integers | None = None,
+    overwrite: Literal["log_prob", "prob"] | None = None,
+    token: bool = False,
+    raw_log_prob: bool = False,
+    metrics: bool = False,
+    gap: bool = False,
+    sparse: int = 0,
+    alternatives: int = 0,
+    rank_by: Literal["decoder", "raw_model"] = "decoder",
+    backend: Literal["auto", "cpu", "gpu"] | None = None,
+    threads: int | None = None,
+) -> Results:
+    """Solves a batch in one call, with the GIL released.
+
+    Args:
+        decoders: One for all rows, or one for each. Samplers bring their seed, step and history.
+        logits: Of the shape (vocab,) or (rows, vocab). It is never copied.
+        vocab: The true vocabulary, if the rows end in padding.
+        mask: The allowed tokens, as booleans or packed 32-bit words, for each row or for all.
+        candidates: The token id of each logit, if the rows are lists of candidates.
+        candidate_counts: How many candidates each row has, if not all.
+        history: For the penalties, each row's tokens so far. For 1-D logits, just the tokens.
+        seed: One for each row. Needed to draw a token.
+        step: One for each row or for all; 0 by default.
+        overwrite: Replaces the logits with ln q or q.
+        token: Chooses a token, and gives its `log_prob`.
+        raw_log_prob: Gives that token's log-probability under the raw model too.
+        metrics: Computes the metrics.
+        gap: Bounds the distance from the optimum.
+        sparse: Lists up to this many tokens with mass.
+        alternatives: Lists this many of the likeliest tokens, by `rank_by`.
+        backend: Overrides the first decoder's.
+        threads: Overrides the first decoder's; 0 is all cores.
+
+    Raises:
+        RowError: Some rows failed. The others were solved.
+    """
+    batch = Input(
+        logits,
+        writable=overwrite is not None,
+        vocab=vocab,
+        mask=mask,
+        candidates=candidates,
+        candidate_counts=candidate_counts,
+    )
+    settings = _Settings(decoders, batch.rows)
+    settings.set_draws(seed, step)
+    if history is not None:
+        settings.set_histories([history] if logits.ndim == 1 else history)
+    if backend is not None:
+        settings.struct.backend = _choice(BACKENDS, backend, "backend")
+    if threads is not None:
+        if threads < 0:
+            raise ValueError(f"threads must be 0 or more, but is {threads}")
+        settings.struct.threads = threads or lib.CSX_THREADS_ALL
+
+    results = Results(batch.rows, sparse, alternatives)
+    output = _output_into(results)
+    output.rank_by = _choice(_RANKINGS, rank_by, "rank_by")
+    output.wanted = (
+        (lib.CSX_WANT_TOKEN if token else 0)
+        | (lib.CSX_WANT_RAW_LOG_PROB if raw_log_prob else 0)
+        | (lib.CSX_WANT_METRICS if metrics else 0)
+        | (lib.CSX_WANT_GAP if gap else 0)
+    )
+    if overwrite is not None:
+        output.overwrite_with = _choice(_FORMS, overwrite, "overwrite")
+        output.overwrite = batch.struct.logits
+    if batch.rows == 0:
+        return results
+
+    try:
+        call(lib.csx_batch_run, batch.struct, settings.struct, output)
+    except Error as error:
+        if not results.status.any():
+            raise
+        cause = None
+        if Status.REGULARIZER_FAILED in results.status:
+            cause = take_exception(c for owner in settings.owners for c in owner._callbacks)
+        raise RowError(str(error), error.status, results) from cause
+    return results
+
+
+def _choice(choices: dict[str, _T], name: str, argument: str) -> _T:
+    if name not in choices:
+        raise ValueError(f"{argument} must be one of {', '.join(choices)}, but is {name!r}")
+    return choices[name]
+
+
+def _output_into(results: Results) -> CData:
+    output = growable("csx_output")
+    output.results = pointer("csx_result *", results._records)
+    output.result_size = results._records.itemsize
+    if results._sparse.size:
+        output.sparse = pointer("csx_token_prob *", results._sparse)
+        output.sparse_capacity = results._sparse.shape[1]
+    if results._alternatives.size:
+        output.alternatives = pointer("csx_alternative *", results._alternatives)
+        output.alternative_capacity = results._alternatives.shape[1]
+    return output
+
+
+class _Settings:
+    """A `csx_settings`, and everything that it points to."""
+
+    def __init__(self, decoders: Any, rows: int) -> None:
+        self.struct = growable("csx_settings")
+        self._rows = rows
+        is_list = isinstance(decoders, Sequence)
+        self.owners = list(decoders) if is_list else [decoders]
+        # Holding the handles keeps them alive even if another thread replaces a sampler's.
+        self._handles = [getattr(owner, "_handle", ffi.NULL) for owner in self.owners]
+        kinds = {ffi.typeof(handle) for handle in self._handles}
+        if kinds <= {ffi.typeof("csx_decoder *")}:
+            self._table = self.struct.decoders = ffi.new(
+                "csx_decoder *[]", self._handles if is_list else self._handles * rows
+            )
+        elif kinds == {ffi.typeof("csx_sampler *")} and is_list:
+            self._table = self.struct.samplers = ffi.new("csx_sampler *[]", self._handles)
+        else:
+            raise TypeError("decoders must be a Decoder, a list of them, or a list of Samplers")
+        if len(self._table) != rows:
+            raise ValueError(f"there are {len(self._table)} decoders for {rows} rows")
+
+    def set_draws(self, seed: object, step: object) -> None:
+        if seed is not None:
+            self._seeds = one_for_each_row(seed, np.uint64, self._rows, "seed")
+            self.struct.seeds = pointer("uint64_t *", self._seeds)
+            step = 0 if step is None else step
+        if step is not None:
+            steps = [step] * self._rows if isinstance(step, int | np.integer) else step
+            self._steps = one_for_each_row(steps, np.uint64, self._rows, "step")
+            self.struct.steps = pointer("uint64_t *", self._steps)
+
+    def set_histories(self, histories: Any) -> None:
+        if len(histories) != self._rows:
+            raise ValueError(f"there are {len(histories)} histories for {self._rows} rows")
+        self._histories = [token_list(tokens, "a row's history") for tokens in histories]
+        self._starts = ffi.new("int32_t *[]", [pointer("int32_t *", h) for h in self._histories])
+        self._lengths = ffi.new("size_t[]", [len(h) for h in self._histories])
+        self.struct.histories, self.struct.history_lengths = self._starts, self._lengths

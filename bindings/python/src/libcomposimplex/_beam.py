@@ -1,0 +1,105 @@
+"""Beam search."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Array, Integers, pointer, token_list
+from ._config import Config
+from ._decoder import Decoder, as_decoder
+from ._errors import Error
+from ._input import Input
+from ._native import call, ffi, growable, lib, new_handle
+from ._regularizer import take_exception
+
+
+@dataclass(frozen=True)
+class FinishedSequence:
+    tokens: list[int]
+    """The generated tokens, with the end token if one finished the sequence."""
+    log_prob: float
+    score: float
+    """`log_prob` divided by the length to the power `length_penalty`."""
+
+
+class BeamSearch:
+    """A search in progress: you run the model, and it keeps the beams. It starts with one.
+
+    Args:
+        width: How many beams stay live, and how many finished sequences are kept.
+        max_length: The most tokens to generate.
+        end_tokens: The tokens that finish a sequence.
+        decoder: Scores by its q, in place of the raw model.
+        prompt: What the decoder's penalties see before the generated tokens.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        max_length: int,
+        *,
+        end_tokens: Integers = (),
+        length_penalty: float = 1.0,
+        decoder: Decoder | Config | None = None,
+        prompt: Integers = (),
+    ) -> None:
+        if width < 1 or max_length < 1:
+            raise ValueError(f"width and max_length must be 1 or more, not {width}, {max_length}")
+        ends, context = token_list(end_tokens, "end_tokens"), token_list(prompt, "prompt")
+        options = growable("csx_beam_options")
+        options.width, options.max_length = width, max_length
+        options.length_penalty = length_penalty
+        options.end_tokens, options.end_token_count = pointer("int32_t *", ends), len(ends)
+        options.prompt, options.prompt_length = pointer("int32_t *", context), len(context)
+        self._decoder = None if decoder is None else as_decoder(decoder)
+        if self._decoder is not None:
+            options.decoder = self._decoder._handle
+        self._handle = new_handle("beam", lib.csx_beam_new, options)
+        self._width = width
+        self._live = 1
+        self._steps = 0
+        # The library changes the search with the GIL released.
+        self._lock = threading.Lock()
+
+    @property
+    def live(self) -> int:
+        """How many rows the next step takes. At 0 the search is over."""
+        return self._live
+
+    def step(
+        self, logits: Array, *, vocab: int | None = None, mask: Array | None = None
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Takes a row for each live beam, and returns (parents, tokens) for the new ones.
+
+        New beam i is row `parents[i]` followed by `tokens[i]`. A failure changes nothing.
+        """
+        batch = Input(logits, writable=False, vocab=vocab, mask=mask)
+        extensions = np.empty((self._width, 2), np.int32)
+        out, live = pointer("csx_extension *", extensions), ffi.new("size_t *")
+        with self._lock:
+            try:
+                call(lib.csx_beam_step, self._handle, batch.struct, out, self._width, live)
+            except Error as error:
+                raise error from take_exception(self._decoder._callbacks if self._decoder else ())
+            self._live = live[0]
+            self._steps += 1
+        parents, tokens = extensions[: live[0]].T.copy()
+        return parents, tokens
+
+    @property
+    def finished(self) -> list[FinishedSequence]:
+        """The sequences that have finished so far, best first."""
+        with self._lock:
+            return [self._read(rank) for rank in range(lib.csx_beam_finished_count(self._handle))]
+
+    def _read(self, rank: int) -> FinishedSequence:
+        tokens, length = ffi.new("int32_t[]", self._steps), ffi.new("size_t *")
+        log_prob, score = ffi.new("double *"), ffi.new("double *")
+        call(
+            lib.csx_beam_finished, self._handle, rank, tokens, len(tokens), length, log_prob, score
+        )
+        return FinishedSequence(ffi.unpack(tokens, length[0]), log_prob[0], score[0])

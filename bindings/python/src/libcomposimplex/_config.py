@@ -1,0 +1,60 @@
+"""Turns what a caller gives as a config into the text that the library parses."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._errors import ConfigError
+
+Config: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
+"""A mapping, JSON or YAML text, a preset's name, or the path of a file."""
+
+
+def config_path(config: Config) -> Path | None:
+    """The file that a config names, if it names one."""
+    if isinstance(config, os.PathLike):
+        return Path(config)
+    # Config text that is more than a preset's name has a key in it, so this takes none for a path.
+    if (
+        isinstance(config, str)
+        and config.lower().endswith((".json", ".yaml", ".yml"))
+        and not any(mark in config for mark in (": ", "\n", "{"))
+    ):
+        return Path(config)
+    return None
+
+
+def config_text(config: Config) -> bytes:
+    """The config as UTF-8, which is read from the file if it names one."""
+    if path := config_path(config):
+        text = path.read_bytes()
+    elif isinstance(config, str):
+        text = config.encode(errors="surrogatepass")
+    elif isinstance(config, Mapping):
+        try:
+            text = json.dumps(_plain(config)).encode()
+        except (TypeError, RecursionError) as error:
+            raise ConfigError(f"the config cannot be written as JSON: {error}") from None
+    else:
+        raise TypeError(f"a config is a dict, text, path or preset, not {type(config).__name__}")
+    if b"\0" in text:
+        raise ConfigError("the config holds a NUL byte; it must be UTF-8 text")
+    return text
+
+
+def _plain(value: Any) -> Any:
+    """Rewrites NumPy's numbers and the infinities, which JSON lacks, as the library spells them."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value

@@ -1,0 +1,127 @@
+"""The decoder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Array, Integers
+from ._batch import run
+from ._config import Config, config_path, config_text
+from ._errors import ConfigError
+from ._native import call, ffi, lib, new_handle, text
+from ._regularizer import Callback, Regularizer
+
+
+class Decoder:
+    """Turns logits into a next-token distribution q. It is immutable: share it between threads.
+
+    Args:
+        config: A dict, JSON or YAML text, a preset's name, or a path. A string is a path if it
+            ends in .json, .yaml or .yml.
+        regularizers: The function for each `{type: custom, name: NAME}` in the config, by name.
+
+    The methods take their arguments as `run` does, and raise `RowError` if a row fails.
+    """
+
+    def __init__(
+        self, config: Config = "{}", regularizers: Mapping[str, Regularizer] | None = None
+    ) -> None:
+        self._text = config_text(config)
+        self._regularizers = dict(regularizers or {})
+        try:
+            self._open()
+        except ConfigError as error:
+            if path := config_path(config):
+                raise ConfigError(f"{path}: {error}") from None
+            raise
+
+    def _open(self) -> None:
+        self._callbacks = [Callback(*entry) for entry in self._regularizers.items()]
+        size = ffi.sizeof("csx_regularizer")
+        table = ffi.new("csx_regularizer[]", [(size, c.name, c.gradient) for c in self._callbacks])
+        self._handle = new_handle(
+            "decoder", lib.csx_decoder_new_custom, self._text, table, len(table)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"config": self._text, "regularizers": self._regularizers}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._text, self._regularizers = state["config"], state["regularizers"]
+        self._open()
+
+    def __repr__(self) -> str:
+        return f"Decoder({self._text.decode()!r})"
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The config with every default filled in. It loads again."""
+        size = ffi.new("size_t *")
+        call(lib.csx_decoder_config, self._handle, ffi.NULL, 0, size)
+        buffer = ffi.new("char[]", size[0])
+        call(lib.csx_decoder_config, self._handle, buffer, size[0], size)
+        return dict(json.loads(text(buffer)))
+
+    def solve(
+        self,
+        logits: Array,
+        *,
+        vocab: int | None = None,
+        mask: Array | None = None,
+        history: Integers | Sequence[Integers] | None = None,
+    ) -> None:
+        """Overwrites each row with ln q, which is -inf where q is 0."""
+        run(self, logits, vocab=vocab, mask=mask, history=history, overwrite="log_prob")
+
+    @overload
+    def sample(
+        self,
+        logits: Array,
+        seed: int,
+        step: int = 0,
+        *,
+        vocab: int | None = None,
+        mask: Array | None = None,
+        history: Integers | None = None,
+    ) -> int: ...
+
+    @overload
+    def sample(
+        self,
+        logits: Array,
+        seed: Integers,
+        step: int | Integers = 0,
+        *,
+        vocab: int | None = None,
+        mask: Array | None = None,
+        history: Sequence[Integers] | Array | None = None,
+    ) -> NDArray[np.int32]: ...
+
+    def sample(
+        self,
+        logits: Array,
+        seed: int | Integers,
+        step: int | Integers = 0,
+        *,
+        vocab: int | None = None,
+        mask: Array | None = None,
+        history: Integers | Sequence[Integers] | None = None,
+    ) -> int | NDArray[np.int32]:
+        """Chooses a token for each row, and only reads the logits.
+
+        One seed gives one token, and a seed for each row gives an array. A token depends only on
+        its row, seed and step, so add 1 to `step` for each new token of a sequence.
+        """
+        tokens = run(
+            self, logits, vocab=vocab, mask=mask, history=history, seed=seed, step=step, token=True
+        ).token
+        return int(tokens[0]) if isinstance(seed, int | np.integer) else tokens.copy()
+
+
+def as_decoder(decoder: Decoder | Config) -> Decoder:
+    return decoder if isinstance(decoder, Decoder) else Decoder(decoder)

@@ -1,0 +1,50 @@
+"""The library's statuses, and the exceptions that carry them."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._results import Results
+
+
+class Status(IntEnum):
+    """A `csx_status`."""
+
+    OK = 0
+    INVALID_ARGUMENT = 1
+    INVALID_CONFIG = 2
+    INVALID_LOGITS = 3
+    EMPTY_SUPPORT = 4
+    BACKEND_UNAVAILABLE = 5
+    OUT_OF_MEMORY = 6
+    INTERNAL = 7
+    REGULARIZER_FAILED = 8
+
+
+class Error(Exception):
+    """A failure that the library reported."""
+
+    def __init__(self, message: str, status: Status) -> None:
+        super().__init__(message)
+        self.status = status
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Process pools pickle exceptions, and the default would call __init__ with `args` alone.
+        return Exception.__new__, (type(self), *self.args), self.__dict__
+
+
+class ConfigError(Error, ValueError):
+    """A config was refused."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Status.INVALID_CONFIG)
+
+
+class RowError(Error):
+    """Some rows failed, and are as they were. `results` has each status, and the solved rows."""
+
+    def __init__(self, message: str, status: Status, results: Results) -> None:
+        super().__init__(message, status)
+        self.results = results

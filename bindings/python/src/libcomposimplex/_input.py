@@ -1,0 +1,89 @@
+"""Describes logits, masks and candidate lists to the library."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Array, Integers, as_numpy, integers, logit_rows, pointer
+from ._native import growable
+
+
+class Input:
+    """A `csx_input`, and the arrays that it points to."""
+
+    def __init__(
+        self,
+        logits: Array,
+        *,
+        writable: bool,
+        vocab: int | None,
+        mask: Array | None,
+        candidates: Array | None = None,
+        candidate_counts: Integers | None = None,
+    ) -> None:
+        self._logits, dtype = logit_rows(logits, writable=writable)
+        self.rows, width = self._logits.shape
+        if vocab is None:
+            if candidates is not None:
+                raise ValueError("candidates need `vocab`, the size of the whole vocabulary")
+            vocab = width
+        if vocab < 1 or width < 1:
+            raise ValueError("a row needs at least one token")
+
+        struct = self.struct = growable("csx_input")
+        struct.logits = pointer("void *", self._logits)
+        struct.rows, struct.vocab, struct.width, struct.dtype = self.rows, vocab, width, dtype
+        struct.stride = self._logits.strides[0] // self._logits.itemsize if self.rows > 1 else width
+        if mask is not None:
+            self._masks = _mask_words(mask, self.rows, vocab)
+            if writable and np.may_share_memory(self._masks, self._logits):
+                self._masks = self._masks.copy()
+            struct.masks = pointer("uint32_t *", self._masks)
+            struct.mask_stride = self._masks.shape[1]
+        if candidates is not None:
+            self._set_candidates(candidates, candidate_counts)
+        elif candidate_counts is not None:
+            raise ValueError("candidate_counts needs candidates")
+
+    def _set_candidates(self, candidates: Array, counts: Integers | None) -> None:
+        ids = np.atleast_2d(integers(candidates, np.int32, "candidates"))
+        if ids.shape != self._logits.shape:
+            raise ValueError(f"candidates has the shape {ids.shape}, not {self._logits.shape}")
+        # The library reads them with the stride of the logits.
+        self._ids = np.empty((self.rows, self.struct.stride), np.int32)
+        self._ids[:, : ids.shape[1]] = ids
+        self.struct.candidate_ids = pointer("int32_t *", self._ids)
+        if counts is not None:
+            self._counts = one_for_each_row(counts, np.uintp, self.rows, "candidate_counts")
+            self.struct.candidate_counts = pointer("size_t *", self._counts)
+
+
+def one_for_each_row(
+    values: object, dtype: type[np.integer[Any]], rows: int, name: str
+) -> NDArray[Any]:
+    array = np.atleast_1d(integers(values, dtype, name))
+    if array.shape != (rows,):
+        raise ValueError(f"{name} needs one value for each of {rows} rows, but has {array.size}")
+    return array
+
+
+def _mask_words(mask: Array, rows: int, vocab: int) -> NDArray[Any]:
+    """Packed words for each row, from words or booleans for one row or for each."""
+    array = np.atleast_2d(as_numpy(mask))
+    if array.ndim != 2 or len(array) not in (1, rows):
+        raise ValueError(f"the mask has the shape {array.shape}, but there are {rows} rows")
+    words = (vocab + 31) // 32
+    if array.dtype == np.bool_:
+        if array.shape[1] < vocab:
+            raise ValueError(f"the mask covers {array.shape[1]} tokens, but `vocab` is {vocab}")
+        padded = np.zeros((len(array), words * 32), np.bool_)
+        padded[:, :vocab] = array[:, :vocab]
+        array = np.packbits(padded, axis=1, bitorder="little").view("<u4")
+    elif array.dtype not in (np.int32, np.uint32):
+        raise TypeError(f"a mask is booleans, or int32 or uint32 words, not {array.dtype}")
+    elif array.shape[1] < words:
+        raise ValueError(f"the mask covers {32 * array.shape[1]} tokens, but `vocab` is {vocab}")
+    return np.ascontiguousarray(np.broadcast_to(array, (rows, array.shape[1])))

@@ -1,0 +1,120 @@
+"""The test vectors that every binding shares."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import libcomposimplex as csx
+
+VECTORS = Path(__file__).resolve().parents[4] / "tests" / "vectors" / "vectors.txt"
+
+
+class Case(dict):
+    def reals(self, key):
+        return np.array(self.get(key, "").split(), np.float32)
+
+    def ints(self, key):
+        return [int(word) for word in self.get(key, "").split()]
+
+    def int(self, key):
+        return int(self[key])
+
+    def mask(self):
+        return np.array(self.ints("mask"), np.uint32) if "mask" in self else None
+
+    def assert_close(self, key, actual):
+        assert list(actual) == pytest.approx(list(self.reals(key)), rel=1e-4, abs=1e-4), key
+
+
+def check_row(case):
+    bits = {key: np.array(case.ints(key), np.uint16) for key in ("f16", "bf16")}
+    for row in (
+        case.reals("logits"),
+        bits["f16"].view(np.float16),
+        torch.from_numpy(bits["bf16"]).view(torch.bfloat16),
+    ):
+        check_outputs(case, row)
+
+    q = case.reals("logits")
+    csx.Decoder(case["config"]).solve(q, **row_arguments(case))
+    assert np.abs(np.exp(q) - case.reals("q")).sum() <= 1e-4
+
+
+def row_arguments(case):
+    return {"vocab": case.int("vocab"), "mask": case.mask(), "history": case.ints("history")}
+
+
+def check_outputs(case, row):
+    decoder, seed, given = csx.Decoder(case["config"]), case.int("seed"), row_arguments(case)
+    steps = range(len(case.ints("tokens")))
+    assert [decoder.sample(row, seed, step, **given) for step in steps] == case.ints("tokens")
+    draws = [
+        csx.run(decoder, row, seed=seed, step=step, token=True, raw_log_prob=True, **given)
+        for step in steps
+    ]
+    case.assert_close("log_probs", [draw.log_prob[0] for draw in draws])
+    case.assert_close("raw_log_probs", [draw.raw_log_prob[0] for draw in draws])
+
+    results = csx.run(
+        decoder, row, sparse=len(row), alternatives=3, rank_by="raw_model", metrics=True, **given
+    )
+    sparse, top = results.sparse[0], results.alternatives[0]
+    assert sparse["id"].tolist() == case.ints("sparse")
+    assert np.abs(sparse["prob"] - case.reals("q")[sparse["id"]]).sum() <= 1e-4
+    assert top["id"].tolist() == case.ints("raw_top")
+    case.assert_close("raw_top_log_probs", top["raw_log_prob"])
+    case.assert_close("metrics", [column[0] for column in results.metrics.values()])
+
+
+def check_sampler(case):
+    sampler = csx.Sampler(case["config"], case.int("seed"))
+    sampler.accept(case.ints("prompt"))
+    for _ in case.ints("tokens"):
+        sampler.accept(sampler.sample(case.reals("logits")))
+    assert sampler.tokens == case.ints("prompt") + case.ints("tokens")
+
+
+def check_beam(case):
+    table = case.reals("table").reshape(case.int("vocab"), -1)
+    search = csx.BeamSearch(
+        case.int("width"),
+        case.int("max_length"),
+        end_tokens=case.ints("end_tokens"),
+        length_penalty=float(case["length_penalty"]),
+        decoder=case.get("config"),
+        prompt=case.ints("prompt"),
+    )
+    last = case.ints("prompt")[-1:]
+    while search.live:
+        _, last = search.step(table[last])
+    found = search.finished
+    assert [len(sequence.tokens) for sequence in found] == case.ints("lengths")
+    assert [token for sequence in found for token in sequence.tokens] == case.ints("tokens")
+    case.assert_close("log_probs", [sequence.log_prob for sequence in found])
+    case.assert_close("scores", [sequence.score for sequence in found])
+
+
+def check_error(case):
+    if "logits" in case:
+        decoder = csx.Decoder(case["config"])
+        with pytest.raises(csx.RowError) as failure:
+            decoder.sample(case.reals("logits"), 0, mask=case.mask())
+    else:
+        with pytest.raises(csx.ConfigError) as failure:
+            csx.Decoder(case["config"])
+    assert failure.value.status == case.int("status")
+    assert case["message"] in str(failure.value)
+
+
+CHECKS = {"row": check_row, "sampler": check_sampler, "beam": check_beam, "error": check_error}
+CASES = [
+    Case(line.partition(" ")[::2] for line in block.splitlines())
+    for block in VECTORS.read_text(encoding="utf-8").strip().split("\n\n")
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["case"])
+def test_vector(case):
+    CHECKS[case["case"].split()[0]](case)
