@@ -16,4 +16,4 @@ lint-python:
 	cd $(PYTHON_DIR) && $(PYTHON) -m mypy
 
 test-python: python
-	$(IN_PYTHON_DIR) $(PYTHON) -m pytest -q tests/core
+	$(IN_PYTHON_DIR) $(PYTHON) -m pytest -q tests/core tests/hosts

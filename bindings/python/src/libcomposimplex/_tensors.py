@@ -1,0 +1,195 @@
+"""Solves the rows of a torch tensor on any device, for the processors."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ._batch import run
+from ._decoder import Decoder
+from ._errors import RowError
+from ._results import METRICS
+
+NO_TOKENS: NDArray[np.int32] = np.empty(0, np.int32)
+
+
+class Plan:
+    """A decoder, and what a host must know about it."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self.decoder = decoder
+        self.config = config = decoder.config
+        self.takes_mode: bool = config["chooser"]["type"] == "argmax"
+        self.biased = np.array([int(token) for token in config["logit_bias"]], np.int32)
+        penalties = [config[f"{kind}_penalty"] for kind in ("repetition", "frequency", "presence")]
+        window = config["penalty_window"] if penalties != [1, 0, 0] else 0
+        # How many of the latest tokens the penalties see.
+        self.window: int = sys.maxsize if window < 0 else int(window)
+
+    def best_tokens_needed(self, metrics: bool) -> int:
+        """The result depends only on this many of the best tokens, after bias and penalties."""
+        rules = self.config["support"]
+        if rules and rules[0]["type"] == "topm":
+            return int(rules[0]["value"])
+        # The metrics compare q with the reference, which covers the whole support.
+        if not rules and self.config["temperature"] == 0 and not metrics:
+            return 1
+        return sys.maxsize
+
+
+@dataclass(frozen=True)
+class Row:
+    index: int
+    plan: Plan
+    history: NDArray[Any] = field(default_factory=lambda: NO_TOKENS)
+    seed: int | None = None
+    """With a seed the library draws, and the row is left with that one token."""
+    step: int = 0
+
+    @property
+    def is_decided(self) -> bool:
+        return self.seed is not None or self.plan.takes_mode
+
+
+@dataclass
+class Solver:
+    """Overwrites rows of `logits` with ln q. A row that fails stays as it was."""
+
+    logits: torch.Tensor
+    vocab: int
+    wants_metrics: bool = False
+    backend: Literal["cpu"] | None = None
+    threads: int | None = None
+
+    failures: list[tuple[list[int], RowError]] = field(default_factory=list, init=False)
+    """Each error, with the indices of the rows that it is about."""
+    metrics: dict[int, list[float]] = field(default_factory=dict, init=False)
+    """By row index, in the order of `METRICS`."""
+
+    def solve(self, rows: Sequence[Row]) -> None:
+        """The rows are in ascending order."""
+        if is_on_host(self.logits):
+            self._solve_whole(rows)
+            return
+        narrow: list[Row] = []
+        whole: list[Row] = []
+        for row in rows:
+            # A candidate takes three times the bytes of a logit, with its 64-bit id.
+            (narrow if 3 * self._reach(row) < self.vocab else whole).append(row)
+        self._solve_candidates(narrow)
+        self._solve_whole(whole)
+
+    def _reach(self, row: Row) -> int:
+        """Each token with a bias or a penalty may fall, and let one more in."""
+        edits = len(row.plan.biased) + min(len(row.history), self.vocab)
+        return row.plan.best_tokens_needed(self.wants_metrics) + edits
+
+    def _solve_whole(self, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        selection = _selection(rows)
+        if isinstance(selection, slice) and is_on_host(self.logits):
+            self._run(rows, self.logits[selection])
+            return
+        block = to_host(self.logits[selection])
+        self._run(rows, block)
+        self.logits[selection] = block.to(self.logits.device)
+
+    def _solve_candidates(self, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        device = self.logits.device
+        block = self.logits[_selection(rows), : self.vocab]
+        best = best_tokens(block, max(self._reach(row) for row in rows))
+        # Tokens with a bias or a penalty may rise from anywhere, so they all come too.
+        edited = [np.union1d(row.plan.biased, row.history) for row in rows]
+        extra = np.zeros((len(rows), max(map(len, edited))), np.int64)
+        for slots, tokens in zip(extra, edited, strict=True):
+            # An id outside the vocabulary must not reach `gather`. The library will report it.
+            slots[: len(tokens)] = tokens.clip(0, self.vocab - 1)
+        wanted = torch.cat([best, torch.from_numpy(extra).to(device)], dim=1)
+        values, ids = to_host(block.gather(1, wanted)), to_host(wanted).numpy()
+        if extra.size:
+            _turn_repeats_into_padding(ids, self.vocab)
+
+        solved = self._run(rows, values, ids)
+        indices = np.array([row.index for row in rows])
+        self.logits.index_fill_(0, torch.from_numpy(indices[solved]).to(device), -torch.inf)
+        at, slots = np.nonzero((values > -torch.inf).numpy() & solved[:, np.newaxis])
+        places = torch.from_numpy(np.stack([indices[at], ids[at, slots]])).to(device)
+        self.logits[places[0], places[1]] = values[at, slots].to(device)
+
+    def _run(
+        self, rows: Sequence[Row], values: torch.Tensor, ids: NDArray[Any] | None = None
+    ) -> NDArray[np.bool_]:
+        """Solves a block on the host, and says which of its rows succeeded."""
+        decides = any(row.is_decided for row in rows)
+        try:
+            results = run(
+                [row.plan.decoder for row in rows],
+                values,
+                vocab=self.vocab,
+                candidates=ids,
+                history=[r.history for r in rows] if any(r.plan.window for r in rows) else None,
+                seed=[row.seed or 0 for row in rows] if decides else None,
+                step=[row.step for row in rows] if decides else None,
+                overwrite="log_prob",
+                token=decides,
+                metrics=self.wants_metrics,
+                backend=self.backend,
+                threads=self.threads,
+            )
+        except RowError as error:
+            results = error.results
+            failed = np.flatnonzero(results.status).tolist()
+            self.failures.append(([rows[at].index for at in failed], error))
+
+        solved: NDArray[np.bool_] = results.status == 0
+        for at in np.flatnonzero(solved).tolist() if decides else ():
+            if rows[at].is_decided:
+                token = results.token[at]
+                values[at] = -torch.inf
+                values[at, token if ids is None else (ids[at] == token).argmax()] = 0
+        if self.wants_metrics:
+            table = np.stack([results.metrics[name] for name in METRICS], axis=1).tolist()
+            self.metrics.update((r.index, m) for r, m, ok in zip(rows, table, solved) if ok)
+        return solved
+
+
+def is_on_host(tensor: torch.Tensor) -> bool:
+    return tensor.is_cpu
+
+
+def to_host(tensor: torch.Tensor) -> torch.Tensor:
+    """Every logit that leaves the device goes through here."""
+    return tensor.cpu().contiguous()
+
+
+def best_tokens(logits: torch.Tensor, count: int) -> torch.Tensor:
+    """The ids of each row's `count` best tokens, with ties to the lower id. NaN counts as best."""
+    values, ids = logits.topk(count, dim=1)
+    last = values[:, -1:]
+    # `topk` takes any of the tokens that tie for the last place: put the first ones there instead.
+    tied = values == last
+    ties_so_far = (logits == last).cumsum(1, dtype=torch.int32)
+    first_ties = torch.searchsorted(ties_so_far, tied.cumsum(1, dtype=torch.int32))
+    return torch.where(tied, first_ties, ids)
+
+
+def _selection(rows: Sequence[Row]) -> slice | list[int]:
+    """A slice if the rows are neighbours, since that indexes without a copy."""
+    first, last = rows[0].index, rows[-1].index
+    return slice(first, last + 1) if last - first + 1 == len(rows) else [r.index for r in rows]
+
+
+def _turn_repeats_into_padding(ids: NDArray[Any], vocab: int) -> None:
+    for row in ids:
+        repeated = np.ones(len(row), np.bool_)
+        repeated[np.unique(row, return_index=True)[1]] = False
+        row[repeated] = vocab

@@ -1,0 +1,87 @@
+"""The route for accelerators, on CPU tensors. It must match the whole-row route bit for bit."""
+
+import numpy as np
+import pytest
+import torch
+
+import libcomposimplex as csx
+from libcomposimplex._tensors import Plan, Row, Solver, best_tokens
+
+NARROW = [
+    "best_of_k",
+    "best_of_k_diversity",
+    {"top_k": 1},
+    {"top_k": 40, "top_p": 0.9, "temperature": 0.8},
+    {"top_k": 50, "regularizers": ["kl", "diversity"], "chooser": "argmax"},
+    {"top_k": 5, "logit_bias": {0: 60, 49000: 55, 260: "-inf", 253: -30}},
+    {"top_k": 5, "repetition_penalty": 9, "penalty_window": -1},
+    {"top_k": 5, "presence_penalty": -40},
+]
+
+
+def solved(logits, configs, vocab=None, seed=None, metrics=False):
+    plans = [Plan(csx.Decoder(config)) for config in configs]
+    rows = []
+    for index, plan in enumerate(plans):
+        history = [*logits[index].topk(6).indices.tolist(), 7, 7, 48000] if plan.window else []
+        rows.append(Row(index, plan, np.array(history, np.int64), seed, step=index))
+    solver = Solver(logits.clone(), vocab or logits.shape[1], metrics)
+    solver.solve(rows)
+    return solver
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("coarse", [False, True])
+@pytest.mark.parametrize("seed", [None, 5])
+def test_candidates_give_the_whole_rows_result(recorded, as_if_on_a_device, dtype, coarse, seed):
+    logits = torch.from_numpy(recorded.round() if coarse else recorded).to(dtype)
+    batches = [NARROW] + [[config] * 8 for config in NARROW]
+    expected = [solved(logits, batch, 49100, seed, metrics=True) for batch in batches]
+    moved = as_if_on_a_device()
+    for batch, whole in zip(batches, expected, strict=True):
+        narrow = solved(logits, batch, 49100, seed, metrics=True)
+        assert not narrow.failures
+        assert torch.equal(narrow.logits, whole.logits)
+        assert narrow.metrics == whole.metrics
+    assert max(width for _, width in moved) < 250
+
+
+def test_ties_go_to_the_lowest_ids():
+    logits = torch.randint(-1, 2, (50, 300), generator=torch.Generator().manual_seed(0)).float()
+    logits[:, ::2] *= -1  # Both signs of zero.
+    for count in (1, 7, 150, 300):
+        expected = logits.sort(dim=1, descending=True, stable=True).indices[:, :count]
+        assert torch.equal(best_tokens(logits, count).sort().values, expected.sort().values)
+
+
+def test_only_rows_that_do_not_start_with_top_k_move_whole(recorded, as_if_on_a_device):
+    late_top_k = {"support": ["typical", "top_k"]}
+    configs = ["best_of_k", {"top_p": 0.9}, "greedy", late_top_k, {"top_k": 40000}]
+    logits = torch.from_numpy(recorded)
+    expected = solved(logits, configs).logits
+    moved = as_if_on_a_device()
+    assert torch.equal(solved(logits, configs).logits, expected)
+    assert moved == [(2, 200), (2, 200), (3, 49152)]
+    assert torch.equal(expected[5:], logits[5:])
+
+
+def test_greedy_metrics_see_the_whole_row(recorded, as_if_on_a_device):
+    as_if_on_a_device()
+    metrics = solved(torch.from_numpy(recorded), ["greedy"], metrics=True).metrics
+    assert metrics[0][csx.METRICS.index("support_size")] == 49152
+
+
+def test_special_logits(recorded, as_if_on_a_device):
+    logits = torch.from_numpy(recorded)
+    logits[0, 30000] = torch.nan
+    logits[1] = -torch.inf
+    logits[2, 100:] = -torch.inf
+    logits[3, 1000::7] = torch.inf
+    logits[4, 3:] = torch.finfo(torch.float32).min
+    configs = ["best_of_k"] * 5 + [{"top_k": 3, "logit_bias": {60000: 1}}]
+    whole = solved(logits, configs)
+    as_if_on_a_device()
+    narrow = solved(logits, configs)
+    assert [rows for rows, _ in narrow.failures] == [[0, 1, 5]]
+    assert torch.equal(narrow.logits.view(torch.int32), whole.logits.view(torch.int32))
+    assert torch.equal(narrow.logits[5], logits[5])
