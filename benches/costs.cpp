@@ -96,8 +96,7 @@ Setup asking(uint32_t wanted, size_t alternatives) {
 // The batch is far larger than the caches next to a core, so here a read comes from further out.
 void report_batch(const Rows<float> &rows) {
     constexpr size_t BATCH = 64;
-    Rows<float> batch(BATCH);
-    for (size_t row = 0; row < BATCH; row++) std::memcpy(batch[row], rows[row % rows.count()], VOCAB * sizeof(float));
+    auto batch = repeated(rows, BATCH);
     auto nothing = [](size_t) {};
     auto on_threads = [&](int threads) {
         return Case{nothing, [&, decoder = decoder("{preset: best_of_k, threads: " + std::to_string(threads) + "}")](size_t) {

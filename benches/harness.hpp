@@ -72,6 +72,13 @@ inline Rows<float> widened_rows(const char *path) {
     return rows;
 }
 
+// `count` rows, each a copy of one of `rows`.
+inline Rows<float> repeated(const Rows<float> &rows, size_t count) {
+    Rows<float> batch(count);
+    for (size_t row = 0; row < count; row++) std::memcpy(batch[row], rows[row % rows.count()], VOCAB * sizeof(float));
+    return batch;
+}
+
 // Reads a row as fast as this CPU can: the unit that other costs are counted in.
 template <class T>
 void plain_read(const T *row) {

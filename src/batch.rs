@@ -1,11 +1,11 @@
 //! Many rows in one call, spread over threads when that pays.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use crate::config::{Backend, Rule};
-use crate::error::Fault;
+use crate::pool::lock;
 use crate::solver::Plan;
-use crate::{Error, Outcome, Request, pool};
+use crate::{Error, Outcome, Request, gpu};
 
 /// The least work, in nanoseconds, that repays waking a thread and being woken by it.
 const WORK_PER_THREAD: f64 = 150e3;
@@ -73,14 +73,10 @@ impl Batch {
         let threads =
             threads.min((count as f64 * estimated_work(first) / WORK_PER_THREAD) as usize);
 
-        let (rows, first_error) = (Mutex::new(rows), FirstError::default());
-        pool::run(threads, &|| loop {
-            let Some((index, (request, tag))) = lock(&rows).next() else {
-                break;
-            };
-            let result =
-                if backend == Backend::Gpu { Err(Fault::NoGpu.into()) } else { request.run() };
-            let result = result.map_err(|error| error.in_row(index));
+        let first_error = FirstError::default();
+        let rows = rows.map(|(index, (request, tag))| (request, (index, tag)));
+        gpu::solve_rows(backend, threads, rows, |(index, tag), result| {
+            let result = result.map_err(|fault| Error::from(fault).in_row(index));
             if let Err(error) = &result {
                 first_error.offer(error);
             }
@@ -107,20 +103,13 @@ impl FirstError {
     }
 }
 
-/// A panic under the lock reaches the caller anyway, so poisoning has nothing to add.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// A low guess at a row's cost in nanoseconds, from figures for a fast desktop core. Guessing low
 /// only costs a slower machine some parallelism on small batches.
 fn estimated_work(request: &Request<'_>) -> f64 {
     const OVERHEAD: f64 = 300.0;
     const SCAN_PER_TOKEN: f64 = 0.04;
     const EXP_PER_TOKEN: f64 = 0.06;
-    const STEP_PER_CANDIDATE: f64 = 0.2;
-    /// The exact solver costs about as much as this many steps.
-    const EXACT_STEPS: u32 = 50;
+    const STEP_PER_CANDIDATE: f64 = 0.4;
     /// A rule that goes by probability often keeps no more than this.
     const FEW_CANDIDATES: usize = 16;
 
@@ -129,11 +118,7 @@ fn estimated_work(request: &Request<'_>) -> f64 {
         Rule::TopK { k } => most.min(*k),
         _ => most.min(FEW_CANDIDATES),
     });
-    let steps = match request.decoder.plan() {
-        Plan::MirrorAscent(optimizer) => optimizer.steps,
-        Plan::Exact => EXACT_STEPS,
-        _ => 0,
-    };
+    let steps = request.decoder.plan().cost_in_steps();
     let weighs_all = match rules.first() {
         None => matches!(request.decoder.plan(), Plan::Softmax { .. }),
         Some(rule) => !matches!(rule, Rule::TopK { .. } | Rule::MinP { .. }),

@@ -10,7 +10,7 @@ use crate::error::{Fault, require_length};
 use crate::objective::Objective;
 use crate::request::Wanted;
 use crate::solver::Plan;
-use crate::{Batch, Error, Form, Logit, Logits, Regularizer, Request};
+use crate::{Batch, Error, Form, Logit, Logits, Regularizer, Request, gpu};
 
 /// Turns logits into a next-token distribution. It is immutable, cheap to clone, and can be shared
 /// between threads.
@@ -37,7 +37,7 @@ impl Decoder {
     ) -> Result<Self, Error> {
         let config = Config::parse(config).map_err(Fault::Config)?;
         if config.backend == Backend::Gpu {
-            return Err(Fault::NoGpu.into());
+            gpu::require()?;
         }
         let objective = Objective::new(&config, regularizers)?;
         let plan = Plan::new(config.method, &objective);
@@ -121,6 +121,12 @@ impl fmt::Debug for Decoder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Decoder").field(self.config()).finish()
     }
+}
+
+/// Starts the GPU backend if it has not started, and names its adapter. Without one, the error says
+/// why.
+pub fn gpu_adapter() -> Result<String, Error> {
+    Ok(gpu::adapter()?.to_string_lossy().into_owned())
 }
 
 fn require_contiguous_rows<T>(logits: &ArrayView2<'_, T>) -> Result<(), Fault> {

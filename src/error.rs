@@ -1,6 +1,7 @@
 //! What can go wrong. A row's error holds no heap memory, so failing allocates nothing.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// The class of an [`Error`]. Each is one status of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,14 +52,14 @@ pub(crate) enum Fault {
     RepeatedCandidate(u32),
     #[error("every token is masked")]
     EmptySupport,
-    #[error("backend gpu is unavailable: this build has no GPU backend")]
-    NoGpu,
+    #[error("backend gpu is unavailable: {0}")]
+    Gpu(Arc<str>),
     #[error("out of memory")]
     OutOfMemory,
     #[error("custom regulariser {name:?} failed: {reason}")]
-    Regularizer { name: std::sync::Arc<str>, reason: String },
+    Regularizer { name: Arc<str>, reason: String },
     #[error("custom regulariser {name:?} gave token {token} a gradient that is not finite")]
-    Gradient { name: std::sync::Arc<str>, token: u32 },
+    Gradient { name: Arc<str>, token: u32 },
 }
 
 impl Error {
@@ -75,7 +76,7 @@ impl Error {
                 ErrorKind::InvalidLogits
             }
             Fault::EmptySupport => ErrorKind::EmptySupport,
-            Fault::NoGpu => ErrorKind::BackendUnavailable,
+            Fault::Gpu(_) => ErrorKind::BackendUnavailable,
             Fault::OutOfMemory => ErrorKind::OutOfMemory,
             Fault::Regularizer { .. } | Fault::Gradient { .. } => ErrorKind::RegularizerFailed,
         }

@@ -26,6 +26,8 @@ mod config;
 mod decoder;
 mod error;
 mod ffi;
+#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
+mod gpu;
 mod logits;
 mod objective;
 mod outcome;
@@ -43,7 +45,7 @@ mod support;
 pub use batch::Batch;
 pub use beam::{BeamOptions, BeamSearch, Extension, Sequence};
 pub use config::Backend;
-pub use decoder::Decoder;
+pub use decoder::{Decoder, gpu_adapter};
 pub use error::{Error, ErrorKind};
 pub use logits::{Form, Logit, Logits};
 pub use objective::{Iterate, Regularizer};

@@ -1,6 +1,6 @@
 //! The library's own thread pool, started by the first batch that can use it.
 
-use std::sync::RwLock;
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -8,12 +8,28 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 /// survive `fork`, so a child leaves its parent's pool alone and starts its own.
 static POOL: RwLock<Option<(u32, Option<&'static ThreadPool>)>> = RwLock::new(None);
 
-/// Runs `work` on up to `threads` threads at once, and at least on one.
-pub(crate) fn run(threads: usize, work: &(dyn Fn() + Sync)) {
-    match if threads > 1 { pool() } else { None } {
-        Some(pool) => pool.install(|| fan_out(threads.min(pool.current_num_threads()), work)),
-        None => work(),
-    }
+/// Hands each item to `work`, on up to `threads` threads.
+pub(crate) fn for_each<T>(
+    threads: usize,
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) + Sync,
+) {
+    let Some(pool) = (threads > 1).then(pool).flatten() else { return items.for_each(work) };
+    let items = Mutex::new(items);
+    let next = || lock(&items).next();
+    let drain = || std::iter::from_fn(next).for_each(&work);
+    pool.install(|| fan_out(threads.min(pool.current_num_threads()), &drain));
+}
+
+/// How many of `threads` would really run. It may start the pool.
+#[cfg(feature = "gpu")]
+pub(crate) fn usable(threads: usize) -> usize {
+    (threads > 1).then(pool).flatten().map_or(1, |pool| threads.min(pool.current_num_threads()))
+}
+
+/// A panic under a lock reaches the caller anyway, so poisoning has nothing to add.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn fan_out(threads: usize, work: &(dyn Fn() + Sync)) {

@@ -1,7 +1,9 @@
 //! One row, and what is wanted from it.
 
+use std::sync::OnceLock;
+
 use crate::outcome::{Alternative, Outcome, TokenProb};
-use crate::{Decoder, Error, Logits, pipeline};
+use crate::{Decoder, Error, Logits, gpu};
 
 /// Which of a row's two distributions to go by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +83,10 @@ impl<'a> Request<'a> {
         self
     }
 
-    /// Solves the row on this thread. If it fails, no buffer has been written.
+    /// Solves the row. If it fails, no buffer has been written.
     pub fn run(self) -> Result<Outcome, Error> {
-        Ok(pipeline::run(self)?)
+        let (backend, result) = (self.decoder.config().backend, OnceLock::new());
+        gpu::solve_rows(backend, 1, [(self, ())].into_iter(), |(), own| drop(result.set(own)));
+        Ok(result.into_inner().expect("each row is finished")?)
     }
 }

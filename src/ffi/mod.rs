@@ -61,8 +61,9 @@ pub unsafe extern "C" fn csx_gpu_adapter(
 ) -> csx_status {
     let call = || {
         // SAFETY: the header's contract.
-        unsafe { memory::exclusive("name", name) }?;
-        Err(crate::error::Fault::NoGpu.into())
+        let name = unsafe { memory::exclusive("name", name) }?;
+        *name = crate::gpu::adapter()?.as_ptr();
+        Ok(())
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, call) }

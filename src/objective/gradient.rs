@@ -4,6 +4,7 @@
 //! out. With x = z − max z, what remains is `tilt`·x + [`Pull::value`].
 
 use super::{MAX_UTILITIES, Objective};
+use crate::config::Optimizer;
 use crate::row::LOWEST_LOGIT;
 use crate::scratch::Arena;
 use crate::simd::*;
@@ -23,6 +24,22 @@ pub(crate) struct Gains {
 impl Gains {
     pub fn new(score: f64, terms: f64) -> Self {
         Self { score: score.min(LARGEST_GAIN), terms: terms.min(LARGEST_GAIN) }
+    }
+
+    /// Gives a step of mirror ascent: the gradient times the step size.
+    pub fn ascent(objective: &Objective, optimizer: Optimizer) -> Self {
+        Self::new(optimizer.lr / objective.temperature, optimizer.lr * objective.lambda)
+    }
+
+    /// Gives the gradient divided by λ, which has the same optimum.
+    pub fn exact(objective: &Objective) -> Self {
+        Self::new((objective.temperature * objective.lambda).recip(), 1.0)
+    }
+
+    /// The whole factor on z: KL adds to the score's, through ln p.
+    pub fn tilt(self, objective: &Objective) -> f64 {
+        self.score
+            + self.terms * objective.kl * objective.base_temperature.recip().min(LARGEST_GAIN)
     }
 }
 
@@ -136,11 +153,10 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
             }
             *slot = Some(Heights { draws: group[0].draws, heights });
         }
-        let tilt = gains.score + gains.terms * objective.kl * reference.gain.greatest();
         Self {
             gaps,
             reference,
-            tilt: V::of(simd, tilt),
+            tilt: V::of(simd, gains.tilt(objective)),
             log: factor(simd, gains.terms * objective.log_weight()),
             js: factor(simd, gains.terms * objective.js / 2.0),
             quadratic: factor(simd, gains.terms * objective.quadratic),

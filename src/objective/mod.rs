@@ -10,9 +10,11 @@ use std::sync::Arc;
 pub(crate) use custom::{Custom, CustomGradient};
 pub use custom::{Iterate, Regularizer};
 pub(crate) use gradient::{Gains, Gaps, Gradient, Reference};
+#[cfg(feature = "gpu")]
+pub(crate) use weights::GapWeights;
 pub(crate) use weights::{Utility, Weighting};
 
-use crate::config::{Config, TermKind};
+use crate::config::{Config, CoverageWeights, TermKind};
 use crate::error::Fault;
 
 /// A config's terms, gathered by kind. The four plain numbers are their α, 0 if absent.
@@ -58,8 +60,11 @@ impl Objective {
                 TermKind::Kl => objective.kl = alpha,
                 TermKind::Js => objective.js = alpha,
                 TermKind::Quadratic => objective.quadratic = alpha,
+                TermKind::Coverage { draws, weights: CoverageWeights::Reference, .. } => {
+                    add_utility(draws, Weighting::Reference);
+                }
                 TermKind::Coverage { draws, top_m, weights } => {
-                    add_utility(draws, Weighting::Coverage { top_m, mode: weights });
+                    add_utility(draws, Weighting::Best { top_m, mode: weights });
                 }
                 TermKind::DiversityGap { draws, tau, normalize } => {
                     add_utility(draws, Weighting::Gap { tau, normalize });

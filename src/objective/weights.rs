@@ -17,7 +17,8 @@ pub(crate) struct Utility {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Weighting {
-    Coverage { top_m: usize, mode: CoverageWeights },
+    Reference,
+    Best { top_m: usize, mode: CoverageWeights },
     Gap { tau: f64, normalize: bool },
 }
 
@@ -26,6 +27,18 @@ impl Utility {
     pub fn weight_bound(&self) -> f64 {
         match self.weighting {
             Weighting::Gap { tau, normalize: false } => tau,
+            _ => 1.0,
+        }
+    }
+
+    /// The weight of each of the `m` best tokens.
+    pub fn weight_of_best(&self, mode: CoverageWeights, m: usize) -> f64 {
+        let m = m as f64;
+        match mode {
+            CoverageWeights::TopML2 => m.sqrt().recip(),
+            CoverageWeights::TopMUniform => {
+                (m * (1.0 - (1.0 - m.recip()).powi(self.draws.cast_signed()))).recip()
+            }
             _ => 1.0,
         }
     }
@@ -42,76 +55,80 @@ impl Utility {
         mut arena: Arena<'_>,
     ) {
         let gaps: Gaps<'_, V> = Gaps::new(simd, support);
-        let (top_m, mode) = match self.weighting {
-            Weighting::Coverage { top_m, mode } => (top_m.min(support.ids.len()), mode),
-            Weighting::Gap { tau, normalize } => {
-                return add_gap_weights(simd, &gaps, tau, normalize, factor, sums);
-            }
-        };
-        let m = top_m as f64;
-        let weight = match mode {
-            CoverageWeights::TopM => 1.0,
-            CoverageWeights::TopML2 => m.sqrt().recip(),
-            CoverageWeights::TopMUniform => {
-                (m * (1.0 - (1.0 - m.recip()).powi(self.draws.cast_signed()))).recip()
-            }
-            CoverageWeights::Reference => {
+        match self.weighting {
+            Weighting::Reference => {
                 for (index, sum) in sums.iter_mut().enumerate() {
                     let p = reference.ln_p(gaps.at(simd, index).0).exp();
                     p.mul_add(V::of(simd, factor), V::load_array_ref(simd, sum)).store_array(sum);
                 }
-                return;
             }
-        };
-        let mut best = List::new(support.ids.len(), &mut arena);
-        top_k(simd, &support.scanned, top_m, &mut best, arena);
-        let height = V::of(simd, factor * weight)[0];
-        for &position in &best.positions[..best.len] {
-            sums[position as usize / V::LEN].as_mut()[position as usize % V::LEN] += height;
+            Weighting::Best { top_m, mode } => {
+                let mut best = List::new(support.ids.len(), &mut arena);
+                top_k(simd, &support.scanned, top_m, &mut best, arena);
+                let height = V::of(simd, factor * self.weight_of_best(mode, best.len))[0];
+                for &position in &best.positions[..best.len] {
+                    sums[position as usize / V::LEN].as_mut()[position as usize % V::LEN] += height;
+                }
+            }
+            Weighting::Gap { tau, normalize } => {
+                let Some(weights) = GapWeights::new(simd, &gaps, tau, normalize) else { return };
+                let (divisor, factor) =
+                    (V::of(simd, weights.divisor), V::of(simd, factor * weights.scale));
+                for (index, sum) in sums.iter_mut().enumerate() {
+                    let weight = weights.unscaled(gaps.at(simd, index).0) / divisor;
+                    weight.mul_add(factor, V::load_array_ref(simd, sum)).store_array(sum);
+                }
+            }
         }
     }
 }
 
-/// w = Δ·e^(−Δ/τ) with Δ = −x. The exponent is taken from the nearest Δ above 0, so that weights
-/// which are all tiny still normalise accurately.
-#[inline(always)]
-fn add_gap_weights<S: Simd, V: Real<S>>(
-    simd: S,
-    gaps: &Gaps<'_, V>,
-    tau: f64,
-    normalize: bool,
-    factor: f64,
-    sums: &mut [V::Array],
-) {
-    let zero = V::of(simd, 0.0);
-    let mut nearest = V::of(simd, V::LOWEST);
-    for index in 0..gaps.vectors {
-        let (x, _) = gaps.at(simd, index);
-        nearest = x.simd_lt(zero).select(nearest.max(x), nearest);
-    }
-    let nearest = nearest.greatest();
-    let common = (nearest / tau).exp();
-    if nearest == V::LOWEST || nearest * common == 0.0 {
-        return;
-    }
-    let (shift, decay) = (V::of(simd, nearest), V::of(simd, tau.recip()));
-    let (mut divisor, mut factor) = (1.0, factor);
-    if normalize {
+/// w = Δ·e^(−Δ/τ) with Δ = −x, as [`Self::unscaled`] × `scale` / `divisor`. The exponent is taken
+/// from the nearest Δ above 0, so that weights which are all tiny still normalise accurately.
+pub(crate) struct GapWeights {
+    /// The largest x below 0.
+    pub nearest: f64,
+    pub scale: f64,
+    pub divisor: f64,
+    /// The sum of the unscaled weights.
+    pub total: f64,
+    decay: f64,
+}
+
+impl GapWeights {
+    /// `None` if every weight is 0 in f64.
+    #[inline(always)]
+    pub fn new<S: Simd, V: Real<S>>(
+        simd: S,
+        gaps: &Gaps<'_, V>,
+        tau: f64,
+        normalize: bool,
+    ) -> Option<Self> {
+        let mut nearest = V::of(simd, V::LOWEST);
+        for index in 0..gaps.vectors {
+            let (x, _) = gaps.at(simd, index);
+            nearest = x.simd_lt(V::of(simd, 0.0)).select(nearest.max(x), nearest);
+        }
+        let nearest = nearest.greatest();
+        let scale = (nearest / tau).exp();
+        if nearest == V::LOWEST || nearest * scale == 0.0 {
+            return None;
+        }
+        let mut weights = Self { nearest, scale, divisor: 1.0, total: 0.0, decay: tau.recip() };
         let mut total = f64x8::splat(simd, 0.0);
         for index in 0..gaps.vectors {
-            total = gap_weight(gaps.at(simd, index).0, shift, decay).add_to(total);
+            total = weights.unscaled(gaps.at(simd, index).0).add_to(total);
         }
-        divisor = total.reduce_sum();
-    } else {
-        factor *= common;
+        weights.total = total.reduce_sum();
+        if normalize {
+            (weights.scale, weights.divisor) = (1.0, weights.total);
+        }
+        Some(weights)
     }
-    for (index, sum) in sums.iter_mut().enumerate() {
-        let weight = gap_weight(gaps.at(simd, index).0, shift, decay) / V::of(simd, divisor);
-        weight.mul_add(V::of(simd, factor), V::load_array_ref(simd, sum)).store_array(sum);
-    }
-}
 
-#[inline(always)]
-fn gap_weight<S: Simd, V: Real<S>>(x: V, shift: V, decay: V) -> V {
-    -x * ((x - shift).min(V::of(x.token(), 0.0)) * decay).exp()
+    #[inline(always)]
+    fn unscaled<S: Simd, V: Real<S>>(&self, x: V) -> V {
+        let simd = x.token();
+        -x * ((x - V::of(simd, self.nearest)).min(V::of(simd, 0.0)) * V::of(simd, self.decay)).exp()
+    }
 }

@@ -13,7 +13,7 @@ use crate::support::Compact;
 
 const DRAWS: u32 = 16;
 const WEIGHTINGS: [Weighting; 2] = [
-    Weighting::Coverage { top_m: 8, mode: CoverageWeights::TopMUniform },
+    Weighting::Best { top_m: 8, mode: CoverageWeights::TopMUniform },
     Weighting::Gap { tau: 1.0, normalize: true },
 ];
 

@@ -17,7 +17,7 @@ pub(super) fn solve<S: Simd>(
     ln_q: &mut [f32],
     arena: Arena<'_>,
 ) -> Result<u32, Fault> {
-    let gains = Gains::new(optimizer.lr / objective.temperature, optimizer.lr * objective.lambda);
+    let gains = Gains::ascent(objective, optimizer);
     if f32_is_enough(objective, optimizer, gains, spread(simd, support)) {
         ascend::<S, f32x16<S>>(simd, objective, optimizer, gains, support, ln_q, arena)
     } else {
@@ -25,17 +25,37 @@ pub(super) fn solve<S: Simd>(
     }
 }
 
+/// How the iteration treats rounding errors. Each step keeps a fixed share of the last ln q.
+pub(crate) struct Rounding {
+    /// How many steps' errors add up before the logarithmic terms have shrunk them.
+    pub remembered_steps: f64,
+    /// False if a step can cancel a far lower ln p nearly whole, and so leave mostly its rounding.
+    pub start_is_harmless: bool,
+}
+
+impl Rounding {
+    pub fn of(objective: &Objective, optimizer: Optimizer) -> Self {
+        let gains = Gains::ascent(objective, optimizer);
+        let kept = (1.0 - gains.terms * objective.log_weight()).abs();
+        let start_left = kept.powi(optimizer.steps.cast_signed() - 1) / objective.base_temperature;
+        Self {
+            remembered_steps: f64::from(optimizer.steps).min((1.0 - kept).abs().recip()),
+            start_is_harmless: kept >= 0.1 || start_left <= 10.0 * gains.tilt(objective),
+        }
+    }
+}
+
 /// Whether f32 stays finite, and well within L1 1e-4 of the true iterate.
 fn f32_is_enough(objective: &Objective, optimizer: Optimizer, gains: Gains, spread: f64) -> bool {
-    // Each step rounds ln q by up to 5e-7, and the logarithmic terms shrink what came before.
-    let contraction = 1.0 - (1.0 - gains.terms * objective.log_weight()).abs();
-    let remembered_steps = f64::from(optimizer.steps).min(contraction.abs().recip());
+    let Rounding { remembered_steps, start_is_harmless } = Rounding::of(objective, optimizer);
     // Rounding 1 − q moves a utility's gradient by up to 3e-8·K²·w.
     let utility_steepness: f64 = (objective.utilities.iter())
         .map(|utility| utility.alpha * f64::from(utility.draws).powi(2) * utility.weight_bound())
         .sum();
     let largest_gain = gains.score.max(gains.terms).max(objective.base_temperature.recip());
+    // Each step rounds ln q by up to 5e-7.
     remembered_steps <= 64.0
+        && start_is_harmless
         && remembered_steps * gains.terms * utility_steepness <= 1e3
         // With a longer step, the noise in the stopping test would show in the iterate.
         && (optimizer.tol == 0.0 || optimizer.lr <= 1.0)

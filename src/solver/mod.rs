@@ -7,12 +7,14 @@ mod mirror;
 mod sparsemax;
 
 pub(crate) use gap::optimality_gap;
+#[cfg(feature = "gpu")]
+pub(crate) use mirror::Rounding;
 
-use crate::config::{Method, Optimizer};
+use crate::config::{Backend, Method, Optimizer};
 use crate::error::Fault;
 use crate::objective::Objective;
 use crate::outcome::Solver;
-use crate::row::{List, Scanned};
+use crate::row::{List, Row, Scanned};
 use crate::scratch::Arena;
 use crate::simd::*;
 use crate::support::{Compact, Tokens};
@@ -34,6 +36,23 @@ pub(crate) struct Solved<'r, 'a> {
     pub scores: Tokens<'r, 'a>,
     pub temperature: f64,
     pub iterations: u32,
+    pub backend: Backend,
+}
+
+impl<'a> Solved<'_, 'a> {
+    /// `ln_q` has an entry for each position of `support`, and room to be padded as its logits are.
+    pub fn iterated<S: Simd>(
+        simd: S,
+        support: &Compact<'a>,
+        ln_q: &'a mut [f32],
+        iterations: u32,
+        arena: &mut Arena<'a>,
+    ) -> Result<Self, Fault> {
+        ln_q[support.ids.len()..].fill(f32::NEG_INFINITY);
+        let scanned = Scanned::new(simd, Row::plain(ln_q), arena)?;
+        let scores = Tokens::Kept(Compact { ids: support.ids, logits: ln_q, scanned });
+        Ok(Self { scores, temperature: 1.0, iterations, backend: Backend::Cpu })
+    }
 }
 
 impl Plan {
@@ -54,6 +73,19 @@ impl Plan {
         }
     }
 
+    pub fn is_iterative(self) -> bool {
+        matches!(self, Self::MirrorAscent(_) | Self::Exact)
+    }
+
+    /// Roughly what the solver costs, in steps of mirror ascent.
+    pub fn cost_in_steps(self) -> u32 {
+        match self {
+            Self::MirrorAscent(optimizer) => optimizer.steps,
+            Self::Exact => 24,
+            _ => 0,
+        }
+    }
+
     pub fn solver(self) -> Solver {
         match self {
             Self::Greedy => Solver::Greedy,
@@ -71,21 +103,19 @@ impl Plan {
         support: &mut Tokens<'r, 'a>,
         arena: &mut Arena<'a>,
     ) -> Result<Solved<'r, 'a>, Fault> {
-        let (scores, iterations) = match self {
-            Self::Softmax { temperature } => {
-                return Ok(Solved { scores: *support, temperature, iterations: 0 });
-            }
+        let (scores, temperature) = match self {
+            Self::Softmax { temperature } => (*support, temperature),
             Self::Greedy => {
                 let mut best = List::new(1, arena);
                 best.positions[0] = support.id_at(support.values().argmax(simd));
                 (best.logits[0], best.len) = (0.0, 1);
-                (Compact::new(simd, best, arena), 0)
+                (Tokens::Kept(Compact::new(simd, best, arena)), 1.0)
             }
             Self::Sparsemax { temperature } => {
                 let mut list = List::new(support.values().capacity(), arena);
                 sparsemax::solve(simd, support.values(), temperature, &mut list);
                 support.name(&mut list);
-                (Compact::new(simd, list, arena), 0)
+                (Tokens::Kept(Compact::new(simd, list, arena)), 1.0)
             }
             Self::MirrorAscent(_) | Self::Exact => {
                 let support = support.compact(simd, arena);
@@ -95,12 +125,11 @@ impl Plan {
                 } else {
                     exact::solve(simd, objective, &support, ln_q, arena.scope())
                 };
-                ln_q[support.ids.len()..].fill(f32::NEG_INFINITY);
-                let scanned = Scanned::of_own(simd, ln_q, arena);
-                (Compact { ids: support.ids, logits: ln_q, scanned }, iterations)
+                let solved = Solved::iterated(simd, &support, ln_q, iterations, arena);
+                return Ok(solved.expect("a solver leaves a token with mass, and no NaN"));
             }
         };
-        Ok(Solved { scores: Tokens::Kept(scores), temperature: 1.0, iterations })
+        Ok(Solved { scores, temperature, iterations: 0, backend: Backend::Cpu })
     }
 }
 

@@ -97,7 +97,17 @@ fn the_call_can_set_the_backend() {
         Batch::new().backend(backend).run([decoder.request(Logits::new(&[1.0]))]).remove(0)
     };
     assert_eq!(run(Backend::Cpu).unwrap().backend, Backend::Cpu);
-    assert_eq!(run(Backend::Gpu).unwrap_err().kind(), ErrorKind::BackendUnavailable);
+    assert_eq!(run(Backend::Gpu).map(drop).map_err(|error| error.kind()), gpu_or_unavailable());
+}
+
+#[test]
+fn a_gpu_decoder_is_made_only_if_there_is_an_adapter() {
+    let made = composimplex::Decoder::new("backend: gpu");
+    assert_eq!(made.map(drop).map_err(|error| error.kind()), gpu_or_unavailable());
+}
+
+fn gpu_or_unavailable() -> Result<(), ErrorKind> {
+    composimplex::gpu_adapter().map(drop).map_err(|_| ErrorKind::BackendUnavailable)
 }
 
 #[test]

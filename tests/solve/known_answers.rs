@@ -119,5 +119,4 @@ fn a_bad_row_is_named_and_untouched() {
 #[test]
 fn a_bad_config_is_refused() {
     assert_eq!(Decoder::new("top_p: 2").unwrap_err().kind(), ErrorKind::InvalidConfig);
-    assert_eq!(Decoder::new("backend: gpu").unwrap_err().kind(), ErrorKind::BackendUnavailable);
 }

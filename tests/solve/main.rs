@@ -4,6 +4,8 @@ mod batch;
 mod beam;
 mod common;
 mod custom;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod inputs;
 mod known_answers;
 mod levels;

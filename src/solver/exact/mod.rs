@@ -36,7 +36,7 @@ pub(super) fn solve<S: Simd>(
     mut arena: Arena<'_>,
 ) -> u32 {
     let arena = &mut arena.scope();
-    let gains = Gains::new((objective.temperature * objective.lambda).recip(), 1.0);
+    let gains = Gains::exact(objective);
     let gradient = Gradient::new(simd, objective, gains, support, arena);
     let positive = gradient.log.is_none() && gradient.quadratic.is_none();
     let mut masses = Masses::new(simd, gradient, arena);

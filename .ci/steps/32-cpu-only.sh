@@ -1,0 +1,11 @@
+# Without the gpu feature: no wgpu, under 2 MB stripped, and a clear refusal of `backend: gpu`.
+dependencies=$(cargo tree --locked --no-default-features --edges normal)
+[[ $dependencies != *wgpu* ]]
+
+make BUILD=build/cpu-only CARGO_TARGET_DIR=target/cpu-only CARGO_FLAGS=--no-default-features build/cpu-only/gpu-client
+build/cpu-only/gpu-client absent
+
+strip -o build/cpu-only/stripped.so target/cpu-only/release/libcomposimplex.so
+bytes=$(stat -c %s build/cpu-only/stripped.so)
+echo "The CPU-only library is $bytes bytes stripped."
+[ "$bytes" -lt 2000000 ]

@@ -1,0 +1,24 @@
+# The GPU backend. docs/gpu.md describes both targets.
+
+.PHONY: test-gpu bench-gpu
+
+# Optional: an outside checker of the C ABI, which has data/xlmr.npy beside it.
+CONFORMANCE ?=
+
+$(BUILD)/gpu-client: tests/gpu/client.c library
+	$(C99) $< -o $@ $(LINK_SHARED)
+
+test-gpu: $(BUILD)/gpu-client
+	$<
+	$(CARGO) test --locked --lib --test solve -- --ignored gpu::
+ifneq ($(CONFORMANCE),)
+	python3 $(CONFORMANCE) $(RELEASE)/libcomposimplex.so --backend gpu
+	python3 $(CONFORMANCE) $(RELEASE)/libcomposimplex.so --backend gpu \
+		--logits $(dir $(CONFORMANCE))data/xlmr.npy --random 40
+endif
+
+$(BUILD)/versus_gpu: benches/versus_gpu.cpp benches/harness.hpp library
+	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED)
+
+bench-gpu: $(BUILD)/versus_gpu
+	@$< $(LARGEST_BATCH)

@@ -1,0 +1,120 @@
+// The exact solver's search for its level: the twin of src/solver/exact/mod.rs.
+//
+// The first sweep finds the best lead, the second brackets the level, and each later one tries a
+// level. A row that f32 cannot solve to the promised accuracy is handed back.
+
+const SETUP_SWEEPS = 2u;
+const MAX_LEVELS = 48u;
+const TINY_LEVEL = 1e-25;
+const TOTAL_TOLERANCE = 4e-6;
+// What is allowed of the total's error and the masses' doubt together.
+const ERROR_BUDGET = 4e-5;
+// The host reads anything this low as no mass.
+const NO_MASS = -HUGE;
+
+fn is_positive(problem: Problem) -> bool {
+    return problem.log_gain + problem.quadratic_gain == 0.0;
+}
+
+fn is_sloping(problem: Problem, token: Token) -> bool {
+    return is_logarithmic(problem) || any(sloping_part(token).heights > vec2f());
+}
+
+// While setting up, a partial is three maxima and a count.
+fn exact_nothing(control: Control) -> vec4f {
+    return select(vec4f(), vec4f(vec3f(-HUGE), 0.0), control.sweeps < SETUP_SWEEPS);
+}
+
+fn exact_combine(control: Control, left: vec4f, right: vec4f) -> vec4f {
+    let sum = left + right;
+    return select(sum, vec4f(max(left.xyz, right.xyz), sum.w), control.sweeps < SETUP_SWEEPS);
+}
+
+fn exact_visit(problem: Problem, control: Control, position: u32, token: Token, before: State) -> Visit {
+    if control.sweeps == 0u {
+        let lead = token.x * problem.tilt + constant_height(token);
+        return Visit(State(lead, 0.0, 0.0), vec4f(lead));
+    }
+    if control.sweeps == 1u {
+        let lead = before.a - control.shift;
+        let even = 1.0 / f32(problem.count);
+        let with_all = lead + pull_of(problem, sloping_part(token), 0.0, 1.0).value;
+        let with_even = lead + pull_of(problem, sloping_part(token), log(even), even).value;
+        let leads = lead >= -TINY_LEVEL;
+        let sloping = f32(leads && is_sloping(problem, token));
+        return Visit(before, vec4f(with_all, with_even, select(-HUGE, -f32(position), leads), sloping));
+    }
+    return exact_settle(problem, control, token, before);
+}
+
+fn exact_advance(problem: Problem, before: Control, reduced: vec4f) -> Control {
+    var control = before;
+    let positive = is_positive(problem);
+    if control.sweeps == 1u {
+        control.shift = reduced.x;
+    } else if control.sweeps == SETUP_SWEEPS {
+        let start = select(reduced.x, reduced.y, positive && !is_logarithmic(problem));
+        control.level = select(start, max(start, TINY_LEVEL), positive);
+        control.low = select(reduced.x, 0.0, positive && reduced.x <= TINY_LEVEL);
+        control.high = reduced.y;
+        control.older_error = HUGE;
+        control.last_error = HUGE;
+        control.first_leader = u32(-reduced.z);
+        control.sloping_leaders = reduced.w;
+    } else {
+        control.iterations++;
+        if positive && control.level <= TINY_LEVEL && reduced.x < 1.0 {
+            control.left_over = 1.0 - reduced.x;
+        }
+        let error = abs(reduced.x + control.left_over - 1.0);
+        let moved = next_level(problem, control, max(reduced.x, 1e-30), max(reduced.y, 1e-20));
+        if error > TOTAL_TOLERANCE && moved.level != control.level && control.iterations < MAX_LEVELS {
+            return moved;
+        }
+        control.status = select(TOO_COARSE, SOLVED, error + reduced.z <= ERROR_BUDGET);
+    }
+    return control;
+}
+
+// Newton's method inside the bracket. The level stays as it is if the bracket has closed.
+fn next_level(problem: Problem, before: Control, total: f32, fall: f32) -> Control {
+    var control = before;
+    let level = before.level;
+    control.low = select(before.low, level, total > 1.0);
+    control.high = select(level, before.high, total > 1.0);
+    let logarithmic = is_logarithmic(problem);
+    let error = select(total - 1.0, select(ln_1p(total - 1.0), log(total), total < 0.5), logarithmic);
+    let stride = error * select(1.0, total, logarithmic) / fall;
+    control.previous_level = level;
+    control.older_error = before.last_error;
+    control.last_error = abs(error);
+
+    // From the last resort to the first choice.
+    var choices = vec3f(0.5 * (control.low + control.high), level + stride, level + stride);
+    if is_positive(problem) {
+        let ratio = min(stride / max(level, abs(stride) / 60.0), 20.0);
+        choices.x = max(sqrt(control.low) * sqrt(max(control.high, 0.0)), TINY_LEVEL);
+        choices.z = max(level * exp(ratio), TINY_LEVEL);
+    }
+    let converging = abs(error) <= 0.5 * before.older_error;
+    for (var index = 0u; index < select(1u, 3u, converging); index++) {
+        if choices[index] > control.low && choices[index] < control.high {
+            control.level = choices[index];
+        }
+    }
+    return control;
+}
+
+fn exact_score(problem: Problem, control: Control, position: u32, token: Token, state: State) -> f32 {
+    var extra = 0.0;
+    if control.sloping_leaders == 0.0 {
+        extra = select(0.0, control.left_over, position == control.first_leader);
+    } else if state.a - control.shift >= -TINY_LEVEL && is_sloping(problem, token) {
+        extra = control.left_over / control.sloping_leaders;
+    }
+    if is_logarithmic(problem) && extra == 0.0 {
+        return state.b;
+    }
+    let q = select(state.b, decay(state.b), is_logarithmic(problem)) + extra;
+    return select(NO_MASS, log(max(q, 1e-37)), q > 1e-37);
+}

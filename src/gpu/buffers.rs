@@ -1,0 +1,102 @@
+//! The device memory for one run of the solver. It is kept, and grows when a run needs more.
+
+use super::device::Device;
+use super::layout::{Control, PARTIAL_BYTES, Problem, STATE_BYTES};
+
+/// Each binding's name in the shaders, and whether they only read it.
+pub(super) const BINDINGS: [(&str, bool); 7] = [
+    ("problems", true),
+    ("tile_rows", true),
+    ("logits", true),
+    ("controls", false),
+    ("states", false),
+    ("partials", false),
+    ("scores", false),
+];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Extent {
+    pub rows: usize,
+    pub tiles: usize,
+    pub tokens: usize,
+}
+
+impl Extent {
+    pub fn control_bytes(self) -> usize {
+        self.rows * size_of::<Control>()
+    }
+
+    pub fn token_bytes(self) -> usize {
+        self.tokens * size_of::<f32>()
+    }
+}
+
+pub(super) struct Buffers {
+    capacity: Extent,
+    pub problems: wgpu::Buffer,
+    pub tile_rows: wgpu::Buffer,
+    pub logits: wgpu::Buffer,
+    pub controls: wgpu::Buffer,
+    pub scores: wgpu::Buffer,
+    /// The controls, and then the scores.
+    pub readback: wgpu::Buffer,
+    pub bind_group: wgpu::BindGroup,
+}
+
+impl Buffers {
+    /// `old` if it is large enough, and otherwise buffers that hold both its runs and this one.
+    pub fn fitting(gpu: &Device, old: Option<Self>, needed: Extent) -> Self {
+        let held = old.as_ref().map_or(Extent::default(), |old| old.capacity);
+        let grow = |held: usize, needed: usize, most: usize| {
+            held.max(needed.next_power_of_two().min(most))
+        };
+        let capacity = Extent {
+            rows: grow(held.rows, needed.rows, gpu.max_rows),
+            tiles: grow(held.tiles, needed.tiles, usize::MAX),
+            tokens: grow(held.tokens, needed.tokens, gpu.max_tokens),
+        };
+        old.filter(|_| capacity == held).unwrap_or_else(|| Self::new(gpu, capacity))
+    }
+
+    fn new(gpu: &Device, capacity: Extent) -> Self {
+        use wgpu::BufferUsages as Usage;
+        let buffer = |size: usize, usage| {
+            let size = size as u64;
+            gpu.device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size,
+                usage,
+                mapped_at_creation: false,
+            })
+        };
+        let storage = |size| buffer(size, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST);
+        let bound = [
+            capacity.rows * size_of::<Problem>(),
+            capacity.tiles * size_of::<u32>(),
+            capacity.token_bytes(),
+            capacity.control_bytes(),
+            capacity.tokens * STATE_BYTES,
+            capacity.tiles * PARTIAL_BYTES,
+            capacity.token_bytes(),
+        ]
+        .map(storage);
+        let entries: Vec<_> = (0..)
+            .zip(&bound)
+            .map(|(binding, buffer)| wgpu::BindGroupEntry {
+                binding,
+                resource: buffer.as_entire_binding(),
+            })
+            .collect();
+        let bind_group = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &gpu.layout,
+            entries: &entries,
+        });
+        let readback = buffer(
+            capacity.control_bytes() + capacity.token_bytes(),
+            Usage::MAP_READ | Usage::COPY_DST,
+        );
+        let [problems, tile_rows, logits, controls, _states, _partials, scores] = bound;
+        Self { capacity, problems, tile_rows, logits, controls, scores, readback, bind_group }
+    }
+}

@@ -1,0 +1,159 @@
+//! A wgpu device, with the solver's pipelines.
+
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Mutex};
+
+use pollster::block_on;
+
+use super::buffers::{BINDINGS, Buffers};
+use super::layout::{SOURCE, STATE_BYTES};
+
+/// Why the GPU could not do something.
+pub(super) type Failure = Arc<str>;
+
+pub(super) struct Device {
+    pub name: &'static CStr,
+    pub is_hardware: bool,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub layout: wgpu::BindGroupLayout,
+    pub pipelines: Pipelines,
+    /// The most tokens, and the most rows, that one set of buffers can hold.
+    pub max_tokens: usize,
+    pub max_rows: usize,
+    /// One set for each thread that has been solving at the same time as the others.
+    pub idle_buffers: Mutex<Vec<Buffers>>,
+}
+
+pub(super) struct Pipelines {
+    pub solve_small: wgpu::ComputePipeline,
+    pub sweep_tiles: wgpu::ComputePipeline,
+    pub advance_rows: wgpu::ComputePipeline,
+    pub score_tiles: wgpu::ComputePipeline,
+}
+
+/// What the device is asked for: less than WebGPU's defaults, so that phones qualify.
+pub(super) fn required_limits() -> wgpu::Limits {
+    wgpu::Limits {
+        max_storage_buffers_per_shader_stage: BINDINGS.len() as u32,
+        ..wgpu::Limits::downlevel_defaults()
+    }
+}
+
+impl Device {
+    /// Opens the fastest adapter. With `hardware_only`, a software one is refused unopened.
+    pub fn open(hardware_only: bool) -> Result<Self, Failure> {
+        without_panic(|| {
+            let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+                // The debug flags load validation layers, which print.
+                flags: wgpu::InstanceFlags::empty(),
+                ..wgpu::InstanceDescriptor::new_without_display_handle()
+            });
+            let wanted = wgpu::RequestAdapterOptions {
+                power_preference: wgpu::PowerPreference::HighPerformance,
+                ..Default::default()
+            };
+            let adapter = block_on(instance.request_adapter(&wanted)).map_err(describe)?;
+            let info = adapter.get_info();
+            let is_hardware = info.device_type != wgpu::DeviceType::Cpu;
+            if hardware_only && !is_hardware {
+                return Err("the only adapter is a software one".into());
+            }
+            let kind = if is_hardware { "hardware" } else { "software" };
+            let name = format!("{} ({:?}, {}, {kind})", info.name, info.backend, info.driver_info);
+            let descriptor =
+                wgpu::DeviceDescriptor { required_limits: required_limits(), ..Default::default() };
+            let (device, queue) =
+                block_on(adapter.request_device(&descriptor)).map_err(describe)?;
+            // The default handler panics. Errors that matter are caught by `watching`.
+            device.on_uncaptured_error(Arc::new(|_| ()));
+            let (layout, pipelines) = watching(&device, || Ok(make_pipelines(&device)))?;
+            let limits = device.limits();
+            Ok(Self {
+                // C callers keep the name, and a process opens another device only after a loss.
+                name: Box::leak(CString::new(name).unwrap_or_default().into_boxed_c_str()),
+                is_hardware,
+                device,
+                queue,
+                layout,
+                pipelines,
+                max_tokens: limits.max_storage_buffer_binding_size as usize / STATE_BYTES,
+                max_rows: limits.max_compute_workgroups_per_dimension as usize,
+                idle_buffers: Mutex::default(),
+            })
+        })
+    }
+}
+
+fn make_pipelines(device: &wgpu::Device) -> (wgpu::BindGroupLayout, Pipelines) {
+    let entries: Vec<_> = (0..)
+        .zip(BINDINGS)
+        .map(|(binding, (_, read_only))| wgpu::BindGroupLayoutEntry {
+            binding,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer {
+                ty: wgpu::BufferBindingType::Storage { read_only },
+                has_dynamic_offset: false,
+                min_binding_size: None,
+            },
+            count: None,
+        })
+        .collect();
+    let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+        label: None,
+        entries: &entries,
+    });
+    let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+        bind_group_layouts: &[Some(&layout)],
+        ..Default::default()
+    });
+    let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
+        label: Some("composimplex"),
+        source: wgpu::ShaderSource::Wgsl(SOURCE.into()),
+    });
+    let pipeline = |entry_point| {
+        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: Some(entry_point),
+            layout: Some(&pipeline_layout),
+            module: &module,
+            entry_point: Some(entry_point),
+            // The shaders write workgroup memory before they read it.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        })
+    };
+    let pipelines = Pipelines {
+        solve_small: pipeline("solve_small"),
+        sweep_tiles: pipeline("sweep_tiles"),
+        advance_rows: pipeline("advance_rows"),
+        score_tiles: pipeline("score_tiles"),
+    };
+    (layout, pipelines)
+}
+
+/// Runs `work`, and fails if the device raised any error on this thread meanwhile.
+pub(super) fn watching<T>(
+    device: &wgpu::Device,
+    work: impl FnOnce() -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let validation = device.push_error_scope(wgpu::ErrorFilter::Validation);
+    let internal = device.push_error_scope(wgpu::ErrorFilter::Internal);
+    let memory = device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+    let result = without_panic(work);
+    let raised = [memory, internal, validation].map(|scope| block_on(scope.pop()));
+    raised.into_iter().flatten().next().map_or(result, |error| Err(describe(error)))
+}
+
+/// wgpu panics if a driver fails in some calls, such as a wait on a lost device.
+fn without_panic<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err("the driver failed".into()))
+}
+
+/// The error's text, on one line.
+pub(super) fn describe(error: impl std::fmt::Display) -> Failure {
+    error.to_string().split_whitespace().collect::<Vec<_>>().join(" ").into()
+}

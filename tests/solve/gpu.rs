@@ -1,0 +1,200 @@
+//! The GPU backend against the CPU's. These need an adapter: `make test-gpu` runs them.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use composimplex::{
+    Backend, Batch, Decoder, Form, Iterate, Logits, Outcome, Regularizer, gpu_adapter,
+};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::TestRunner;
+use serde_json::{Value, json};
+
+use crate::common::*;
+use crate::problems::*;
+
+const MIXES: [&[&str]; 6] = [
+    &["kl", "coverage"],
+    &["kl", "diversity"],
+    &["js", "coverage"],
+    &["quadratic", "diversity"],
+    &["entropy", "js"],
+    &["entropy", "kl", "js", "quadratic", "coverage", "diversity"],
+];
+
+fn mix(terms: &[&str], steps: Option<u32>) -> Value {
+    let config = json!({"temperature": 0.7, "regularizers": terms});
+    steps.map_or(config.clone(), |steps| with_mirror_ascent(config, steps, 0.1, 0.0))
+}
+
+/// Recorded rows end to end, cut to `tokens`.
+fn row_of(tokens: usize) -> Vec<f32> {
+    (0..8).flat_map(recorded_row).take(tokens).collect()
+}
+
+fn solve_on(backend: Backend, problems: &[(Decoder, Vec<f32>)]) -> Vec<(Vec<f32>, Outcome)> {
+    let mut rows = Vec::from_iter(problems.iter().map(|(_, row)| row.clone()));
+    let requests = (problems.iter().zip(&mut rows))
+        .map(|((decoder, _), row)| decoder.request(Logits::in_place(row, Form::Prob)).token(7, 0));
+    let outcomes = Batch::new().backend(backend).run(requests);
+    rows.into_iter().zip(outcomes.into_iter().map(Result::unwrap)).collect()
+}
+
+/// Asserts that the backends agree, and returns what `backend: gpu` reported for each row.
+#[track_caller]
+fn compare(problems: &[(Decoder, Vec<f32>)]) -> Vec<Outcome> {
+    let widen = |q: &[f32]| Vec::from_iter(q.iter().copied().map(f64::from));
+    let (gpu, cpu) = (solve_on(Backend::Gpu, problems), solve_on(Backend::Cpu, problems));
+    for (((found, _), (expected, _)), (decoder, row)) in gpu.iter().zip(&cpu).zip(problems) {
+        let distance = distance(&widen(found), &widen(expected));
+        assert!(
+            distance <= 1e-4,
+            "L1 {distance:e} on {} tokens: {}",
+            row.len(),
+            decoder.config_json()
+        );
+    }
+    gpu.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+#[track_caller]
+fn compare_in_shaders(problems: &[(Decoder, Vec<f32>)]) -> Vec<Outcome> {
+    let outcomes = compare(problems);
+    for (outcome, (decoder, row)) in outcomes.iter().zip(problems) {
+        assert_eq!(
+            outcome.backend,
+            Backend::Gpu,
+            "{} tokens: {}",
+            row.len(),
+            decoder.config_json()
+        );
+    }
+    outcomes
+}
+
+fn every_mix_on(sizes: &[usize]) -> Vec<(Decoder, Vec<f32>)> {
+    let configs = MIXES.iter().flat_map(|terms| [mix(terms, Some(10)), mix(terms, None)]);
+    configs
+        .flat_map(|config| sizes.iter().map(move |&size| (decoder(&config), row_of(size))))
+        .collect()
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn the_adapter_has_a_name() {
+    let name = gpu_adapter().unwrap();
+    assert!(name.ends_with("hardware)") || name.ends_with("software)"), "{name}");
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn one_batch_holds_every_mix_and_every_size() {
+    compare_in_shaders(&every_mix_on(&[1, 2, 127, 128, 129, 768, 769, 2048, 2049, 6000]));
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_whole_vocabulary_is_solved_in_shaders() {
+    compare_in_shaders(&every_mix_on(&[262_144]));
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn ten_thousand_steps_are_all_taken() {
+    // The shorter step is still far from the optimum at the end, so a step that is lost shows.
+    let problems = [(200, 1e-4), (768, 0.1), (768, 1e-7), (2100, 1e-4)].map(|(tokens, lr)| {
+        (decoder(with_mirror_ascent(mix(MIXES[0], None), 10_000, lr, 0.0)), row_of(tokens))
+    });
+    assert!(compare_in_shaders(&problems).iter().all(|outcome| outcome.iterations == 10_000));
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_tolerance_stops_both_backends_at_the_same_step() {
+    let config = with_mirror_ascent(mix(MIXES[0], None), 500, 0.1, 0.01);
+    let problems = [200, 6000].map(|tokens| (decoder(&config), row_of(tokens)));
+    for (gpu, (_, cpu)) in
+        compare_in_shaders(&problems).iter().zip(solve_on(Backend::Cpu, &problems))
+    {
+        assert!(
+            gpu.iterations == cpu.iterations && cpu.iterations < 500,
+            "{gpu:?} against {cpu:?}"
+        );
+    }
+}
+
+/// Compares on seeded problems, and returns the share that the shaders solved.
+fn share_in_shaders(configs: impl Strategy<Value = Value>) -> f64 {
+    let (iterated, in_shaders) = (Cell::new(0), Cell::new(0));
+    let result = TestRunner::new(seeded()).run(&(rows(1500), configs), |(row, config)| {
+        let outcome = compare(&[(decoder(config), row)])[0];
+        iterated.update(|count| count + u32::from(outcome.iterations > 0));
+        in_shaders.update(|count| count + u32::from(outcome.backend == Backend::Gpu));
+        Ok(())
+    });
+    result.unwrap_or_else(|error| panic!("{error:.600}"));
+    f64::from(in_shaders.get()) / f64::from(iterated.get())
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn ordinary_problems_agree_and_run_in_shaders() {
+    let ascents = (ordinary_objectives(), select(vec![1, 10, 400]))
+        .prop_map(|(config, steps)| with_mirror_ascent(config, steps, 0.02, 0.0));
+    assert_eq!(share_in_shaders(ascents), 1.0);
+    let share = share_in_shaders(ordinary_objectives());
+    assert!(share >= 0.9, "{share}");
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn extreme_problems_agree_wherever_they_run() {
+    let share = share_in_shaders(wide_objectives());
+    assert!(share >= 0.5, "{share}");
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn closed_forms_and_custom_terms_stay_on_the_cpu_and_a_bad_row_stays_alone() {
+    struct Nothing;
+    impl Regularizer for Nothing {
+        fn gradient(
+            &self,
+            _: &Iterate<'_>,
+            _: &mut [f32],
+        ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+            Ok(())
+        }
+    }
+    let custom = Decoder::with_regularizers(
+        "{backend: gpu, regularizers: [kl, custom]}",
+        &[("custom", Arc::new(Nothing))],
+    );
+    let decoders =
+        [custom.unwrap(), decoder("top_k: 40"), decoder("best_of_k"), decoder("best_of_k")];
+    let rows = [row_of(300), row_of(300), vec![0.0, f32::NAN], row_of(300)];
+    let requests =
+        decoders.iter().zip(&rows).map(|(decoder, row)| decoder.request(Logits::new(row)));
+    let places = Batch::new().run(requests).into_iter().map(|result| Some(result.ok()?.backend));
+    assert_eq!(
+        Vec::from_iter(places),
+        [Some(Backend::Cpu), Some(Backend::Cpu), None, Some(Backend::Gpu)]
+    );
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn results_repeat_bit_for_bit_alone_in_a_batch_and_on_many_threads() {
+    let problems = every_mix_on(&[200, 3000]);
+    let together = solve_on(Backend::Gpu, &problems);
+    std::thread::scope(|scope| {
+        for (problems, expected) in problems.chunks(3).zip(together.chunks(3)) {
+            scope.spawn(move || {
+                for (problem, expected) in problems.chunks(1).zip(expected) {
+                    assert!(solve_on(Backend::Gpu, problem)[0] == *expected);
+                }
+            });
+        }
+    });
+}
