@@ -1,0 +1,10 @@
+provide() {
+    debian build-essential pkgconf
+    conda go 'go=1.26'
+}
+provide
+
+# conda-forge's Go would look for conda's C compiler.
+export PATH=$TOOLS/go/bin:$PATH CC=gcc GOTOOLCHAIN=local
+gofmt -d bindings/go
+make test-go

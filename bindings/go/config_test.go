@@ -1,0 +1,61 @@
+package composimplex
+
+import (
+	"math"
+	"testing"
+)
+
+func TestATypedConfigResolvesAsItsText(t *testing.T) {
+	for text, config := range map[string]Config{
+		"{}":                               {},
+		"greedy":                           {Preset: Greedy},
+		"temperature: 0":                   {Temperature: new(0.0)},
+		"{preset: best_of_k, support: []}": {Preset: BestOfK, Support: []Rule{}},
+		"{preset: best_of_k_diversity, K: 4, optimizer: {steps: 5}}": {
+			Preset: BestOfKDiversity, K: 4, Optimizer: &Optimizer{Steps: 5},
+		},
+		"{temperature: 0.7, top_k: 40, top_p: 0.9, min_p: 0.1, solver: softmax}": {
+			Temperature: new(0.7), TopK: 40, TopP: 0.9, MinP: 0.1, Solver: SolverSoftmax,
+		},
+		`support: [{type: topm, value: 9}, {type: topp, top_p: 0.8, temperature: 2}, minp, typical,
+			epsilon, eta, top_n_sigma]`: {Support: []Rule{
+			{Type: TopK, Value: 9}, {TopP, 0.8, 2}, {Type: MinP, Value: 0.05}, {Type: Typical, Value: 0.95},
+			{Type: Epsilon, Value: 3e-4}, {Type: Eta, Value: 5e-4}, {Type: TopNSigma, Value: 1},
+		}},
+		"{regularizers: [entropy, kl, js, quadratic], lambda: 2, base_distribution: {temperature: 3}, solver: exact}": {
+			Regularizers: []Regularizer{{Type: Entropy}, {Type: KL}, {Type: JS}, {Type: Quadratic}},
+			Lambda:       new(2.0), BaseDistribution: BaseDistribution{Temperature: 3}, Solver: SolverExact,
+		},
+		`{regularizers: [{type: coverage, alpha: 0.25, K: 3, top_m: 2, weight_mode: reference},
+			{type: diversity, alpha: 0.75, gap_tau: 2, normalize: false}],
+			solver: mirror_ascent, optimizer: {lr: 0.01, tol: 0}}`: {
+			Regularizers: []Regularizer{
+				{Type: Coverage, Alpha: new(0.25), K: 3, TopM: 2, WeightMode: WeightReference},
+				{Type: DiversityGap, Alpha: new(0.75), GapTau: 2, Normalize: new(false)},
+			},
+			Solver: SolverMirrorAscent, Optimizer: &Optimizer{LearningRate: 0.01, Tolerance: new(0.0)},
+		},
+		`{chooser: argmax, backend: cpu, threads: 1, logit_bias: {3: -0.1, 5: "-inf"}, repetition_penalty: 1.1,
+			frequency_penalty: 0.2, presence_penalty: 0.3, penalty_window: 0}`: {
+			Chooser: Argmax, Backend: BackendCPU, Threads: 1, LogitBias: map[int32]float32{3: -0.1, 5: never},
+			RepetitionPenalty: 1.1, FrequencyPenalty: 0.2, PresencePenalty: 0.3, PenaltyWindow: new(0),
+		},
+	} {
+		resolved := must(must(NewDecoder(config)).ResolvedConfig())
+		expectEqual(t, text, resolved, must(open(t, text).ResolvedConfig()))
+		expectEqual(t, "reloaded", must(open(t, resolved).ResolvedConfig()), resolved)
+	}
+}
+
+func TestBadConfigsAreRefused(t *testing.T) {
+	for what, config := range map[string]Config{
+		"NaN":          {Temperature: new(math.NaN())},
+		"NaN bias":     {LogitBias: map[int32]float32{1: nan}},
+		"out of range": {TopP: 2},
+		"unknown name": {Solver: "newton"},
+	} {
+		expectIs(t, what, second(NewDecoder(config)), ErrInvalidConfig)
+	}
+	expectIs(t, "empty", second(ParseDecoder("")), ErrInvalidConfig)
+	expectIs(t, "NUL", second(ParseDecoder("greedy\x00 and more")), ErrInvalidConfig)
+}

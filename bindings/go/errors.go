@@ -1,0 +1,66 @@
+package composimplex
+
+// #include <composimplex.h>
+import "C"
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unsafe"
+)
+
+// A Status is a class of failure, for [errors.Is]. Later libraries may add more.
+type Status int32
+
+// The statuses of the C ABI.
+const (
+	ErrInvalidArgument    Status = C.CSX_INVALID_ARGUMENT    // a length, size or token id is not allowed
+	ErrInvalidConfig      Status = C.CSX_INVALID_CONFIG      // the config was refused
+	ErrInvalidLogits      Status = C.CSX_INVALID_LOGITS      // the row holds a NaN
+	ErrEmptySupport       Status = C.CSX_EMPTY_SUPPORT       // every token of the row is masked
+	ErrBackendUnavailable Status = C.CSX_BACKEND_UNAVAILABLE // the backend asked for cannot run
+	ErrOutOfMemory        Status = C.CSX_OUT_OF_MEMORY       // memory ran out
+	ErrInternal           Status = C.CSX_INTERNAL            // a bug in the library
+)
+
+// ErrClosed is returned by any call after Close.
+var ErrClosed = errors.New("composimplex: use after Close")
+
+// Error names the status as the C header does.
+func (s Status) Error() string {
+	return "composimplex: " + C.GoString(C.csx_status_name(C.csx_status(s)))
+}
+
+// An Error is a failed call, for [errors.As]. It wraps its Status.
+type Error struct {
+	Status  Status
+	Message string
+	// FailedRows lists the rows of a [Batch] that failed while the others were solved. Status and
+	// Message describe the first.
+	FailedRows []int
+}
+
+// Error gives the cause.
+func (e *Error) Error() string { return "composimplex: " + e.Message }
+
+// Unwrap returns e.Status.
+func (e *Error) Unwrap() error { return e.Status }
+
+func check(status C.csx_status, cause *C.csx_error) error {
+	if status == C.CSX_OK {
+		return nil
+	}
+	return failure(status, cause)
+}
+
+// failure avoids C.GoString, which would move every caller's csx_error to the heap.
+func failure(status C.csx_status, cause *C.csx_error) *Error {
+	buffer := unsafe.Slice((*byte)(unsafe.Pointer(&cause.message)), len(cause.message))
+	message, _, _ := bytes.Cut(buffer, []byte{0})
+	return &Error{Status: Status(status), Message: string(message)}
+}
+
+func invalidArgument(format string, values ...any) error {
+	return &Error{Status: ErrInvalidArgument, Message: fmt.Sprintf(format, values...)}
+}

@@ -1,0 +1,3 @@
+module example.com/composimplex
+
+go 1.26
