@@ -1,0 +1,10 @@
+provide() {
+    debian build-essential git
+    source .ci/cross-tools.sh
+    swift_in_a_folder
+}
+provide
+
+$IN_SWIFT_ROOT /usr/libexec/swift/bin/swift-format lint --strict --recursive \
+    --configuration bindings/swift/.swift-format Package.swift bindings/swift
+make test-swift SWIFT="$IN_SWIFT_ROOT swift"

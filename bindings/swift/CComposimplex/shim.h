@@ -1,0 +1,2 @@
+/* The installed header, which matches the installed library. */
+#include <composimplex.h>

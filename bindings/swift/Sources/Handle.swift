@@ -1,0 +1,33 @@
+internal import CComposimplex
+
+/// Owns a C object, and frees it in `deinit`.
+///
+/// Sharing one is sound because its holders change the object only while they alone hold it.
+final class Handle: @unchecked Sendable {
+    private let pointer: OpaquePointer
+    private let free: (OpaquePointer?) -> Void
+
+    init(
+        free: @escaping (OpaquePointer?) -> Void,
+        make: (UnsafeMutablePointer<OpaquePointer?>, UnsafeMutablePointer<csx_error>) -> csx_status
+    ) throws(ComposimplexError) {
+        var made: OpaquePointer?
+        try check { make(&made, $0) }
+        self.pointer = made!
+        self.free = free
+    }
+
+    deinit { free(pointer) }
+
+    /// Keeps the object alive while `body` uses its pointer.
+    func use<Value>(_ body: (OpaquePointer) -> Value) -> Value {
+        withExtendedLifetime(self) { body(pointer) }
+    }
+
+    /// Makes a C call on the object, and throws its failure.
+    func call(
+        _ body: (OpaquePointer, UnsafeMutablePointer<csx_error>) -> csx_status
+    ) throws(ComposimplexError) {
+        try check { error in use { body($0, error) } }
+    }
+}

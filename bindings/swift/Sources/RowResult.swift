@@ -1,0 +1,78 @@
+internal import CComposimplex
+
+/// One row's outputs. What was not asked for is nil or empty.
+public struct RowResult: Hashable, Sendable {
+    /// A token, with its log-probability under the decoder and under the raw model.
+    public struct Token: Hashable, Sendable {
+        public let id: Int32
+        public let logProbability: Float
+        /// Nil only for a chosen token, when it was not asked for.
+        public let rawLogProbability: Float?
+    }
+
+    /// A token that has mass.
+    public struct Entry: Hashable, Sendable {
+        public let id: Int32
+        public let probability: Float
+    }
+
+    /// Measures of the distribution; divergences and entropy are in nats. docs/method.md defines them.
+    public struct Metrics: Hashable, Sendable {
+        public let klDivergence: Float
+        public let jsDivergence: Float
+        public let entropy: Float
+        public let uniqueTokenCoverage: Float
+        public let topMCoverage: Float
+        public let diversityGap: Float
+        public let effectiveChoices: Float
+        public let supportSize: Int
+    }
+
+    /// The chosen token.
+    public let token: Token?
+    /// Best first.
+    public let sparse: [Entry]
+    /// How many tokens have mass, which may be more than `sparse` holds.
+    public let sparseCount: Int?
+    /// Best first.
+    public let alternatives: [Token]
+    public let metrics: Metrics?
+    /// The objective is at most this far below its optimum.
+    public let gap: Float?
+    /// Steps of mirror ascent, or rounds of the exact solver's search.
+    public let iterations: Int
+    /// Where the row was solved.
+    public let backend: DecoderConfig.Backend
+}
+
+extension RowResult {
+    init(
+        _ result: csx_result, outputs: RowOutputs,
+        pairs: ArraySlice<csx_token_prob>, likely: ArraySlice<csx_alternative>
+    ) {
+        let raw = outputs.rawLogProbability ? result.raw_log_prob : nil
+        token = outputs.token ? Token(id: result.token, logProbability: result.log_prob, rawLogProbability: raw) : nil
+        sparse = pairs.prefix(Int(result.sparse_count)).map { Entry(id: $0.id, probability: $0.prob) }
+        sparseCount = outputs.sparse > 0 ? Int(result.sparse_count) : nil
+        alternatives = likely.prefix(Int(result.alternative_count)).map {
+            Token(id: $0.id, logProbability: $0.log_prob, rawLogProbability: $0.raw_log_prob)
+        }
+        metrics = outputs.metrics ? Metrics(result) : nil
+        gap = outputs.gap ? result.gap : nil
+        iterations = Int(result.iterations)
+        backend = result.backend == CSX_BACKEND_GPU ? .gpu : .cpu
+    }
+}
+
+extension RowResult.Metrics {
+    init(_ result: csx_result) {
+        klDivergence = result.kl_q_p
+        jsDivergence = result.js_q_p
+        entropy = result.entropy
+        uniqueTokenCoverage = result.unique_token_coverage
+        topMCoverage = result.topm_coverage
+        diversityGap = result.diversity_gap
+        effectiveChoices = result.effective_choices
+        supportSize = Int(result.support_size)
+    }
+}

@@ -1,0 +1,136 @@
+import Composimplex
+import XCTest
+
+/// One case of tests/vectors/vectors.txt, whose README gives the format.
+private struct Vector {
+    var fields: [String: String] = [:]
+
+    init(_ block: String) {
+        for line in block.split(separator: "\n") {
+            let key = line.prefix { $0 != " " }
+            fields[String(key)] = String(line.dropFirst(key.count + 1))
+        }
+    }
+
+    var kind: Substring { fields["case"]!.prefix { $0 != " " } }
+    var mask: [UInt32]? { fields["mask"] == nil ? nil : list("mask") }
+
+    func list<Value: LosslessStringConvertible>(_ key: String) -> [Value] {
+        fields[key, default: ""].split(separator: " ").map { Value(String($0))! }
+    }
+
+    func one<Value: LosslessStringConvertible>(_ key: String) -> Value { list(key)[0] }
+
+    func decoder() throws -> TokenDecoder { try TokenDecoder(text: fields["config"]!) }
+}
+
+final class VectorTests: XCTestCase {
+    func testEveryCase() throws {
+        let folder = URL(fileURLWithPath: #filePath).deletingLastPathComponent()
+        let text = try String(contentsOfFile: folder.path + "/../../../tests/vectors/vectors.txt", encoding: .utf8)
+        let vectors = text.components(separatedBy: "\n\n").map(Vector.init).filter { !$0.fields.isEmpty }
+        let checks: [Substring: (Vector) throws -> Void] = [
+            "row": checkRow, "sampler": checkSampler, "beam": checkBeam, "error": checkError,
+        ]
+        XCTAssertEqual(Set(vectors.map(\.kind)), Set(checks.keys))
+        for vector in vectors { try checks[vector.kind]?(vector) }
+    }
+
+    private func checkRow(_ vector: Vector) throws {
+        let logits: [Float] = vector.list("logits")
+        try checkOutputs(vector, logits)
+        try checkOutputs(vector, vector.list("f16").map(Float16.init(bitPattern:)))
+        try checkOutputs(vector, vector.list("bf16").map(BFloat16.init(bits:)))
+
+        let layout = BatchLayout(vocabulary: vector.one("vocab"), width: logits.count, masks: vector.mask)
+        let (decoder, state) = (try vector.decoder(), RowState(history: vector.list("history")))
+        var (probabilities, logProbabilities) = (logits, logits)
+        try decoder.solve(&probabilities, layout: layout, states: [state], form: .probabilities)
+        try decoder.solve(&logProbabilities, layout: layout, states: [state])
+        assertDistribution(probabilities, vector.list("q"))
+        assertDistribution(logProbabilities.map { exp($0) }, vector.list("q"))
+
+        guard state.history.isEmpty else { return }
+        let (row, tokens): (_, [Int32]) = (logits.prefix(vector.one("vocab")), vector.list("tokens"))
+        for (step, token) in tokens.enumerated() {
+            XCTAssertEqual(
+                try decoder.sample(row, mask: vector.mask, seed: vector.one("seed"), step: UInt64(step)), token)
+        }
+    }
+
+    /// One batch holds the row once for each step.
+    private func checkOutputs(_ vector: Vector, _ logits: [some Logit]) throws {
+        let tokens: [Int32] = vector.list("tokens")
+        let masks = vector.mask.map { mask in tokens.flatMap { _ in mask } }
+        let states = tokens.indices.map {
+            RowState(seed: vector.one("seed"), step: UInt64($0), history: vector.list("history"))
+        }
+        let rows = try vector.decoder().run(
+            tokens.flatMap { _ in logits },
+            layout: BatchLayout(vocabulary: vector.one("vocab"), width: logits.count, masks: masks), states: states,
+            outputs: RowOutputs(
+                token: true, rawLogProbability: true, sparse: 100, alternatives: 3, ranking: .rawModel, metrics: true)
+        ).map { try $0.get() }
+
+        XCTAssertEqual(rows.compactMap(\.token?.id), tokens)
+        assertNear(rows.compactMap(\.token?.logProbability), vector.list("log_probs"))
+        assertNear(rows.compactMap(\.token?.rawLogProbability), vector.list("raw_log_probs"))
+        let q: [Float] = vector.list("q")
+        for row in rows {
+            XCTAssertEqual(row.sparse.map(\.id), vector.list("sparse"))
+            XCTAssertEqual(row.sparseCount, row.sparse.count)
+            assertDistribution(row.sparse.map(\.probability), row.sparse.map { q[Int($0.id)] })
+            XCTAssertEqual(row.alternatives.map(\.id), vector.list("raw_top"))
+            assertNear(row.alternatives.compactMap(\.rawLogProbability), vector.list("raw_top_log_probs"))
+            assertDistribution(row.alternatives.map { exp($0.logProbability) }, row.alternatives.map { q[Int($0.id)] })
+            let metrics = try XCTUnwrap(row.metrics)
+            let found = [
+                metrics.klDivergence, metrics.jsDivergence, metrics.entropy, metrics.uniqueTokenCoverage,
+                metrics.topMCoverage, metrics.diversityGap, metrics.effectiveChoices, Float(metrics.supportSize),
+            ]
+            assertNear(found, vector.list("metrics"))
+        }
+    }
+
+    private func checkSampler(_ vector: Vector) throws {
+        var sampler = try SequenceSampler(decoder: vector.decoder(), seed: vector.one("seed"))
+        for _ in 0..<2 {
+            try sampler.accept(contentsOf: vector.list("prompt") as [Int32])
+            for token in vector.list("tokens") as [Int32] {
+                XCTAssertEqual(try sampler.sample(vector.list("logits") as [Float]), token)
+                try sampler.accept(token)
+            }
+            try sampler.reset()
+        }
+    }
+
+    private func checkBeam(_ vector: Vector) throws {
+        let (table, vocabulary): ([Float], Int) = (vector.list("table"), vector.one("vocab"))
+        let search = try BeamSearch(
+            width: vector.one("width"), maxLength: vector.one("max_length"), endTokens: vector.list("end_tokens"),
+            lengthPenalty: vector.one("length_penalty"),
+            decoder: vector.fields["config"] == nil ? nil : vector.decoder(), prompt: vector.list("prompt"))
+        var paths: [[Int32]] = [vector.list("prompt")]
+        while !paths.isEmpty {
+            let rows = paths.flatMap { table.dropFirst(Int($0.last!) * vocabulary).prefix(vocabulary) }
+            let beams = try search.step(rows, layout: BatchLayout(vocabulary: vocabulary))
+            paths = beams.map { paths[$0.parent] + [$0.token] }
+        }
+        let finished = try search.finished()
+        XCTAssertEqual(finished.map(\.tokens.count), vector.list("lengths"))
+        XCTAssertEqual(finished.flatMap(\.tokens), vector.list("tokens"))
+        assertNear(finished.map(\.logProbability), vector.list("log_probs"))
+        assertNear(finished.map(\.score), vector.list("scores"))
+    }
+
+    private func checkError(_ vector: Vector) throws {
+        let (code, logits): (_, [Float]) = (
+            ComposimplexError.Code(rawValue: vector.one("status")), vector.list("logits")
+        )
+        let error =
+            logits.isEmpty
+            ? assertThrows(code, try vector.decoder())
+            : assertThrows(code, try vector.decoder().sample(logits, mask: vector.mask, seed: 0, step: 0))
+        XCTAssertEqual(error?.description.contains(vector.fields["message"]!), true)
+    }
+}
