@@ -7,7 +7,7 @@ const OVERRIDE_VARIABLE: &str = "COMPOSIMPLEX_SIMD";
 
 #[cfg(target_arch = "x86_64")]
 type Baseline = fearless_simd::Sse2;
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 type Baseline = fearless_simd::Fallback;
 
 /// An instruction set, with the token that proves this CPU has it.
@@ -19,6 +19,8 @@ pub(crate) enum Level {
     Avx2(fearless_simd::Avx2),
     #[cfg(target_arch = "aarch64")]
     Neon(fearless_simd::Neon),
+    /// Every 64-bit ARM CPU has NEON, so nothing lower is built for it.
+    #[cfg(not(target_arch = "aarch64"))]
     Baseline(Baseline),
 }
 
@@ -30,7 +32,7 @@ impl Level {
             Self::available()
                 .find(|level| level.name().to_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
                 .or_else(|| Self::available().next())
-                .expect("the baseline is always available")
+                .expect("the lowest level is always available")
         })
     }
 
@@ -47,7 +49,7 @@ impl Level {
             detected.as_sse2().map(Self::Baseline),
             #[cfg(target_arch = "aarch64")]
             detected.as_neon().map(Self::Neon),
-            #[cfg(not(target_arch = "x86_64"))]
+            #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
             Some(Self::Baseline(Baseline::new())),
         ]
         .into_iter()
@@ -62,6 +64,7 @@ impl Level {
             Self::Avx2(_) => c"avx2",
             #[cfg(target_arch = "aarch64")]
             Self::Neon(_) => c"neon",
+            #[cfg(not(target_arch = "aarch64"))]
             Self::Baseline(_) => c"baseline",
         }
     }
@@ -85,6 +88,7 @@ macro_rules! dispatch {
             $crate::simd::Level::Avx2($simd) => $body,
             #[cfg(target_arch = "aarch64")]
             $crate::simd::Level::Neon($simd) => $body,
+            #[cfg(not(target_arch = "aarch64"))]
             $crate::simd::Level::Baseline($simd) => $body,
         }
     };

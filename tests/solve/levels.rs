@@ -19,9 +19,7 @@ fn levels_of_this_cpu() -> Vec<&'static str> {
         levels.extend(is_x86_feature_detected!("avx512vbmi2").then_some("avx512"));
         levels.extend(is_x86_feature_detected!("avx2").then_some("avx2"));
     }
-    #[cfg(target_arch = "aarch64")]
-    levels.push("neon");
-    levels.push("baseline");
+    levels.push(if cfg!(target_arch = "aarch64") { "neon" } else { "baseline" });
     levels
 }
 

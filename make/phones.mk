@@ -1,0 +1,35 @@
+# Builds for 64-bit ARM. docs/phones.md lists the tools that each target needs.
+
+.PHONY: test-arm library-ios library-android xcframework
+
+ARM_LINKER ?= aarch64-linux-gnu-gcc
+ARM_RUNNER ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
+# Emulated vector arithmetic is slow.
+ARM_PROPTEST_CASES ?= 16
+PHONE_PROFILE ?= release
+
+# tests/solve/levels.rs fails on aarch64 unless NEON is the level in use. Its report is checked
+# too, so that this cannot pass without that test.
+test-arm: SHELL := bash
+test-arm:
+	@mkdir -p $(BUILD)
+	set -o pipefail; \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER='$(ARM_LINKER)' \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='$(ARM_RUNNER)' \
+	PROPTEST_CASES=$(ARM_PROPTEST_CASES) INSTA_UPDATE=no \
+	$(CARGO) test --locked --no-default-features --target aarch64-unknown-linux-gnu --tests --quiet \
+		2>&1 | tee $(BUILD)/test-arm.log
+	grep -q 'SIMD levels tested on this CPU: neon' $(BUILD)/test-arm.log
+
+# An archive needs no linker or SDK, so these build on any host.
+PHONE_ARCHIVE = $(CARGO) rustc --locked --lib --crate-type staticlib --profile $(PHONE_PROFILE) \
+	$(CARGO_FLAGS) --target $(1) -- --print native-static-libs
+
+library-ios:
+	IPHONEOS_DEPLOYMENT_TARGET=15.0 $(call PHONE_ARCHIVE,aarch64-apple-ios)
+
+library-android:
+	$(call PHONE_ARCHIVE,aarch64-linux-android)
+
+xcframework:
+	CARGO='$(CARGO)' PROFILE=$(PHONE_PROFILE) tools/build_xcframework.sh $(CARGO_FLAGS)
