@@ -1,6 +1,6 @@
 # `make install PREFIX=DIR`. docs/install.md describes what lands where.
 
-.PHONY: install
+.PHONY: install test-install
 
 PREFIX ?= /usr/local
 STAGE := $(BUILD)/stage
@@ -36,11 +36,17 @@ install: library
 	mkdir -p $(STAGE)
 	$(CC) $(SHARED_FLAGS) $(LDFLAGS) $(PRIVATE_LIBS) -o $(STAGE)/$(SHARED_FILE)
 	for template in packaging/*.in; do $(FILL_IN) $$template >$(STAGE)/$$(basename $$template .in) || exit; done
-	install -d "$(INSTALL_ROOT)/include" "$(INSTALL_ROOT)/lib/pkgconfig" "$(INSTALL_ROOT)/lib/cmake/composimplex"
-	install -m 644 include/composimplex.h "$(INSTALL_ROOT)/include"
+	install -d "$(INSTALL_ROOT)/include/composimplex" "$(INSTALL_ROOT)/lib/pkgconfig" \
+		"$(INSTALL_ROOT)/lib/cmake/composimplex"
+	install -p -m 644 include/composimplex.h bindings/cpp/include/composimplex.hpp "$(INSTALL_ROOT)/include"
+	install -p -m 644 bindings/cpp/include/composimplex/*.hpp "$(INSTALL_ROOT)/include/composimplex"
 	install -m 644 $(RELEASE)/libcomposimplex.a "$(INSTALL_ROOT)/lib"
 	install -m 755 $(STAGE)/$(SHARED_FILE) "$(INSTALL_ROOT)/lib"
 	ln -sf $(SHARED_FILE) "$(INSTALL_ROOT)/lib/$(SHARED_SONAME)"
 	ln -sf $(SHARED_SONAME) "$(INSTALL_ROOT)/lib/$(SHARED_LINK)"
 	install -m 644 $(STAGE)/composimplex.pc "$(INSTALL_ROOT)/lib/pkgconfig"
 	install -m 644 $(STAGE)/*.cmake "$(INSTALL_ROOT)/lib/cmake/composimplex"
+
+test-install:
+	packaging/tests/install.sh
+	packaging/tests/fetch.sh

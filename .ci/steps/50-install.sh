@@ -1,0 +1,6 @@
+provide() {
+    debian build-essential cmake git pkg-config
+}
+provide
+
+make test-install

@@ -1,0 +1,6 @@
+provide() {
+    debian build-essential locales
+}
+provide
+
+make -j2 test-cpp

@@ -1,0 +1,110 @@
+// How a call reports failure, with or without exceptions.
+#pragma once
+
+#include <composimplex.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#define COMPOSIMPLEX_DETAIL_EXCEPTIONS 1
+#else
+#define COMPOSIMPLEX_DETAIL_EXCEPTIONS 0
+#endif
+
+namespace composimplex {
+
+// A failure. what() is its message.
+class Error : public std::runtime_error {
+public:
+    Error(csx_status status, const std::string &message) : std::runtime_error(message), status_(status) {}
+    csx_status status() const noexcept { return status_; }
+
+private:
+    csx_status status_;
+};
+
+template <class T>
+class Result;
+
+// Success, or an Error.
+template <>
+class [[nodiscard]] Result<void> {
+public:
+    Result() = default;
+    Result(Error error) : error_(std::move(error)) {}
+
+    explicit operator bool() const noexcept { return !error_; }
+    csx_status status() const noexcept { return error_ ? error_->status() : CSX_OK; }
+    // For a failure only.
+    const Error &error() const { return error_.value(); }
+
+    // Throws a failure's Error. Without exceptions, prints it and aborts.
+    void value() const {
+        if (!error_) return;
+#if COMPOSIMPLEX_DETAIL_EXCEPTIONS
+        throw *error_;
+#else
+        std::fprintf(stderr, "composimplex: %s\n", error_->what());
+        std::abort();
+#endif
+    }
+
+private:
+    std::optional<Error> error_;
+};
+
+// A value, or an Error. Asking a failure for its value throws, or aborts, as above.
+template <class T>
+class [[nodiscard]] Result : private Result<void> {
+public:
+    Result(T value) : value_(std::move(value)) {}
+    Result(Error error) : Result<void>(std::move(error)) {}
+
+    using Result<void>::operator bool;
+    using Result<void>::status;
+    using Result<void>::error;
+
+    T &value() & {
+        Result<void>::value();
+        return *value_;
+    }
+    const T &value() const & {
+        Result<void>::value();
+        return *value_;
+    }
+    T value() && { return std::move(value()); }
+    T *operator->() { return &value(); }
+    const T *operator->() const { return &value(); }
+
+private:
+    std::optional<T> value_;
+};
+
+namespace detail {
+
+// Calls a C function whose last argument is the error.
+template <class Function, class... Arguments>
+Result<void> call(Function function, Arguments... arguments) {
+    csx_error error;
+    csx_status status = function(arguments..., &error);
+    if (status != CSX_OK) return Error(status, error.message);
+    return {};
+}
+
+inline Error bad_argument(const std::string &message) { return {CSX_INVALID_ARGUMENT, message}; }
+
+template <auto free_handle>
+struct Free {
+    template <class Handle>
+    void operator()(Handle *handle) const noexcept {
+        free_handle(handle);
+    }
+};
+
+}  // namespace detail
+}  // namespace composimplex

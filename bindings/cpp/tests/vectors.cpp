@@ -1,0 +1,160 @@
+// Runs the vectors that all bindings share, and then every other test. See tests/vectors/README.md.
+
+#include <fstream>
+
+#include "check.hpp"
+
+using namespace test;
+
+namespace {
+
+struct Case {
+    std::map<std::string, std::string> lines;
+
+    bool has(const char *key) const { return lines.count(key) != 0; }
+    const std::string &text(const char *key) const { return lines.at(key); }
+
+    template <class T>
+    std::vector<T> list(const char *key) const {
+        std::vector<T> values;
+        std::istringstream words(has(key) ? text(key) : "");
+        for (std::string word; words >> word;) {
+            values.push_back(std::is_integral_v<T> ? T(std::stoull(word)) : T(std::stod(word)));
+        }
+        return values;
+    }
+
+    template <class T>
+    T one(const char *key) const {
+        return list<T>(key).at(0);
+    }
+};
+
+void check_distribution(const Case &row, const std::vector<float> &found) {
+    auto q = row.list<double>("q");
+    CHECK(found.size() == q.size());
+    double distance = 0;
+    for (size_t id = 0; id < q.size(); id++) distance += std::abs(found[id] - q[id]);
+    CHECK(distance <= 1e-4);
+}
+
+void check_listings(const Case &row, const Batch &batch) {
+    std::vector<float> q(row.list<float>("logits").size());
+    std::vector<int32_t> sparse, raw_top;
+    for (auto [id, prob] : batch.sparse(0)) {
+        sparse.push_back(id);
+        q[id] = prob;
+    }
+    CHECK(sparse == row.list<int32_t>("sparse"));
+    check_distribution(row, q);
+
+    for (csx_alternative alternative : batch.alternatives(0)) {
+        CHECK(near(alternative.raw_log_prob, row.list<double>("raw_top_log_probs").at(raw_top.size())));
+        raw_top.push_back(alternative.id);
+    }
+    CHECK(raw_top == row.list<int32_t>("raw_top"));
+
+    const csx_result &r = batch.results()[0];
+    double metrics[] = {r.kl_q_p,        r.js_q_p,        r.entropy,           r.unique_token_coverage,
+                        r.topm_coverage, r.diversity_gap, r.effective_choices, double(r.support_size)};
+    for (size_t index = 0; index < 8; index++) CHECK(near(metrics[index], row.list<double>("metrics").at(index)));
+}
+
+void check_row(const Case &row) {
+    Decoder decoder = decoder_of(row.text("config"));
+    auto f32 = row.list<float>("logits");
+    auto f16 = row.list<uint16_t>("f16"), bf16 = row.list<uint16_t>("bf16");
+    auto mask = row.list<uint32_t>("mask");
+    auto history = row.list<int32_t>("history"), tokens = row.list<int32_t>("tokens");
+    CHECK(!tokens.empty());
+
+    Batch batch;
+    auto run = [&](Logits logits, uint64_t step, const Outputs &outputs) {
+        logits.vocab(row.one<size_t>("vocab"));
+        if (row.has("mask")) logits.masks(mask);
+        batch.clear().add(decoder, row.one<uint64_t>("seed"), step, history).run(logits, outputs).value();
+        return batch.results()[0];
+    };
+    for (const Logits &logits : {Logits(f32), Logits::f16(f16), Logits::bf16(bf16)}) {
+        for (size_t step = 0; step < tokens.size(); step++) {
+            csx_result result = run(logits, step, Outputs().raw_log_prob());
+            CHECK(result.token == tokens[step]);
+            CHECK(near(result.log_prob, row.list<double>("log_probs").at(step)));
+            CHECK(near(result.raw_log_prob, row.list<double>("raw_log_probs").at(step)));
+        }
+        run(logits, 0, Outputs().metrics().sparse(SIZE_MAX).alternatives(3, RankBy::raw_model));
+        check_listings(row, batch);
+    }
+    run(f32, 0, Outputs().overwrite(Form::prob));
+    check_distribution(row, f32);
+}
+
+void check_sampler(const Case &sequence) {
+    Sampler sampler = Sampler::create(decoder_of(sequence.text("config")), sequence.one<uint64_t>("seed")).value();
+    for (int32_t token : sequence.list<int32_t>("prompt")) CHECK(sampler.accept(token));
+    CHECK(sequence.has("tokens"));
+    for (int32_t token : sequence.list<int32_t>("tokens")) {
+        CHECK(sampler.sample(sequence.list<float>("logits")).value() == token);
+        CHECK(sampler.accept(token));
+    }
+}
+
+void check_beam(const Case &beam) {
+    BeamOptions options{beam.one<size_t>("width"), beam.one<size_t>("max_length"), beam.list<int32_t>("end_tokens"),
+                        beam.one<float>("length_penalty")};
+    options.prompt = beam.list<int32_t>("prompt");
+    if (beam.has("config")) options.decoder = decoder_of(beam.text("config"));
+    BeamSearch search = BeamSearch::create(options).value();
+
+    auto table = beam.list<float>("table");
+    auto vocab = beam.one<size_t>("vocab");
+    for (std::vector<csx_extension> live{{0, options.prompt.back()}}; !live.empty();) {
+        std::vector<float> rows;
+        for (auto [parent, token] : live) rows.insert(rows.end(), &table[token * vocab], &table[token * vocab] + vocab);
+        live = search.step({rows, live.size()}).value();
+    }
+
+    std::vector<int32_t> tokens;
+    std::vector<size_t> lengths;
+    for (const Sequence &sequence : search.finished().value()) {
+        CHECK(near(sequence.log_prob, beam.list<double>("log_probs").at(lengths.size())));
+        CHECK(near(sequence.score, beam.list<double>("scores").at(lengths.size())));
+        tokens.insert(tokens.end(), sequence.tokens.begin(), sequence.tokens.end());
+        lengths.push_back(sequence.tokens.size());
+    }
+    CHECK(tokens == beam.list<int32_t>("tokens") && lengths == beam.list<size_t>("lengths"));
+}
+
+void check_error(const Case &error) {
+    auto status = error.one<csx_status>("status");
+    auto decoder = Decoder::create(error.text("config"));
+    if (!error.has("logits")) return CHECK_FAILS(decoder, status, error.text("message"));
+    auto token = Sampler::create(decoder.value(), 0)->sample(error.list<float>("logits"), error.list<uint32_t>("mask"));
+    CHECK_FAILS(token, status, error.text("message"));
+}
+
+std::vector<Case> read_cases(const char *path) {
+    std::ifstream file(path);
+    std::vector<Case> cases;
+    for (std::string key, rest; file >> key >> std::ws && std::getline(file, rest);) {
+        if (key == "case") cases.emplace_back();
+        cases.at(cases.size() - 1).lines[key] = rest;
+    }
+    return cases;
+}
+
+}  // namespace
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
+    const std::map<std::string, void (*)(const Case &)> kinds{
+        {"row", check_row}, {"sampler", check_sampler}, {"beam", check_beam}, {"error", check_error}};
+    auto cases = read_cases(argv[1]);
+    CHECK(!cases.empty());
+    for (const Case &one : cases) {
+        context = one.text("case");
+        kinds.at(context.substr(0, context.find(' ')))(one);
+    }
+    std::printf("ok: %zu shared vectors\n", cases.size());
+    run_all();
+}

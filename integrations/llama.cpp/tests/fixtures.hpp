@@ -1,0 +1,64 @@
+// Recorded rows, chains, and what a chain makes of a row.
+#pragma once
+
+#include <llama-cpp.h>
+
+#include <composimplex/llama.hpp>
+
+#include "check.hpp"
+
+namespace test {
+
+constexpr int32_t VOCAB = 49152;
+using Row = std::vector<float>;
+
+// main() sets these.
+inline std::vector<Row> recorded;
+inline llama_model *model;
+
+inline llama_sampler *ours(const std::string &config, uint32_t seed = 1, int32_t vocab = VOCAB) {
+    return llama::sampler_init(decoder_of(config), vocab, seed);
+}
+
+inline llama_sampler_ptr chain(std::initializer_list<llama_sampler *> stages) {
+    llama_sampler_ptr made(llama_sampler_chain_init(llama_sampler_chain_default_params()));
+    for (llama_sampler *stage : stages) llama_sampler_chain_add(made.get(), stage);
+    return made;
+}
+
+struct Candidates {
+    std::vector<llama_token_data> data;
+    int64_t selected = -1;
+    bool sorted = false;
+
+    explicit Candidates(const Row &row) : data(row.size()) {
+        for (size_t id = 0; id < row.size(); id++) data[id] = {llama_token(id), row[id], 0};
+    }
+
+    Candidates &apply(const llama_sampler_ptr &sampler) {
+        llama_token_data_array array{data.data(), data.size(), selected, sorted};
+        llama_sampler_apply(sampler.get(), &array);
+        data.resize(array.size);
+        selected = array.selected;
+        sorted = array.sorted;
+        return *this;
+    }
+
+    llama_token token() const { return data.at(selected).id; }
+
+    // By token id.
+    std::vector<double> probabilities() const {
+        std::vector<double> dense(VOCAB);
+        for (const llama_token_data &candidate : data) dense.at(candidate.id) = candidate.p;
+        return dense;
+    }
+};
+
+inline double distance(const Candidates &left, const Candidates &right) {
+    auto p = left.probabilities(), q = right.probabilities();
+    double sum = 0;
+    for (size_t id = 0; id < p.size(); id++) sum += std::abs(p[id] - q[id]);
+    return sum;
+}
+
+}  // namespace test

@@ -1,0 +1,46 @@
+# The llama.cpp adapter: its example, tests and benchmarks. See docs/llama-cpp.md.
+
+.PHONY: test-llama bench-llama llama-model
+
+# SmolLM2-135M-Instruct, as tools/smollm2_to_gguf.py writes it.
+LLAMA_MODEL ?= $(BUILD)/smollm2.gguf
+# The sampler table has this many slots in LLAMA_PREFIX, and 12 in the source tree LLAMA_SOURCE.
+LLAMA_SLOTS ?= 10
+
+LLAMA := integrations/llama.cpp
+LLAMA_TESTS := $(patsubst $(LLAMA)/tests/%.cpp,$(BUILD)/llama-tests/%.o,$(wildcard $(LLAMA)/tests/*.cpp))
+
+llama-model:
+	@test -f $(LLAMA_MODEL) || { echo "No $(LLAMA_MODEL): set LLAMA_MODEL (see docs/llama-cpp.md)"; exit 1; }
+
+$(BUILD)/completions: $(LLAMA)/completions.cpp $(CPP_HEADERS) | library
+	$(CXX_BINDING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
+
+$(BUILD)/llama-tests/%.o: $(LLAMA)/tests/%.cpp $(wildcard $(LLAMA)/tests/*.hpp) $(CPP_TESTS)/check.hpp $(CPP_HEADERS)
+	@mkdir -p $(@D)
+	$(CXX_SANITIZED) -I$(CPP_TESTS) -isystem $(LLAMA_PREFIX)/include -c $< -o $@
+
+test-llama: llama-model $(LLAMA_TESTS) $(BUILD)/completions
+	@test -f "$(LLAMA_SOURCE)/include/llama.h" || { echo "Set LLAMA_SOURCE (see docs/llama-cpp.md)"; exit 1; }
+	$(CXX_BINDING) -fsyntax-only -fno-exceptions -DSLOTS=$(LLAMA_SLOTS) -isystem $(LLAMA_PREFIX)/include \
+		$(LLAMA)/tests/compile/slots.cpp
+	$(CXX_BINDING) -fsyntax-only -DSLOTS=12 -isystem $(LLAMA_SOURCE)/include -isystem $(LLAMA_SOURCE)/ggml/include \
+		$(LLAMA)/tests/compile/slots.cpp
+	$(CXX_SANITIZED) $(LLAMA_TESTS) -o $(BUILD)/llama-tests/run $(LINK_SHARED) $(LINK_LLAMA) -lggml
+	$(BUILD)/llama-tests/run data/smollm2.f32 $(LLAMA_MODEL)
+	$(LLAMA)/tests/completions.sh $(BUILD)/completions $(LLAMA_PREFIX)/bin/llama-completion $(LLAMA_MODEL)
+
+# Built as llama.cpp's releases are, so that the adapter gets no help from -march=native.
+$(BUILD)/llama_chain: benches/llama_chain.cpp benches/llama_case.hpp benches/harness.hpp $(CPP_HEADERS) | library
+	$(CXX_BINDING) -O3 $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
+
+BENCH_COMPLETIONS = $(BUILD)/completions -m $(LLAMA_MODEL) -k 4 -n 64 -s 1 -t 1 -p 'Tell me a long story.'
+
+bench-llama: $(BUILD)/llama_chain $(BUILD)/completions
+	@$(BUILD)/llama_chain
+	@if [ -f $(LLAMA_MODEL) ]; then \
+		$(BENCH_COMPLETIONS) -c best_of_k >/dev/null && $(BENCH_COMPLETIONS) --builtin >/dev/null; \
+	else echo "NOT MEASURED: the example's sampling time needs LLAMA_MODEL (see docs/llama-cpp.md)"; fi
+	@echo
+
+bench: bench-llama

@@ -1,0 +1,22 @@
+# A user's project. It fetches the library from GIT_URL if that is set, and finds it otherwise.
+cmake_minimum_required(VERSION 3.18)
+project(app C CXX)
+set(CMAKE_CXX_STANDARD 17)
+
+if(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(composimplex GIT_REPOSITORY "${GIT_URL}" GIT_TAG main)
+  set(COMPOSIMPLEX_GPU OFF)
+  FetchContent_MakeAvailable(composimplex)
+else()
+  find_package(composimplex 99 QUIET)
+  if(composimplex_FOUND)
+    message(FATAL_ERROR "another major version was accepted")
+  endif()
+  find_package(composimplex 0.1 REQUIRED)
+endif()
+
+add_executable(shared app.cpp)
+target_link_libraries(shared PRIVATE composimplex::composimplex)
+add_executable(static app.c)
+target_link_libraries(static PRIVATE composimplex::static)

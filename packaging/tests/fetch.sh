@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Builds the CPU-only library through FetchContent, from a git URL. For Linux.
+source packaging/tests/common.sh
+
+# A repository of its own, so that uncommitted changes are tested too.
+mkdir "$work/origin"
+tar -c --exclude=./.git --exclude=./target --exclude=./build --exclude-vcs-ignores . | tar -x -C "$work/origin"
+git -C "$work/origin" init -q -b main
+git -C "$work/origin" add -A
+git -C "$work/origin" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm test
+
+# An earlier CPU-only build spares compiling the dependencies.
+target="$work/fetch content/_deps/composimplex-build/target"
+if [ -d target/cpu-only ]; then
+    mkdir -p "$target"
+    cp -a target/cpu-only/release "$target"
+    rm -f "$target"/release/{libcomposimplex.*,native-static-libs}
+fi
+
+cmake_app "fetch content" -DGIT_URL="file://$work/origin"
+runs "$work/fetch content/shared" libcomposimplex.so
+runs "$work/fetch content/static" ""
+if grep -q wgpu_core "$target/release/libcomposimplex.so"; then
+    echo "FAILED: COMPOSIMPLEX_GPU=OFF built the GPU backend" >&2
+    exit 1
+fi
