@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
@@ -105,7 +107,10 @@ def run(
         return results
 
     try:
-        call(lib.csx_batch_run, batch.struct, settings.struct, output)
+        with ExitStack() as held:
+            for lock in settings.locks:
+                held.enter_context(lock)
+            call(lib.csx_batch_run, batch.struct, settings.struct, output)
     except Error as error:
         if not results.status.any():
             raise
@@ -143,15 +148,17 @@ class _Settings:
         self._rows = rows
         is_list = isinstance(decoders, Sequence)
         self.owners = list(decoders) if is_list else [decoders]
-        # Holding the handles keeps them alive even if another thread replaces a sampler's.
-        self._handles = [getattr(owner, "_handle", ffi.NULL) for owner in self.owners]
-        kinds = {ffi.typeof(handle) for handle in self._handles}
+        self.locks: list[threading.Lock] = []
+        handles = [getattr(owner, "_handle", ffi.NULL) for owner in self.owners]
+        kinds = {ffi.typeof(handle) for handle in handles}
         if kinds <= {ffi.typeof("csx_decoder *")}:
             self._table = self.struct.decoders = ffi.new(
-                "csx_decoder *[]", self._handles if is_list else self._handles * rows
+                "csx_decoder *[]", handles if is_list else handles * rows
             )
         elif kinds == {ffi.typeof("csx_sampler *")} and is_list:
-            self._table = self.struct.samplers = ffi.new("csx_sampler *[]", self._handles)
+            self._table = self.struct.samplers = ffi.new("csx_sampler *[]", handles)
+            # Every batch takes them in the same order, so that two cannot wait for each other.
+            self.locks = sorted({sampler._lock for sampler in self.owners}, key=id)
         else:
             raise TypeError("decoders must be a Decoder, a list of them, or a list of Samplers")
         if len(self._table) != rows:

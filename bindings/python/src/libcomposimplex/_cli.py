@@ -13,7 +13,9 @@ from ._errors import Error
 from ._native import version
 
 # Name: (module, summary).
-COMMANDS: dict[str, tuple[str, str]] = {}
+COMMANDS: dict[str, tuple[str, str]] = {
+    "show": ("._show", "Compare decoders' next-token distributions on one prompt."),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -125,3 +125,10 @@ class Decoder:
 
 def as_decoder(decoder: Decoder | Config) -> Decoder:
     return decoder if isinstance(decoder, Decoder) else Decoder(decoder)
+
+
+def decoder_from_text(text: bytes) -> Decoder:
+    """For text that must never be taken for a path."""
+    decoder = Decoder.__new__(Decoder)
+    decoder.__setstate__({"config": text, "regularizers": {}})
+    return decoder

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import secrets
+import threading
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class Sampler:
         self._seed = secrets.randbits(64) if seed is None else _checked_seed(seed)
         self._tokens: list[int] = []
         self._handle = new_handle("sampler", lib.csx_sampler_new, self._decoder._handle, self._seed)
+        # The library reads and changes the sampler with the GIL released.
+        self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._decoder, self._seed), self._tokens
@@ -40,8 +43,9 @@ class Sampler:
 
     @seed.setter
     def seed(self, seed: int) -> None:
-        self._seed = _checked_seed(seed)
-        lib.csx_sampler_set_seed(self._handle, self._seed)
+        with self._lock:
+            self._seed = _checked_seed(seed)
+            lib.csx_sampler_set_seed(self._handle, self._seed)
 
     @property
     def tokens(self) -> list[int]:
@@ -55,14 +59,16 @@ class Sampler:
     def accept(self, tokens: int | Integers) -> None:
         """Adds a token, or several such as a prompt, and moves on a step for each."""
         listed = [tokens] if isinstance(tokens, int | np.integer) else tokens
-        for token in token_list(listed, "tokens").tolist():
-            call(lib.csx_sampler_accept, self._handle, token)
-            self._tokens.append(token)
+        with self._lock:
+            for token in token_list(listed, "tokens").tolist():
+                call(lib.csx_sampler_accept, self._handle, token)
+                self._tokens.append(token)
 
     def reset(self) -> None:
         """Forgets the accepted tokens. The seed stays."""
-        lib.csx_sampler_reset(self._handle)
-        self._tokens.clear()
+        with self._lock:
+            lib.csx_sampler_reset(self._handle)
+            self._tokens.clear()
 
 
 def _checked_seed(seed: int) -> int:

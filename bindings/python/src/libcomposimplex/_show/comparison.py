@@ -1,0 +1,55 @@
+"""What the table and the plot both show."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._batch import run
+from .._config import config_path
+from .._decoder import Decoder
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A column for the model itself, and then one for each decoder."""
+
+    labels: list[str]
+    tokens: list[str]
+    """The last stands for every token that is not listed."""
+    probabilities: NDArray[np.float64]
+    """Of the shape (tokens, columns)."""
+    metrics: dict[str, NDArray[Any]]
+
+
+def label(config: str) -> str:
+    path = config_path(config)
+    return path.stem if path else " ".join(config.split())
+
+
+def compare(
+    decoders: Sequence[tuple[str, Decoder]],
+    logits: NDArray[np.float32],
+    prompt: Sequence[int],
+    token_text: Callable[[int], str],
+    count: int,
+) -> Comparison:
+    """Lists the `count` tokens that any column likes most, in the model's order."""
+    labels, columns = zip(("model", Decoder()), *decoders, strict=True)
+    q = np.tile(logits, (len(columns), 1))
+    # One call each, since a call takes its backend and threads from its first decoder.
+    metrics = [
+        run(decoder, row, history=prompt, overwrite="prob", metrics=True).metrics
+        for decoder, row in zip(columns, q, strict=True)
+    ]
+    listed = np.sort(np.argsort(-q.max(axis=0), kind="stable")[:count])
+    listed = listed[np.argsort(-logits[listed], kind="stable")]
+    others = np.delete(q, listed, axis=1).sum(axis=1, dtype=np.float64)
+    return Comparison(
+        list(labels),
+        [*(repr(token_text(token)) for token in listed.tolist()), "all others"],
+        np.vstack([q[:, listed].T, others]),
+        {name: np.concatenate([column[name] for column in metrics]) for name in metrics[0]},
+    )
