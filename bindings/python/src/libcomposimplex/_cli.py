@@ -15,6 +15,7 @@ from ._native import version
 # Name: (module, summary).
 COMMANDS: dict[str, tuple[str, str]] = {
     "show": ("._show", "Compare decoders' next-token distributions on one prompt."),
+    "eval": (".eval.command", "Evaluate decoders on a task."),
 }
 
 

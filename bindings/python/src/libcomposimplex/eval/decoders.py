@@ -1,0 +1,97 @@
+"""Turns `sampler`, `decoders` and their sweeps into the named decoders of an experiment."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveInt, ValidationError
+
+from .. import ConfigError, Decoder
+from .errors import EvalError, suggest
+from .experiment import Experiment, Section, explain, spelling
+
+
+class _Sweep(Section):
+    lambdas: list[Annotated[float, Field(ge=0)]] | None = Field(None, alias="lambda", min_length=1)
+    alpha: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(None, min_length=1)
+
+
+class _OwnKeys(Section):
+    """The keys of a decoder that are the experiment's business, not the library's."""
+
+    max_new_tokens: PositiveInt = 512
+    sweep: _Sweep = _Sweep()
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    decoder: Decoder
+    max_new_tokens: int
+
+    def settings(self) -> dict[str, Any]:
+        """What decides its completions."""
+        config = {**self.decoder.config, "max_new_tokens": self.max_new_tokens}
+        return {key: value for key, value in config.items() if key not in ("threads", "backend")}
+
+
+def make_entrants(experiment: Experiment) -> list[Entrant]:
+    """In the file's order, but with the baseline first."""
+    entrants = []
+    for name, own in (experiment.decoders or {"sampler": {}}).items():
+        place = f"decoders.{name}" if experiment.decoders else "sampler"
+        config = {**_spelled(experiment.sampler, "sampler"), **_spelled(own, place)}
+        config = {key: value for key, value in config.items() if value is not None}
+        try:
+            entrants += _expand(name if experiment.decoders else "", config)
+        except ValidationError as error:
+            raise EvalError(explain(error, place)) from error
+        except ConfigError as error:
+            raise EvalError(f"{place}: {error}") from error
+    names = [entrant.name for entrant in entrants]
+    for name in names:
+        if names.count(name) > 1:
+            raise EvalError(f'two decoders are named "{name}"')
+    baseline = experiment.evaluation.baseline or names[0]
+    if baseline not in names:
+        raise EvalError(f'unknown evaluation.baseline "{baseline}"; {suggest(baseline, names)}')
+    return sorted(entrants, key=lambda entrant: entrant.name != baseline)
+
+
+def _spelled(config: dict[str, Any], place: str) -> dict[str, Any]:
+    spelled = {spelling(key): value for key, value in config.items()}
+    if len(spelled) < len(config):
+        raise EvalError(f"{place}: a key is repeated in another spelling")
+    return spelled
+
+
+def _expand(name: str, config: dict[str, Any]) -> list[Entrant]:
+    own_keys = {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
+    own = _OwnKeys.model_validate(own_keys)
+    entrants = []
+    for strength, alpha in itertools.product(
+        own.sweep.lambdas or [None], own.sweep.alpha or [None]
+    ):
+        swept, label = dict(config), [name]
+        if strength is not None:
+            swept["lambda"] = strength
+            label.append(f"lambda={strength:g}")
+        if alpha is not None:
+            swept["regularizers"] = _reweighted(swept, alpha)
+            label.append(f"alpha={alpha:g}")
+        full_name = " ".join(label).strip() or "sampler"
+        entrants.append(Entrant(full_name, Decoder(swept), own.max_new_tokens))
+    return entrants
+
+
+def _reweighted(config: dict[str, Any], alpha: float) -> list[dict[str, Any]]:
+    """The last regulariser gets `alpha`, and the others share the rest as they did before."""
+    terms = Decoder(config).config["regularizers"]
+    written = config.get("regularizers", terms)
+    if len(terms) < 2 or len(terms) != len(written):
+        raise ConfigError("a sweep over alpha needs two or more regularizers, none with alpha 0")
+    *others, last = terms
+    scale = (1 - alpha) / sum(term["alpha"] for term in others)
+    return [{**term, "alpha": term["alpha"] * scale} for term in others] + [
+        {**last, "alpha": alpha}
+    ]

@@ -1,0 +1,1 @@
+"""The engines that generate completions. Each is imported only when it is chosen."""

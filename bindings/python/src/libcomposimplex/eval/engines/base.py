@@ -1,0 +1,98 @@
+"""What the engines share: the tokenizer, and the state of a completion under way."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from ... import Decoder
+from ..errors import EvalError
+from ..experiment import EngineOptions, Experiment
+
+
+@dataclass
+class Draft:
+    """A completion to generate. The engine fills in the fields that have defaults."""
+
+    prompt: tuple[int, ...]
+    seed: int
+    max_tokens: int
+    tokens: list[int] = field(default_factory=list)
+    finish: Literal["end", "stop", "length"] = "length"
+    latency_seconds: float = 0.0
+    engine_seconds: float = 0.0
+    distribution: dict[str, float] = field(default_factory=dict)
+
+
+class Engine(Protocol):
+    def generate(self, decoder: Decoder, drafts: Sequence[Draft]) -> Iterator[int]:
+        """Completes the drafts as one batch, and yields the index of each as it finishes."""
+
+
+class Codec:
+    """The model's tokenizer, chat template, context length and ways to end."""
+
+    def __init__(self, experiment: Experiment, options: EngineOptions) -> None:
+        import transformers
+
+        self._experiment = experiment
+        name = experiment.model_name
+        self.source: dict[str, Any] = options.model_dump(include={"revision", "trust_remote_code"})
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **self.source)
+        config = transformers.AutoConfig.from_pretrained(name, **self.source)
+        try:
+            generation = transformers.GenerationConfig.from_pretrained(
+                name, revision=options.revision or "main"
+            )
+        except OSError:  # The file is optional.
+            generation = transformers.GenerationConfig.from_model_config(config)
+        self.end_tokens: set[int] = set()
+        for ids in (generation.eos_token_id, self._tokenizer.eos_token_id):
+            self.end_tokens.update([ids] if isinstance(ids, int) else ids or [])
+        self.vocab = len(self._tokenizer)
+        self._context: int | None = options.max_model_len or getattr(
+            config.get_text_config(), "max_position_embeddings", None
+        )
+        if experiment.chat_template.enabled and not self._tokenizer.chat_template:
+            raise EvalError(f"chat_template.enabled is true, but {name} has no chat template")
+
+    def encode(self, prompt: str) -> tuple[int, ...]:
+        template = self._experiment.chat_template
+        if template.enabled:
+            prompt = self._tokenizer.apply_chat_template(
+                [{"role": "user", "content": prompt}],
+                tokenize=False,
+                add_generation_prompt=True,
+                **template.model_dump(include={"enable_thinking"}, exclude_none=True),
+            )
+        elif self._experiment.add_bos_token:
+            prompt = (self._tokenizer.bos_token or "") + prompt
+        return tuple(self._tokenizer.encode(prompt, add_special_tokens=False))
+
+    def room_after(self, prompt: Sequence[int], wanted: int) -> int:
+        """How many of the wanted tokens fit in the context."""
+        return wanted if self._context is None else min(wanted, self._context - len(prompt))
+
+    def extend(self, draft: Draft, token: int) -> bool:
+        """Adds a token, and says whether the draft goes on."""
+        draft.tokens.append(token)
+        if token in self.end_tokens:
+            draft.finish = "end"
+        elif self._has_stopped(draft.tokens):
+            draft.finish = "stop"
+        else:
+            return len(draft.tokens) < draft.max_tokens
+        return False
+
+    def text(self, draft: Draft) -> str:
+        """The completion, up to its end token or its first stop sequence."""
+        tokens = draft.tokens[:-1] if draft.finish == "end" else draft.tokens
+        text = str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+        stops = (text.find(stop) for stop in self._experiment.stop_sequences)
+        return text[: min((at for at in stops if at >= 0), default=len(text))]
+
+    def _has_stopped(self, tokens: list[int]) -> bool:
+        # A token holds at least a byte. One more, since decoding may drop a leading space.
+        return any(
+            stop in self._tokenizer.decode(tokens[-len(stop.encode()) - 1 :])
+            for stop in self._experiment.stop_sequences
+        )

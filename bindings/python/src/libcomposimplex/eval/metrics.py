@@ -1,0 +1,147 @@
+"""The metrics that a config can name. Each gives a value for one decoder on one problem."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from .. import METRICS
+from .errors import EvalError, suggest
+from .results import Completion, Grade
+from .statistics import majority, pass_at_k
+from .tasks.base import Problem, Task
+
+DIVERSITY = "semantic_reasoning_diversity"
+_FAMILIES = ("pass_at_k", "sc_at_k", "all_pass_at_k")
+_SINGLES = ("hard_pass_at_1", DIVERSITY, "latency", "throughput", "completion_tokens", *METRICS)
+_DEFAULTS = (
+    *("pass_at_k", "sc_at_k", "all_pass_at_k", "hard_pass_at_1", DIVERSITY),
+    *("latency", "throughput", "completion_tokens"),
+    *("kl_q_p", "js_q_p", "entropy", "topm_coverage", "diversity_gap"),
+)
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """One decoder's graded completions of one problem, in order."""
+
+    problem: Problem
+    completions: Sequence[Completion]
+    grades: Sequence[Grade]
+    diversity: float | None
+
+    @property
+    def correct(self) -> list[bool]:
+        return [grade.correct for grade in self.grades]
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    label: str
+    value: Callable[[Attempts], float | None]
+    """None leaves the problem out."""
+    kind: Literal["accuracy", "number", "time"] = "number"
+    """A time gets no interval: the problems of a batch do not vary independently."""
+    per: Callable[[Attempts], float] | None = None
+    """Makes the metric a ratio of two totals, instead of a mean."""
+
+
+def choose_metrics(task: Task) -> list[Metric]:
+    """The experiment's metrics, or all the usual ones that apply to its task."""
+    names = task.experiment.evaluation.metrics
+    if names is None:
+        names = [name for name in _DEFAULTS if not _obstacle(name, task)]
+    samples = task.experiment.run.num_samples
+    chosen: list[Metric] = []
+    for name in names:
+        if obstacle := _obstacle(name, task):
+            raise EvalError(f'evaluation.metrics: "{name}" {obstacle}')
+        if name in _SINGLES:
+            chosen += _single(name)
+            continue
+        family, _, k = name.rpartition("_at_")
+        for each in k_values(samples) if k == "k" else [int(k)]:
+            chosen += _at_k(family, each, task)
+    return list({metric.key: metric for metric in chosen}.values())
+
+
+def k_values(samples: int) -> list[int]:
+    """The powers of two below the number of samples, and that number."""
+    return [1 << power for power in range((samples - 1).bit_length())] + [samples]
+
+
+def _obstacle(name: str, task: Task) -> str | None:
+    samples = task.experiment.run.num_samples
+    numbered = re.fullmatch(r"(?:pass|sc|all_pass)_at_([0-9]+)", name)
+    if not numbered and name not in _FAMILIES + _SINGLES:
+        return f"is unknown; {suggest(name, _FAMILIES + _SINGLES)}"
+    if numbered and not 1 <= int(numbered[1]) <= samples:
+        return f"needs a k from 1 to run.num_samples, which is {samples}"
+    if name.startswith("sc_") and not task.has_votes:
+        return "needs answers to vote on, which this task's grader does not give"
+    if name == "hard_pass_at_1" and not task.has_hard_problems:
+        return "is for LIVECODEBENCH_V6"
+    if name == DIVERSITY and samples < 2:
+        return "needs run.num_samples of 2 or more"
+    return None
+
+
+def _at_k(family: str, k: int, task: Task) -> list[Metric]:
+    def vote(attempts: Attempts) -> float:
+        winner = majority([grade.answer for grade in attempts.grades[:k]], task.same_answer)
+        return winner is not None and attempts.correct[winner]
+
+    if family == "sc":
+        return [Metric(f"sc_at_{k}", f"SC@{k}", vote, "accuracy")]
+    if family == "all_pass":
+        return [
+            Metric(f"all_pass_at_{k}", f"all-pass@{k}", lambda a: all(a.correct[:k]), "accuracy")
+        ]
+    return pass_metrics(k)
+
+
+def pass_metrics(k: int, hard_only: bool = False) -> list[Metric]:
+    """The unbiased estimate, and beside it the authors' "any of the first k"."""
+
+    def unbiased(attempts: Attempts) -> float | None:
+        return pass_at_k(attempts.correct, k) if attempts.problem.hard or not hard_only else None
+
+    def first(attempts: Attempts) -> float | None:
+        return any(attempts.correct[:k]) if attempts.problem.hard or not hard_only else None
+
+    key, label = (
+        (f"hard_pass_at_{k}", f"hard pass@{k}") if hard_only else (f"pass_at_{k}", f"pass@{k}")
+    )
+    return [
+        Metric(key, label, unbiased, "accuracy"),
+        Metric(f"{key}_first", f"{label}, first {k}", first, "accuracy"),
+    ]
+
+
+def _mean(of: Callable[[Completion], float]) -> Callable[[Attempts], float]:
+    return lambda attempts: fmean(map(of, attempts.completions))
+
+
+def distribution_metric(name: str) -> Metric:
+    return Metric(name, name, _mean(lambda completion: completion.distribution[name]))
+
+
+def _single(name: str) -> list[Metric]:
+    tokens = _mean(lambda completion: completion.tokens)
+    seconds = _mean(lambda completion: completion.engine_seconds)
+    if name == "hard_pass_at_1":
+        return pass_metrics(1, hard_only=True)
+    if name == DIVERSITY:
+        return [Metric(name, "semantic diversity", lambda attempts: attempts.diversity)]
+    if name == "completion_tokens":
+        return [Metric(name, "tokens in a completion", tokens)]
+    if name == "throughput":
+        return [Metric(name, "tokens a second", tokens, "time", per=seconds)]
+    if name == "latency":
+        return [
+            Metric(name, "seconds for a completion", _mean(lambda c: c.latency_seconds), "time"),
+            Metric("ms_per_token", "ms for a token", lambda a: 1e3 * seconds(a), "time", tokens),
+        ]
+    return [distribution_metric(name)]

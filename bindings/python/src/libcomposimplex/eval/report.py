@@ -1,0 +1,105 @@
+"""Writes the report: tables in Markdown, the same figures in JSON, and the plots."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from .metrics import Metric
+from .plan import Plan
+from .plots import plot_divergence_utility, plot_pass_at_k
+from .results import Results
+from .statistics import CONFIDENCE, MIN_PROBLEMS
+from .summary import Estimate, Table, estimate, tabulate
+
+SUMMARY_VERSION = 1
+# Less than this is the rounding of a difference that is exactly 0.
+_ZERO = 1e-12
+
+_Rows = list[tuple[Metric, dict[str, Estimate]]]
+
+
+def write_report(plan: Plan, results: Results, folder: Path) -> str:
+    """Covers the problems that every decoder has finished, and returns the tables."""
+    table = tabulate(plan, results)
+    problems = len(table[plan.entrants[0].name])
+    if problems == 0:
+        return "No problem is finished by every decoder yet. Run the command again to go on."
+    rows = [(metric, estimate(metric, table)) for metric in plan.metrics]
+    summary = {
+        "format": "composimplex-eval-summary",
+        "version": SUMMARY_VERSION,
+        "problems": problems,
+        "samples": plan.experiment.run.num_samples,
+        "baseline": plan.entrants[0].name,
+        "metrics": {
+            metric.key: {name: asdict(each) for name, each in estimates.items()}
+            for metric, estimates in rows
+        },
+    }
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    plot_pass_at_k(table, folder / "pass_at_k.png")
+    plot_divergence_utility(table, folder / "divergence_utility.png")
+    text = "\n\n".join(_paragraphs(plan, table, rows))
+    pictures = "![pass@k](pass_at_k.png)\n\n![Divergence and utility](divergence_utility.png)"
+    (folder / "report.md").write_text(f"{text}\n\n{pictures}\n", encoding="utf-8")
+    return text
+
+
+def _paragraphs(plan: Plan, table: Table, rows: _Rows) -> list[str]:
+    experiment, names = plan.experiment, list(table)
+    problems = len(table[names[0]])
+    finishes = [c.finish for row in table.values() for each in row for c in each.completions]
+    paragraphs = [
+        f"# {experiment.benchmark.upper()}, {experiment.model_name}",
+        (
+            f"Problems: {problems}. Samples of each: {experiment.run.num_samples}. "
+            f"Cut off at the token limit: {finishes.count('length') / len(finishes):.0%}."
+        ),
+    ]
+    if problems < len(plan.problems):
+        paragraphs.append(
+            f"**Unfinished: {problems} of {len(plan.problems)} problems.** "
+            "Run the command again to go on."
+        )
+    paragraphs.append(_markdown(names, rows, lambda metric, each: _number(metric, each.value)))
+    compared = [row for row in rows if row[0].kind != "time"]
+    if len(names) > 1 and compared:
+        paragraphs += [
+            f"Differences from {names[0]}, with {CONFIDENCE:.0%} paired bootstrap intervals:",
+            _markdown(names[1:], compared, _difference),
+            (
+                "`*` marks an interval that excludes 0. Among many, some do so by chance. "
+                f"A figure from fewer than {MIN_PROBLEMS} problems gets no interval."
+            ),
+        ]
+    return paragraphs
+
+
+def _number(metric: Metric, value: float, sign: str = "") -> str:
+    value = 0 if abs(value) < _ZERO else value
+    if metric.kind == "accuracy":
+        return f"{100 * value:{sign}.1f}"
+    return f"{value:{sign}.{1 if abs(value) >= 10 or metric.key == 'completion_tokens' else 3}f}"
+
+
+def _difference(metric: Metric, each: Estimate) -> str:
+    text = _number(metric, each.difference or 0, "+")
+    if each.difference_interval is None:
+        return text
+    low, high = each.difference_interval
+    mark = " *" if low > _ZERO or high < -_ZERO else ""
+    return f"{text} [{_number(metric, low, '+')}, {_number(metric, high, '+')}]{mark}"
+
+
+def _markdown(names: list[str], rows: _Rows, cell: Callable[[Metric, Estimate], str]) -> str:
+    lines = [["", *(name.replace("|", "\\|") for name in names)]]
+    for metric, estimates in rows:
+        label = f"{metric.label} (%)" if metric.kind == "accuracy" else metric.label
+        lines.append([label, *(cell(metric, estimates[n]) if estimates else "n/a" for n in names)])
+    first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
+    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    return "\n".join(
+        "| " + " | ".join([label.ljust(first), *map(str.rjust, cells, widths)]) + " |"
+        for label, *cells in lines
+    )

@@ -1,0 +1,79 @@
+"""Adds the grades and the semantic diversities that the results file lacks."""
+
+import numpy as np
+from tqdm import tqdm
+
+from .metrics import DIVERSITY
+from .plan import Plan
+from .results import Diversity, Grade, Results, ResultsFile
+from .statistics import mean_cosine_distance
+from .tasks.base import Problem
+from .tasks.text import split_thinking
+
+# As in the authors' package. The default model's own setting is half of it.
+_EMBEDDED_TOKENS = 512
+
+
+def finished_problems(plan: Plan, results: Results) -> list[Problem]:
+    """Those for which every decoder has all of its completions."""
+    return [
+        problem
+        for problem in plan.problems
+        if all(
+            key in results.completions
+            for entrant in plan.entrants
+            for key in plan.keys(entrant, problem)
+        )
+    ]
+
+
+def grade(plan: Plan, file: ResultsFile) -> None:
+    results, grader = file.results, plan.task.grader
+    missing = [
+        (problem, results.completions[key])
+        for problem in finished_problems(plan, results)
+        for entrant in plan.entrants
+        for key in plan.keys(entrant, problem)
+        if key not in results.grades or results.grades[key].grader != grader
+    ]
+    verdicts = plan.task.grade_all(
+        (problem, split_thinking(completion.text)[1]) for problem, completion in missing
+    )
+    progress = tqdm(missing, desc="Grading", unit="sample", disable=not missing)
+    for (_, completion), verdict in zip(progress, verdicts, strict=True):
+        sample = completion.model_dump(include={"decoder", "problem", "sample"})
+        file.append(Grade(**sample, grader=grader, **vars(verdict)))
+
+
+def measure_diversity(plan: Plan, file: ResultsFile) -> None:
+    results, samples = file.results, plan.experiment.run.num_samples
+    name = plan.experiment.evaluation.semantic_embedding_model
+    stored = {
+        key
+        for key, record in results.diversities.items()
+        if (record.samples, record.model) == (samples, name)
+    }
+    missing = [
+        (entrant, problem)
+        for problem in finished_problems(plan, results)
+        for entrant in plan.entrants
+        if (entrant.name, problem.id) not in stored
+    ]
+    if not missing or all(metric.key != DIVERSITY for metric in plan.metrics):
+        return
+    from sentence_transformers import SentenceTransformer
+
+    # vLLM holds on to nearly all of the accelerator's memory.
+    device = "cpu" if plan.backend == "vllm" else plan.experiment.transformers.device
+    model = SentenceTransformer(name, device=device)
+    model.max_seq_length = min(_EMBEDDED_TOKENS, model.config.max_position_embeddings)
+    for entrant, problem in tqdm(missing, desc="Embedding", unit="problem"):
+        texts = [results.completions[key].text for key in plan.keys(entrant, problem)]
+        reasoning = [split_thinking(text)[0] or text for text in texts]
+        vectors = np.asarray(model.encode(reasoning, show_progress_bar=False), dtype=np.float64)
+        value = mean_cosine_distance(vectors)
+        file.append(
+            Diversity(
+                decoder=entrant.name, problem=problem.id, samples=samples, model=name, value=value
+            )
+        )

@@ -1,0 +1,53 @@
+"""Estimators over a problem's completions, and the bootstrap over problems."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+RESAMPLES = 10_000
+CONFIDENCE = 0.95
+# With fewer, resampling gives intervals so narrow that they would pass noise for a gain.
+MIN_PROBLEMS = 10
+
+
+def pass_at_k(correct: Sequence[bool], k: int) -> float:
+    """The chance that k of the completions, drawn without replacement, include a correct one."""
+    return 1 - math.comb(len(correct) - sum(correct), k) / math.comb(len(correct), k)
+
+
+def majority(answers: Sequence[str | None], same: Callable[[str, str], bool]) -> int | None:
+    """The index where the commonest answer first appears. The earlier wins a tie; None abstains."""
+    firsts: dict[int, str] = {}
+    votes: dict[int, int] = {}
+    for index, answer in enumerate(answers):
+        if answer is not None:
+            first = next((at for at, seen in firsts.items() if same(seen, answer)), index)
+            firsts.setdefault(first, answer)
+            votes[first] = votes.get(first, 0) + 1
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def mean_cosine_distance(vectors: Floats) -> float:
+    """Over all pairs of different rows."""
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return float(np.mean(np.maximum(1 - (units @ units.T)[np.triu_indices(len(units), 1)], 0)))
+
+
+def bootstrap_interval(values: Floats) -> tuple[float, float] | None:
+    """A percentile interval for the mean of one value a problem. Pass differences to pair them."""
+    if len(values) < MIN_PROBLEMS:
+        return None
+    # Drawing counts of the distinct values is the same as drawing problems, and far less work.
+    distinct, counts = np.unique(values, return_counts=True)
+    generator = np.random.default_rng(0)
+    means = [
+        generator.multinomial(len(values), counts / len(values), RESAMPLES // 10) @ distinct
+        for _ in range(10)
+    ]
+    tail = (1 - CONFIDENCE) / 2
+    low, high = np.quantile(np.concatenate(means), [tail, 1 - tail]) / len(values)
+    return float(low), float(high)

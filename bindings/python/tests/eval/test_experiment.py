@@ -1,0 +1,126 @@
+from pathlib import Path
+
+import pytest
+
+from libcomposimplex import Decoder
+from libcomposimplex.eval.decoders import make_entrants
+from libcomposimplex.eval.errors import EvalError
+from libcomposimplex.eval.experiment import load_experiment
+from libcomposimplex.eval.metrics import choose_metrics
+from libcomposimplex.eval.plan import completion_seed
+from libcomposimplex.eval.tasks import make_task
+
+AUTHORS_LAYOUT = """
+model_name: some/model
+benchmark: GPQA
+dtype: bfloat16
+chat_template: {enabled: true, enable_thinking: false}
+sampler:
+  max_new_tokens: 900
+  temperature: 0.7
+  support: {type: eta, eta_cutoff: 5e-4}
+  regularizers: [{type: js_to_base, alpha: 0.25}, {type: coverage, alpha: 0.75, K: 6}]
+run: {seed: 3, num_samples: 6, max_examples: 20, output_dir: "out/{backend}"}
+evaluation: {num_workers: 2, timeout: 9, metrics: [sc_at_k, all_pass_at_6, pass_at_3, js_q_p]}
+transformers: {max_model_len: 2048, batch_size: 6}
+vllm: {gpu_memory_utilization: 0.8, max_num_seqs: 12, skip_tokenizer_init: true, batch_size: 2}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(text):
+        (tmp_path / "e.yaml").write_bytes(text.encode())
+        return load_experiment(tmp_path / "e.yaml")
+
+    return write_and_load
+
+
+@pytest.mark.parametrize("text", [AUTHORS_LAYOUT, "\ufeff" + AUTHORS_LAYOUT.replace("\n", "\r\n")])
+def test_the_authors_layout_loads(load, text):
+    experiment = load(text)
+    assert experiment.output_dir("vllm") == Path("out/vllm")
+    assert experiment.chat_template.enable_thinking is False
+    assert experiment.vllm.model_extra["max_num_seqs"] == 12
+    (entrant,) = make_entrants(experiment)
+    assert entrant.max_new_tokens == 900
+    assert entrant.decoder.config == Decoder(AUTHORS_LAYOUT).config
+    assert [metric.key for metric in choose_metrics(make_task(experiment))] == [
+        *("sc_at_1", "sc_at_2", "sc_at_4", "sc_at_6"),
+        *("all_pass_at_6", "pass_at_3", "pass_at_3_first", "js_q_p"),
+    ]
+
+
+def test_the_examples_load(repository):
+    paths = sorted((repository / "examples" / "experiments").glob("*.yaml"))
+    assert [len(make_entrants(load_experiment(path))) for path in paths] == [5, 3]
+
+
+def test_decoders_override_the_sampler_and_the_baseline_comes_first(load):
+    experiment = load("""
+model_name: m
+sampler: {Top-K: 5, temperature: 0.3, max_new_tokens: 7}
+decoders: {a: {top_k: null, max_new_tokens: 9}, b: best_of_k, 3: }
+evaluation: {baseline: b}
+""")
+    b, a, three = make_entrants(experiment)
+    assert [each.name for each in (b, a, three)] == ["b", "a", "3"]
+    assert (a.max_new_tokens, b.max_new_tokens) == (9, 7)
+    assert a.decoder.config == Decoder("temperature: 0.3").config
+    assert b.decoder.config == Decoder("{preset: best_of_k, top_k: 5, temperature: 0.3}").config
+
+
+def test_a_sweep_makes_the_decoders_one_would_write(load):
+    entrants = make_entrants(
+        load("""
+model_name: m
+sampler:
+  regularizers: [{type: kl, alpha: 0.375}, {type: js, alpha: 0.125}, {type: coverage, alpha: 0.5}]
+  sweep: {lambda: [0.5, 2], alpha: [0, 0.75]}
+""")
+    )
+    assert [entrant.name for entrant in entrants] == [
+        *("lambda=0.5 alpha=0", "lambda=0.5 alpha=0.75", "lambda=2 alpha=0", "lambda=2 alpha=0.75")
+    ]
+    configs = [entrant.decoder.config for entrant in entrants]
+    assert [config["lambda"] for config in configs] == [0.5, 0.5, 2, 2]
+    assert [term["alpha"] for term in configs[0]["regularizers"]] == [0.75, 0.25]
+    assert [term["alpha"] for term in configs[3]["regularizers"]] == [0.1875, 0.0625, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("run: {num_sample: 2}", 'run: unknown key "num_sample"; did you mean "num_samples"?'),
+        ("run: {num_samples: 0}", "run.num_samples: Input should be greater than 0, but is 0"),
+        ("run: {}\nrun: {}", 'line 3: invalid YAML: the key "run" is repeated'),
+        ("run: {seed: 1", "line 2: invalid YAML"),
+        ("run: {output_dir: '{engine}'}", "run.output_dir may hold {backend}"),
+        ("benchmark: MATH500", 'unknown benchmark "MATH500"; did you mean "MATH"?'),
+        ("benchmark: livecodebench-v6", "--allow-code-execution"),
+        ("decoders: {a: {top_p: 2}}", "decoders.a: top_p must be"),
+        ("sampler: {max_new_tokens: -1}", "sampler.max_new_tokens: Input should be greater"),
+        ("sampler: {sweep: {alpha: [0.5]}}", "two or more regularizers"),
+        ("sampler: {sweep: {lambda: [1, 1.0]}}", 'two decoders are named "lambda=1"'),
+        ("sampler: {sweep: {lamda: [1]}}", 'did you mean "lambda"?'),
+        ("evaluation: {baseline: x}", 'unknown evaluation.baseline "x"'),
+        ("evaluation: {match: exact}", "evaluation.match is for CUSTOM"),
+        ("evaluation: {metrics: [entrpy]}", 'did you mean "entropy"?'),
+        ("evaluation: {metrics: [pass_at_2]}", "from 1 to run.num_samples, which is 1"),
+        ("evaluation: {metrics: [hard_pass_at_1]}", "is for LIVECODEBENCH_V6"),
+        ("benchmark: custom\nevaluation: {match: contains, metrics: [sc_at_k]}", "to vote on"),
+    ],
+)
+def test_a_mistake_is_named(load, text, message):
+    with pytest.raises(EvalError) as error:
+        experiment = load(f"model_name: m\n{text}")
+        experiment.output_dir("vllm")
+        make_entrants(experiment)
+        choose_metrics(make_task(experiment))
+    assert message in str(error.value)
+
+
+def test_seeds_stay_as_stored_runs_have_them():
+    assert completion_seed(0, "1", 0) == 4538965889241461
+    seeds = {completion_seed(s, p, n) for s in range(3) for p in ("1", "11") for n in range(12)}
+    assert len(seeds) == 3 * 2 * 12

@@ -1,0 +1,75 @@
+import huggingface_hub
+import pytest
+
+from libcomposimplex.eval.errors import EvalError
+from libcomposimplex.eval.experiment import Experiment
+from libcomposimplex.eval.tasks import load_problems, make_task
+
+FIRST = '{"prompt": "Café\u2028au lait?", "answer": "oui"}'
+SECOND = '{"Prompt": "1, 2?", "Answer": 0}'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.jsonl", f"{FIRST}\n{SECOND}"),
+        ("t.jsonl", f"\ufeff{FIRST}\r\n\r\n  \r\n{SECOND}\r\n\r\n"),
+        ("t.jsonl", f"\ufeff{FIRST}\n\ufeff{SECOND}\n"),
+        ("t.jsonl", f"{FIRST}\r\n{SECOND}\r\n".encode("utf-16")),
+        ("t.json", f"[\n{FIRST},\n{SECOND}\n]"),
+        ("t.csv", '\ufeffprompt,answer\r\nCafé\u2028au lait?,oui\r\n,\r\n"1, 2?",0\r\n'),
+        ("t.csv", "Prompt;Answer\nCafé\u2028au lait?;oui\n1, 2?;0\n"),
+    ],
+)
+def test_a_file_loads_as_people_save_it(load_task, name, content):
+    _, problems = load_task("CUSTOM", content, name)
+    assert [(each.id, each.prompt, each.reference) for each in problems] == [
+        ("1", "Café\u2028au lait?", ["oui"]),
+        ("2", "1, 2?", ["0"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.jsonl", f'{FIRST}\r\n\r\n{{"prompt": "x",\r\n', "line 3, column 15: invalid JSON"),
+        ("t.jsonl", f"{FIRST}\n7\n", "line 2: expected a JSON object"),
+        ("t.jsonl", f'{FIRST}\n{{"prompt": "x"}}\n', 'line 2: "answer" is missing'),
+        ("t.jsonl", '{"prompt": ["x"], "answer": 1}', 'line 1: "prompt" must be text'),
+        ("t.jsonl", '{"prompt": "x", "answer": []}', 'line 1: "answer" is empty'),
+        ("t.jsonl", '{"id": 1, "prompt": "x", "answer": 1}\n' * 2, 'line 2: the id "1" is used'),
+        ("t.jsonl", b'\n{"prompt": "Caf\xe9"}', "line 2: not UTF-8"),
+        ("t.jsonl", "\n\n", "holds no problems"),
+        ("t.csv", 'prompt,answer\n"a\nb",1\nc,2,3\n', "line 4: invalid CSV: 3 cells"),
+    ],
+)
+def test_a_broken_line_is_named(load_task, name, content, message):
+    with pytest.raises(EvalError, match=message):
+        load_task("CUSTOM", content, name)
+
+
+@pytest.mark.parametrize(
+    ("data_file", "asked"),
+    [
+        (None, ("HuggingFaceH4/MATH-500", "test.jsonl", None)),
+        ("hf://datasets/own/set@v2/a/b.jsonl", ("own/set", "a/b.jsonl", "v2")),
+    ],
+)
+def test_a_task_loads_from_the_hub(monkeypatch, tmp_path, data_file, asked):
+    def download(repository, name, repo_type, revision):
+        assert (repository, name, revision, repo_type) == (*asked, "dataset")
+        (tmp_path / "blob").write_text('{"problem": "1+1?", "answer": "2", "unique_id": "x/1"}')
+        return str(tmp_path / "blob")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    (problem,) = load_problems(make_task(Experiment(model_name="m", data_file=data_file)))
+    assert (problem.id, problem.reference) == ("x/1", "2")
+
+
+def test_a_refused_download_says_what_to_do(monkeypatch):
+    def refuse(*arguments, **options):
+        raise RuntimeError("403")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    with pytest.raises(EvalError, match=r"(?s)gpqa_diamond.csv: 403.*data_file"):
+        load_problems(make_task(Experiment(model_name="m", benchmark="GPQA")))
