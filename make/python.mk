@@ -1,10 +1,11 @@
 # The Python package. docs/python.md says what each target needs installed.
 
-.PHONY: python lint-python test-python
+.PHONY: python lint-python test-python test-vllm-classes test-vllm test-eval bench-python
 
 PYTHON ?= python3
 PYTHON_DIR := bindings/python
-IN_PYTHON_DIR := cd $(PYTHON_DIR) && PYTHONPATH=$(abspath $(PYTHON_DIR)/src)
+WITH_PACKAGE := PYTHONPATH=$(abspath $(PYTHON_DIR)/src) $(PYTHON)
+PYTEST := cd $(PYTHON_DIR) && $(WITH_PACKAGE) -m pytest -q
 
 # Makes the package importable from bindings/python/src.
 python:
@@ -16,4 +17,18 @@ lint-python:
 	cd $(PYTHON_DIR) && $(PYTHON) -m mypy
 
 test-python: python
-	$(IN_PYTHON_DIR) $(PYTHON) -m pytest -q tests/core tests/hosts
+	$(PYTEST) tests/core tests/hosts
+	PYTHON=$(PYTHON) $(PYTHON_DIR)/tests/install.sh
+
+test-vllm-classes: python
+	$(PYTEST) tests/vllm/test_processors.py
+
+test-vllm: test-vllm-classes
+	export VLLM_USE_V2_MODEL_RUNNER=0; $(PYTEST) tests/vllm/test_engine.py
+	export VLLM_USE_V2_MODEL_RUNNER=1 TRITON_INTERPRET=1; $(PYTEST) tests/vllm/test_engine.py
+
+test-eval: python
+	$(PYTEST) tests/eval
+
+bench-python: python
+	@$(WITH_PACKAGE) $(PYTHON_DIR)/benches/versus_warpers.py data/smollm2.f32

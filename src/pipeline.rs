@@ -93,7 +93,8 @@ fn solve<'r, 'a: 'r, S: Simd>(
     let plan = decoder.plan();
     match route {
         Route::Offer(take) if plan.is_iterative() => {
-            if take(&support.compact(simd, arena), arena.scope()) {
+            let offered = support.compact(simd, arena);
+            if take(&offered, arena.scope()) {
                 return Ok(None);
             }
         }

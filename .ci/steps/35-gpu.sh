@@ -1,9 +1,6 @@
-provide() {
-    debian mesa-vulkan-drivers libvulkan1
-    conda lavapipe mesa-lavapipe
-    pypi numpy
-}
-provide
+debian mesa-vulkan-drivers libvulkan1
+conda lavapipe mesa-lavapipe
+pypi numpy
 
 # Mesa complains on stderr if this is not set.
 export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$TOOLS}

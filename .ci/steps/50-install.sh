@@ -1,6 +1,3 @@
-provide() {
-    debian build-essential cmake git pkg-config
-}
-provide
+debian build-essential cmake git pkg-config
 
 make test-install

@@ -1,6 +1,3 @@
-provide() {
-    debian build-essential locales
-}
-provide
+debian build-essential locales
 
 make -j2 test-cpp

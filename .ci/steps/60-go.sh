@@ -1,8 +1,5 @@
-provide() {
-    debian build-essential pkgconf
-    conda go 'go=1.26'
-}
-provide
+debian build-essential pkgconf
+conda go 'go=1.26'
 
 # conda-forge's Go would look for conda's C compiler.
 export PATH=$TOOLS/go/bin:$PATH CC=gcc GOTOOLCHAIN=local

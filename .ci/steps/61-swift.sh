@@ -1,9 +1,6 @@
-provide() {
-    debian build-essential git
-    source .ci/cross-tools.sh
-    swift_in_a_folder
-}
-provide
+debian build-essential git
+source .ci/cross-tools.sh
+swift_in_a_folder
 
 $IN_SWIFT_ROOT /usr/libexec/swift/bin/swift-format lint --strict --recursive \
     --configuration bindings/swift/.swift-format Package.swift bindings/swift

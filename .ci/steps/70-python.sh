@@ -1,8 +1,8 @@
+debian build-essential git
 source .ci/python-env.sh
-provide() {
-    debian build-essential
-    python_env
-}
-provide
+eval_env
+vllm_env
 
-make lint-python test-python
+# This interpreter sees every optional dependency, so mypy checks the calls into each.
+make lint-python test-vllm-classes PYTHON="$PYTHON_WITH_VLLM"
+make test-python

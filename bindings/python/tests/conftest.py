@@ -2,6 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+
+from libcomposimplex import _tensors
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +16,20 @@ def repository():
 def recorded(repository):
     """Eight rows of SmolLM2's logits."""
     return np.fromfile(repository / "data" / "smollm2.f32", "<f4").reshape(8, -1)
+
+
+@pytest.fixture
+def as_if_on_a_device(monkeypatch):
+    """Call it to send CPU tensors down the accelerators' route. It lists the shapes they move."""
+    moved = []
+
+    def to_host(tensor):
+        moved.append(tuple(tensor.shape))
+        return tensor.clone(memory_format=torch.contiguous_format)
+
+    def switch():
+        monkeypatch.setattr(_tensors, "is_on_host", lambda tensor: False)
+        monkeypatch.setattr(_tensors, "to_host", to_host)
+        return moved
+
+    return switch

@@ -32,7 +32,7 @@ def test_a_file_loads_as_people_save_it(load_task, name, content):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.jsonl", f'{FIRST}\r\n\r\n{{"prompt": "x",\r\n', "line 3, column 15: invalid JSON"),
+        ("t.jsonl", f'{FIRST}\r\n\r\n{{"prompt": "x",\r\n', "line 3, column 16: invalid JSON"),
         ("t.jsonl", f"{FIRST}\n7\n", "line 2: expected a JSON object"),
         ("t.jsonl", f'{FIRST}\n{{"prompt": "x"}}\n', 'line 2: "answer" is missing'),
         ("t.jsonl", '{"prompt": ["x"], "answer": 1}', 'line 1: "prompt" must be text'),

@@ -156,13 +156,11 @@ def test_mistakes_are_named(recorded):
 
 @torch.inference_mode()
 def our_beam_search(model, prompt, search):
-    output = model(prompt, use_cache=True)
-    while True:
-        parents, tokens = map(torch.from_numpy, search.step(output.logits[:, -1]))
-        if not search.live:
-            return search.finished
-        output.past_key_values.reorder_cache(parents)
-        output = model(tokens[:, None], past_key_values=output.past_key_values)
+    beams = prompt
+    while search.live:
+        parents, tokens = map(torch.from_numpy, search.step(model(beams).logits[:, -1]))
+        beams = torch.cat([beams[parents], tokens[:, None]], dim=1)
+    return search.finished
 
 
 @pytest.mark.parametrize(("width", "length_penalty"), [(3, 1.0), (4, 0.0), (2, 2.0)])

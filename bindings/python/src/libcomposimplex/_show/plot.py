@@ -54,7 +54,9 @@ def _draw_column(panel: Axes, comparison: Comparison, column: int) -> None:
     panel.bar_label(bars, texts, padding=2, size=8)
     title = textwrap.fill(comparison.labels[column], _TITLE_CHARACTERS_A_PANEL, max_lines=4)
     panel.set_title(_drawable(title), loc="left", size=10, weight="bold")
-    metrics = (f"{text} {comparison.metrics[name][column]:z.2f}" for name, text in _CAPTIONS.items())
+    metrics = (
+        f"{text} {comparison.metrics[name][column]:z.2f}" for name, text in _CAPTIONS.items()
+    )
     panel.set_xlabel("\n".join(metrics), loc="left")
     panel.set_xticks([])
     panel.tick_params(left=False)

@@ -12,8 +12,8 @@ from .experiment import Experiment, Section, explain, spelling
 
 
 class _Sweep(Section):
-    lambdas: list[Annotated[float, Field(ge=0)]] | None = Field(None, alias="lambda", min_length=1)
-    alpha: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(None, min_length=1)
+    lambdas: list[Annotated[float, Field(ge=0)]] | None = Field(default=None, alias="lambda", min_length=1)
+    alpha: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(default=None, min_length=1)
 
 
 class _OwnKeys(Section):
@@ -69,8 +69,9 @@ def _expand(name: str, config: dict[str, Any]) -> list[Entrant]:
     own_keys = {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
     own = _OwnKeys.model_validate(own_keys)
     entrants = []
+    unswept: list[float | None] = [None]
     for strength, alpha in itertools.product(
-        own.sweep.lambdas or [None], own.sweep.alpha or [None]
+        own.sweep.lambdas or unswept, own.sweep.alpha or unswept
     ):
         swept, label = dict(config), [name]
         if strength is not None:

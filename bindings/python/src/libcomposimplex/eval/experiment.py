@@ -65,11 +65,11 @@ class Run(Section):
 
 
 class Evaluation(Section):
-    metrics: list[Annotated[str, _AnyCase]] | None = Field(None, min_length=1)
+    metrics: list[Annotated[str, _AnyCase]] | None = Field(default=None, min_length=1)
     baseline: str | None = None
     match: Annotated[Literal["exact", "contains", "math"], _AnyCase] | None = None
     num_workers: PositiveInt = 4
-    timeout: float = Field(6, gt=0)
+    timeout: float = Field(default=6, gt=0)
     memory_mb: PositiveInt = 4096
     semantic_embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
 

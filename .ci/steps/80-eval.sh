@@ -1,0 +1,7 @@
+debian build-essential bubblewrap
+source .ci/python-env.sh
+eval_env
+
+make test-eval
+PYTHONPATH=bindings/python/src python bindings/python/tests/eval/check_published.py \
+    ../shared/data/math500.json ../shared/data/ifeval.jsonl

@@ -1,0 +1,100 @@
+"""Generation with vLLM. The processor gives it ln q, and vLLM draws with each completion's seed."""
+
+import itertools
+import json
+import math
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import vllm
+
+from ... import METRICS, Decoder
+from ...vllm import take_metrics
+from ..errors import EvalError
+from ..experiment import Experiment
+from .base import Codec, Draft
+
+
+class VllmEngine:
+    def __init__(self, experiment: Experiment, codec: Codec) -> None:
+        # The user is both the operator and the client here, so no cap is wanted.
+        os.environ.setdefault("COMPOSIMPLEX_VLLM_MAX_WORK", str(2**62))
+        os.environ["COMPOSIMPLEX_VLLM_VOCAB"] = str(codec.vocab)
+        options: dict[str, Any] = {
+            "model": experiment.model_name,
+            "dtype": experiment.dtype,
+            **experiment.vllm.model_dump(exclude={"batch_size"}, exclude_none=True),
+        }
+        try:
+            arguments = vllm.EngineArgs(**options)
+        except TypeError as error:
+            raise EvalError(f"vllm: {error}") from error
+        prefix = "" if arguments.create_engine_config().use_v2_model_runner else "Legacy"
+        self._llm = vllm.LLM(
+            **options,
+            logits_processors=[f"libcomposimplex.vllm:{prefix}DecoderProcessor"],
+            worker_extension_cls="libcomposimplex.vllm.MetricsExtension",
+        )
+        self._codec = codec
+        self._names = map(str, itertools.count())
+
+    def generate(self, decoder: Decoder, drafts: Sequence[Draft]) -> Iterator[int]:
+        engine = self._llm.llm_engine
+        config = json.dumps({**decoder.config, "backend": "auto", "threads": 0})
+        live = {next(self._names): index for index in range(len(drafts))}
+        for name, index in live.items():
+            prompt = vllm.TokensPrompt(prompt_token_ids=list(drafts[index].prompt))
+            engine.add_request(name, prompt, self._parameters(config, name, drafts[index]))
+
+        steps: dict[str, dict[int, Any]] = defaultdict(dict)
+        elapsed = 0.0
+        while live:
+            started = time.perf_counter()
+            outputs = [output for output in engine.step() if output.request_id in live]
+            seconds = time.perf_counter() - started
+            elapsed += seconds
+            for index in live.values():
+                drafts[index].engine_seconds += seconds / len(live)
+            ended = [
+                output.request_id
+                for output in outputs
+                if not self._follow(drafts[live[output.request_id]], output)
+            ]
+            if ended:
+                engine.abort_request(ended)
+                self._collect_metrics(steps)
+            for name in ended:
+                draft = drafts[live[name]]
+                draft.latency_seconds = elapsed
+                draft.distribution = _means(steps.pop(name, {}), len(draft.tokens))
+                yield live.pop(name)
+
+    def _parameters(self, config: str, name: str, draft: Draft) -> Any:
+        return vllm.SamplingParams(
+            seed=draft.seed,
+            max_tokens=draft.max_tokens,
+            stop_token_ids=sorted(self._codec.end_tokens),
+            detokenize=False,
+            extra_args={"composimplex": config, "composimplex_metrics": name},
+        )
+
+    def _follow(self, draft: Draft, output: Any) -> bool:
+        """Adds the output's new tokens, and says whether the draft goes on."""
+        new = output.outputs[0].token_ids[len(draft.tokens) :]
+        return all(self._codec.extend(draft, token) for token in new) and not output.finished
+
+    def _collect_metrics(self, steps: dict[str, dict[int, Any]]) -> None:
+        for name, columns in take_metrics(self._llm).items():
+            table = np.column_stack(list(columns.values()))
+            steps[name].update((n, row) for n, row in enumerate(table) if not math.isnan(row[0]))
+
+
+def _means(steps: dict[int, Any], length: int) -> dict[str, float]:
+    if length == 0 or any(step not in steps for step in range(length)):
+        raise EvalError("a row of logits could not be solved; vLLM's log gives the reason")
+    means = np.mean([steps[step] for step in range(length)], axis=0).tolist()
+    return dict(zip(METRICS, means, strict=True))

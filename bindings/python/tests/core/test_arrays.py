@@ -1,0 +1,94 @@
+"""What is solved in place, and what is refused."""
+
+import numpy as np
+import pytest
+import torch
+
+import libcomposimplex as csx
+
+DECODER = csx.Decoder({"temperature": 0.5})
+LOG_Q = [-2.1269, -0.1269]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda values: np.array(values, np.float32),
+        lambda values: np.array(values, np.float16),
+        lambda values: torch.tensor(values, dtype=torch.float32),
+        lambda values: torch.tensor(values, dtype=torch.float16),
+        lambda values: torch.tensor(values, dtype=torch.bfloat16),
+    ],
+)
+def test_a_view_is_solved_in_its_owners_memory(make):
+    owner = make([[7, 0, 1, 7]] * 3)
+    DECODER.solve(owner[::2, 1:3])
+    solved = pytest.approx([7, *LOG_Q, 7], rel=1e-2)
+    assert owner.tolist() == [solved, [7, 0, 1, 7], solved]
+
+
+def read_only():
+    array = np.zeros(4, np.float32)
+    array.flags.writeable = False
+    return array
+
+
+@pytest.mark.parametrize(
+    ("logits", "error", "message"),
+    [
+        (read_only(), ValueError, "read-only"),
+        (np.zeros(8, np.float32)[::2], ValueError, "contiguous"),
+        (np.zeros((2, 4), np.float32)[::-1], ValueError, "contiguous"),
+        (np.zeros((3, 4), np.float32).T, ValueError, "contiguous"),
+        (np.zeros(17, np.uint8)[1:].view(np.float32), ValueError, "aligned"),
+        (torch.zeros(4).expand(2, 4), ValueError, "contiguous"),
+        (torch.zeros(4, requires_grad=True), ValueError, "detach"),
+        (torch.zeros(4, device="meta"), ValueError, "on the CPU"),
+        (np.zeros((1, 1, 4), np.float32), ValueError, "shape"),
+        (np.zeros(0, np.float32), ValueError, "at least one"),
+        (np.zeros(4), TypeError, "float64"),
+        (np.zeros(4, ">f4"), TypeError, "float32"),
+        ([0.0, 1.0], TypeError, "list"),
+    ],
+)
+def test_what_would_need_a_copy_is_refused(logits, error, message):
+    with pytest.raises(error, match=message):
+        DECODER.solve(logits)
+
+
+def test_a_read_only_array_can_be_sampled():
+    assert csx.Decoder("greedy").sample(read_only(), seed=0) == 0
+
+
+def test_a_bad_row_is_untouched_and_the_rest_are_solved():
+    logits = np.array([[0, np.nan], [0, 1]], np.float32)
+    with pytest.raises(csx.RowError, match="row 0") as failure:
+        DECODER.solve(logits)
+    assert failure.value.results.status.tolist() == [csx.Status.INVALID_LOGITS, csx.Status.OK]
+    np.testing.assert_allclose(logits, [[0, np.nan], LOG_Q], atol=1e-4)
+
+
+def test_boolean_and_packed_masks_agree(recorded):
+    allowed = np.random.default_rng(0).random(recorded.shape) < 0.1
+    packed = np.packbits(allowed, axis=1, bitorder="little").view(np.int32)
+    by_words = recorded.copy()
+    DECODER.solve(recorded, mask=allowed)
+    DECODER.solve(by_words, mask=torch.from_numpy(packed))
+    assert np.array_equal(recorded, by_words)
+    assert np.array_equal(np.isfinite(recorded), allowed)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"mask": np.ones(1, np.uint32)}, "covers 32 tokens"),
+        ({"mask": np.ones((3, 40), bool)}, "2 rows"),
+        ({"seed": [1]}, "each of 2 rows"),
+        ({"seed": [1, -1]}, "from 0"),
+        ({"history": [[1]]}, "1 histories for 2 rows"),
+        ({"candidates": np.zeros((2, 3), int), "vocab": 50}, "shape"),
+    ],
+)
+def test_lengths_are_checked_before_the_library_reads(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        csx.run(DECODER, np.zeros((2, 40), np.float32), **arguments)

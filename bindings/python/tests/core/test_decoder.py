@@ -1,0 +1,95 @@
+"""Configs, Python regularisers, pickling, processes and threads."""
+
+import copy
+import multiprocessing
+import pickle
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import libcomposimplex as csx
+
+
+def square(at):
+    return at.q
+
+
+def test_every_form_of_a_config_means_the_same(tmp_path):
+    path = tmp_path / "config.yaml"
+    path.write_bytes(b"\xef\xbb\xbfpreset: best_of_k\r\n")
+    resolved = csx.Decoder("best_of_k").config
+    for config in ({"preset": "best_of_k"}, '{"preset": "best_of_k"}', path, str(path), resolved):
+        assert csx.Decoder(config).config == resolved
+
+
+def test_numpy_numbers_and_infinities_are_written_for_the_library():
+    decoder = csx.Decoder({"temperature": np.float32(0), "logit_bias": {np.int64(1): -np.inf}})
+    assert decoder.sample(np.array([1, 2, 0], np.float32), seed=0) == 0
+
+
+def test_a_bad_config_names_its_file(tmp_path):
+    path = tmp_path / "bad.yaml"
+    path.write_text("temprature: 1")
+    with pytest.raises(csx.ConfigError, match=r"bad\.yaml.*temperature"):
+        csx.Decoder(path)
+
+
+def test_a_python_regularizer_equals_the_built_in_one(recorded):
+    config = {"top_k": 50, "optimizer": {"steps": 10, "lr": 0.1}}
+    built_in = recorded.copy()
+    csx.Decoder({**config, "regularizers": ["kl", "quadratic"]}).solve(built_in)
+    custom = csx.Decoder({**config, "regularizers": ["kl", "custom"]}, {"custom": square})
+    pickle.loads(pickle.dumps(custom)).solve(recorded)
+    assert np.abs(np.exp(recorded) - np.exp(built_in)).sum(axis=1).max() < 1e-4
+
+
+def test_what_a_regularizer_raises_is_the_cause():
+    decoder = csx.Decoder("regularizers: [kl, custom]", {"custom": lambda at: 1 / 0})
+    with pytest.raises(csx.RowError) as failure:
+        decoder.solve(np.zeros(3, np.float32))
+    assert failure.value.status == csx.Status.REGULARIZER_FAILED
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
+    assert pickle.loads(pickle.dumps(failure.value)).status == failure.value.status
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, lambda s: pickle.loads(pickle.dumps(s))])
+def test_a_copied_sampler_goes_its_own_way(recorded, duplicate):
+    def draws(sampler):
+        for _ in range(8):
+            sampler.accept(sampler.sample(recorded[0]))
+        return sampler.tokens
+
+    original = csx.Sampler({"temperature": 2, "frequency_penalty": 1})
+    original.accept([5, 6])
+    branch = duplicate(original)
+    first = draws(original)
+    assert branch.tokens == [5, 6]
+    assert draws(branch) == first
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_solves_after_the_pool_has_run(recorded):
+    decoder, batch, seeds = csx.Decoder("best_of_k"), np.tile(recorded, (32, 1)), range(256)
+    expected = decoder.sample(batch, seeds)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(not np.array_equal(decoder.sample(batch, seeds), expected))
+    )
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_other_threads_run_during_a_solve(recorded):
+    decoder = csx.Decoder({"regularizers": ["js", "coverage"], "threads": 1})
+    batch = np.tile(recorded, (8, 1))
+    first, last = batch[0, 0], batch[-1, 0]
+    worker = threading.Thread(target=decoder.solve, args=[batch])
+    worker.start()
+    # If the call kept the GIL, this loop would see every row solved or none.
+    seen_half_done = False
+    while worker.is_alive():
+        seen_half_done |= batch[0, 0] != first and batch[-1, 0] == last
+    assert seen_half_done

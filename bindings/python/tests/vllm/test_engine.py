@@ -1,0 +1,110 @@
+"""Generation through a real engine on the CPU. VLLM_USE_V2_MODEL_RUNNER chooses its runner."""
+
+import json
+import os
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+import libcomposimplex as csx
+from libcomposimplex._cli import main
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROMPT = "My favourite thing about winter is the"
+OPTIONS = {
+    "enforce_eager": True,
+    "max_model_len": 64,
+    "max_num_seqs": 4,
+    "kv_cache_memory_bytes": 2**28,
+    "logprobs_mode": "processed_logprobs",
+}
+USES_V2 = os.environ["VLLM_USE_V2_MODEL_RUNNER"] == "1"
+
+os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+if USES_V2:
+    # V2 samples in Triton kernels, and no registry has Triton's CPU backend. Its interpreter runs
+    # them instead (TRITON_INTERPRET=1), once vLLM has found a backend of that name.
+    from triton.backends import backends
+
+    backends["cpu"] = backends["nvidia"]
+
+
+@pytest.fixture(scope="module")
+def evaluated(tmp_path_factory):
+    """Runs `composimplex eval`, and keeps its engine, since a process can start only one."""
+    import vllm
+
+    folder, engines, start = tmp_path_factory.mktemp("eval"), [], vllm.LLM
+    (folder / "task.jsonl").write_text('{"prompt": "The capital of France is", "answer": "Paris"}')
+    experiment = {
+        "model_name": MODEL,
+        "benchmark": "CUSTOM",
+        "data_file": "task.jsonl",
+        "dtype": "float32",
+        "stop_sequences": ["."],
+        "sampler": {"max_new_tokens": 4},
+        "decoders": {"greedy": "greedy", "best": "best_of_k"},
+        "run": {"num_samples": 2, "output_dir": f"{folder}/{{backend}}"},
+        "evaluation": {"match": "contains", "metrics": ["pass_at_k", "support_size"]},
+        "vllm": OPTIONS,
+    }
+    (folder / "experiment.json").write_text(json.dumps(experiment))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vllm, "LLM", lambda **given: engines.append(start(**given)) or engines[0])
+        assert main(["eval", str(folder / "experiment.json"), "--backend", "vllm"]) == 0
+    assert engines[0].llm_engine.vllm_config.use_v2_model_runner == USES_V2
+    return folder / "vllm", engines[0]
+
+
+@pytest.fixture
+def generate(evaluated):
+    from vllm import SamplingParams
+
+    def run(*requests):
+        params = [
+            SamplingParams(extra_args=config and {"composimplex": config}, **options)
+            for config, options in requests
+        ]
+        return [each.outputs[0] for each in evaluated[1].generate([PROMPT] * len(params), params)]
+
+    return run
+
+
+def test_the_eval_command_runs_on_vllm(evaluated):
+    metrics = json.loads((evaluated[0] / "summary.json").read_text())["metrics"]
+    assert metrics["pass_at_1"]["greedy"]["value"] == 1
+    assert metrics["support_size"]["best"]["value"] == 200
+    assert '"text": " Paris", "tokens": 2' in (evaluated[0] / "results.jsonl").read_text()
+
+
+def test_the_engine_samples_from_q_whatever_its_own_temperature(evaluated, generate):
+    tokens = evaluated[1].get_tokenizer()(PROMPT, return_tensors="pt")
+    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+    log_q = model(**tokens).logits[0, -1].detach()
+    csx.Decoder("best_of_k").solve(log_q)
+    options = {"max_tokens": 1, "logprobs": 8}
+    for output in generate(("best_of_k", options), ("best_of_k", {**options, "temperature": 0.3})):
+        given = {token: each.logprob for token, each in output.logprobs[0].items()}
+        assert len(given) >= 8
+        assert given == pytest.approx({token: float(log_q[token]) for token in given}, abs=2e-3)
+
+
+def test_requests_do_not_touch_each_other(generate):
+    plain, always_fails = {"max_tokens": 4, "seed": 1}, {"logit_bias": {10**6: 1}}
+    alone, greedy = generate((None, plain), (None, {**plain, "temperature": 0}))
+    with pytest.raises(Exception, match="did you mean"):
+        generate(("temprature: 1", plain))
+    # More requests than slots, so that slots are reused.
+    configs = ["greedy", always_fails, None, "best_of_k", None, "greedy"]
+    outputs = generate(*((config, plain) for config in configs))
+    assert outputs[0].token_ids == outputs[5].token_ids == greedy.token_ids
+    assert outputs[2].token_ids == outputs[4].token_ids == alone.token_ids != greedy.token_ids
+    assert (outputs[1].text, outputs[1].finish_reason) == ("", "stop")
+
+
+def test_the_penalties_see_the_generated_tokens(generate):
+    # Token 49 is chosen until it has appeared twice.
+    config = {"temperature": 0, "logit_bias": {49: 150}, "frequency_penalty": 100}
+    [output] = generate((config, {"max_tokens": 3}))
+    assert [token == 49 for token in output.token_ids] == [True, True, False]
