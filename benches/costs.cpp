@@ -14,12 +14,13 @@ void report(const char *title, const Rows<float> &rows, const Named &named) {
     std::vector<Case> cases{read_case(rows), sample_case(rows, "best_of_k")};
     for (auto &entry : named) cases.push_back(entry.second);
     auto times = measure(cases, rows.count());
-    std::printf("| %-44s | Time (us) | Reads | Plain calls |\n", title);
-    std::puts("|----------------------------------------------|-----------|-------|-------------|");
+    std::printf("| %-44s | Time (us) |    p99 | Reads | Plain calls |\n", title);
+    std::puts("|----------------------------------------------|-----------|--------|-------|-------------|");
     for (size_t index = 0; index < times.size(); index++) {
         const char *name = index == 0 ? "one plain read" : index == 1 ? "best_of_k" : named[index - 2].first.c_str();
-        std::printf("| %-44s | %9.1f | %5.1f | %11.2f |\n", name, times[index], times[index] / times[0],
-                    times[index] / times[1]);
+        auto [median, p99] = times[index];
+        std::printf("| %-44s | %9.1f | %6.1f | %5.1f | %11.2f |\n", name, median, p99, median / times[0].median,
+                    median / times[1].median);
     }
     std::puts("");
 }
@@ -32,8 +33,37 @@ Case in_place_case(const Rows<float> &rows, const std::string &config) {
             }};
 }
 
-Case exact_case(const Rows<float> &rows, const char *terms) {
-    return sample_case(rows, std::string("{preset: best_of_k, solver: exact, regularizers: [") + terms + "]}");
+Case write_case() {
+    Rows<float> copy(1);
+    return {[=](size_t) { warm(copy)(0); }, [=](size_t) { std::fill_n(copy[0], VOCAB, -INFINITY); }};
+}
+
+// Every mix of the six regularisers on the top 200, solved exactly and by ten steps.
+void report_exact(const Rows<float> &rows) {
+    const char *terms[] = {"entropy", "kl", "js", "quadratic", "coverage", "diversity"};
+    struct Mix {
+        double ratio, exact, iterated;
+        std::string terms;
+    };
+    std::vector<Mix> mixes;
+    for (unsigned chosen = 1; chosen < 64; chosen++) {
+        std::string list;
+        for (unsigned term = 0; term < 6; term++)
+            if (chosen >> term & 1) list += (list.empty() ? "" : ", ") + std::string(terms[term]);
+        std::string config = "{preset: best_of_k, regularizers: [" + list + "], solver: ";
+        auto times =
+            measure({sample_case(rows, config + "exact}"), sample_case(rows, config + "mirror_ascent}")}, rows.count());
+        mixes.push_back({times[0].median / times[1].median, times[0].median, times[1].median, list});
+    }
+    std::sort(mixes.begin(), mixes.end(), [](const Mix &a, const Mix &b) { return a.ratio < b.ratio; });
+    std::printf("| Of 63 mixes | %-48s | Exact (us) | 10 steps | Ratio |\n", "Regularisers");
+    std::puts("|-------------|--------------------------------------------------|------------|----------|-------|");
+    for (auto [name, rank] : {std::pair("lowest", 0), {"median", 31}, {"highest", 62}}) {
+        const Mix &mix = mixes[rank];
+        std::printf("| %-11s | %-48s | %10.1f | %8.1f | %5.2f |\n", name, mix.terms.c_str(), mix.exact, mix.iterated,
+                    mix.ratio);
+    }
+    std::puts("");
 }
 
 using Setup = std::function<void(csx_input &, csx_settings &, csx_output &)>;
@@ -93,44 +123,20 @@ Setup asking(uint32_t wanted, size_t alternatives) {
     };
 }
 
-// The batch is far larger than the caches next to a core, so here a read comes from further out.
-void report_batch(const Rows<float> &rows) {
-    constexpr size_t BATCH = 64;
-    auto batch = repeated(rows, BATCH);
-    auto nothing = [](size_t) {};
-    auto on_threads = [&](int threads) {
-        return Case{nothing, [&, decoder = decoder("{preset: best_of_k, threads: " + std::to_string(threads) + "}")](size_t) {
-                        uint64_t seeds[BATCH] = {};
-                        int32_t tokens[BATCH];
-                        check(csx_sample(decoder.get(), batch[0], BATCH, VOCAB, seeds, 0, tokens, nullptr, &error));
-                    }};
-    };
-    Case read_all{nothing, [&](size_t) {
-                      for (size_t row = 0; row < BATCH; row++) plain_read(batch[row]);
-                  }};
-    auto times = measure({read_all, on_threads(1), on_threads(2)}, 1, 101);
-    const char *names[] = {"one plain read", "best_of_k, one thread", "best_of_k, two threads"};
-    std::puts("| Batch of 64            | Time a row (us) | Reads |\n|------------------------|-----------------|-------|");
-    for (size_t index = 0; index < times.size(); index++)
-        std::printf("| %-22s | %15.1f | %5.2f |\n", names[index], times[index] / BATCH, times[index] / times[0]);
-}
-
 }  // namespace
 
-int main(int argc, char **argv) {
-    auto rows = widened_rows(argc > 1 ? argv[1] : "data/smollm2.f32");
+int main() {
+    auto rows = widened_rows();
     report("Solver", rows,
            {{"greedy", sample_case(rows, "greedy")},
+            {"one plain write", write_case()},
             {"best_of_k, in place", in_place_case(rows, "best_of_k")},
             {"plain softmax, in place", in_place_case(rows, "{}")},
-            {"exact: KL + coverage", sample_case(rows, "{preset: best_of_k, solver: exact}")},
-            {"exact: KL + diversity", exact_case(rows, "kl, diversity")},
-            {"exact: JS + coverage", exact_case(rows, "js, coverage")},
-            {"exact: quadratic + diversity", exact_case(rows, "quadratic, diversity")},
-            {"exact: coverage alone", exact_case(rows, "coverage")},
-            {"exact: all six", exact_case(rows, "entropy, kl, js, quadratic, coverage, diversity")},
+            {"best_of_k, exact", sample_case(rows, "{preset: best_of_k, solver: exact}")},
             {"best_of_k, full vocabulary", sample_case(rows, "{preset: best_of_k, support: full}")},
-            {"exact, full vocabulary", sample_case(rows, "{preset: best_of_k, support: full, solver: exact}")}});
+            {"best_of_k_diversity, full vocabulary", sample_case(rows, "{preset: best_of_k_diversity, support: full}")},
+            {"best_of_k, exact, full vocabulary", sample_case(rows, "{preset: best_of_k, support: full, solver: exact}")}});
+    report_exact(rows);
     report("csx_batch_run with best_of_k", rows,
            {{"f32", general_case(rows, CSX_F32, nullptr)},
             {"bf16", general_case(narrowed(rows, CSX_BF16), CSX_BF16, nullptr)},
@@ -141,5 +147,4 @@ int main(int argc, char **argv) {
              general_case(rows, CSX_F32, history(64), "{preset: best_of_k, repetition_penalty: 1.1}")},
             {"raw log-probability and 5 alternatives", general_case(rows, CSX_F32, asking(CSX_WANT_RAW_LOG_PROB, 5))},
             {"metrics and gap", general_case(rows, CSX_F32, asking(CSX_WANT_METRICS | CSX_WANT_GAP, 0))}});
-    report_batch(rows);
 }

@@ -39,26 +39,30 @@ inline Decoder decoder(const std::string &config) {
     return {made, csx_decoder_free};
 }
 
-// Rows of VOCAB values, aligned to a cache line.
+// Rows that lie end to end, from the start of a cache line. `vocab` is a multiple of 128.
 template <class T>
 class Rows {
 public:
-    explicit Rows(size_t count)
-        : count_(count), data_(static_cast<T *>(std::aligned_alloc(64, count * VOCAB * sizeof(T))), std::free) {}
+    explicit Rows(size_t count, size_t vocab = VOCAB)
+        : count_(count),
+          vocab_(vocab),
+          data_(static_cast<T *>(std::aligned_alloc(64, count * vocab * sizeof(T))), std::free) {}
     size_t count() const { return count_; }
-    T *operator[](size_t row) const { return data_.get() + row * VOCAB; }
+    size_t vocab() const { return vocab_; }
+    T *operator[](size_t row) const { return data_.get() + row * vocab_; }
 
 private:
-    size_t count_;
+    size_t count_, vocab_;
     std::shared_ptr<T> data_;
 };
 
 // Widens each recorded row with values from its lowest 90%, plus a little noise. Random logits
 // alone would have the wrong shape.
-inline Rows<float> widened_rows(const char *path) {
+inline Rows<float> widened_rows(size_t vocab = VOCAB) {
+    const char *path = "data/smollm2.f32";
     std::ifstream file(path, std::ios::binary | std::ios::ate);
     if (!file) fail(std::string("cannot read ") + path);
-    Rows<float> rows(size_t(file.tellg()) / (RECORDED_VOCAB * sizeof(float)));
+    Rows<float> rows(size_t(file.tellg()) / (RECORDED_VOCAB * sizeof(float)), vocab);
     file.seekg(0);
     std::mt19937 random(1);
     std::normal_distribution<float> noise(0, 0.05f);
@@ -66,7 +70,7 @@ inline Rows<float> widened_rows(const char *path) {
         file.read(reinterpret_cast<char *>(rows[row]), RECORDED_VOCAB * sizeof(float));
         std::vector<float> sorted(rows[row], rows[row] + RECORDED_VOCAB);
         std::sort(sorted.begin(), sorted.end());
-        for (size_t token = RECORDED_VOCAB; token < VOCAB; token++)
+        for (size_t token = RECORDED_VOCAB; token < vocab; token++)
             rows[row][token] = sorted[random() % (RECORDED_VOCAB * 9 / 10)] + noise(random);
     }
     return rows;
@@ -81,7 +85,7 @@ inline Rows<float> repeated(const Rows<float> &rows, size_t count) {
 
 // Reads a row as fast as this CPU can: the unit that other costs are counted in.
 template <class T>
-void plain_read(const T *row) {
+void plain_read(const T *row, size_t vocab = VOCAB) {
 #if defined(__AVX512F__)
     using Vector = int __attribute__((vector_size(64), may_alias));
 #elif defined(__AVX2__)
@@ -91,7 +95,7 @@ void plain_read(const T *row) {
 #endif
     const Vector *vectors = reinterpret_cast<const Vector *>(row);
     Vector a{}, b{}, c{}, d{};
-    for (size_t i = 0; i < VOCAB * sizeof(T) / sizeof(Vector); i += 4) {
+    for (size_t i = 0; i < vocab * sizeof(T) / sizeof(Vector); i += 4) {
         a ^= vectors[i], b ^= vectors[i + 1], c ^= vectors[i + 2], d ^= vectors[i + 3];
     }
     a ^= b ^ c ^ d;
@@ -103,10 +107,15 @@ struct Case {
     std::function<void(size_t row)> call;
 };
 
-// Each case's time in microseconds: the mean over rows of each row's median. Cases take turns, so
-// that a change of clock speed reaches all alike. Rows take turns too, so that the branch predictor
-// cannot learn one by heart.
-inline std::vector<double> measure(const std::vector<Case> &cases, size_t rows, size_t rounds = 41) {
+// In microseconds.
+struct Timing {
+    double median = 0;  // the mean over rows of each row's median
+    double p99 = 0;     // over every call
+};
+
+// Cases take turns, so that a change of clock speed reaches all alike. Rows take turns too, so that
+// the branch predictor cannot learn one by heart.
+inline std::vector<Timing> measure(const std::vector<Case> &cases, size_t rows, size_t rounds = 41) {
     using Clock = std::chrono::steady_clock;
     std::vector<std::vector<double>> times(cases.size() * rows);
     for (size_t round = 0; round < rounds; round++) {
@@ -122,29 +131,36 @@ inline std::vector<double> measure(const std::vector<Case> &cases, size_t rows, 
             }
         }
     }
-    std::vector<double> means(cases.size());
-    for (size_t slot = 0; slot < times.size(); slot++) {
-        std::sort(times[slot].begin(), times[slot].end());
-        means[slot / rows] += times[slot][rounds / 2] / double(rows);
+    std::vector<Timing> timings(cases.size());
+    for (size_t index = 0; index < cases.size(); index++) {
+        std::vector<double> all;
+        for (size_t row = 0; row < rows; row++) {
+            auto &of_row = times[index * rows + row];
+            std::sort(of_row.begin(), of_row.end());
+            timings[index].median += of_row[rounds / 2] / double(rows);
+            all.insert(all.end(), of_row.begin(), of_row.end());
+        }
+        std::sort(all.begin(), all.end());
+        timings[index].p99 = all[(all.size() - 1) * 99 / 100];
     }
-    return means;
+    return timings;
 }
 
 // An engine's row is in cache when it is sampled. Reading it twice settles it there.
 template <class T>
 auto warm(const Rows<T> &rows) {
-    return [rows](size_t row) { plain_read(rows[row]), plain_read(rows[row]); };
+    return [rows](size_t row) { plain_read(rows[row], rows.vocab()), plain_read(rows[row], rows.vocab()); };
 }
 
 inline Case read_case(const Rows<float> &rows) {
-    return {warm(rows), [rows](size_t row) { plain_read(rows[row]); }};
+    return {warm(rows), [rows](size_t row) { plain_read(rows[row], rows.vocab()); }};
 }
 
 inline Case sample_case(const Rows<float> &rows, const std::string &config) {
     return {warm(rows), [rows, decoder = decoder(config), step = uint64_t(0)](size_t row) mutable {
                 uint64_t seed = row;
                 int32_t token;
-                check(csx_sample(decoder.get(), rows[row], 1, VOCAB, &seed, step++, &token, nullptr, &error));
+                check(csx_sample(decoder.get(), rows[row], 1, rows.vocab(), &seed, step++, &token, nullptr, &error));
             }};
 }
 

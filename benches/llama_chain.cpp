@@ -6,8 +6,8 @@
 
 using namespace bench;
 
-int main(int argc, char **argv) {
-    auto rows = widened_rows(argc > 1 ? argv[1] : "data/smollm2.f32");
+int main() {
+    auto rows = widened_rows();
     auto ours = [](const char *config) {
         return composimplex::llama::sampler_init(composimplex::Decoder::create(config).value(), VOCAB, 1);
     };
@@ -24,7 +24,7 @@ int main(int argc, char **argv) {
     auto line = [](const char *name, double theirs, double our_time, const char *target) {
         std::printf("| %-22s | %9.1f | %9.1f | %12.1f | %6s |\n", name, our_time, theirs, theirs / our_time, target);
     };
-    line("Best-of-K on top-k 200", times[0], times[1], "3");
-    line("plain softmax", times[2], times[3], "");
+    line("Best-of-K on top-k 200", times[0].median, times[1].median, "3");
+    line("plain softmax", times[2].median, times[3].median, "");
     std::puts("");
 }

@@ -45,7 +45,7 @@ int main(int argc, char **argv) {
                 adapter);
     if (std::strstr(adapter, "software)")) std::puts("This adapter runs on the CPU: its times say nothing of a GPU.");
 
-    auto batch = repeated(widened_rows("data/smollm2.f32"), largest_batch);
+    auto batch = repeated(widened_rows(), largest_batch);
     std::string crossovers;
     std::puts("\n| Support | Rows | CPU (ms)  | GPU (ms)  | GPU times faster |");
     std::puts("|---------|------|-----------|-----------|------------------|");

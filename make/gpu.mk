@@ -17,8 +17,5 @@ ifneq ($(CONFORMANCE),)
 		--logits $(dir $(CONFORMANCE))data/xlmr.npy --random 40
 endif
 
-$(BUILD)/versus_gpu: benches/versus_gpu.cpp benches/harness.hpp library
-	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED)
-
-bench-gpu: $(BUILD)/versus_gpu
+bench-gpu: $(BUILD)/bench-versus_gpu
 	@$< $(LARGEST_BATCH)

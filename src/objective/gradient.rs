@@ -164,6 +164,16 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         }
     }
 
+    /// The utilities' whole pull on the tokens of vector `index`, at q = 0.
+    #[inline(always)]
+    pub fn height(&self, simd: S, index: usize) -> V {
+        let mut height = V::of(simd, 0.0);
+        for utility in self.utilities.iter().flatten() {
+            height += V::load_array_ref(simd, &utility.heights[index]);
+        }
+        height
+    }
+
     /// The pull on the tokens of vector `index`. `ln_q` is read only by the logarithmic terms.
     #[inline(always)]
     pub fn pull(&self, simd: S, index: usize, x: V, ln_q: V, q: V) -> Pull<V> {

@@ -74,7 +74,8 @@ impl Prefix {
             let mut cut = Cut::find(simd, ranks, target, arena.scope());
             if self.centre.is_some() && is_close_call(simd, kept, keys, cut.key, centre, doubt) {
                 rekey_precisely(simd, row, self.temperature, kept, keys, cut.key);
-                cut = Cut::find(simd, Ranks { keys, weights: Some(weights) }, target, arena);
+                let (ranks, guess) = (Ranks { keys, weights: Some(weights) }, -2.0 * doubt..2.0 * doubt);
+                cut = Cut::find_near(simd, ranks, target, guess, arena);
             }
             return cut.apply(simd, kept, Some(Ranks { keys, weights: Some(weights) }));
         }
@@ -119,6 +120,7 @@ fn rekey_precisely<S: Simd>(
     cut: f32,
 ) {
     let (max, zero) = (f64::from(row.max), f64x8::splat(simd, 0.0));
+    let gain = temperature.recip().min(f64::MAX);
     let floor = splat(simd, row.floor_at(Weigher::DEPTH * temperature));
     let buffer = &mut BlockBuffer::new();
     let (mut total, mut moment) = (zero, zero);
@@ -128,7 +130,7 @@ fn rekey_precisely<S: Simd>(
             let logits = f64x8::load_f32(simd, block, vector);
             let counted = logits.simd_ge(f64::from(floor[0]));
             let x = counted.select(logits - max, zero);
-            let weights = counted.select((x / temperature).exp(), zero);
+            let weights = counted.select((x * gain).exp(), zero);
             total += weights;
             moment = weights.mul_add(x, moment);
         }

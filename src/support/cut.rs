@@ -3,6 +3,8 @@
 //! It is a quickselect that pivots on the middle of the key range: one pass weighs the upper side,
 //! and a second keeps the side that holds the boundary.
 
+use std::ops::Range;
+
 use crate::row::List;
 use crate::scratch::Arena;
 use crate::simd::*;
@@ -13,6 +15,9 @@ const SMALL_BAND: usize = 2 * LANES;
 /// Halving a range of values can take hundreds of rounds if keys are spread over many magnitudes.
 /// After this many, the range of bit patterns is halved, which ends within 32 more.
 const ROUNDS_BY_VALUE: usize = 12;
+
+/// Every key but the padding.
+const ALL_KEYS: Range<f32> = f32::MIN..f32::INFINITY;
 
 /// Entries to rank. A key of −inf is padding.
 #[derive(Clone, Copy)]
@@ -65,10 +70,37 @@ pub(super) struct Cut {
 
 impl Cut {
     /// The prefix has at least one entry, and has them all if `target` is never reached.
+    #[inline(always)]
+    pub fn find<S: Simd>(simd: S, ranks: Ranks<'_>, target: f64, arena: Arena<'_>) -> Self {
+        Self::find_among(simd, ranks, target, ALL_KEYS, arena)
+    }
+
+    /// As [`Self::find`], and faster if the boundary's key lies in `guess`.
+    #[inline(always)]
+    pub fn find_near<S: Simd>(
+        simd: S,
+        ranks: Ranks<'_>,
+        target: f64,
+        guess: Range<f32>,
+        arena: Arena<'_>,
+    ) -> Self {
+        let above = ranks.weight_from(simd, guess.end);
+        if above < target && ranks.weight_from(simd, guess.start) >= target {
+            Self::find_among(simd, ranks, target - above, guess, arena)
+        } else {
+            Self::find(simd, ranks, target, arena)
+        }
+    }
+
     #[simd]
-    pub fn find<S: Simd>(simd: S, ranks: Ranks<'_>, target: f64, mut arena: Arena<'_>) -> Self {
-        let mut band = Band::new(simd, ranks, &mut arena);
-        let mut owed = target;
+    fn find_among<S: Simd>(
+        simd: S,
+        ranks: Ranks<'_>,
+        mut owed: f64,
+        keys: Range<f32>,
+        mut arena: Arena<'_>,
+    ) -> Self {
+        let mut band = Band::new(simd, ranks, keys, &mut arena);
         let mut round = 0;
         while band.low < band.high {
             let pivot = if band.len <= SMALL_BAND {
@@ -84,7 +116,8 @@ impl Cut {
             let upper = band.ranks().weight_from(simd, pivot);
             let keep_upper = upper >= owed;
             owed -= if keep_upper { 0.0 } else { upper };
-            band.keep_side(simd, pivot, keep_upper);
+            let side = if keep_upper { pivot..ALL_KEYS.end } else { ALL_KEYS.start..pivot };
+            band.keep(simd, None, side);
             round += 1;
         }
         Self { key: band.low, owed: owed.max(f64::MIN_POSITIVE) }
@@ -179,16 +212,12 @@ struct Band<'a> {
 
 impl<'a> Band<'a> {
     #[inline(always)]
-    fn new<S: Simd>(simd: S, ranks: Ranks<'_>, arena: &mut Arena<'a>) -> Self {
+    fn new<S: Simd>(simd: S, ranks: Ranks<'_>, range: Range<f32>, arena: &mut Arena<'a>) -> Self {
         let len = ranks.keys.len() * LANES;
-        let mut copy = |values: &[Lanes]| {
-            let copy = arena.take(len + LANES);
-            copy[..len].copy_from_slice(values.as_flattened());
-            copy
-        };
-        let (keys, weights) = (copy(ranks.keys), ranks.weights.map(copy));
+        let keys = arena.take(len + LANES);
+        let weights = ranks.weights.map(|_| arena.take(len + LANES));
         let mut band = Self { keys, weights, len, low: 0.0, high: 0.0 };
-        band.keep_side(simd, f32::MIN, true);
+        band.keep(simd, Some(ranks), range);
         band
     }
 
@@ -213,20 +242,20 @@ impl<'a> Band<'a> {
         self.ranks().weight_from(simd, next.reduce_min())
     }
 
-    /// Keeps the keys from `pivot` up, or those below it.
+    /// Keeps the entries whose keys lie in `range`: those of `source`, or else the band's own.
     #[inline(always)]
-    fn keep_side<S: Simd>(&mut self, simd: S, pivot: f32, upper: bool) {
-        let (from, until) = if upper { (pivot, f32::INFINITY) } else { (f32::MIN, pivot) };
+    fn keep<S: Simd>(&mut self, simd: S, source: Option<Ranks<'_>>, range: Range<f32>) {
         let padding = splat(simd, f32::NEG_INFINITY);
         let (mut low, mut high, mut len) = (-padding, padding, 0);
         for index in 0..self.len.div_ceil(LANES) {
-            let keys = f32x16::load_f32(simd, self.keys, index);
-            let kept = keys.simd_ge(from) & keys.simd_lt(until);
+            let keys = load(simd, &source.map_or(vectors(self.keys), |ranks| ranks.keys)[index]);
+            let kept = keys.simd_ge(range.start) & keys.simd_lt(range.end);
             low = kept.select(low.min(keys), low);
             high = kept.select(high.max(keys), high);
             keys.compress(kept).store_slice(&mut self.keys[len..len + LANES]);
             if let Some(weights) = &mut self.weights {
-                let moved = f32x16::load_f32(simd, weights, index).compress(kept);
+                let from = source.and_then(|ranks| ranks.weights).unwrap_or(vectors(weights));
+                let moved = load(simd, &from[index]).compress(kept);
                 moved.store_slice(&mut weights[len..len + LANES]);
             }
             len += count(kept);

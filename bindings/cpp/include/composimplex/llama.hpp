@@ -21,23 +21,27 @@ namespace detail {
 // Copies out the logits, and returns whether each candidate's id is its index. This costs more than
 // the solve, and compilers for x86 leave the plain loop scalar at -O2.
 inline bool copy_logits(const llama_token_data *candidates, size_t count, float *logits) {
-    size_t index = 0;
+    size_t vectorised = 0;
     bool in_order = true;
 #ifdef __SSE2__
     static_assert(sizeof(llama_token_data) == 12 && offsetof(llama_token_data, logit) == 4);
-    __m128i expected = _mm_setr_epi32(0, 1, 2, 3), differences = _mm_setzero_si128();
-    for (; index + 4 <= count; index += 4) {
+    vectorised = count / 4 * 4;
+    __m128i expected = _mm_add_epi32(_mm_set1_epi32(static_cast<int>(vectorised)), _mm_setr_epi32(0, 1, 2, 3));
+    __m128i differences = _mm_setzero_si128();
+    // Backwards, since the end of the array was written last and is still in the nearest cache.
+    for (size_t index = vectorised; index > 0;) {
+        index -= 4;
+        expected = _mm_sub_epi32(expected, _mm_set1_epi32(4));
         // A candidate is three words, so a load of four starts and ends on the same field.
         const float *words = reinterpret_cast<const float *>(candidates + index);
         __m128 ids = _mm_shuffle_ps(_mm_loadu_ps(words), _mm_loadu_ps(words + 6), _MM_SHUFFLE(3, 0, 3, 0));
         __m128 values = _mm_shuffle_ps(_mm_loadu_ps(words + 1), _mm_loadu_ps(words + 7), _MM_SHUFFLE(3, 0, 3, 0));
         _mm_storeu_ps(logits + index, values);
         differences = _mm_or_si128(differences, _mm_xor_si128(_mm_castps_si128(ids), expected));
-        expected = _mm_add_epi32(expected, _mm_set1_epi32(4));
     }
     in_order = _mm_movemask_epi8(_mm_cmpeq_epi32(differences, _mm_setzero_si128())) == 0xffff;
 #endif
-    for (; index < count; index++) {
+    for (size_t index = vectorised; index < count; index++) {
         logits[index] = candidates[index].logit;
         in_order &= candidates[index].id == static_cast<llama_token>(index);
     }
@@ -145,16 +149,24 @@ private:
             array.selected = -1;
             return;
         }
-        llama_token token = draw(read(array), Outputs().overwrite().sparse(MOST_SORTED));
+        Logits logits = read(array);
+        Outputs outputs = Outputs().sparse(MOST_SORTED);
+        llama_token token = draw(logits, was_wide_ ? Outputs(outputs).overwrite() : outputs);
+        bool is_wide = token != LLAMA_TOKEN_NULL && batch_.results()[0].sparse_count > MOST_SORTED;
+        if (is_wide && !was_wide_) {
+            state.draws--;
+            token = draw(logits, outputs.overwrite());
+        }
+        was_wide_ = is_wide;
         if (token == LLAMA_TOKEN_NULL) {
             // With no other candidate left, no later stage can pick a real token.
             array.data[0] = {LLAMA_TOKEN_NULL, 0.0f, 1.0f};
             array.size = 1;
             array.sorted = true;
-        } else if (batch_.results()[0].sparse_count <= MOST_SORTED) {
-            write_sorted(array);
-        } else {
+        } else if (is_wide) {
             write_in_order(array);
+        } else {
+            write_sorted(array);
         }
         auto is_drawn = [token](const llama_token_data &candidate) { return candidate.id == token; };
         array.selected = std::find_if(array.data, array.data + array.size, is_drawn) - array.data;
@@ -186,6 +198,8 @@ private:
         array.sorted = false;
     }
 
+    // Only a wide support needs the whole row written, and the last row is the best guess at the next.
+    bool was_wide_ = false;
     Batch batch_;
     std::vector<float> logits_;
     std::vector<int32_t> ids_;

@@ -1,5 +1,9 @@
 //! Mirror ascent: from q = p, repeat q ← q·exp(lr·g), normalised. The state is ln q.
 
+mod tail;
+
+use tail::Tail;
+
 use super::LOWEST_SCORE;
 use crate::config::Optimizer;
 use crate::error::Fault;
@@ -76,9 +80,11 @@ fn spread<S: Simd>(simd: S, support: &Compact<'_>) -> f64 {
 }
 
 /// An iterate as the loop keeps it: ln q = `logs` − `ln_total`, and q = `weights` · `inverse_total`.
+/// The arrays have a slot for each vector of the support that is not in the tail.
 struct State<'a, S: Simd, V: Real<S>> {
     logs: &'a mut [V::Array],
     weights: &'a mut [V::Array],
+    tail: Option<Tail<'a>>,
     ln_total: V,
     inverse_total: V,
 }
@@ -87,7 +93,13 @@ impl<S: Simd, V: Real<S>> State<'_, S, V> {
     /// Brings the rest up to date with `logs`, whose lanes peak at `peaks`.
     #[inline(always)]
     fn normalise(&mut self, simd: S, peaks: V) {
-        let peak = V::of(simd, peaks.greatest());
+        let (mut peak, mut in_tail) = (peaks.greatest(), 0.0);
+        if let Some(tail) = &mut self.tail {
+            peak = V::of(simd, peak.max(tail.level)).greatest();
+            tail.level -= peak;
+            in_tail = tail.weight();
+        }
+        let peak = V::of(simd, peak);
         let mut total = f64x8::splat(simd, 0.0);
         for (logs, weights) in self.logs.iter_mut().zip(self.weights.iter_mut()) {
             let shifted = V::load_array_ref(simd, logs) - peak;
@@ -96,18 +108,24 @@ impl<S: Simd, V: Real<S>> State<'_, S, V> {
             exps.store_array(weights);
             total = exps.add_to(total);
         }
-        let total = V::of(simd, total.reduce_sum());
+        let total = V::of(simd, total.reduce_sum() + in_tail);
         (self.ln_total, self.inverse_total) = (total.ln(), total.recip());
     }
 
+    /// Which vector of the support a slot holds.
     #[inline(always)]
-    fn ln_q(&self, simd: S, index: usize) -> V {
-        V::load_array_ref(simd, &self.logs[index]) - self.ln_total
+    fn index(&self, slot: usize) -> usize {
+        self.tail.as_ref().map_or(slot, |tail| tail.head[slot] as usize)
     }
 
     #[inline(always)]
-    fn q(&self, simd: S, index: usize) -> V {
-        V::load_array_ref(simd, &self.weights[index]) * self.inverse_total
+    fn ln_q(&self, simd: S, slot: usize) -> V {
+        V::load_array_ref(simd, &self.logs[slot]) - self.ln_total
+    }
+
+    #[inline(always)]
+    fn q(&self, simd: S, slot: usize) -> V {
+        V::load_array_ref(simd, &self.weights[slot]) * self.inverse_total
     }
 }
 
@@ -127,15 +145,18 @@ fn ascend<S: Simd, V: Real<S>>(
     let gaps = gradient.gaps;
     // Padding lanes hold `absent`, which has no weight and leaves room to subtract from.
     let (zero, absent) = (V::of(simd, 0.0), V::of(simd, V::LOWEST / 2.0));
+    let tail = Tail::new(simd, objective, optimizer, gains, &gradient, arena);
+    let slots = tail.as_ref().map_or(gaps.vectors, |tail| tail.head.len());
     let mut state = State::<S, V> {
-        logs: arena.take(gaps.vectors),
-        weights: arena.take(gaps.vectors),
+        logs: arena.take(slots),
+        weights: arena.take(slots),
+        tail,
         ln_total: zero,
         inverse_total: zero,
     };
-    for (index, logs) in state.logs.iter_mut().enumerate() {
-        let (x, is_token) = gaps.at(simd, index);
-        is_token.select(x * gradient.reference.gain, absent).store_array(logs);
+    for slot in 0..slots {
+        let (x, is_token) = gaps.at(simd, state.index(slot));
+        is_token.select(x * gradient.reference.gain, absent).store_array(&mut state.logs[slot]);
     }
     state.normalise(simd, zero);
 
@@ -148,9 +169,10 @@ fn ascend<S: Simd, V: Real<S>>(
             custom.evaluate(out)?;
         }
         let (mut peaks, mut steepest, mut mean) = (absent, absent, f64x8::splat(simd, 0.0));
-        for index in 0..gaps.vectors {
+        for slot in 0..slots {
+            let index = state.index(slot);
             let (x, is_token) = gaps.at(simd, index);
-            let (ln_q, q) = (state.ln_q(simd, index), state.q(simd, index));
+            let (ln_q, q) = (state.ln_q(simd, slot), state.q(simd, slot));
             let mut step = x.mul_add(gradient.tilt, gradient.pull(simd, index, x, ln_q, q).value);
             if let Some(custom) = &custom {
                 step -= V::load_f32(simd, custom.mixed, index) * V::of(simd, gains.terms);
@@ -161,7 +183,7 @@ fn ascend<S: Simd, V: Real<S>>(
             }
             // The next logs go over the weights, so that `logs` survive if this step is not taken.
             let next = is_token.select(ln_q + step, absent);
-            next.store_array(&mut state.weights[index]);
+            next.store_array(&mut state.weights[slot]);
             peaks = peaks.max(next);
         }
         if optimizer.tol > 0.0
@@ -170,12 +192,19 @@ fn ascend<S: Simd, V: Real<S>>(
             break;
         }
         std::mem::swap(&mut state.logs, &mut state.weights);
+        if let Some(tail) = &mut state.tail {
+            tail.step(state.ln_total.greatest());
+        }
         state.normalise(simd, peaks);
         steps += 1;
     }
 
-    for index in 0..gaps.vectors {
-        state.ln_q(simd, index).max(V::of(simd, LOWEST_SCORE)).store_f32(out, index);
+    if let Some(tail) = &state.tail {
+        tail.write(simd, &gradient, state.ln_total.greatest(), out);
+    }
+    for slot in 0..slots {
+        let ln_q = state.ln_q(simd, slot).max(V::of(simd, LOWEST_SCORE));
+        ln_q.store_f32(out, state.index(slot));
     }
     Ok(steps)
 }
