@@ -87,13 +87,22 @@ impl<V> Reference<V> {
     where
         V: Real<S>,
     {
-        let (zero, gain) = (V::of(simd, 0.0), V::of(simd, temperature.recip().min(LARGEST_GAIN)));
+        let (zero, gain) = (V::of(simd, 0.0), Self::unnormalised(simd, temperature).gain);
         let mut total = f64x8::splat(simd, 0.0);
         for index in 0..gaps.vectors {
             let (x, is_token) = gaps.at(simd, index);
             total = is_token.select((x * gain).exp(), zero).add_to(total);
         }
         Self { gain, ln_total: V::of(simd, total.reduce_sum().ln()) }
+    }
+
+    /// Gives ln p but for a constant, and costs no pass over the support.
+    #[inline(always)]
+    fn unnormalised<S: Simd>(simd: S, temperature: f64) -> Self
+    where
+        V: Real<S>,
+    {
+        Self { gain: V::of(simd, temperature.recip().min(LARGEST_GAIN)), ln_total: V::of(simd, 0.0) }
     }
 
     #[inline(always)]
@@ -141,7 +150,11 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         arena: &mut Arena<'a>,
     ) -> Self {
         let gaps = Gaps::new(simd, support);
-        let reference: Reference<V> = Reference::new(simd, &gaps, objective.base_temperature);
+        let reference: Reference<V> = if objective.reads_reference() {
+            Reference::new(simd, &gaps, objective.base_temperature)
+        } else {
+            Reference::unnormalised(simd, objective.base_temperature)
+        };
         let mut utilities = [const { None }; MAX_UTILITIES];
         let same_draws = objective.utilities.chunk_by(|a, b| a.draws == b.draws);
         for (slot, group) in utilities.iter_mut().zip(same_draws) {

@@ -77,6 +77,12 @@ impl Objective {
         Ok(objective)
     }
 
+    /// Whether any term depends on p itself. KL's gradient needs ln p only up to a constant.
+    pub fn reads_reference(&self) -> bool {
+        let weighs_by_p = |utility: &Utility| matches!(utility.weighting, Weighting::Reference);
+        self.js > 0.0 || !self.customs.is_empty() || self.utilities.iter().any(weighs_by_p)
+    }
+
     /// The weight of Σ q ln q in the mix, which is what makes the objective strongly concave.
     pub fn log_weight(&self) -> f64 {
         self.entropy + self.kl

@@ -58,20 +58,26 @@ impl Prefix {
             let mut arena = arena.scope();
             let keys: &mut [Lanes] = arena.take(kept.vectors().len());
             let weights: &mut [Lanes] = arena.take(keys.len());
-            for (index, lanes) in kept.vectors().iter().enumerate() {
-                let logits = load(simd, lanes);
-                logits.min((centre - logits + centre).max(f32::MIN)).store_array(&mut keys[index]);
-                weigher.weights(logits).store_array(&mut weights[index]);
-            }
-
             // Every key from the floor up has been collected; lower ones may be missing.
             let doubt = self.doubt(row.max, floor);
+            let mut above_floor = f64x8::splat(simd, 0.0);
+            for (index, lanes) in kept.vectors().iter().enumerate() {
+                let logits = load(simd, lanes);
+                let key = logits.min((centre - logits + centre).max(f32::MIN));
+                let weight = weigher.weights(logits);
+                key.store_array(&mut keys[index]);
+                weight.store_array(&mut weights[index]);
+                let counted = key.simd_ge(floor + doubt).select(weight, splat(simd, 0.0));
+                above_floor = counted.add_to(above_floor);
+            }
+
             let ranks = Ranks { keys, weights: Some(weights) };
-            if ranks.weight_from(simd, floor + doubt) < target && depth < Weigher::DEPTH {
+            if above_floor.reduce_sum() < target && depth < Weigher::DEPTH {
                 depth = (depth + FLOOR_STEP).min(Weigher::DEPTH);
                 continue;
             }
-            let mut cut = Cut::find(simd, ranks, target, arena.scope());
+            let guess = ranks.guess_boundary(simd, target / above_floor.reduce_sum(), arena.scope());
+            let mut cut = Cut::find_near(simd, ranks, target, guess, arena.scope());
             if self.centre.is_some() && is_close_call(simd, kept, keys, cut.key, centre, doubt) {
                 rekey_precisely(simd, row, self.temperature, kept, keys, cut.key);
                 let (ranks, guess) = (Ranks { keys, weights: Some(weights) }, -2.0 * doubt..2.0 * doubt);
@@ -137,9 +143,12 @@ fn rekey_precisely<S: Simd>(
     }
     let mean = moment.reduce_sum() / total.reduce_sum();
 
+    let mut at_cut = splat(simd, f32::NEG_INFINITY);
+    for (logits, keys) in list.vectors().iter().zip(&*keys) {
+        at_cut = load(simd, keys).simd_eq(cut).select(load(simd, logits), at_cut);
+    }
+    let reach = (at_cut.greatest() - max - mean).abs();
     let keys = keys.as_flattened_mut();
-    let at_cut = keys.iter().position(|&key| key == cut).expect("the cut is some entry's key");
-    let reach = (f64::from(list.logits[at_cut]) - max - mean).abs();
     for vector in 0..keys.len() / f64x8::<S>::LEN {
         let distance = (f64x8::load_f32(simd, list.logits, vector) - max - mean).abs();
         (-distance + reach).store_f32(keys, vector);

@@ -16,6 +16,10 @@ const SMALL_BAND: usize = 2 * LANES;
 /// After this many, the range of bit patterns is halved, which ends within 32 more.
 const ROUNDS_BY_VALUE: usize = 12;
 
+/// A sample of this many vectors places a boundary to within this share of the weight, nearly always.
+const SAMPLED_VECTORS: usize = 128;
+const SAMPLE_ERROR: f64 = 0.035;
+
 /// Every key but the padding.
 const ALL_KEYS: Range<f32> = f32::MIN..f32::INFINITY;
 
@@ -51,6 +55,25 @@ impl<'a> Ranks<'a> {
         total.reduce_sum()
     }
 
+    /// Keys that probably hold the end of the prefix with `share` of the weight, judged from a sample.
+    /// That pays on a flat row, whose entries are many and weigh alike.
+    #[inline(always)]
+    pub fn guess_boundary<S: Simd>(&self, simd: S, share: f64, mut arena: Arena<'_>) -> Range<f32> {
+        let stride = self.keys.len() / SAMPLED_VECTORS;
+        let Some(all_weights) = self.weights.filter(|_| stride >= SAMPLED_VECTORS / 4) else {
+            return ALL_KEYS;
+        };
+        let (keys, weights) = (arena.take(SAMPLED_VECTORS), arena.take(SAMPLED_VECTORS));
+        for index in 0..SAMPLED_VECTORS {
+            (keys[index], weights[index]) = (self.keys[index * stride], all_weights[index * stride]);
+        }
+        let sample = Ranks { keys, weights: Some(weights) };
+        let total = sample.weight_from(simd, ALL_KEYS.start);
+        let mut key_at = |share: f64| Cut::find(simd, sample, share * total, arena.scope()).key;
+        let lowest = if share + SAMPLE_ERROR < 1.0 { key_at(share + SAMPLE_ERROR) } else { ALL_KEYS.start };
+        lowest..if share > SAMPLE_ERROR { key_at(share - SAMPLE_ERROR).next_up() } else { ALL_KEYS.end }
+    }
+
     #[inline(always)]
     fn weights_at<S: Simd>(&self, simd: S, index: usize) -> f32x16<S> {
         match self.weights {
@@ -72,35 +95,27 @@ impl Cut {
     /// The prefix has at least one entry, and has them all if `target` is never reached.
     #[inline(always)]
     pub fn find<S: Simd>(simd: S, ranks: Ranks<'_>, target: f64, arena: Arena<'_>) -> Self {
-        Self::find_among(simd, ranks, target, ALL_KEYS, arena)
+        Self::find_near(simd, ranks, target, ALL_KEYS, arena)
     }
 
     /// As [`Self::find`], and faster if the boundary's key lies in `guess`.
-    #[inline(always)]
+    #[simd]
     pub fn find_near<S: Simd>(
         simd: S,
         ranks: Ranks<'_>,
         target: f64,
         guess: Range<f32>,
-        arena: Arena<'_>,
-    ) -> Self {
-        let above = ranks.weight_from(simd, guess.end);
-        if above < target && ranks.weight_from(simd, guess.start) >= target {
-            Self::find_among(simd, ranks, target - above, guess, arena)
-        } else {
-            Self::find(simd, ranks, target, arena)
-        }
-    }
-
-    #[simd]
-    fn find_among<S: Simd>(
-        simd: S,
-        ranks: Ranks<'_>,
-        mut owed: f64,
-        keys: Range<f32>,
         mut arena: Arena<'_>,
     ) -> Self {
-        let mut band = Band::new(simd, ranks, keys, &mut arena);
+        let mut band = Band::new(simd, ranks, guess.clone(), &mut arena);
+        let mut owed = target;
+        if guess != ALL_KEYS {
+            owed -= ranks.weight_from(simd, guess.end);
+            if owed <= 0.0 || band.ranks().weight_from(simd, guess.start) < owed {
+                (owed, band.len) = (target, ranks.keys.len() * LANES);
+                band.keep(simd, Some(ranks), ALL_KEYS);
+            }
+        }
         let mut round = 0;
         while band.low < band.high {
             let pivot = if band.len <= SMALL_BAND {

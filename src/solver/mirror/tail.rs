@@ -25,27 +25,11 @@ const MOST_STEPS: u32 = 256;
 /// Vectors are weighed this many at a time, so that they are read from memory once for all steps.
 const GROUP: usize = 16;
 
-/// The factors on x and on h.
-#[derive(Clone, Copy)]
-struct Slopes {
-    x: f64,
-    height: f64,
-}
+/// The share of the mass that may be left out of a total.
+const NEGLIGIBLE_MASS: f64 = 1e-7;
 
-#[derive(Clone, Copy)]
-struct Recurrence {
-    /// The share of ln q that a step keeps, from 0 to 1.
-    kept: f64,
-    tilt: f64,
-    start: Slopes,
-}
-
-impl Recurrence {
-    #[inline(always)]
-    fn next(&self, slopes: Slopes) -> Slopes {
-        Slopes { x: self.kept * slopes.x + self.tilt, height: self.kept * slopes.height + 1.0 }
-    }
-}
+/// a_t and b_t, in powers of 2.
+type Slopes = [f32; 2];
 
 pub(super) struct Tail<'a> {
     /// The vectors that are not in the tail, and must be iterated.
@@ -53,7 +37,8 @@ pub(super) struct Tail<'a> {
     /// Σ e^(a_t·x + b_t·h) over the tail, by lane, for the steps from this one on.
     totals: &'a [[f64; 8]],
     kept: f64,
-    last: Slopes,
+    /// a_t and b_t after the last step.
+    last: [f64; 2],
     /// c_t: the logarithm of the weight of a token with x = 0 and h = 0. No token of the tail weighs
     /// more, and the best token weighs at least that.
     pub level: f64,
@@ -71,52 +56,47 @@ impl<'a> Tail<'a> {
         arena: &mut Arena<'a>,
     ) -> Option<Self> {
         let vectors = gradient.gaps.vectors;
-        let recurrence = Recurrence {
-            kept: 1.0 - gains.terms * objective.log_weight(),
-            tilt: gains.tilt(objective),
-            start: Slopes { x: objective.base_temperature.recip(), height: 0.0 },
-        };
-        let is_linear = objective.js == 0.0 && objective.quadratic == 0.0 && recurrence.kept >= 0.0;
+        let kept = 1.0 - gains.terms * objective.log_weight();
+        let is_linear = objective.js == 0.0 && objective.quadratic == 0.0 && kept >= 0.0;
         // Settings that need f64 could magnify the error. A stopping test needs every gradient.
         let applies = is_linear && V::LEN == LANES && optimizer.tol == 0.0;
         if !applies || vectors < FEWEST_VECTORS || optimizer.steps > MOST_STEPS {
             return None;
         }
 
+        let (first, tilt) = ([objective.base_temperature.recip(), 0.0], gains.tilt(objective));
+        let slopes: &mut [Slopes] = arena.take(optimizer.steps as usize + 1);
+        let mut last = first;
+        for (step, slot) in slopes.iter_mut().enumerate() {
+            if step > 0 {
+                last = [kept * last[0] + tilt, kept * last[1] + 1.0];
+            }
+            *slot = last.map(|slope| (slope * LOG2_E) as f32);
+        }
         // Both slopes move one way, so their ends bound them.
-        let last = (0..optimizer.steps).fold(recurrence.start, |at, _| recurrence.next(at));
-        let least_x = V::of(simd, last.x.min(recurrence.start.x));
-        let draws = objective.utilities.iter().map(|utility| utility.draws).max().unwrap_or(1);
-        let (zero, allowed) = (V::of(simd, 0.0), V::of(simd, LARGEST_ERROR / f64::from(draws)));
+        let bounds = Bounds::<V>::new(simd, objective, first[0].min(last[0]), last[1]);
+        let negligible = NEGLIGIBLE_MASS / (vectors.div_ceil(GROUP) * V::LEN) as f64;
 
         let (head, mut head_len) = (arena.take(vectors), 0);
-        let totals: &mut [[f64; 8]] = arena.take(optimizer.steps as usize + 1);
+        let totals: &mut [[f64; 8]] = arena.take(slopes.len());
         bytemuck::fill_zeroes(totals);
-        let (mut group, mut group_len) = ([[zero; 2]; GROUP], 0);
+        let (mut group, mut group_len) = ([[V::of(simd, 0.0); 2]; GROUP], 0);
         for index in 0..vectors {
             let (x, is_token) = gradient.gaps.at(simd, index);
             let height = gradient.height(simd, index);
-            let mut iterates = !is_token.all_true();
-            if height.simd_gt(zero).any_true() {
-                // A pull falls short of its height by at most h·K·q.
-                let lift = height * V::of(simd, last.height);
-                let most_q = x.mul_add(least_x, lift).min(zero).exp();
-                iterates |= (lift * most_q).simd_gt(allowed).any_true();
-            }
-            if iterates {
+            if is_token.all_true() && bounds.pull_is_constant(x, height) {
+                group[group_len] = [x, height];
+                group_len += 1;
+            } else {
                 head[head_len] = index as u32;
                 head_len += 1;
-                continue;
             }
-            group[group_len] = [x, height];
-            group_len += 1;
-            if group_len == GROUP {
-                weigh(simd, &recurrence, &group, totals);
+            if group_len == GROUP || index + 1 == vectors {
+                add_group(simd, &group[..group_len], slopes, negligible, totals);
                 group_len = 0;
             }
         }
-        weigh(simd, &recurrence, &group[..group_len], totals);
-        Some(Self { head: &head[..head_len], totals, kept: recurrence.kept, last, level: 0.0 })
+        Some(Self { head: &head[..head_len], totals, kept, last, level: 0.0 })
     }
 
     /// Follows a step from ln q = logs − `ln_total`.
@@ -141,7 +121,7 @@ impl<'a> Tail<'a> {
         out: &mut [f32],
     ) {
         let offset = V::of(simd, self.level - ln_total);
-        let (by_x, by_height) = (V::of(simd, self.last.x), V::of(simd, self.last.height));
+        let (by_x, by_height) = (V::of(simd, self.last[0]), V::of(simd, self.last[1]));
         for index in 0..gradient.gaps.vectors {
             let lifted = gradient.height(simd, index).mul_add(by_height, offset);
             gradient.gaps.at(simd, index).0.mul_add(by_x, lifted).store_f32(out, index);
@@ -149,25 +129,71 @@ impl<'a> Tail<'a> {
     }
 }
 
-/// Adds a group of (x, h) to each step's total.
+/// A pull falls short of its height by at most h·K·q, and q is at most e^(a·x + b·h), since the
+/// best token's is at most 1.
+struct Bounds<V> {
+    least_a: V,
+    most_b: V,
+    /// The most that b·h·q may be.
+    allowed: V,
+    /// A token with b·h and a·x below these is within that, which spares most of them an `exp`.
+    small_lift: V,
+    deep: V,
+}
+
+impl<V> Bounds<V> {
+    #[inline(always)]
+    fn new<S: Simd>(simd: S, objective: &Objective, least_a: f64, most_b: f64) -> Self
+    where
+        V: Real<S>,
+    {
+        let draws = objective.utilities.iter().map(|utility| utility.draws).max().unwrap_or(1);
+        let allowed = LARGEST_ERROR / f64::from(draws);
+        Self {
+            least_a: V::of(simd, least_a),
+            most_b: V::of(simd, most_b),
+            allowed: V::of(simd, allowed),
+            small_lift: V::of(simd, allowed.sqrt()),
+            deep: V::of(simd, allowed.sqrt().ln() - allowed.sqrt()),
+        }
+    }
+
+    #[inline(always)]
+    fn pull_is_constant<S: Simd>(&self, x: V, height: V) -> bool
+    where
+        V: Real<S>,
+    {
+        let (depth, lift, zero) = (x * self.least_a, height * self.most_b, V::of(x.token(), 0.0));
+        let surely = lift.simd_eq(zero) | (lift.simd_le(self.small_lift) & depth.simd_le(self.deep));
+        surely.all_true() || (lift * (depth + lift).min(zero).exp()).simd_le(self.allowed).all_true()
+    }
+}
+
+/// Adds a group of (x, h) to each step's total. Its weight is convex in b_t, so between two steps at
+/// which every lane's is `negligible`, it is left out.
 #[simd]
-fn weigh<S: Simd, V: Real<S>>(
+fn add_group<S: Simd, V: Real<S>>(
     simd: S,
-    recurrence: &Recurrence,
     group: &[[V; 2]],
+    slopes: &[Slopes],
+    negligible: f64,
     totals: &mut [[f64; 8]],
 ) {
     // A lower power of 2 would not be a normal number, and this one is lost in any sum.
-    const LOWEST_POWER: f64 = -120.0;
-    let mut slopes = recurrence.start;
-    for total in totals {
-        let (by_x, by_height) = (V::of(simd, slopes.x * LOG2_E), V::of(simd, slopes.height * LOG2_E));
+    let (lowest_power, one) = (V::of(simd, -120.0), V::of(simd, 1.0));
+    let (last, mut ends_negligible) = (slopes.len() - 1, false);
+    for turn in 0..=last {
+        let step = turn.checked_sub(1).unwrap_or(last);
+        let (a, b) = (V::of(simd, slopes[step][0].into()), V::of(simd, slopes[step][1].into()));
         let mut sum = V::of(simd, 0.0);
         for &[x, height] in group {
-            let power = x.mul_add(by_x, height * by_height).max(V::of(simd, LOWEST_POWER));
-            sum += exp2_from_parts(power, V::of(simd, 1.0));
+            sum += exp2_from_parts(x.mul_add(a, height * b).max(lowest_power), one);
         }
-        sum.add_to(f64x8::load_array_ref(simd, total)).store_array(total);
-        slopes = recurrence.next(slopes);
+        sum.add_to(f64x8::load_array_ref(simd, &totals[step])).store_array(&mut totals[step]);
+        let is_negligible = sum.simd_le(V::of(simd, negligible)).all_true();
+        if is_negligible && ends_negligible {
+            return;
+        }
+        ends_negligible |= is_negligible && step == last;
     }
 }
