@@ -29,7 +29,7 @@ demo: $(BUILD)/demo
 $(BUILD)/%: examples/%.c library
 	$(C99) $< -o $@ $(LINK_SHARED)
 
-test: test-rust test-c
+test: test-rust test-c test-abi
 
 test-rust:
 	$(CARGO) test --locked
@@ -37,7 +37,7 @@ test-rust:
 test-c: $(BUILD)/demo $(BUILD)/constrained
 	$(C99) -Wpadded -fsyntax-only -x c include/composimplex.h
 	$(C99) tests/c/*.c -o $(BUILD)/client-shared $(LINK_SHARED) -lpthread
-	$(C99) tests/c/*.c -o $(BUILD)/client-static $(LINK_STATIC)
+	$(C99) tests/c/*.c -o $(BUILD)/client-static $(LINK_STATIC) -lm
 	$(BUILD)/client-shared
 	$(BUILD)/client-static
 	tests/c/exports.sh $(RELEASE)

@@ -24,10 +24,10 @@
 #include <stdint.h>
 
 // Goes up if a program written against an earlier release could break.
-#define CSX_VERSION_MAJOR 0
+#define CSX_VERSION_MAJOR 1
 
 // Goes up when something is added.
-#define CSX_VERSION_MINOR 1
+#define CSX_VERSION_MINOR 0
 
 // Goes up for fixes.
 #define CSX_VERSION_PATCH 0

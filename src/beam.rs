@@ -3,10 +3,10 @@
 use crate::batch::FirstError;
 use crate::error::Fault;
 use crate::logits::Buffer;
-use crate::{Alternative, Batch, Decoder, Error, ErrorKind, Logits, RankBy};
+use crate::{Alternative, Batch, Decoder, Error, ErrorKind, Logits, RankBy, headroom};
 
 /// The widest search, and the most end tokens.
-const MAX_WIDTH: usize = 4096;
+pub(crate) const MAX_WIDTH: usize = 4096;
 
 /// The settings of a [`BeamSearch`].
 #[derive(Clone, Debug)]
@@ -104,9 +104,13 @@ impl BeamSearch {
         options.end_tokens.sort_unstable();
         let proposer = match &options.decoder {
             Some(decoder) => decoder.clone(),
-            None => Decoder::new(&format!("top_k: {}", proposals_per_beam(&options)))?,
+            None => {
+                headroom::require(64)?;
+                Decoder::new(&format!("top_k: {}", proposals_per_beam(&options)))?
+            }
         };
-        let live = vec![Beam { history: joined(&options.prompt, &[])?, log_prob: 0.0 }];
+        let mut live = with_capacity(1)?;
+        live.push(Beam { history: joined(&options.prompt, &[])?, log_prob: 0.0 });
         Ok(Self { options, proposer, live, extensions: Vec::new(), finished: Vec::new() })
     }
 

@@ -10,7 +10,7 @@ use crate::error::{Fault, require_length};
 use crate::objective::Objective;
 use crate::request::Wanted;
 use crate::solver::Plan;
-use crate::{Batch, Error, Form, Logit, Logits, Regularizer, Request, gpu};
+use crate::{Batch, Error, Form, Logit, Logits, Regularizer, Request, gpu, headroom};
 
 /// Turns logits into a next-token distribution. It is immutable, cheap to clone, and can be shared
 /// between threads.
@@ -35,6 +35,7 @@ impl Decoder {
         config: &str,
         regularizers: &[(&str, Arc<dyn Regularizer>)],
     ) -> Result<Self, Error> {
+        headroom::require(Config::memory_to_parse(config))?;
         let config = Config::parse(config).map_err(Fault::Config)?;
         if config.backend == Backend::Gpu {
             gpu::require()?;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::headroom;
+
 /// The class of an [`Error`]. Each is one status of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,6 +62,14 @@ pub(crate) enum Fault {
     Regularizer { name: Arc<str>, reason: String },
     #[error("custom regulariser {name:?} gave token {token} a gradient that is not finite")]
     Gradient { name: Arc<str>, token: u32 },
+}
+
+impl Fault {
+    /// A config error with a short message.
+    pub fn config(message: fmt::Arguments<'_>) -> Self {
+        headroom::require(1 << 10)
+            .map_or_else(|fault| fault, |()| Self::Config(message.to_string()))
+    }
 }
 
 impl Error {

@@ -28,6 +28,7 @@ mod error;
 mod ffi;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
+mod headroom;
 mod logits;
 mod objective;
 mod outcome;

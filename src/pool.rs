@@ -4,6 +4,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::{ffi, headroom};
+
+/// Enough for the queues of a thousand threads. A stack that cannot be had is reported.
+const BYTES_TO_START: usize = 8 << 20;
+
 /// The process that started the pool, and the pool if it has more than one core. Threads do not
 /// survive `fork`, so a child leaves its parent's pool alone and starts its own.
 static POOL: RwLock<Option<(u32, Option<&'static ThreadPool>)>> = RwLock::new(None);
@@ -49,6 +54,8 @@ fn pool() -> Option<&'static ThreadPool> {
     }
     let mut entry = POOL.try_write().ok()?;
     if own(&entry).is_none() {
+        headroom::require(BYTES_TO_START).ok()?;
+        ffi::stay_loaded();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let builder =
             ThreadPoolBuilder::new().num_threads(cores).thread_name(|index| format!("csx-{index}"));

@@ -39,6 +39,28 @@ impl Config {
         resolve::config(&syntax::parse(text)?)
     }
 
+    /// The most memory that parsing `text` can take.
+    pub(crate) fn memory_to_parse(text: &str) -> usize {
+        const FIXED: usize = 64 << 10;
+        const FOR_EACH_BYTE: usize = 256;
+        const FOR_ALIASES: usize = 32 << 20;
+        if text.len() > MAX_TEXT_BYTES {
+            return FIXED;
+        }
+        FIXED + FOR_EACH_BYTE * text.len() + if text.contains('*') { FOR_ALIASES } else { 0 }
+    }
+
+    /// The most memory that [`Self::to_json`] can take.
+    pub(crate) fn memory_to_write(&self) -> usize {
+        const FIXED: usize = 64 << 10;
+        const FOR_EACH_BIAS: usize = 256;
+        let names = self.terms.iter().map(|term| match &term.kind {
+            TermKind::Custom { name } => 1024 + 16 * name.len(),
+            _ => 0,
+        });
+        FIXED + FOR_EACH_BIAS * self.logit_bias.len() + names.sum::<usize>()
+    }
+
     /// The long form, with every default written out. It parses to an equal config, provided
     /// that a huge `logit_bias` does not take it past [`MAX_TEXT_BYTES`].
     pub(crate) fn to_json(&self) -> String {

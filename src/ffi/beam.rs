@@ -4,7 +4,7 @@ use super::decoder::csx_decoder;
 use super::input::{Rows, csx_input};
 use super::memory::{create, destroy, exclusive, growable, shared, slice, slice_mut};
 use super::status::{csx_error, csx_status, guard};
-use crate::beam::joined;
+use crate::beam::{MAX_WIDTH, joined};
 use crate::error::{Fault, require_length};
 use crate::{BeamOptions, BeamSearch};
 
@@ -55,14 +55,16 @@ pub unsafe extern "C" fn csx_beam_new(
             let end_tokens =
                 slice("options.end_tokens", given.end_tokens.cast(), given.end_token_count)?;
             let prompt = slice("options.prompt", given.prompt.cast(), given.prompt_length)?;
-            let decoder = given.decoder.as_ref();
-            (given, end_tokens, prompt, decoder)
+            let decoder =
+                (!given.decoder.is_null()).then(|| shared("options.decoder", given.decoder));
+            (given, end_tokens, prompt, decoder.transpose()?)
         };
         if given.reserved != 0 {
             return Err(Fault::Argument("options.reserved must be 0").into());
         }
         let options = BeamOptions {
-            end_tokens: joined(end_tokens, &[])?,
+            // One past the limit is enough to be refused.
+            end_tokens: joined(&end_tokens[..end_tokens.len().min(MAX_WIDTH + 1)], &[])?,
             prompt: joined(prompt, &[])?,
             length_penalty: given.length_penalty,
             decoder: decoder.map(|decoder| decoder.0.clone()),

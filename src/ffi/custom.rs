@@ -8,7 +8,7 @@ use super::decoder::csx_decoder;
 use super::memory::{Grid, create, growable, shared, text};
 use super::status::{csx_error, csx_status, guard};
 use crate::error::Fault;
-use crate::{Decoder, Iterate, Regularizer};
+use crate::{Decoder, Iterate, Regularizer, headroom};
 
 /// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
 #[repr(C)]
@@ -85,12 +85,14 @@ unsafe fn read_callbacks<'a>(
     count: usize,
 ) -> Result<Vec<(&'a str, Arc<Callback>)>, Fault> {
     const NAME: &str = "regularizers";
+    const BYTES_FOR_EACH: usize = 512;
     if count == 0 {
         return Ok(Vec::new());
     }
     // SAFETY: there is at least one struct, and it starts with its size.
     let size = *unsafe { shared(NAME, first.cast::<usize>()) }?;
     Grid::new(NAME, first.cast::<u8>(), count, size, size)?;
+    headroom::require(count.saturating_mul(BYTES_FOR_EACH))?;
     let read = |index| {
         // SAFETY: the caller's promise; NULL pointers and a size of 0 are a valid struct.
         let given: csx_regularizer = unsafe { growable(NAME, first.byte_add(index * size)) }?;

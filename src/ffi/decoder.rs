@@ -6,7 +6,7 @@ use super::memory::{Grid, create, destroy, exclusive, shared, slice, slice_mut, 
 use super::status::{csx_error, csx_status, guard, status_of};
 use crate::error::require_length;
 use crate::logits::check_vocab;
-use crate::{Batch, Decoder, Form, Logits};
+use crate::{Batch, Decoder, Form, Logits, headroom};
 
 /// Turns logits into a next-token distribution. It is immutable: share it between threads.
 pub struct csx_decoder(pub(super) Decoder);
@@ -48,6 +48,7 @@ pub unsafe extern "C" fn csx_decoder_config(
     let call = || {
         // SAFETY: the header's contract.
         let (decoder, size) = unsafe { (shared("decoder", decoder)?, exclusive("size", size)?) };
+        headroom::require(decoder.0.config().memory_to_write())?;
         let json = decoder.0.config_json() + "\0";
         if !buffer.is_null() {
             require_length("the buffer", capacity, json.len())?;

@@ -1,8 +1,9 @@
 //! Checked views of the caller's memory.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
+use crate::config::MAX_TEXT_BYTES;
 use crate::error::Fault;
 
 /// No struct will grow this far, so a larger `struct_size` was never set.
@@ -79,9 +80,18 @@ pub(super) unsafe fn text<'a>(
     pointer: *const c_char,
 ) -> Result<&'a str, Fault> {
     require_pointer(name, pointer)?;
-    // SAFETY: not NULL, and terminated by the caller's promise.
-    let bytes = unsafe { CStr::from_ptr(pointer) };
-    bytes.to_str().map_err(|error| Fault::Config(format!("{name} is not UTF-8: {error}")))
+    // SAFETY: not NULL, and by the caller's promise every byte up to the NUL can be read.
+    let bytes = unsafe {
+        let len = (0..=MAX_TEXT_BYTES).find(|&index| pointer.add(index).read() == 0);
+        len.map(|len| std::slice::from_raw_parts(pointer.cast(), len))
+    };
+    let bytes = bytes.ok_or_else(|| {
+        Fault::config(format_args!(
+            "{name} is longer than the limit of {MAX_TEXT_BYTES} bytes (1 MiB)"
+        ))
+    })?;
+    str::from_utf8(bytes)
+        .map_err(|error| Fault::config(format_args!("{name} is not UTF-8: {error}")))
 }
 
 /// Sets `*out` to NULL, and then to a new handle if `make` succeeds.
@@ -95,7 +105,11 @@ pub(super) unsafe fn create<T>(
     // SAFETY: the caller's promise.
     let out = unsafe { exclusive("out", out) }?;
     *out = std::ptr::null_mut();
-    *out = Box::into_raw(Box::new(make()?));
+    // `Box::new` would abort if memory ran out. Room for one `T` has the layout of a box of it.
+    let mut room = Vec::new();
+    room.try_reserve_exact(1).map_err(Fault::from)?;
+    room.push(make()?);
+    *out = Box::into_raw(room.into_boxed_slice()).cast();
     Ok(())
 }
 

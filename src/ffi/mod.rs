@@ -11,7 +11,9 @@ mod batch;
 mod beam;
 mod custom;
 mod decoder;
+mod float_mode;
 mod input;
+mod loader;
 mod memory;
 mod output;
 mod sampler;
@@ -20,12 +22,13 @@ mod status;
 use std::ffi::c_char;
 
 use crate::simd::Level;
+pub(crate) use loader::stay_loaded;
 use status::{csx_error, csx_status, guard};
 
 /// Goes up if a program written against an earlier release could break.
-pub const CSX_VERSION_MAJOR: u32 = 0;
+pub const CSX_VERSION_MAJOR: u32 = 1;
 /// Goes up when something is added.
-pub const CSX_VERSION_MINOR: u32 = 1;
+pub const CSX_VERSION_MINOR: u32 = 0;
 /// Goes up for fixes.
 pub const CSX_VERSION_PATCH: u32 = 0;
 

@@ -4,6 +4,7 @@ use std::ffi::c_char;
 use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::float_mode::DefaultFloatMode;
 use crate::{Error, ErrorKind};
 
 /// CSX_OK, or what went wrong. Later releases may add failures.
@@ -73,6 +74,7 @@ pub(super) unsafe fn guard(
     error: *mut csx_error,
     call: impl FnOnce() -> Result<(), Error>,
 ) -> csx_status {
+    let _mode = DefaultFloatMode::enter();
     let outcome = catch_unwind(AssertUnwindSafe(call));
     // SAFETY: the caller's promise. The struct holds only bytes, so any address is aligned.
     if let Some(error) = unsafe { error.as_mut() } {

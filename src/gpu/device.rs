@@ -43,6 +43,8 @@ pub(super) fn required_limits() -> wgpu::Limits {
 impl Device {
     /// Opens the fastest adapter. With `hardware_only`, a software one is refused unopened.
     pub fn open(hardware_only: bool) -> Result<Self, Failure> {
+        // A driver keeps threads that call back into this code.
+        crate::ffi::stay_loaded();
         without_panic(|| {
             let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
                 // The debug flags load validation layers, which print.

@@ -102,7 +102,10 @@ impl<V> Reference<V> {
     where
         V: Real<S>,
     {
-        Self { gain: V::of(simd, temperature.recip().min(LARGEST_GAIN)), ln_total: V::of(simd, 0.0) }
+        Self {
+            gain: V::of(simd, temperature.recip().min(LARGEST_GAIN)),
+            ln_total: V::of(simd, 0.0),
+        }
     }
 
     #[inline(always)]

@@ -12,6 +12,10 @@ use crate::scratch::Arena;
 use crate::simd::*;
 use crate::support::Tokens;
 
+/// Below this, the factor on the scores would not fit in an f32. Only scores within 1e-36 of the best
+/// can tell the difference.
+const LOWEST_TEMPERATURE: f64 = 1e-38;
+
 /// The softmax of some scores: a decoder's q, or the raw model's distribution.
 #[derive(Clone, Copy)]
 pub(crate) struct Distribution<'r, 'a> {
@@ -30,14 +34,14 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         temperature: f64,
         arena: &mut Arena<'a>,
     ) -> Self {
-        let values = scores.values();
+        let (values, temperature) = (scores.values(), temperature.max(LOWEST_TEMPERATURE));
         let weigher = Weigher::new(values, temperature);
         let block_masses = arena.take(values.peaks.len());
         weigher.block_masses(simd, values, block_masses);
         let total = draw::sum(block_masses);
         let to_log_prob = ToLogProb {
             max: values.max,
-            gain: (temperature.recip() as f32).min(f32::MAX),
+            gain: temperature.recip() as f32,
             ln_total: total.ln() as f32,
         };
         Self { scores, weigher, block_masses, total, to_log_prob }

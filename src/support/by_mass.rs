@@ -76,11 +76,13 @@ impl Prefix {
                 depth = (depth + FLOOR_STEP).min(Weigher::DEPTH);
                 continue;
             }
-            let guess = ranks.guess_boundary(simd, target / above_floor.reduce_sum(), arena.scope());
+            let guess =
+                ranks.guess_boundary(simd, target / above_floor.reduce_sum(), arena.scope());
             let mut cut = Cut::find_near(simd, ranks, target, guess, arena.scope());
             if self.centre.is_some() && is_close_call(simd, kept, keys, cut.key, centre, doubt) {
                 rekey_precisely(simd, row, self.temperature, kept, keys, cut.key);
-                let (ranks, guess) = (Ranks { keys, weights: Some(weights) }, -2.0 * doubt..2.0 * doubt);
+                let (ranks, guess) =
+                    (Ranks { keys, weights: Some(weights) }, -2.0 * doubt..2.0 * doubt);
                 cut = Cut::find_near(simd, ranks, target, guess, arena);
             }
             return cut.apply(simd, kept, Some(Ranks { keys, weights: Some(weights) }));

@@ -65,13 +65,19 @@ impl<'a> Ranks<'a> {
         };
         let (keys, weights) = (arena.take(SAMPLED_VECTORS), arena.take(SAMPLED_VECTORS));
         for index in 0..SAMPLED_VECTORS {
-            (keys[index], weights[index]) = (self.keys[index * stride], all_weights[index * stride]);
+            (keys[index], weights[index]) =
+                (self.keys[index * stride], all_weights[index * stride]);
         }
         let sample = Ranks { keys, weights: Some(weights) };
         let total = sample.weight_from(simd, ALL_KEYS.start);
         let mut key_at = |share: f64| Cut::find(simd, sample, share * total, arena.scope()).key;
-        let lowest = if share + SAMPLE_ERROR < 1.0 { key_at(share + SAMPLE_ERROR) } else { ALL_KEYS.start };
-        lowest..if share > SAMPLE_ERROR { key_at(share - SAMPLE_ERROR).next_up() } else { ALL_KEYS.end }
+        let lowest =
+            if share + SAMPLE_ERROR < 1.0 { key_at(share + SAMPLE_ERROR) } else { ALL_KEYS.start };
+        lowest..if share > SAMPLE_ERROR {
+            key_at(share - SAMPLE_ERROR).next_up()
+        } else {
+            ALL_KEYS.end
+        }
     }
 
     #[inline(always)]

@@ -17,6 +17,7 @@ void check(int holds, const char *text, const char *file, int line);
 
 csx_decoder *decoder_of(const char *config);
 
+void test_hosts(void);
 void test_core(void);
 void test_batch(void);
 void test_handles(void);

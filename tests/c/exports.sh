@@ -1,14 +1,11 @@
 #!/bin/sh
-# The shared library in folder $1 exports the header's functions, and nothing else.
+# The header declares the listed functions, and the shared library in folder $1 exports nothing else.
 set -eu
+export LC_ALL=C
+sed -n 's/^[a-z].*[ *]\(csx_[a-z_]*\)(.*/\1/p' include/composimplex.h | sort | diff tests/abi/symbols.txt -
 if [ "$(uname)" = Darwin ]; then
-    exported=$(nm -gUj "$1/libcomposimplex.dylib" | sed 's/^_//' | sort)
+    nm -gUj "$1/libcomposimplex.dylib" | sed 's/^_//'
 else
-    exported=$(nm -D --defined-only "$1/libcomposimplex.so" | awk '{print $3}' | sort)
-fi
-declared=$(sed -n 's/^[a-z].*[ *]\(csx_[a-z_]*\)(.*/\1/p' include/composimplex.h | sort)
-if [ -z "$declared" ] || [ "$exported" != "$declared" ]; then
-    printf 'exported:\n%s\n\ndeclared:\n%s\n' "$exported" "$declared"
-    exit 1
-fi
-echo "exports: the header's $(echo "$declared" | grep -c .) functions, and nothing else"
+    nm -D --defined-only "$1/libcomposimplex.so" | awk '{print $3}'
+fi | sort | diff tests/abi/symbols.txt -
+echo "exports: the header's $(grep -c . tests/abi/symbols.txt) functions, and nothing else"

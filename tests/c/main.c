@@ -23,6 +23,7 @@ csx_decoder *decoder_of(const char *config) {
 }
 
 int main(void) {
+    test_hosts();
     test_core();
     test_batch();
     test_handles();

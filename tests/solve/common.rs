@@ -1,6 +1,7 @@
 //! Rows and assertions that several tests share.
 
-use composimplex::Decoder;
+use composimplex::{Decoder, Logits};
+use serde_json::Value;
 
 pub const NEVER: f32 = f32::NEG_INFINITY;
 pub const RECORDED_VOCAB: usize = 49152;
@@ -68,4 +69,19 @@ pub fn assert_near(found: impl Into<f64>, expected: f64) {
         (found - expected).abs() <= 1e-4 * expected.abs().max(1.0),
         "{found} is not {expected}"
     );
+}
+
+/// The answer is a distribution, and every output agrees with it.
+pub fn assert_valid(config: &Value, row: &[f32]) {
+    let mut solved = row.to_vec();
+    let decoder = decoder(config);
+    decoder.solve(&mut solved).unwrap();
+    let total: f64 = solved.iter().map(|&u| f64::from(u).exp()).sum();
+    assert!((total - 1.0).abs() < 1e-5, "total {total}");
+    assert!(solved.iter().zip(row).all(|(&u, &logit)| u <= 0.0 && (logit > -1e30 || u == NEVER)));
+
+    let outcome = decoder.request(Logits::new(row)).token(1, 2).metrics().gap().run().unwrap();
+    assert!(solved[outcome.token.unwrap() as usize] > NEVER);
+    assert_eq!(outcome.log_prob, Some(solved[outcome.token.unwrap() as usize]));
+    assert!(outcome.gap.unwrap() >= 0.0 && outcome.metrics.unwrap().js_q_p <= 0.6932);
 }

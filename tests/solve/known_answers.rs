@@ -120,3 +120,13 @@ fn a_bad_row_is_named_and_untouched() {
 fn a_bad_config_is_refused() {
     assert_eq!(Decoder::new("top_p: 2").unwrap_err().kind(), ErrorKind::InvalidConfig);
 }
+
+#[test]
+fn a_temperature_below_the_range_of_f32_acts_as_1e_38() {
+    let row = [0.0, -1e-38, -1.0];
+    for config in
+        ["temperature: 1e-38", "temperature: 1e-60", "{temperature: 1e-30, lambda: 1e-30}"]
+    {
+        assert_close(&q(config, &row), &[0.731_059, 0.268_941, 0.0]);
+    }
+}

@@ -91,6 +91,11 @@ pub fn wide_objectives() -> impl Strategy<Value = Value> {
     objectives(&[1e-4, 1e-2, 0.5, 1.0, 3.0, 1e2, 1e4], &[1, 2, 3, 16, 256, 4096])
 }
 
+/// A step on which mirror ascent is allowed to run.
+pub fn allowed_lr(config: &Value, lr: f64) -> f64 {
+    lr.min(1.9 / config["lambda"].as_f64().unwrap())
+}
+
 pub fn with_mirror_ascent(mut config: Value, steps: u32, lr: f64, tol: f64) -> Value {
     config["solver"] = json!("mirror_ascent");
     config["optimizer"] = json!({"steps": steps, "lr": lr, "tol": tol});

@@ -9,25 +9,6 @@ use crate::common::*;
 use crate::problems::*;
 use crate::reference::{self, Objective};
 
-fn assert_valid(config: &Value, row: &[f32]) {
-    let mut solved = row.to_vec();
-    let decoder = decoder(config);
-    decoder.solve(&mut solved).unwrap();
-    let total: f64 = solved.iter().map(|&u| f64::from(u).exp()).sum();
-    assert!((total - 1.0).abs() < 1e-5, "total {total}");
-    assert!(solved.iter().zip(row).all(|(&u, &logit)| u <= 0.0 && (logit > -1e30 || u == NEVER)));
-
-    let outcome = decoder.request(Logits::new(row)).token(1, 2).metrics().gap().run().unwrap();
-    assert!(solved[outcome.token.unwrap() as usize] > NEVER);
-    assert_eq!(outcome.log_prob, Some(solved[outcome.token.unwrap() as usize]));
-    assert!(outcome.gap.unwrap() >= 0.0 && outcome.metrics.unwrap().js_q_p <= 0.6932);
-}
-
-/// A step on which mirror ascent is allowed to run.
-fn allowed_lr(config: &Value, lr: f64) -> f64 {
-    lr.min(1.9 / config["lambda"].as_f64().unwrap())
-}
-
 proptest! {
     #![proptest_config(seeded())]
 
@@ -93,11 +74,6 @@ proptest! {
     }
 
     #[test]
-    fn the_exact_solver_matches_the_reference(row in rows(20), config in wide_objectives()) {
-        assert_close(&q(&config, &row), &reference::solve(&row, &config));
-    }
-
-    #[test]
     fn mirror_ascent_matches_the_reference(
         row in rows(300),
         config in ordinary_objectives(),
@@ -134,15 +110,4 @@ fn ten_thousand_tiny_steps_are_not_lost_to_rounding() {
         with_mirror_ascent(json!({"temperature": 0.5, "regularizers": terms}), 10_000, 1e-7, 0.0);
     let row = &recorded_row(0)[..64];
     assert_close(&q(&config, row), &reference::solve(row, &config));
-}
-
-#[test]
-fn mirror_ascent_matches_the_reference_on_a_whole_vocabulary() {
-    for (k, lr) in [(16, 0.1), (4096, 1e-3)] {
-        let terms =
-            json!([{"type": "js_to_base"}, {"type": "diversity_gap", "K": k, "gap_tau": 4}]);
-        let config =
-            with_mirror_ascent(json!({"temperature": 1.5, "regularizers": terms}), 10, lr, 0.0);
-        assert_close(&q(&config, &recorded_row(0)), &reference::solve(&recorded_row(0), &config));
-    }
 }

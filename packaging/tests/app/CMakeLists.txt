@@ -13,7 +13,7 @@ else()
   if(composimplex_FOUND)
     message(FATAL_ERROR "another major version was accepted")
   endif()
-  find_package(composimplex 0.1 REQUIRED)
+  find_package(composimplex 1.0 REQUIRED)
 endif()
 
 add_executable(shared app.cpp)

@@ -164,8 +164,10 @@ impl<V> Bounds<V> {
         V: Real<S>,
     {
         let (depth, lift, zero) = (x * self.least_a, height * self.most_b, V::of(x.token(), 0.0));
-        let surely = lift.simd_eq(zero) | (lift.simd_le(self.small_lift) & depth.simd_le(self.deep));
-        surely.all_true() || (lift * (depth + lift).min(zero).exp()).simd_le(self.allowed).all_true()
+        let surely =
+            lift.simd_eq(zero) | (lift.simd_le(self.small_lift) & depth.simd_le(self.deep));
+        surely.all_true()
+            || (lift * (depth + lift).min(zero).exp()).simd_le(self.allowed).all_true()
     }
 }
 

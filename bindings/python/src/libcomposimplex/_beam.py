@@ -33,6 +33,7 @@ class BeamSearch:
         width: How many beams stay live, and how many finished sequences are kept.
         max_length: The most tokens to generate.
         end_tokens: The tokens that finish a sequence.
+        length_penalty: A score is the log-probability over the length to this power.
         decoder: Scores by its q, in place of the raw model.
         prompt: What the decoder's penalties see before the generated tokens.
     """
@@ -43,7 +44,7 @@ class BeamSearch:
         max_length: int,
         *,
         end_tokens: Integers = (),
-        length_penalty: float = 1.0,
+        length_penalty: float = 0.0,
         decoder: Decoder | Config | None = None,
         prompt: Integers = (),
     ) -> None:

@@ -1,0 +1,2 @@
+debian build-essential
+make test-stress test-fuzz-targets

@@ -1,0 +1,173 @@
+// Calls in any order, on any sizes, strides, types, masks and float bits.
+
+#include "input.hpp"
+
+using namespace fuzz;
+
+namespace {
+
+template <class Handle>
+auto owned(csx_status status, Handle *&handle, void (*free_handle)(Handle *)) {
+    REQUIRE(succeeded(status) == (handle != nullptr));
+    return std::shared_ptr<Handle>(handle, free_handle);
+}
+
+std::vector<int32_t> tokens(Choices &choose) {
+    std::vector<int32_t> some(choose.below(6));
+    for (auto &token : some) token = choose.rarely() ? choose.any<int32_t>() : int32_t(choose.below(8));
+    return some;
+}
+
+void check_overwritten(const Input &input, size_t row, int32_t form) {
+    double mass = 0;
+    for (size_t index = 0; index < input.used(row); index++) {
+        double value = input.at(row, index);
+        REQUIRE(form == CSX_FORM_PROB ? value >= 0 : value <= 0);
+        mass += form == CSX_FORM_PROB ? value : std::exp(value);
+    }
+    // Half precision rounds ln q by up to 1/32.
+    REQUIRE(std::fabs(mass - 1) < (input.c.dtype == CSX_F32 ? 1e-4 : 0.04));
+}
+
+void check_result(const csx_result &result, const csx_output &output, const Input &input, size_t row) {
+    if (output.wanted & CSX_WANT_TOKEN) {
+        REQUIRE(size_t(result.token) < input.c.vocab && result.log_prob <= 0 && result.log_prob > -INFINITY);
+    }
+    if (output.wanted & CSX_WANT_RAW_LOG_PROB) REQUIRE(result.raw_log_prob <= 0);
+    if (output.wanted & CSX_WANT_GAP) REQUIRE(result.gap >= 0);
+    if (output.wanted & CSX_WANT_METRICS) {
+        REQUIRE(result.entropy >= 0 && result.kl_q_p >= 0 && result.js_q_p < 0.7 && result.support_size > 0);
+        REQUIRE(result.unique_token_coverage < 1.001 && result.topm_coverage < 1.7 && result.diversity_gap < 1.001);
+    }
+    float previous = 1;
+    for (size_t rank = 0; rank < std::min<size_t>(result.sparse_count, output.sparse_capacity); rank++) {
+        auto [id, prob] = output.sparse[row * output.sparse_capacity + rank];
+        REQUIRE(size_t(id) < input.c.vocab && prob > 0 && prob <= previous);
+        previous = prob;
+    }
+    REQUIRE(result.alternative_count <= output.alternative_capacity);
+    if (output.overwrite) check_overwritten(input, row, output.overwrite_with);
+}
+
+struct Session {
+    Choices choose;
+    Decoder decoder{};
+    std::shared_ptr<csx_sampler> sampler{};
+    std::shared_ptr<csx_beam> beam{};
+    size_t live_beams = 0;
+
+    void run_batch() {
+        Input input(choose, choose.below(4));
+        size_t rows = input.rows;
+        std::vector<uint64_t> seeds(rows, choose.any<uint8_t>());
+        std::vector<int32_t> history = tokens(choose);
+        std::vector<const int32_t *> histories(rows, history.data());
+        std::vector<size_t> lengths(rows, history.size());
+        std::vector<const csx_decoder *> decoders(rows, decoder.get());
+        std::vector<const csx_sampler *> samplers(rows, sampler.get());
+        csx_settings settings{};
+        settings.struct_size = sizeof settings;
+        settings.threads = int32_t(choose.rarely() ? choose.any<int8_t>() : 0);
+        settings.backend = choose.rarely() ? choose.one_of({-1, 1, 2, 4}) : 0;
+        if (choose.below(4) == 1) {
+            settings.samplers = samplers.data();
+        } else {
+            if (choose.often()) settings.decoders = decoders.data();
+            else settings.decoder = decoder.get();
+            settings.seeds = settings.steps = choose.rarely() ? nullptr : seeds.data();
+            settings.histories = histories.data(), settings.history_lengths = lengths.data();
+        }
+
+        csx_output output{};
+        output.struct_size = sizeof output;
+        output.wanted = uint32_t(choose.below(17));
+        output.sparse_capacity = choose.below(20), output.alternative_capacity = choose.below(5);
+        std::vector<csx_token_prob> sparse(rows * output.sparse_capacity);
+        std::vector<csx_alternative> alternatives(rows * output.alternative_capacity);
+        std::vector<csx_result> results(rows);
+        for (auto &result : results) result.status = -1;
+        output.sparse = sparse.data(), output.alternatives = alternatives.data();
+        output.results = results.data(), output.result_size = sizeof(csx_result);
+        output.rank_by = int32_t(choose.below(2));
+        if (choose.often()) output.overwrite = input.bytes.data(), output.overwrite_with = int32_t(choose.below(2));
+
+        const std::vector<uint8_t> before = input.bytes;
+        bool all_solved = succeeded(csx_batch_run(&input.c, &settings, &output, &error));
+        for (size_t row = 0; row < rows; row++) {
+            bool solved = results[row].status == CSX_OK;
+            REQUIRE(solved || !all_solved);
+            if (solved) check_result(results[row], output, input, row);
+            size_t from = (row * input.stride + (solved && output.overwrite ? input.used(row) : 0)) * input.entry_size;
+            size_t until = std::min((row + 1) * input.stride * input.entry_size, before.size());
+            REQUIRE(std::equal(before.begin() + from, before.begin() + until, input.bytes.begin() + from));
+        }
+    }
+
+    void use_sampler() {
+        csx_sampler *made;
+        int32_t token;
+        switch (choose.below(5)) {
+            case 0: sampler = owned(csx_sampler_new(decoder.get(), 1, &made, &error), made, csx_sampler_free); break;
+            case 1: sampler = owned(csx_sampler_clone(sampler.get(), &made, &error), made, csx_sampler_free); break;
+            case 2: csx_sampler_reset(sampler.get()), csx_sampler_set_seed(sampler.get(), choose.any<uint64_t>()); break;
+            case 3:
+                for (int32_t accepted : tokens(choose)) succeeded(csx_sampler_accept(sampler.get(), accepted, &error));
+                break;
+            case 4: {
+                auto row = choose.logits(choose.below(300));
+                if (succeeded(csx_sampler_sample(sampler.get(), row.data(), row.size(), nullptr, &token, &error))) {
+                    REQUIRE(row.at(token) > -1e30f);
+                }
+            }
+        }
+    }
+
+    void start_beam() {
+        auto ends = tokens(choose), prompt = tokens(choose);
+        csx_beam_options options{sizeof options, choose.below(5), choose.below(5), ends.data(), ends.size(),
+                                 choose.often() ? decoder.get() : nullptr, prompt.data(), prompt.size(),
+                                 choose.often() ? choose.any<float>() : 1, 0};
+        csx_beam *made;
+        beam = owned(csx_beam_new(&options, &made, &error), made, csx_beam_free);
+        live_beams = 1;
+    }
+
+    void step_beam() {
+        Input input(choose, choose.rarely() ? choose.below(5) : live_beams);
+        std::vector<csx_extension> beams(choose.rarely() ? choose.below(4) : 4);
+        if (succeeded(csx_beam_step(beam.get(), &input.c, beams.data(), beams.size(), &live_beams, &error))) {
+            for (size_t index = 0; index < live_beams; index++) {
+                REQUIRE(size_t(beams.at(index).parent) < input.rows && size_t(beams[index].token) < input.c.vocab);
+            }
+        }
+        std::vector<int32_t> sequence(choose.below(6));
+        size_t rank = choose.below(csx_beam_finished_count(beam.get()) + 1), length;
+        double score;
+        if (succeeded(csx_beam_finished(beam.get(), rank, sequence.data(), sequence.size(), &length, nullptr, &score, &error))) {
+            REQUIRE(length > 0 && score <= 0);
+        }
+    }
+};
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    Session session{Choices(bytes, size)};
+    Choices &choose = session.choose;
+    for (int calls = 0; calls < 24 && choose.remain(); calls++) {
+        switch (calls == 0 ? 0 : choose.below(8)) {
+            case 0: session.decoder = load(choose.config(), choose.rarely() ? choose.any<float>() : 0); break;
+            case 1: {
+                // The longest rows reach the code for large supports.
+                size_t vocab = choose.rarely() ? choose.one_of({1100, 5000, 70000}) : choose.below(600);
+                check_short_calls(session.decoder, choose.logits(vocab), choose.any<uint64_t>());
+                break;
+            }
+            case 2: session.use_sampler(); break;
+            case 3: session.start_beam(); break;
+            case 4: session.step_beam(); break;
+            default: session.run_batch();
+        }
+    }
+    return 0;
+}

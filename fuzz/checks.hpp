@@ -1,0 +1,69 @@
+// What every call must satisfy, whatever its input.
+#pragma once
+
+#include <composimplex.h>
+
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace fuzz {
+
+inline csx_error error;
+
+inline void require(bool holds, const char *claim, int line) {
+    if (holds) return;
+    std::fprintf(stderr, "line %d: %s (last message: \"%s\")\n", line, claim, error.message);
+    std::abort();
+}
+#define REQUIRE(condition) fuzz::require((condition), #condition, __LINE__)
+
+// Whether a call succeeded. A failure must be a clean one, with a message.
+inline bool succeeded(csx_status status) {
+    REQUIRE(status != CSX_INTERNAL && std::strcmp(csx_status_name(status), "CSX_UNKNOWN") != 0);
+    REQUIRE((status == CSX_OK) == (error.message[0] == 0));
+    return status == CSX_OK;
+}
+
+using Decoder = std::shared_ptr<csx_decoder>;
+
+// The user data is the value to give every token, and 1 fails.
+inline int32_t constant_gradient(void *value, const csx_iterate *at, float *gradient) {
+    std::fill_n(gradient, at->count, *static_cast<float *>(value));
+    return *gradient == 1;
+}
+
+// Null if the config is refused.
+inline Decoder load(const std::string &config, float gradient = 0) {
+    auto value = std::make_unique<float>(gradient);
+    csx_regularizer custom{sizeof custom, nullptr, constant_gradient, value.get(),
+                           [](void *released) { delete static_cast<float *>(released); }};
+    csx_decoder *decoder;
+    if (!succeeded(csx_decoder_new_custom(config.c_str(), &custom, 1, &decoder, &error))) return nullptr;
+    static_cast<void>(value.release());
+    return {decoder, csx_decoder_free};
+}
+
+// Solves a row with the two short calls, which must agree.
+inline void check_short_calls(const Decoder &decoder, const std::vector<float> &row, uint64_t seed) {
+    std::vector<float> solved = row;
+    int32_t token = -1;
+    csx_status status = csx_solve(decoder.get(), solved.data(), 1, row.size(), nullptr, &error);
+    REQUIRE(csx_sample(decoder.get(), row.data(), 1, row.size(), &seed, 0, &token, nullptr, &error) == status);
+    if (!succeeded(status)) {
+        REQUIRE(token == -1 && (row.empty() || std::memcmp(solved.data(), row.data(), 4 * row.size()) == 0));
+        return;
+    }
+    double mass = 0;
+    for (size_t id = 0; id < row.size(); id++) {
+        REQUIRE(solved[id] <= 0 && (row[id] > -1e30f || solved[id] == -INFINITY));
+        mass += std::exp(double(solved[id]));
+    }
+    REQUIRE(std::fabs(mass - 1) < 1e-4 && solved.at(token) > -INFINITY);
+}
+
+}  // namespace fuzz

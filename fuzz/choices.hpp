@@ -1,0 +1,80 @@
+// Turns the fuzzer's bytes into configs and rows.
+#pragma once
+
+#include <array>
+#include <random>
+
+#include "checks.hpp"
+
+namespace fuzz {
+
+// Gives zeros once the bytes run out.
+class Choices {
+public:
+    Choices(const uint8_t *bytes, size_t size) : next_(bytes), end_(bytes + size) {}
+
+    bool remain() const { return next_ < end_; }
+
+    template <class T>
+    T any() {
+        T value{};
+        size_t taken = std::min<size_t>(sizeof value, end_ - next_);
+        if (taken) std::memcpy(&value, next_, taken);
+        next_ += taken;
+        return value;
+    }
+    size_t below(size_t limit) { return (limit <= 256 ? any<uint8_t>() : any<uint16_t>()) % limit; }
+    bool often() { return below(2); }
+    bool rarely() { return below(32) == 31; }
+    template <class T>
+    T one_of(std::initializer_list<T> options) { return options.begin()[below(options.size())]; }
+
+    std::string config() {
+        std::string text = "{backend: cpu, temperature: " + scale() + ", lambda: " + scale() +
+                           ", base_distribution: {temperature: " + scale() + "}, support: [";
+        for (size_t rules = below(3); rules > 0; rules--) {
+            std::string type = one_of({"top_k", "top_p", "min_p", "typical", "eta", "epsilon", "top_n_sigma"});
+            std::string value = type == "top_k" ? std::to_string(below(600)) : fraction();
+            text += "{type: " + type + ", value: " + value + ", temperature: " + scale() + "},";
+        }
+        text += "], K: " + std::to_string(one_of({16, 1, 2, 4096})) + ", regularizers: [";
+        for (const char *term : {"entropy", "kl", "js", "quadratic"}) text += below(3) == 1 ? term + std::string(",") : "";
+        if (often()) {
+            text += "{type: coverage, top_m: " + std::to_string(1 + below(40)) +
+                    ", weight_mode: " + one_of({"topm", "reference", "topm_l2", "topm_uniform"}) + "},";
+        }
+        if (often()) text += "{type: diversity, gap_tau: " + scale() + ", normalize: " + one_of({"true", "false"}) + "},";
+        text += rarely() ? "custom]" : "]";
+        if (often()) {
+            text += ", optimizer: {steps: " + std::to_string(1 + below(20)) + ", lr: " + scale() +
+                    ", tol: " + one_of({"0", "1e-5"}) + "}";
+        }
+        if (often()) text += ", repetition_penalty: " + scale() + ", frequency_penalty: -" + scale();
+        if (rarely()) text += ", logit_bias: {" + std::to_string(below(40)) + ": " + one_of({"-inf", "3e38", "-1"}) + "}";
+        return text + (rarely() ? ", chooser: argmax}" : "}");
+    }
+
+    // Random values of one spread, perhaps tied, and then a few with any bits.
+    std::vector<float> logits(size_t count) {
+        std::minstd_rand random(any<uint16_t>());
+        float spread = one_of({10.0f, 0.0f, 1e-40f, 1e-3f, 100.0f, 3e38f}), shift = rarely() ? any<float>() : 0;
+        unsigned levels = one_of({1u << 20, 2u, 64u});
+        std::vector<float> values(count);
+        for (float &value : values) value = shift + float(random() % levels) / float(levels) * spread;
+        for (size_t odd = count ? below(8) : 0; odd > 0; odd--) {
+            values[below(count)] = often() ? any<float>() : one_of({-INFINITY, 30.0f, -1e30f, -9e29f, INFINITY, 3.4e38f});
+        }
+        return values;
+    }
+
+private:
+    std::string scale() {
+        if (!rarely()) return one_of({"0.5", "1", "0.1", "1e-4", "30", "1e4"});
+        return std::to_string(1 + below(9)) + "e" + std::to_string(int(below(631)) - 323);
+    }
+    std::string fraction() { return one_of({"0.9", "0", "1", "0.5", "0.05", "1e-7", "1e-300", "0.9999999"}); }
+
+    const uint8_t *next_, *end_;
+};
+
+}  // namespace fuzz

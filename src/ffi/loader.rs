@@ -1,0 +1,16 @@
+//! Keeps the library loaded once it has threads of its own, whose code `dlclose` would unmap.
+
+/// Pins whichever shared object holds this code: ours, or a plug-in that links the static library.
+/// In a program's own executable the lookup fails, and nothing needs doing.
+pub(crate) fn stay_loaded() {
+    #[cfg(all(unix, not(target_feature = "crt-static")))]
+    // SAFETY: all zeros is a valid `Dl_info`, and on success it names a file that is already
+    // loaded, so `dlopen` runs no code.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(stay_loaded as *const libc::c_void, &raw mut info) != 0 {
+            // The handle is never closed.
+            libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        }
+    }
+}

@@ -1,0 +1,493 @@
+/* libcomposimplex: turns a language model's logits into its next-token distribution.
+ * SPDX-License-Identifier: MIT OR Apache-2.0
+ * Generated from src/ffi by `make header`.
+ *
+ * Conventions
+ *
+ * - A call that can fail returns a csx_status, and takes a last argument `error`, which may be NULL.
+ * - A bad argument touches nothing but `error` (and sets a new handle to NULL).
+ * - Zero rows is success. A bad row is left byte for byte as it was, the other rows are solved,
+ *   and the call returns the first bad row's status.
+ * - A logit of -inf, or at most -1e30, is masked. If any is +inf, those tokens are the only
+ *   candidates. A NaN fails the row. Every tie goes to the lower token id.
+ * - You own every buffer. It must be aligned for its type, and if the call writes to it, it must
+ *   overlap no other. The library keeps no pointer after a call, but for a regulariser's.
+ * - Free each handle once, after its last use. Functions that return nothing ignore a NULL handle.
+ * - A struct marked "Growable" starts with its size: zero all of it, then set `struct_size` and
+ *   the fields you need. Zero is each field's default.
+ */
+
+#ifndef COMPOSIMPLEX_H
+#define COMPOSIMPLEX_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Goes up if a program written against an earlier release could break.
+#define CSX_VERSION_MAJOR 1
+
+// Goes up when something is added.
+#define CSX_VERSION_MINOR 0
+
+// Goes up for fixes.
+#define CSX_VERSION_PATCH 0
+
+// A backend: the library chooses.
+#define CSX_BACKEND_AUTO 1
+
+// A backend: vector kernels on the CPU.
+#define CSX_BACKEND_CPU 2
+
+// A backend: compute shaders.
+#define CSX_BACKEND_GPU 3
+
+// For `csx_settings.threads`: as many as there are cores.
+#define CSX_THREADS_ALL -1
+
+// For `csx_input.dtype`: IEEE single precision.
+#define CSX_F32 0
+
+// For `csx_input.dtype`: IEEE half precision.
+#define CSX_F16 1
+
+// For `csx_input.dtype`: bfloat16.
+#define CSX_BF16 2
+
+// For `csx_output.wanted`: a token, and its log-probability under q.
+#define CSX_WANT_TOKEN 1
+
+// For `csx_output.wanted`: the token's log-probability under the raw model. Needs CSX_WANT_TOKEN.
+#define CSX_WANT_RAW_LOG_PROB 2
+
+// For `csx_output.wanted`: the distribution's metrics.
+#define CSX_WANT_METRICS 4
+
+// For `csx_output.wanted`: a bound on how far the objective is below its optimum.
+#define CSX_WANT_GAP 8
+
+// For `csx_output.overwrite_with`: ln q, and -inf where q is 0.
+#define CSX_FORM_LOG_PROB 0
+
+// For `csx_output.overwrite_with`: q.
+#define CSX_FORM_PROB 1
+
+// For `csx_output.rank_by`: the decoder's q.
+#define CSX_RANK_BY_DECODER 0
+
+// For `csx_output.rank_by`: the raw model, which is the softmax of the logits as given, before the
+// grammar mask, the bias, the penalties and any temperature.
+#define CSX_RANK_BY_RAW_MODEL 1
+
+// For `csx_result.solver`: all mass on the best token.
+#define CSX_SOLVER_GREEDY 1
+
+// For `csx_result.solver`: a softmax or sparsemax.
+#define CSX_SOLVER_CLOSED_FORM 2
+
+// For `csx_result.solver`: the paper's iteration.
+#define CSX_SOLVER_MIRROR_ASCENT 3
+
+// For `csx_result.solver`: the optimum, by root search.
+#define CSX_SOLVER_EXACT 4
+
+// A beam search in progress. It starts with one live beam. Use it from one thread at a time.
+typedef struct csx_beam csx_beam;
+
+// Turns logits into a next-token distribution. It is immutable: share it between threads.
+typedef struct csx_decoder csx_decoder;
+
+// One sequence: a decoder, a seed, and the accepted tokens, whose number is the step. Calls that
+// take it as const may overlap; the others need it to themselves.
+typedef struct csx_sampler csx_sampler;
+
+// CSX_OK, or what went wrong. Later releases may add failures.
+typedef int32_t csx_status;
+
+// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
+typedef struct csx_error {
+    char message[512];
+} csx_error;
+
+// A batch of logits. Growable.
+typedef struct csx_input {
+    // sizeof(csx_input).
+    size_t struct_size;
+    // The first row.
+    const void *logits;
+    // The number of rows.
+    size_t rows;
+    // The true vocabulary: 1 to 2^24.
+    size_t vocab;
+    // The entries in a row; 0 is `vocab`. In a dense row, those from `vocab` on are padding: never
+    // read, and given no mass.
+    size_t width;
+    // The entries from the start of one row to the start of the next; 0 is `width`.
+    size_t stride;
+    // Optional. Makes each row a list of candidates in any order: this holds the token id of each
+    // entry of `logits`, with the same stride. Tokens that are not listed are masked, and ids from
+    // `vocab` on are padding.
+    const int32_t *candidate_ids;
+    // Optional. How many candidates each row has, at most `width`; NULL is `width` for all.
+    const size_t *candidate_counts;
+    // Optional. A grammar mask for each row, as XGrammar and llguidance make them: token t is
+    // allowed if bit t % 32 of word t / 32 is set.
+    const uint32_t *masks;
+    // The words from one row's mask to the next; 0 is (vocab + 31) / 32.
+    size_t mask_stride;
+    // CSX_F32, CSX_F16 or CSX_BF16.
+    int32_t dtype;
+    // Must be 0.
+    int32_t reserved;
+} csx_input;
+
+// How each row is decoded. Set exactly one of `decoder`, `decoders` and `samplers`. Growable.
+typedef struct csx_settings {
+    // sizeof(csx_settings).
+    size_t struct_size;
+    // One decoder for every row.
+    const struct csx_decoder *decoder;
+    // A decoder for each row.
+    const struct csx_decoder *const *decoders;
+    // A sampler for each row. It supplies the decoder, the seed, the step and the history, so leave
+    // those out. It accepts nothing.
+    const struct csx_sampler *const *samplers;
+    // A seed for each row. Needed, with `steps`, if any row draws a token.
+    const uint64_t *seeds;
+    // A step for each row.
+    const uint64_t *steps;
+    // Optional. For each row, the tokens so far, oldest first, for the penalties.
+    const int32_t *const *histories;
+    // The length of each history. An empty history's pointer may be NULL.
+    const size_t *history_lengths;
+    // CSX_BACKEND_AUTO, _CPU or _GPU; 0 follows the first row's decoder.
+    int32_t backend;
+    // At most this many threads, or CSX_THREADS_ALL; 0 follows the first row's decoder.
+    int32_t threads;
+} csx_settings;
+
+// The results for one row. It may grow at the end: see `csx_output.result_size`.
+//
+// For a row that failed, and for what was not asked for, `token` is -1, a float is NaN and any
+// other number is 0.
+typedef struct csx_result {
+    // CSX_OK, or why the row failed.
+    csx_status status;
+    // The chosen token.
+    int32_t token;
+    // Its log-probability under q.
+    float log_prob;
+    // Its log-probability under the raw model.
+    float raw_log_prob;
+    // How many tokens have a probability above 0, which may be more than `sparse_capacity`.
+    uint32_t sparse_count;
+    // How many alternatives were written.
+    uint32_t alternative_count;
+    // A CSX_SOLVER_ constant.
+    int32_t solver;
+    // CSX_BACKEND_CPU or CSX_BACKEND_GPU: where the row was solved.
+    int32_t backend;
+    // Steps of mirror ascent, or rounds of the exact solver's search.
+    uint32_t iterations;
+    // The objective at q is at most this far below its optimum.
+    float gap;
+    // The metrics start here. They use K = 16, m = 8 and tau = 1 whatever the objective.
+    // This is KL(q || p), in nats.
+    float kl_q_p;
+    // The Jensen-Shannon divergence of q and p, in nats.
+    float js_q_p;
+    // The entropy of q, in nats.
+    float entropy;
+    // The expected number of distinct tokens in K draws, divided by K.
+    float unique_token_coverage;
+    // The coverage utility with topm_uniform weights.
+    float topm_coverage;
+    // The diversity-gap utility with normalised weights.
+    float diversity_gap;
+    // e to the entropy.
+    float effective_choices;
+    // How many tokens the support rules kept.
+    uint32_t support_size;
+} csx_result;
+
+// A token and its probability under q.
+typedef struct csx_token_prob {
+    int32_t id;
+    float prob;
+} csx_token_prob;
+
+// A likely token, with its log-probability under q (-inf if it has no mass) and the raw model.
+typedef struct csx_alternative {
+    int32_t id;
+    float log_prob;
+    float raw_log_prob;
+} csx_alternative;
+
+// What to compute, and where to put it. Every part is optional. Growable.
+typedef struct csx_output {
+    // sizeof(csx_output).
+    size_t struct_size;
+    // One for each row. Needed for `wanted`, `sparse` and `alternatives`.
+    struct csx_result *results;
+    // sizeof(csx_result).
+    size_t result_size;
+    // Set this to `csx_input.logits` to have each row overwritten with its distribution, in the
+    // input's own type and layout.
+    void *overwrite;
+    // `sparse_capacity` entries for each row: its tokens with a probability above 0, best first.
+    struct csx_token_prob *sparse;
+    size_t sparse_capacity;
+    // `alternative_capacity` entries for each row: its most likely tokens, best first.
+    struct csx_alternative *alternatives;
+    size_t alternative_capacity;
+    // CSX_WANT_ flags, or-ed together.
+    uint32_t wanted;
+    // A CSX_FORM_ constant.
+    int32_t overwrite_with;
+    // A CSX_RANK_BY_ constant, for the alternatives.
+    int32_t rank_by;
+    // Must be 0.
+    int32_t reserved;
+} csx_output;
+
+// The settings of a beam search. Growable.
+typedef struct csx_beam_options {
+    // sizeof(csx_beam_options).
+    size_t struct_size;
+    // How many beams stay live, and how many finished sequences are kept: 1 to 4,096.
+    size_t width;
+    // The most tokens to generate: at least 1.
+    size_t max_length;
+    // Optional. Up to 4,096 tokens that finish a sequence.
+    const int32_t *end_tokens;
+    size_t end_token_count;
+    // Optional. Scores by this decoder's q; NULL scores by the raw model.
+    const struct csx_decoder *decoder;
+    // Optional. What the decoder's penalties see before the generated tokens. It adds no length.
+    const int32_t *prompt;
+    size_t prompt_length;
+    // A sequence's score is its log-probability divided by its generated length to this power.
+    float length_penalty;
+    // Must be 0.
+    int32_t reserved;
+} csx_beam_options;
+
+// A live beam: row `parent` of the step just taken, followed by `token`.
+typedef struct csx_extension {
+    int32_t parent;
+    int32_t token;
+} csx_extension;
+
+// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
+typedef struct csx_iterate {
+    // The size of the library's version of this struct.
+    size_t struct_size;
+    // The number of tokens in the support, and the length of each array.
+    size_t count;
+    // The token ids, ascending.
+    const int32_t *ids;
+    // The logits, after the bias and the penalties, before any temperature.
+    const float *logits;
+    // The reference distribution. A tiny probability may have rounded to 0.
+    const float *p;
+    // The current distribution. A tiny probability may have rounded to 0.
+    const float *q;
+} csx_iterate;
+
+// A regulariser of your own. Growable.
+typedef struct csx_regularizer {
+    // sizeof(csx_regularizer).
+    size_t struct_size;
+    // Matches `{type: custom, name: NAME}` in the config. NULL is "custom", the config's default.
+    const char *name;
+    // Writes the regulariser's derivative by q for each token, over zeros, and returns 0. Any other
+    // return, or a derivative that is not finite, fails the row with CSX_REGULARIZER_FAILED.
+    //
+    // It is called once a step for each row, possibly from several threads at once. It may call
+    // the library. It must return: no exception and no longjmp.
+    int32_t (*gradient)(void *user_data, const struct csx_iterate *at, float *gradient);
+    // Passed to both callbacks. It must stay valid until `release` would be called.
+    void *user_data;
+    // Optional. Called once, when nothing can call `gradient` any more.
+    void (*release)(void *user_data);
+} csx_regularizer;
+
+// Success.
+#define CSX_OK 0
+
+// A pointer, size, token id or setting is not allowed.
+#define CSX_INVALID_ARGUMENT 1
+
+// The config text was refused.
+#define CSX_INVALID_CONFIG 2
+
+// The row holds a NaN, or its candidate ids are not usable.
+#define CSX_INVALID_LOGITS 3
+
+// Every token of the row is masked.
+#define CSX_EMPTY_SUPPORT 4
+
+// The backend that was asked for cannot run.
+#define CSX_BACKEND_UNAVAILABLE 5
+
+// Memory ran out.
+#define CSX_OUT_OF_MEMORY 6
+
+// A bug in the library. What the call wrote is unspecified.
+#define CSX_INTERNAL 7
+
+// A custom regulariser failed, or gave a gradient that is not finite.
+#define CSX_REGULARIZER_FAILED 8
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The version of the library that is loaded, as "MAJOR.MINOR.PATCH". The string is static.
+const char *csx_version(void);
+
+// The instruction set in use: "avx512", "avx2", "neon" or "baseline". The string is static.
+//
+// The environment variable COMPOSIMPLEX_SIMD, read once, can name a lower one.
+const char *csx_simd_level(void);
+
+// Starts the GPU backend if it has not started, and sets `*name` to a static string that names
+// its adapter. Without one, returns CSX_BACKEND_UNAVAILABLE and the reason.
+csx_status csx_gpu_adapter(const char **name, struct csx_error *error);
+
+// Solves a batch, with any input type, a decoder for each row, and any outputs.
+//
+// A row that fails gets its status in `results`, and nothing else of it is written.
+csx_status csx_batch_run(const struct csx_input *input,
+                         const struct csx_settings *settings,
+                         const struct csx_output *output,
+                         struct csx_error *error);
+
+// Starts a beam search. On failure `*out` is NULL.
+csx_status csx_beam_new(const struct csx_beam_options *options,
+                        struct csx_beam **out,
+                        struct csx_error *error);
+
+// Frees a beam search.
+void csx_beam_free(struct csx_beam *beam);
+
+// Takes one row for each live beam, in order, and writes the new live beams, best first.
+//
+// `capacity`, the length of `extensions`, must be at least the width. `*live` gets their number,
+// and 0 means that the search is over. A beam whose tokens are all masked is dropped, unless that
+// would end the search with nothing. After a failure the search is as it was.
+csx_status csx_beam_step(struct csx_beam *beam,
+                         const struct csx_input *input,
+                         struct csx_extension *extensions,
+                         size_t capacity,
+                         size_t *live,
+                         struct csx_error *error);
+
+// How many sequences have finished so far: at most the width, and 0 for NULL.
+size_t csx_beam_finished_count(const struct csx_beam *beam);
+
+// Reads a finished sequence; rank 0 is the best.
+//
+// `tokens` gets the generated tokens, with the end token if one finished it, and `*length` their
+// number. A `capacity` of `max_length` is always enough, and one too small is
+// CSX_INVALID_ARGUMENT. `tokens`, `log_prob` and `score` may each be NULL.
+csx_status csx_beam_finished(const struct csx_beam *beam,
+                             size_t rank,
+                             int32_t *tokens,
+                             size_t capacity,
+                             size_t *length,
+                             double *log_prob,
+                             double *score,
+                             struct csx_error *error);
+
+// As csx_decoder_new, for a config with custom regularisers. One that the config does not name is
+// released at once. If the call fails, none is released.
+csx_status csx_decoder_new_custom(const char *config,
+                                  const struct csx_regularizer *regularizers,
+                                  size_t count,
+                                  struct csx_decoder **out,
+                                  struct csx_error *error);
+
+// Makes a decoder from a JSON or YAML config, or from a preset's name such as "best_of_k".
+//
+// On failure `*out` is NULL.
+csx_status csx_decoder_new(const char *config, struct csx_decoder **out, struct csx_error *error);
+
+// Frees a decoder. Samplers and beam searches that were made from it keep working.
+void csx_decoder_free(struct csx_decoder *decoder);
+
+// Writes the decoder's config, with every default filled in, as JSON that loads again.
+//
+// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL; a buffer that is
+// too small is CSX_INVALID_ARGUMENT.
+csx_status csx_decoder_config(const struct csx_decoder *decoder,
+                              char *buffer,
+                              size_t capacity,
+                              size_t *size,
+                              struct csx_error *error);
+
+// Overwrites each of `rows` rows of `vocab` logits with ln q: -inf outside the support and where
+// q is 0. `row_status` is NULL, or gets a status for each row.
+csx_status csx_solve(const struct csx_decoder *decoder,
+                     float *logits,
+                     size_t rows,
+                     size_t vocab,
+                     csx_status *row_status,
+                     struct csx_error *error);
+
+// Solves each row and picks one token, or -1 for a row that fails. The logits are only read.
+//
+// A token depends only on the row, the config, the row's seed and `step`; add 1 to `step` for each
+// new token of a sequence. `seeds` may be NULL if the decoder is greedy or chooses by argmax.
+// `row_status` is NULL, or gets a status for each row.
+csx_status csx_sample(const struct csx_decoder *decoder,
+                      const float *logits,
+                      size_t rows,
+                      size_t vocab,
+                      const uint64_t *seeds,
+                      uint64_t step,
+                      int32_t *tokens,
+                      csx_status *row_status,
+                      struct csx_error *error);
+
+// Makes a sampler at step 0. On failure `*out` is NULL.
+csx_status csx_sampler_new(const struct csx_decoder *decoder,
+                           uint64_t seed,
+                           struct csx_sampler **out,
+                           struct csx_error *error);
+
+// Makes an independent copy. On failure `*out` is NULL.
+csx_status csx_sampler_clone(const struct csx_sampler *sampler,
+                             struct csx_sampler **out,
+                             struct csx_error *error);
+
+// Frees a sampler.
+void csx_sampler_free(struct csx_sampler *sampler);
+
+// Chooses the next token from one row, without accepting it; `*token` is -1 if the row fails.
+//
+// `mask` is NULL, or a grammar mask of (vocab + 31) / 32 words. For other types and more outputs,
+// pass the sampler to csx_batch_run.
+csx_status csx_sampler_sample(const struct csx_sampler *sampler,
+                              const float *logits,
+                              size_t vocab,
+                              const uint32_t *mask,
+                              int32_t *token,
+                              struct csx_error *error);
+
+// Adds a token, drawn or from the prompt, and moves on a step.
+csx_status csx_sampler_accept(struct csx_sampler *sampler, int32_t token, struct csx_error *error);
+
+// Forgets the accepted tokens and goes back to step 0. The seed stays.
+void csx_sampler_reset(struct csx_sampler *sampler);
+
+// Changes the seed, so that clones made after a shared prompt can go their own ways.
+void csx_sampler_set_seed(struct csx_sampler *sampler, uint64_t seed);
+
+// The name of a status, such as "CSX_EMPTY_SUPPORT", or "CSX_UNKNOWN". The string is static.
+const char *csx_status_name(csx_status status);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* COMPOSIMPLEX_H */

@@ -1,0 +1,141 @@
+/* Every size, offset and constant of the header, on a 64-bit target. A release may add lines here,
+ * and raise the size of a struct that grows. Any other change breaks programs. */
+
+#include <composimplex.h>
+
+#define IS(name, value) _Static_assert(name == value, #name " has changed")
+#define FIELD(type, name, offset, size) IS(offsetof(type, name), offset); IS(sizeof((type *)0)->name, size)
+
+IS(CSX_VERSION_MAJOR, 1);
+IS(CSX_BACKEND_AUTO, 1);
+IS(CSX_BACKEND_CPU, 2);
+IS(CSX_BACKEND_GPU, 3);
+IS(CSX_THREADS_ALL, -1);
+IS(CSX_F32, 0);
+IS(CSX_F16, 1);
+IS(CSX_BF16, 2);
+IS(CSX_WANT_TOKEN, 1);
+IS(CSX_WANT_RAW_LOG_PROB, 2);
+IS(CSX_WANT_METRICS, 4);
+IS(CSX_WANT_GAP, 8);
+IS(CSX_FORM_LOG_PROB, 0);
+IS(CSX_FORM_PROB, 1);
+IS(CSX_RANK_BY_DECODER, 0);
+IS(CSX_RANK_BY_RAW_MODEL, 1);
+IS(CSX_SOLVER_GREEDY, 1);
+IS(CSX_SOLVER_CLOSED_FORM, 2);
+IS(CSX_SOLVER_MIRROR_ASCENT, 3);
+IS(CSX_SOLVER_EXACT, 4);
+IS(CSX_OK, 0);
+IS(CSX_INVALID_ARGUMENT, 1);
+IS(CSX_INVALID_CONFIG, 2);
+IS(CSX_INVALID_LOGITS, 3);
+IS(CSX_EMPTY_SUPPORT, 4);
+IS(CSX_BACKEND_UNAVAILABLE, 5);
+IS(CSX_OUT_OF_MEMORY, 6);
+IS(CSX_INTERNAL, 7);
+IS(CSX_REGULARIZER_FAILED, 8);
+IS(sizeof(csx_status), 4);
+
+IS(sizeof(csx_error), 512);
+FIELD(csx_error, message, 0, 512);
+
+IS(sizeof(csx_input), 88);
+FIELD(csx_input, struct_size, 0, 8);
+FIELD(csx_input, logits, 8, 8);
+FIELD(csx_input, rows, 16, 8);
+FIELD(csx_input, vocab, 24, 8);
+FIELD(csx_input, width, 32, 8);
+FIELD(csx_input, stride, 40, 8);
+FIELD(csx_input, candidate_ids, 48, 8);
+FIELD(csx_input, candidate_counts, 56, 8);
+FIELD(csx_input, masks, 64, 8);
+FIELD(csx_input, mask_stride, 72, 8);
+FIELD(csx_input, dtype, 80, 4);
+FIELD(csx_input, reserved, 84, 4);
+
+IS(sizeof(csx_settings), 72);
+FIELD(csx_settings, struct_size, 0, 8);
+FIELD(csx_settings, decoder, 8, 8);
+FIELD(csx_settings, decoders, 16, 8);
+FIELD(csx_settings, samplers, 24, 8);
+FIELD(csx_settings, seeds, 32, 8);
+FIELD(csx_settings, steps, 40, 8);
+FIELD(csx_settings, histories, 48, 8);
+FIELD(csx_settings, history_lengths, 56, 8);
+FIELD(csx_settings, backend, 64, 4);
+FIELD(csx_settings, threads, 68, 4);
+
+IS(sizeof(csx_result), 72);
+FIELD(csx_result, status, 0, 4);
+FIELD(csx_result, token, 4, 4);
+FIELD(csx_result, log_prob, 8, 4);
+FIELD(csx_result, raw_log_prob, 12, 4);
+FIELD(csx_result, sparse_count, 16, 4);
+FIELD(csx_result, alternative_count, 20, 4);
+FIELD(csx_result, solver, 24, 4);
+FIELD(csx_result, backend, 28, 4);
+FIELD(csx_result, iterations, 32, 4);
+FIELD(csx_result, gap, 36, 4);
+FIELD(csx_result, kl_q_p, 40, 4);
+FIELD(csx_result, js_q_p, 44, 4);
+FIELD(csx_result, entropy, 48, 4);
+FIELD(csx_result, unique_token_coverage, 52, 4);
+FIELD(csx_result, topm_coverage, 56, 4);
+FIELD(csx_result, diversity_gap, 60, 4);
+FIELD(csx_result, effective_choices, 64, 4);
+FIELD(csx_result, support_size, 68, 4);
+
+IS(sizeof(csx_token_prob), 8);
+FIELD(csx_token_prob, id, 0, 4);
+FIELD(csx_token_prob, prob, 4, 4);
+
+IS(sizeof(csx_alternative), 12);
+FIELD(csx_alternative, id, 0, 4);
+FIELD(csx_alternative, log_prob, 4, 4);
+FIELD(csx_alternative, raw_log_prob, 8, 4);
+
+IS(sizeof(csx_output), 80);
+FIELD(csx_output, struct_size, 0, 8);
+FIELD(csx_output, results, 8, 8);
+FIELD(csx_output, result_size, 16, 8);
+FIELD(csx_output, overwrite, 24, 8);
+FIELD(csx_output, sparse, 32, 8);
+FIELD(csx_output, sparse_capacity, 40, 8);
+FIELD(csx_output, alternatives, 48, 8);
+FIELD(csx_output, alternative_capacity, 56, 8);
+FIELD(csx_output, wanted, 64, 4);
+FIELD(csx_output, overwrite_with, 68, 4);
+FIELD(csx_output, rank_by, 72, 4);
+FIELD(csx_output, reserved, 76, 4);
+
+IS(sizeof(csx_beam_options), 72);
+FIELD(csx_beam_options, struct_size, 0, 8);
+FIELD(csx_beam_options, width, 8, 8);
+FIELD(csx_beam_options, max_length, 16, 8);
+FIELD(csx_beam_options, end_tokens, 24, 8);
+FIELD(csx_beam_options, end_token_count, 32, 8);
+FIELD(csx_beam_options, decoder, 40, 8);
+FIELD(csx_beam_options, prompt, 48, 8);
+FIELD(csx_beam_options, prompt_length, 56, 8);
+FIELD(csx_beam_options, length_penalty, 64, 4);
+FIELD(csx_beam_options, reserved, 68, 4);
+
+IS(sizeof(csx_extension), 8);
+FIELD(csx_extension, parent, 0, 4);
+FIELD(csx_extension, token, 4, 4);
+
+IS(sizeof(csx_iterate), 48);
+FIELD(csx_iterate, struct_size, 0, 8);
+FIELD(csx_iterate, count, 8, 8);
+FIELD(csx_iterate, ids, 16, 8);
+FIELD(csx_iterate, logits, 24, 8);
+FIELD(csx_iterate, p, 32, 8);
+FIELD(csx_iterate, q, 40, 8);
+
+IS(sizeof(csx_regularizer), 40);
+FIELD(csx_regularizer, struct_size, 0, 8);
+FIELD(csx_regularizer, name, 8, 8);
+FIELD(csx_regularizer, gradient, 16, 8);
+FIELD(csx_regularizer, user_data, 24, 8);
+FIELD(csx_regularizer, release, 32, 8);
