@@ -29,20 +29,20 @@ impl Drop for DefaultFloatMode {
 mod register {
     use std::arch::asm;
 
-    pub type Bits = u32;
+    pub(super) type Bits = u32;
     /// All of MXCSR but the flags that record exceptions.
-    pub const MODE: Bits = !0x3f;
-    pub const DEFAULT: Bits = 0x1f80;
+    pub(super) const MODE: Bits = !0x3f;
+    pub(super) const DEFAULT: Bits = 0x1f80;
 
     #[inline]
-    pub fn read() -> Bits {
+    pub(super) fn read() -> Bits {
         let mut bits = 0;
         // SAFETY: it stores four bytes in a local.
         unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut bits, options(nostack, preserves_flags)) };
         bits
     }
 
-    pub fn write(bits: Bits) {
+    pub(super) fn write(bits: Bits) {
         // SAFETY: the bits are the mode that Rust expects, or the host's own as its call returns.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const bits, options(nostack)) };
     }
@@ -52,19 +52,19 @@ mod register {
 mod register {
     use std::arch::asm;
 
-    pub type Bits = u64;
-    pub const MODE: Bits = !0;
-    pub const DEFAULT: Bits = 0;
+    pub(super) type Bits = u64;
+    pub(super) const MODE: Bits = !0;
+    pub(super) const DEFAULT: Bits = 0;
 
     #[inline]
-    pub fn read() -> Bits {
+    pub(super) fn read() -> Bits {
         let bits;
         // SAFETY: any program may read FPCR.
         unsafe { asm!("mrs {}, fpcr", out(reg) bits, options(nostack, preserves_flags)) };
         bits
     }
 
-    pub fn write(bits: Bits) {
+    pub(super) fn write(bits: Bits) {
         // SAFETY: the bits are the mode that Rust expects, or the host's own as its call returns.
         unsafe { asm!("msr fpcr, {}", in(reg) bits, options(nostack)) };
     }
@@ -73,13 +73,13 @@ mod register {
 /// Elsewhere the host's mode is left as it is.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod register {
-    pub type Bits = u32;
-    pub const MODE: Bits = !0;
-    pub const DEFAULT: Bits = 0;
+    pub(super) type Bits = u32;
+    pub(super) const MODE: Bits = !0;
+    pub(super) const DEFAULT: Bits = 0;
 
-    pub fn read() -> Bits {
+    pub(super) fn read() -> Bits {
         DEFAULT
     }
 
-    pub fn write(_: Bits) {}
+    pub(super) fn write(_: Bits) {}
 }

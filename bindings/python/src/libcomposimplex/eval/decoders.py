@@ -12,7 +12,9 @@ from .experiment import Experiment, Section, explain, spelling
 
 
 class _Sweep(Section):
-    lambdas: list[Annotated[float, Field(ge=0)]] | None = Field(default=None, alias="lambda", min_length=1)
+    lambdas: list[Annotated[float, Field(ge=0)]] | None = Field(
+        default=None, alias="lambda", min_length=1
+    )
     alpha: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(default=None, min_length=1)
 
 
