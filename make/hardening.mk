@@ -31,16 +31,18 @@ FUZZ_RUSTFLAGS := -Zsanitizer=address -Cpasses=sancov-module -Cllvm-args=-saniti
 # Stable Rust has the sanitizer, behind the switch for unstable flags.
 fuzz-library:
 	RUSTC_BOOTSTRAP=1 RUSTFLAGS='$(FUZZ_RUSTFLAGS)' $(CARGO) rustc --locked --lib --crate-type staticlib \
-		--no-default-features --target $(FUZZ_HOST) --target-dir $(CARGO_TARGET_DIR)/fuzz
+		--config 'profile.dev.package."*".opt-level=2' --no-default-features \
+		--target $(FUZZ_HOST) --target-dir $(CARGO_TARGET_DIR)/fuzz
 
 $(BUILD)/fuzz-%: fuzz/%.cpp $(wildcard fuzz/*.hpp) fuzz-library
 	@mkdir -p $(@D)
 	$(FUZZ_CXX) -std=c++17 -O1 -g $(WARNINGS) -Iinclude -fsanitize=fuzzer,address $< -o $@ \
 		$(CARGO_TARGET_DIR)/fuzz/$(FUZZ_HOST)/debug/libcomposimplex.a
 
+# The entropic schedule would spend most of the time on its own books.
 run-fuzz-%: $(BUILD)/fuzz-%
 	mkdir -p $(BUILD)/corpus-$*
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=4096 -artifact_prefix=$(BUILD)/ \
+	$< -max_total_time=$(FUZZ_SECONDS) -entropic=0 -timeout=10 -max_len=4096 -artifact_prefix=$(BUILD)/ \
 		-dict=fuzz/config.dict $(BUILD)/corpus-$* fuzz/seeds
 
 .SECONDARY: $(FUZZ_TARGETS:%=$(BUILD)/fuzz-%)
