@@ -55,3 +55,7 @@ pub use request::{RankBy, Request};
 pub use sampler::Sampler;
 pub use simd::simd_level;
 pub use {half, ndarray};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/engine.md")]
+struct TheManualsRustRuns;

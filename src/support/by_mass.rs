@@ -5,7 +5,8 @@
 //! pass for the total, ever lower floors are tried until the entries above one hold the share.
 
 use super::SLACK;
-use super::cut::{Cut, Ranks};
+use super::cut::Cut;
+use super::ranks::Ranks;
 use crate::row::{BlockBuffer, LOWEST_LOGIT, List, Scanned, Weigher};
 use crate::scratch::Arena;
 use crate::simd::*;

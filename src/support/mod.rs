@@ -3,6 +3,7 @@
 
 mod by_mass;
 mod cut;
+mod ranks;
 mod thresholds;
 mod tokens;
 mod top_k;

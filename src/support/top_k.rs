@@ -3,7 +3,8 @@
 //! Fold the row's peaks into a few groups for each of the k. The k-th largest group maximum is a
 //! safe floor, since k distinct entries reach it, and little more than k entries usually do.
 
-use super::cut::{Cut, Ranks};
+use super::cut::Cut;
+use super::ranks::Ranks;
 use crate::row::{List, Scanned};
 use crate::scratch::Arena;
 use crate::simd::*;
