@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from statistics import median
 
 import numpy as np
@@ -30,7 +31,7 @@ def main() -> None:
     print("| Threads | Ours (ms) | Transformers | Times faster | Target |\n|---|---|---|---|---|")
     for threads in sorted({1, os.cpu_count() or 1}):
         torch.set_num_threads(threads)
-        sides = [
+        sides: list[Callable[..., torch.Tensor]] = [
             LogitsProcessorList([DecoderProcessor({"preset": "best_of_k", "threads": threads})]),
             LogitsProcessorList([TemperatureLogitsWarper(0.5), TopKLogitsWarper(200)]),
         ]

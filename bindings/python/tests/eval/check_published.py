@@ -3,8 +3,11 @@
 import random
 import sys
 
+from math_verify import verify
+
 from libcomposimplex.eval.experiment import Experiment
 from libcomposimplex.eval.tasks import load_problems, make_task
+from libcomposimplex.eval.tasks.math500 import _parse
 
 
 def load(benchmark, data_file):
@@ -17,9 +20,11 @@ def check_math(data_file):
     assert len(problems) == 500
 
     def accepts(problem, answer):
-        # With the braces, equal strings alone cannot pass: math-verify has to parse both.
-        return task.grade(problem, f"So the result is $\\boxed{{ {answer}\\, }}$.").correct
+        return task.grade(problem, f"So the result is $\\boxed{{{answer}}}$.").correct
 
+    # Equal strings pass at once, so see too that math-verify can read every reference.
+    unread = [p.reference for p in problems if not verify(*[_parse(p.reference)] * 2)]
+    assert unread == [], unread
     rejected = [p.reference for p in problems if not accepts(p, p.reference)]
     assert rejected == [], rejected
     shuffled = random.Random(0).sample([p.reference for p in problems], len(problems))

@@ -83,7 +83,7 @@ def test_ifeval_needs_every_instruction_followed_strictly(load_task):
         length_constraints__number_sentences={"relation": "less than", "num_sentences": 3},
     )
     task, (problem,) = load_task("IFEVAL", rows)
-    assert task.grade(problem, '"Here is Dr. Rain. It pours."').correct
+    assert task.grade(problem, '"Here is Mr. Smith. It pours."').correct
     assert task.grade(problem, '"One. Two. Three."').reason == "length_constraints:number_sentences"
     # The loose reading would drop the first line, and pass it.
     assert task.grade(problem, 'Sure:\n"It pours."').reason == "startend:quotation"
