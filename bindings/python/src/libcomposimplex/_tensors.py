@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from ._batch import run
 from ._decoder import Decoder
-from ._errors import RowError
+from ._errors import RowError, Status
+from ._native import ffi, lib
 from ._results import METRICS
 
+_SMALL_SUPPORT = 1024
 NO_TOKENS: NDArray[np.int32] = np.empty(0, np.int32)
 
 
@@ -160,6 +162,27 @@ class Solver:
             table = np.stack([results.metrics[name] for name in METRICS], axis=1).tolist()
             self.metrics.update((r.index, m) for r, m, ok in zip(rows, table, solved) if ok)
         return solved
+
+
+def solve_while_copying(plan: Plan, logits: torch.Tensor, vocab: int) -> torch.Tensor | None:
+    """ln q in a new tensor, or None if a row fails or the batch needs a `Solver`.
+
+    On a small support the time goes in moving memory, so each row is solved while its copy is still
+    in the core's cache.
+    """
+    is_light = plan.best_tokens_needed(metrics=False) <= _SMALL_SUPPORT
+    is_plain = not plan.window and not plan.takes_mode and plan.config["backend"] != "gpu"
+    if not is_light or not is_plain or vocab < 1:
+        return None
+    if not is_on_host(logits) or logits.dtype != torch.float32:
+        return None
+    log_q = torch.empty(logits.shape, dtype=logits.dtype, device=logits.device)
+    for given, row in zip(logits.detach().numpy(), log_q.numpy(), strict=True):
+        row[:vocab], row[vocab:] = given[:vocab], -np.inf
+        start = ffi.from_buffer("float[]", row)
+        if lib.csx_solve(plan.decoder._handle, start, 1, vocab, ffi.NULL, ffi.NULL) != Status.OK:
+            return None
+    return log_q
 
 
 def is_on_host(tensor: torch.Tensor) -> bool:

@@ -13,7 +13,7 @@ from ._arrays import Array, Integers, as_numpy, integers
 from ._config import Config
 from ._decoder import Decoder, as_decoder
 from ._results import METRICS
-from ._tensors import NO_TOKENS, Plan, Row, Solver
+from ._tensors import NO_TOKENS, Plan, Row, Solver, solve_while_copying
 
 __all__ = ["DecoderProcessor", "generate_arguments"]
 
@@ -92,8 +92,11 @@ class DecoderProcessor(LogitsProcessor):
         histories = self._histories(input_ids) if self._plan.window else [NO_TOKENS] * count
 
         # `generate` keeps the tensor that it passes in, and returns it as the raw logits.
+        vocab = scores.shape[1] if self._vocab is None else min(self._vocab, scores.shape[1])
+        wants_only_q = self._seeds is None and not self._wants_metrics
+        if wants_only_q and (log_q := solve_while_copying(self._plan, scores, vocab)) is not None:
+            return log_q
         log_q = scores.detach().clone(memory_format=torch.contiguous_format)
-        vocab = log_q.shape[1] if self._vocab is None else min(self._vocab, log_q.shape[1])
         solver = Solver(log_q, vocab, self._wants_metrics)
         solver.solve([Row(i, self._plan, histories[i], seeds[i], step) for i in range(count)])
         if solver.failures:

@@ -187,3 +187,11 @@ def test_beam_search_finds_the_same_sequences(model, tokenizer, width, length_pe
         tokens[:length].tolist() for tokens, length in zip(generated, lengths, strict=True)
     ]
     assert [found.score for found in ours] == pytest.approx(theirs.sequences_scores, abs=1e-4)
+
+
+def test_the_scores_given_are_kept_and_a_padded_view_is_solved(recorded):
+    scores = torch.from_numpy(recorded)[:, ::2]
+    before, expected = scores.clone(), scores.contiguous()
+    csx.Decoder("best_of_k").solve(expected, vocab=1000)
+    assert torch.equal(DecoderProcessor("best_of_k", vocab=1000)(NO_IDS, scores), expected)
+    assert torch.equal(scores, before)
