@@ -33,7 +33,9 @@ class VllmEngine:
             arguments = vllm.EngineArgs(**options)
         except TypeError as error:
             raise EvalError(f"vllm: {error}") from error
-        prefix = "" if arguments.create_engine_config().use_v2_model_runner else "Legacy"
+        # A vLLM with no legacy runner has no such attribute.
+        uses_v2 = getattr(arguments.create_engine_config(), "use_v2_model_runner", True)
+        prefix = "" if uses_v2 else "Legacy"
         self._llm = vllm.LLM(
             **options,
             logits_processors=[f"libcomposimplex.vllm:{prefix}DecoderProcessor"],
