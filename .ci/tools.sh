@@ -4,13 +4,14 @@ TOOLS=${COMPOSIMPLEX_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/composimplex-tools}
 mkdir -p "$TOOLS"
 
 # debian PACKAGE...
-debian() {
+debian() (
+    flock 9
     dpkg -s "$@" >/dev/null 2>&1 && return
-    local sudo=
+    sudo=
     [ "$(id -u)" -eq 0 ] || sudo=sudo
     $sudo apt-get update -qq
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
-}
+) 9>"$TOOLS/debian.lock"
 
 # conda NAME SPEC...: installs conda-forge packages in $TOOLS/NAME.
 conda() {
@@ -19,7 +20,7 @@ conda() {
     [ "$(cat "$prefix/.specs" 2>/dev/null)" = "$*" ] && return
     command -v micromamba >/dev/null || { echo "This step needs micromamba on PATH." >&2; return 1; }
     rm -rf "$prefix"
-    micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "$@"
+    flock "$TOOLS/conda.lock" micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "$@"
     echo "$*" >"$prefix/.specs"
 }
 

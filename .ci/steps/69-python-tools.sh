@@ -1,0 +1,4 @@
+# The next two steps would install these anyway. Here the downloads overlap the Rust builds.
+source .ci/python-env.sh
+eval_env
+vllm_env
