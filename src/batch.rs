@@ -118,11 +118,12 @@ fn estimated_work(request: &Request<'_>) -> f64 {
         Rule::TopK { k } => most.min(*k),
         _ => most.min(FEW_CANDIDATES),
     });
-    let steps = request.decoder.plan().cost_in_steps();
+    let steps =
+        f64::from(request.decoder.plan().cost_in_steps()) * request.decoder.cpu_share(candidates);
     let weighs_all = match rules.first() {
         None => matches!(request.decoder.plan(), Plan::Softmax { .. }),
         Some(rule) => !matches!(rule, Rule::TopK { .. } | Rule::MinP { .. }),
     };
     let per_token = SCAN_PER_TOKEN + if weighs_all { EXP_PER_TOKEN } else { 0.0 };
-    OVERHEAD + per_token * vocab as f64 + STEP_PER_CANDIDATE * f64::from(steps) * candidates as f64
+    OVERHEAD + per_token * vocab as f64 + STEP_PER_CANDIDATE * steps * candidates as f64
 }

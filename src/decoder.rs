@@ -105,6 +105,12 @@ impl Decoder {
         self.config().chooser == Chooser::Multinomial && !matches!(self.plan(), Plan::Greedy)
     }
 
+    /// What iterating on a support of this size costs the CPU, as a share of visiting every token at
+    /// every step.
+    pub(crate) fn cpu_share(&self, tokens: usize) -> f64 {
+        self.plan().cpu_share(self.objective(), tokens)
+    }
+
     pub(crate) fn config(&self) -> &Config {
         &self.0.config
     }

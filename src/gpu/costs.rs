@@ -17,19 +17,29 @@ pub(super) struct Load {
     pub tokens: f64,
     /// Tokens times steps, summed over the rows.
     pub work: f64,
+    /// The part of `work` that the CPU would have to do.
+    pub cpu_work: f64,
     /// The most steps of any row.
     pub steps: f64,
 }
 
 impl Load {
     pub fn of(tokens: usize, steps: u32) -> Self {
-        Self { tokens: tokens as f64, work: tokens as f64 * f64::from(steps), steps: steps.into() }
+        let work = tokens as f64 * f64::from(steps);
+        Self { tokens: tokens as f64, work, cpu_work: work, steps: steps.into() }
+    }
+
+    /// Rows with supports of `tokens` each.
+    pub fn of_rows(decoder: &Decoder, rows: usize, tokens: usize) -> Self {
+        let load = Self::of(rows * tokens, decoder.plan().cost_in_steps());
+        Self { cpu_work: load.work * decoder.cpu_share(tokens), ..load }
     }
 
     pub fn and(self, other: Self) -> Self {
         Self {
             tokens: self.tokens + other.tokens,
             work: self.work + other.work,
+            cpu_work: self.cpu_work + other.cpu_work,
             steps: self.steps.max(other.steps),
         }
     }
@@ -52,7 +62,7 @@ impl Costs {
         let cpu = self.cpu_per_token_step / threads.max(1) as f64;
         let fixed = self.round_trip + self.per_step * load.steps;
         let moving = (self.per_token + cpu * HOST_STEPS) * load.tokens;
-        fixed + moving + self.per_token_step * load.work < cpu * load.work
+        fixed + moving + self.per_token_step * load.work < cpu * load.cpu_work
     }
 
     /// Times a small and a large load at two step counts, which separates the four GPU costs.
@@ -66,8 +76,9 @@ impl Costs {
             best_time(|| device.solve(&mut jobs, threads).map(drop))
         };
         let on_cpu = |steps: u32| {
+            // A tolerance makes it visit every token, and this one is never met.
             let config = format!(
-                "{{preset: best_of_k, support: full, backend: cpu, optimizer: {{steps: {steps}}}}}"
+                "{{preset: best_of_k, support: full, backend: cpu, optimizer: {{steps: {steps}, tol: 1e-30}}}}"
             );
             let (decoder, row) =
                 (Decoder::new(&config).map_err(super::device::describe)?, probe(LARGE, 0).values);

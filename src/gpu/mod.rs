@@ -128,7 +128,7 @@ impl Offload<'_> {
 
     /// `auto` judges a row as if the whole batch were like it, and the wave again once it is known.
     fn wants(&self, decoder: &Decoder, tokens: usize) -> bool {
-        let load = Load::of(tokens * self.rows, decoder.plan().cost_in_steps());
+        let load = Load::of_rows(decoder, self.rows, tokens);
         let wanted = self.backend == Backend::Gpu
             || (tokens > LARGEST_CPU_ONLY_SUPPORT
                 && self.service.auto_wants(load, pool::usable(self.threads)));
@@ -156,9 +156,8 @@ impl Offload<'_> {
         let device = if self.backend == Backend::Gpu {
             self.service.device().map(Some)
         } else {
-            let loads = (requests.iter().zip(&jobs)).map(|((request, _), job)| {
-                Load::of(job.values.len(), request.decoder.plan().cost_in_steps())
-            });
+            let loads = (requests.iter().zip(&jobs))
+                .map(|((request, _), job)| Load::of_rows(request.decoder, 1, job.values.len()));
             Ok(self
                 .service
                 .auto_device(loads.fold(Load::default(), Load::and), pool::usable(self.threads)))

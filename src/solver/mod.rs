@@ -86,6 +86,13 @@ impl Plan {
         }
     }
 
+    pub fn cpu_share(self, objective: &Objective, tokens: usize) -> f64 {
+        match self {
+            Self::MirrorAscent(optimizer) if mirror::has_tail(objective, optimizer, tokens) => 0.25,
+            _ => 1.0,
+        }
+    }
+
     pub fn solver(self) -> Solver {
         match self {
             Self::Greedy => Solver::Greedy,

@@ -13,8 +13,13 @@ const COSTS: Costs = Costs {
     cpu_per_token_step: 5e-10,
 };
 
+fn mix(terms: &str) -> Decoder {
+    Decoder::new(&format!("{{preset: best_of_k, support: full, regularizers: [{terms}]}}")).unwrap()
+}
+
 fn wants(service: &Service, rows: usize, tokens: usize) -> bool {
-    Offload { service, backend: Backend::Auto, threads: 1, rows }.wants(&full_support(), tokens)
+    Offload { service, backend: Backend::Auto, threads: 1, rows }
+        .wants(&mix("js, coverage"), tokens)
 }
 
 #[test]
@@ -28,6 +33,12 @@ fn the_costs_decide() {
     let service = Service::new(None, None);
     service.auto_rule.set(AutoRule::Measured(COSTS)).unwrap();
     assert!(wants(&service, 8, 150_000) && !wants(&service, 1, 5_000));
+}
+
+#[test]
+fn the_cpu_keeps_a_batch_whose_tail_it_need_not_iterate() {
+    let goes_to_gpu = |terms| COSTS.gpu_is_sooner(Load::of_rows(&mix(terms), 64, 150_000), 2);
+    assert!(goes_to_gpu("js, coverage") && !goes_to_gpu("kl, coverage"));
 }
 
 #[test]

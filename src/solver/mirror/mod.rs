@@ -3,6 +3,7 @@
 mod tail;
 
 use tail::Tail;
+pub(super) use tail::has_tail;
 
 use super::LOWEST_SCORE;
 use crate::config::Optimizer;

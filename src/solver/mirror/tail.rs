@@ -17,7 +17,7 @@ use crate::simd::*;
 const LARGEST_ERROR: f64 = 1e-6;
 
 /// On a smaller support most vectors hold a likely token.
-const FEWEST_VECTORS: usize = 64;
+const FEWEST_TOKENS: usize = 1024;
 
 /// Bounds the room for the totals.
 const MOST_STEPS: u32 = 256;
@@ -30,6 +30,16 @@ const NEGLIGIBLE_MASS: f64 = 1e-7;
 
 /// a_t and b_t, in powers of 2.
 type Slopes = [f32; 2];
+
+/// Whether the closed form holds and pays, on a support of this size.
+pub(crate) fn has_tail(objective: &Objective, optimizer: Optimizer, tokens: usize) -> bool {
+    let is_linear =
+        objective.js == 0.0 && objective.quadratic == 0.0 && objective.customs.is_empty();
+    let overshoots = Gains::ascent(objective, optimizer).terms * objective.log_weight() > 1.0;
+    let pays = tokens >= FEWEST_TOKENS && optimizer.steps <= MOST_STEPS;
+    // A stopping test needs every token's gradient.
+    is_linear && !overshoots && pays && optimizer.tol == 0.0
+}
 
 pub(super) struct Tail<'a> {
     /// The vectors that are not in the tail, and must be iterated.
@@ -56,14 +66,12 @@ impl<'a> Tail<'a> {
         arena: &mut Arena<'a>,
     ) -> Option<Self> {
         let vectors = gradient.gaps.vectors;
-        let kept = 1.0 - gains.terms * objective.log_weight();
-        let is_linear = objective.js == 0.0 && objective.quadratic == 0.0 && kept >= 0.0;
-        // Settings that need f64 could magnify the error. A stopping test needs every gradient.
-        let applies = is_linear && V::LEN == LANES && optimizer.tol == 0.0;
-        if !applies || vectors < FEWEST_VECTORS || optimizer.steps > MOST_STEPS {
+        // Settings that need f64 could magnify the error.
+        if V::LEN != LANES || !has_tail(objective, optimizer, vectors * LANES) {
             return None;
         }
 
+        let kept = 1.0 - gains.terms * objective.log_weight();
         let (first, tilt) = ([objective.base_temperature.recip(), 0.0], gains.tilt(objective));
         let slopes: &mut [Slopes] = arena.take(optimizer.steps as usize + 1);
         let mut last = first;
