@@ -1,7 +1,7 @@
 //! Keeps the library loaded once it has threads of its own, whose code `dlclose` would unmap.
 
 /// Pins whichever shared object holds this code: ours, or a plug-in that links the static library.
-/// In a program's own executable the lookup fails, and nothing needs doing.
+/// A program's own executable is never unloaded, so there it does not matter if this fails.
 pub(crate) fn stay_loaded() {
     #[cfg(all(unix, not(target_feature = "crt-static")))]
     // SAFETY: all zeros is a valid `Dl_info`, and on success it names a file that is already

@@ -36,6 +36,11 @@ impl Gains {
         Self::new((objective.temperature * objective.lambda).recip(), 1.0)
     }
 
+    /// The share of ln q that a step of mirror ascent keeps. It is negative if the step overshoots.
+    pub fn kept(self, objective: &Objective) -> f64 {
+        1.0 - self.terms * objective.log_weight()
+    }
+
     /// The whole factor on z: KL adds to the score's, through ln p.
     pub fn tilt(self, objective: &Objective) -> f64 {
         self.score

@@ -23,7 +23,7 @@ impl Regularizer for PerToken {
     }
 }
 
-fn with(config: &str, slope: fn(&Iterate<'_>, usize) -> Option<f32>) -> Decoder {
+pub fn with(config: &str, slope: fn(&Iterate<'_>, usize) -> Option<f32>) -> Decoder {
     Decoder::with_regularizers(config, &[("custom", Arc::new(PerToken(slope)))]).unwrap()
 }
 

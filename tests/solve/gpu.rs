@@ -1,11 +1,8 @@
 //! The GPU backend against the CPU's. These need an adapter: `make test-gpu` runs them.
 
 use std::cell::Cell;
-use std::sync::Arc;
 
-use composimplex::{
-    Backend, Batch, Decoder, Form, Iterate, Logits, Outcome, Regularizer, gpu_adapter,
-};
+use composimplex::{Backend, Batch, Decoder, Form, Logits, Outcome, gpu_adapter};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::TestRunner;
@@ -157,22 +154,9 @@ fn extreme_problems_agree_wherever_they_run() {
 #[test]
 #[ignore = "needs an adapter"]
 fn closed_forms_and_custom_terms_stay_on_the_cpu_and_a_bad_row_stays_alone() {
-    struct Nothing;
-    impl Regularizer for Nothing {
-        fn gradient(
-            &self,
-            _: &Iterate<'_>,
-            _: &mut [f32],
-        ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-            Ok(())
-        }
-    }
-    let custom = Decoder::with_regularizers(
-        "{backend: gpu, regularizers: [kl, custom]}",
-        &[("custom", Arc::new(Nothing))],
-    );
-    let decoders =
-        [custom.unwrap(), decoder("top_k: 40"), decoder("best_of_k"), decoder("best_of_k")];
+    let custom =
+        crate::custom::with("{backend: gpu, regularizers: [kl, custom]}", |_, _| Some(0.0));
+    let decoders = [custom, decoder("top_k: 40"), decoder("best_of_k"), decoder("best_of_k")];
     let rows = [row_of(300), row_of(300), vec![0.0, f32::NAN], row_of(300)];
     let requests =
         decoders.iter().zip(&rows).map(|(decoder, row)| decoder.request(Logits::new(row)));

@@ -41,7 +41,7 @@ pub(crate) struct Rounding {
 impl Rounding {
     pub fn of(objective: &Objective, optimizer: Optimizer) -> Self {
         let gains = Gains::ascent(objective, optimizer);
-        let kept = (1.0 - gains.terms * objective.log_weight()).abs();
+        let kept = gains.kept(objective).abs();
         let start_left = kept.powi(optimizer.steps.cast_signed() - 1) / objective.base_temperature;
         Self {
             remembered_steps: f64::from(optimizer.steps).min((1.0 - kept).abs().recip()),

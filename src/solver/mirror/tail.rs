@@ -35,7 +35,7 @@ type Slopes = [f32; 2];
 pub(crate) fn has_tail(objective: &Objective, optimizer: Optimizer, tokens: usize) -> bool {
     let is_linear =
         objective.js == 0.0 && objective.quadratic == 0.0 && objective.customs.is_empty();
-    let overshoots = Gains::ascent(objective, optimizer).terms * objective.log_weight() > 1.0;
+    let overshoots = Gains::ascent(objective, optimizer).kept(objective) < 0.0;
     let pays = tokens >= FEWEST_TOKENS && optimizer.steps <= MOST_STEPS;
     // A stopping test needs every token's gradient.
     is_linear && !overshoots && pays && optimizer.tol == 0.0
@@ -71,7 +71,7 @@ impl<'a> Tail<'a> {
             return None;
         }
 
-        let kept = 1.0 - gains.terms * objective.log_weight();
+        let kept = gains.kept(objective);
         let (first, tilt) = ([objective.base_temperature.recip(), 0.0], gains.tilt(objective));
         let slopes: &mut [Slopes] = arena.take(optimizer.steps as usize + 1);
         let mut last = first;

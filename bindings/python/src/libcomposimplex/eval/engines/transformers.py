@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from ... import METRICS, Decoder, run
+from ..._tensors import Plan
 from ..experiment import Experiment
 from .base import Codec, Draft
 from .batch import Batch, fill_gaps
@@ -34,7 +35,7 @@ class TransformersEngine:
         self._codec = codec
 
     def generate(self, decoder: Decoder, drafts: Sequence[Draft]) -> Iterator[int]:
-        penalised = _has_penalties(decoder)
+        penalised = Plan(decoder).window > 0
         sums = np.zeros((len(drafts), len(METRICS)))
         live = list(range(len(drafts)))
         elapsed, started = 0.0, time.perf_counter()
@@ -71,9 +72,3 @@ class TransformersEngine:
                 batch.keep(kept)
                 live = [live[row] for row in kept]
             batch.advance([drafts[index].tokens[-1] for index in live])
-
-
-def _has_penalties(decoder: Decoder) -> bool:
-    config = decoder.config
-    names = ("repetition_penalty", "frequency_penalty", "presence_penalty")
-    return [config[name] for name in names] != [1, 0, 0]
