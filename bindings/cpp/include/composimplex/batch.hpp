@@ -104,8 +104,8 @@ public:
         output.struct_size = sizeof output;
         output.overwrite = outputs.overwrite_ ? logits.writable_ : nullptr;
         // No row lists more than its entries, so "all of them" may be asked for with SIZE_MAX.
-        output.sparse_capacity = sparse_capacity_ = std::min(output.sparse_capacity, input->width);
-        output.alternative_capacity = alternative_capacity_ = std::min(output.alternative_capacity, input->width);
+        output.sparse_capacity = sparse_capacity_ = (std::min)(output.sparse_capacity, input->width);
+        output.alternative_capacity = alternative_capacity_ = (std::min)(output.alternative_capacity, input->width);
         output.sparse = resized(sparse_, rows * sparse_capacity_);
         output.alternatives = resized(alternatives_, rows * alternative_capacity_);
         output.results = resized(results_, rows);
