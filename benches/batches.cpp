@@ -11,8 +11,6 @@ using namespace bench;
 
 namespace {
 
-Case cold(std::function<void(size_t)> call) { return {[](size_t) {}, std::move(call)}; }
-
 Case batch_case(const Rows<float> &batch, size_t rows, int threads) {
     auto solver = decoder("{preset: best_of_k, threads: " + std::to_string(threads) + "}");
     return cold([=, seeds = std::vector<uint64_t>(rows), tokens = std::vector<int32_t>(rows)](size_t) mutable {

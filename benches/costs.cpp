@@ -1,7 +1,5 @@
 // What each kind of call costs, beside one plain read of the row and the plain Best-of-K call.
 
-#include <cmath>
-
 #include "harness.hpp"
 
 using namespace bench;
@@ -73,44 +71,20 @@ Case general_case(const Rows<T> &rows, int32_t dtype, const Setup &setup, const 
     return {warm(rows), [=, decoder = decoder(config), step = uint64_t(0)](size_t row) mutable {
                 uint64_t seed = row;
                 csx_result result;
-                csx_input input{};
-                csx_settings settings{};
-                csx_output output{};
-                input.struct_size = sizeof input, input.logits = rows[row], input.dtype = dtype;
-                input.rows = 1, input.vocab = VOCAB;
-                settings.struct_size = sizeof settings, settings.decoder = decoder.get();
-                settings.seeds = &seed, settings.steps = &++step;
-                output.struct_size = sizeof output, output.wanted = CSX_WANT_TOKEN;
-                output.results = &result, output.result_size = sizeof result;
-                if (setup) setup(input, settings, output);
-                check(csx_batch_run(&input, &settings, &output, &error));
+                BatchCall call(rows[row], 1, &result);
+                call.input.dtype = dtype;
+                call.settings.decoder = decoder.get(), call.settings.seeds = &seed, call.settings.steps = &++step;
+                if (setup) setup(call.input, call.settings, call.output);
+                call.run();
             }};
 }
 
-// Cuts each logit to a 16-bit float. Logits too small for a normal f16 become 0.
-Rows<uint16_t> narrowed(const Rows<float> &rows, int32_t dtype) {
-    Rows<uint16_t> halves(rows.count());
-    for (size_t index = 0; index < rows.count() * VOCAB; index++) {
-        uint32_t bits;
-        std::memcpy(&bits, &rows[0][index], sizeof bits);
-        uint32_t f16 = std::fabs(rows[0][index]) < 1e-4f ? 0 : ((bits & 0x7fffffff) >> 13) - (112 << 10);
-        halves[0][index] = uint16_t(dtype == CSX_BF16 ? bits >> 16 : f16 | (bits >> 16 & 0x8000));
-    }
-    return halves;
-}
-
 Setup grammar(double masked) {
-    std::mt19937 random(2);
-    std::bernoulli_distribution allowed(1 - masked);
-    std::vector<uint32_t> words(VOCAB / 32);
-    for (size_t token = 0; token < VOCAB; token++) words[token / 32] |= uint32_t(allowed(random)) << token % 32;
-    return [words](csx_input &input, csx_settings &, csx_output &) { input.masks = words.data(); };
+    return [words = random_mask(masked)](csx_input &input, csx_settings &, csx_output &) { input.masks = words.data(); };
 }
 
 Setup history(size_t length) {
-    std::mt19937 random(3);
-    auto tokens = std::make_shared<std::vector<int32_t>>(length);
-    for (auto &token : *tokens) token = int32_t(random() % VOCAB);
+    auto tokens = std::make_shared<std::vector<int32_t>>(random_tokens(length));
     return [tokens, first = tokens->data(), length](csx_input &, csx_settings &settings, csx_output &) {
         settings.histories = &first, settings.history_lengths = &length;
     };

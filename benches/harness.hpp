@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -83,6 +84,50 @@ inline Rows<float> repeated(const Rows<float> &rows, size_t count) {
     return batch;
 }
 
+// Cuts each logit to a 16-bit float. Logits too small for a normal f16 become 0.
+inline Rows<uint16_t> narrowed(const Rows<float> &rows, int32_t dtype) {
+    Rows<uint16_t> halves(rows.count());
+    for (size_t index = 0; index < rows.count() * VOCAB; index++) {
+        uint32_t bits;
+        std::memcpy(&bits, &rows[0][index], sizeof bits);
+        uint32_t f16 = std::fabs(rows[0][index]) < 1e-4f ? 0 : ((bits & 0x7fffffff) >> 13) - (112 << 10);
+        halves[0][index] = uint16_t(dtype == CSX_BF16 ? bits >> 16 : f16 | (bits >> 16 & 0x8000));
+    }
+    return halves;
+}
+
+// A grammar mask that leaves out this share of the tokens.
+inline std::vector<uint32_t> random_mask(double masked) {
+    std::mt19937 random(2);
+    std::bernoulli_distribution allowed(1 - masked);
+    std::vector<uint32_t> words(VOCAB / 32);
+    for (size_t token = 0; token < VOCAB; token++) words[token / 32] |= uint32_t(allowed(random)) << token % 32;
+    return words;
+}
+
+// A history that draws on at most `distinct` tokens, spread over the vocabulary.
+inline std::vector<int32_t> random_tokens(size_t length, size_t distinct = VOCAB) {
+    std::mt19937 random(3);
+    std::vector<int32_t> tokens(length);
+    for (auto &token : tokens) token = int32_t(random() % distinct * (VOCAB / distinct));
+    return tokens;
+}
+
+// The arguments of csx_batch_run for a token from each f32 row. The settings are left to fill in.
+struct BatchCall {
+    csx_input input{};
+    csx_settings settings{};
+    csx_output output{};
+
+    BatchCall(const void *logits, size_t rows, csx_result *results) {
+        input.struct_size = sizeof input, input.logits = logits, input.rows = rows, input.vocab = VOCAB;
+        settings.struct_size = sizeof settings;
+        output.struct_size = sizeof output, output.wanted = CSX_WANT_TOKEN;
+        output.results = results, output.result_size = sizeof(csx_result);
+    }
+    void run() const { check(csx_batch_run(&input, &settings, &output, &error)); }
+};
+
 // Reads a row as fast as this CPU can: the unit that other costs are counted in.
 template <class T>
 void plain_read(const T *row, size_t vocab = VOCAB) {
@@ -107,6 +152,21 @@ struct Case {
     std::function<void(size_t row)> call;
 };
 
+// For work that is too large for the cache.
+inline Case cold(std::function<void(size_t)> call) { return {[](size_t) {}, std::move(call)}; }
+
+template <class Work>
+double microseconds(const Work &work) {
+    auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+}
+
+inline double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
+
 // In microseconds.
 struct Timing {
     double median = 0;  // the mean over rows of each row's median
@@ -116,7 +176,6 @@ struct Timing {
 // Cases take turns, so that a change of clock speed reaches all alike. Rows take turns too, so that
 // the branch predictor cannot learn one by heart.
 inline std::vector<Timing> measure(const std::vector<Case> &cases, size_t rows, size_t rounds = 41) {
-    using Clock = std::chrono::steady_clock;
     std::vector<std::vector<double>> times(cases.size() * rows);
     for (size_t round = 0; round < rounds; round++) {
         for (size_t index = 0; index < cases.size(); index++) {
@@ -124,10 +183,8 @@ inline std::vector<Timing> measure(const std::vector<Case> &cases, size_t rows, 
             for (size_t lap = 0; lap <= rows; lap++) {
                 size_t row = lap % rows;
                 cases[index].prepare(row);
-                auto start = Clock::now();
-                cases[index].call(row);
-                std::chrono::duration<double, std::micro> took = Clock::now() - start;
-                if (lap > 0) times[index * rows + row].push_back(took.count());
+                double took = microseconds([&] { cases[index].call(row); });
+                if (lap > 0) times[index * rows + row].push_back(took);
             }
         }
     }

@@ -13,25 +13,17 @@ constexpr size_t SUPPORTS[] = {200, 4096, 32768, VOCAB};
 double time_batch(const Rows<float> &batch, size_t rows, const csx_decoder *decoder, int32_t backend) {
     std::vector<uint64_t> zeros(rows);
     std::vector<csx_result> results(rows);
-    csx_input input{};
-    csx_settings settings{};
-    csx_output output{};
-    input.struct_size = sizeof input, input.logits = batch[0], input.rows = rows, input.vocab = VOCAB;
-    settings.struct_size = sizeof settings, settings.decoder = decoder, settings.backend = backend;
-    settings.seeds = settings.steps = zeros.data();
-    output.struct_size = sizeof output, output.wanted = CSX_WANT_TOKEN;
-    output.results = results.data(), output.result_size = sizeof(csx_result);
+    BatchCall call(batch[0], rows, results.data());
+    call.settings.decoder = decoder, call.settings.backend = backend;
+    call.settings.seeds = call.settings.steps = zeros.data();
 
     std::vector<double> times;
     for (double spent = 0; times.size() < 3 || (spent < 1000 && times.size() < 31); spent += times.back()) {
-        auto start = std::chrono::steady_clock::now();
-        check(csx_batch_run(&input, &settings, &output, &error));
-        times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+        times.push_back(microseconds([&] { call.run(); }) / 1000);
     }
     for (auto &result : results)
         if (result.backend != backend) fail("a row was not solved on the backend that was asked for");
-    std::sort(times.begin(), times.end());
-    return times[times.size() / 2];
+    return median(times);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 # Benchmarks. docs/performance.md gives the method and the figures.
 
-.PHONY: bench benchmarks
+.PHONY: bench bench-release benchmarks
 
 # A llama.cpp installation: a folder with include/llama.h and lib/libllama.so.
 LLAMA_PREFIX ?= /usr/local
@@ -15,9 +15,17 @@ $(BUILD)/versus_llama: benches/versus_llama.cpp benches/llama_case.hpp benches/h
 $(BUILD)/bench-%: benches/%.cpp benches/harness.hpp library
 	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED) -pthread
 
-BENCHMARKS := $(BUILD)/versus_llama $(addprefix $(BUILD)/bench-,costs cliffs batches)
+# It loads both libraries itself, so it links neither.
+$(BUILD)/versus_release: benches/versus_release.cpp benches/harness.hpp | library
+	$(CXX17) -O3 -march=native $< -o $@ -ldl
 
-benchmarks: $(BENCHMARKS) $(BUILD)/bench-versus_gpu
+BENCHMARKS := $(BUILD)/versus_llama $(addprefix $(BUILD)/bench-,costs cliffs batches proportion)
+
+benchmarks: $(BENCHMARKS) $(BUILD)/bench-versus_gpu $(BUILD)/versus_release
 
 bench: $(BENCHMARKS)
 	@for benchmark in $(BENCHMARKS); do $$benchmark || exit; done
+
+bench-release: $(BUILD)/versus_release
+	@test -f "$(BASELINE)" || { echo "Set BASELINE to an earlier build's shared library"; exit 1; }
+	@$< $(abspath $(BASELINE)) $(RELEASE)/libcomposimplex.so

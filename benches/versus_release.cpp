@@ -1,0 +1,209 @@
+// Two builds of the library in one process: whether they give the same results, and which is faster.
+
+#include <dlfcn.h>
+
+#include "harness.hpp"
+
+using namespace bench;
+
+namespace {
+
+struct Build {
+    explicit Build(const char *path) : handle(dlopen(path, RTLD_NOW | RTLD_LOCAL)) {
+        if (!handle) fail(dlerror());
+    }
+
+    template <class Function>
+    Function *find(const char *name) const {
+        void *symbol = dlsym(handle, name);
+        if (!symbol) fail(dlerror());
+        return reinterpret_cast<Function *>(symbol);
+    }
+
+    void *handle;
+#define BIND(name) decltype(::name) *name = find<decltype(::name)>(#name)
+    BIND(csx_version);
+    BIND(csx_simd_level);
+    BIND(csx_decoder_new);
+    BIND(csx_decoder_free);
+    BIND(csx_solve);
+    BIND(csx_sample);
+    BIND(csx_batch_run);
+#undef BIND
+
+    Decoder decoder(const std::string &config) const {
+        csx_decoder *made;
+        check(csx_decoder_new(config.c_str(), &made, &error));
+        return {made, csx_decoder_free};
+    }
+};
+
+enum class Entry { sample, solve, batch_run };
+
+struct Job {
+    std::string name, config;
+    Entry entry = Entry::sample;
+    std::function<void(BatchCall &, size_t row)> setup{};  // for Entry::batch_run
+    size_t vocab = VOCAB, rows = 1;
+    size_t calls = 1;  // in one timing, for calls too short for the clock
+};
+
+class Runner {
+public:
+    Runner(const Build &build, const Job &job, const Rows<float> &logits, const Rows<float> &copy)
+        : build_(build), job_(job), logits_(logits), copy_(copy), decoder_(build.decoder(job.config)) {}
+
+    void prepare(size_t row) const {
+        if (job_.entry == Entry::solve) std::copy_n(logits_[row], VOCAB, copy_[0]), warm(copy_)(0);
+        else if (job_.rows == 1) warm(logits_)(row);
+    }
+
+    // Returns the tokens, which csx_solve leaves at 0.
+    const std::vector<int32_t> &call(size_t row, uint64_t step) {
+        if (job_.entry == Entry::solve) {
+            check(build_.csx_solve(decoder_.get(), copy_[0], 1, job_.vocab, nullptr, &error));
+        } else if (job_.entry == Entry::sample) {
+            check(build_.csx_sample(decoder_.get(), logits_[row], job_.rows, job_.vocab, seeds_.data(), step,
+                                    tokens_.data(), nullptr, &error));
+        } else {
+            csx_result result;
+            BatchCall call = general_call(row, &step, &result);
+            check(build_.csx_batch_run(&call.input, &call.settings, &call.output, &error));
+            tokens_[0] = result.token;
+        }
+        return tokens_;
+    }
+
+    // The row's ln q, in its own type, at the start of a buffer of zeros.
+    std::vector<float> distribution(size_t row) const {
+        uint64_t step = 0;
+        csx_result result;
+        BatchCall call = general_call(row, &step, &result);
+        std::vector<float> values(job_.vocab);
+        std::memcpy(values.data(), call.input.logits, job_.vocab * (call.input.dtype == CSX_F32 ? 4 : 2));
+        call.input.logits = call.output.overwrite = values.data();
+        check(build_.csx_batch_run(&call.input, &call.settings, &call.output, &error));
+        return values;
+    }
+
+private:
+    BatchCall general_call(size_t row, const uint64_t *step, csx_result *result) const {
+        BatchCall call(logits_[row], 1, result);
+        call.input.vocab = job_.vocab;
+        call.settings.decoder = decoder_.get(), call.settings.seeds = seeds_.data(), call.settings.steps = step;
+        if (job_.setup) job_.setup(call, row);
+        return call;
+    }
+
+    const Build &build_;
+    const Job &job_;
+    Rows<float> logits_, copy_;
+    Decoder decoder_;
+    std::vector<uint64_t> seeds_ = std::vector<uint64_t>(job_.rows, 7);
+    std::vector<int32_t> tokens_ = std::vector<int32_t>(job_.rows);
+};
+
+Case timed(Runner &runner, size_t calls) {
+    return {[&runner](size_t row) { runner.prepare(row); }, [&runner, calls, step = uint64_t(0)](size_t row) mutable {
+                for (size_t call = 0; call < calls; call++) runner.call(row, step++);
+            }};
+}
+
+// Prints the job's line, and returns whether the tokens were the same.
+bool compare(const Build &baseline, const Build &candidate, const Job &job, const Rows<float> &logits) {
+    Rows<float> copy(1);
+    Runner before(baseline, job, logits, copy), after(candidate, job, logits, copy);
+    size_t rows = job.rows == 1 ? 8 : 1;
+    bool same_tokens = true;
+    size_t other_bits = 0;
+    for (size_t row = 0; row < rows; row++) {
+        for (uint64_t step = 0; step < 16 && job.entry != Entry::solve; step++)
+            same_tokens &= before.call(row, step) == after.call(row, step);
+        auto first = before.distribution(row), second = after.distribution(row);
+        for (size_t index = 0; index < job.vocab; index++) other_bits += std::memcmp(&first[index], &second[index], 4) != 0;
+    }
+    double a_round = microseconds([&] { measure({timed(before, job.calls)}, rows, 1); });
+    auto rounds = std::clamp<size_t>(size_t(200e3 / a_round), 7, 201);
+    auto times = measure({timed(before, job.calls), timed(after, job.calls)}, rows, rounds);
+    std::printf("| %-40s | %11.2f | %9.2f | %5.2f | %-6s | %16zu |\n", job.name.c_str(), times[0].median / double(job.calls),
+                times[1].median / double(job.calls), times[1].median / times[0].median, same_tokens ? "same" : "DIFFER",
+                other_bits);
+    return same_tokens;
+}
+
+std::vector<Job> jobs(const Rows<float> &real) {
+    auto best_of_k = [](const std::string &keys) { return "{preset: best_of_k, " + keys + "}"; };
+    auto typed = [&](int32_t dtype) {
+        return [dtype, halves = narrowed(real, dtype)](BatchCall &call, size_t row) {
+            call.input.logits = halves[row], call.input.dtype = dtype;
+        };
+    };
+    auto masked = [](double share) {
+        return [words = random_mask(share)](BatchCall &call, size_t) { call.input.masks = words.data(); };
+    };
+    auto history = [tokens = random_tokens(64), first = (const int32_t *)nullptr, length = size_t(64)](BatchCall &call,
+                                                                                                     size_t) mutable {
+        first = tokens.data();
+        call.settings.histories = &first, call.settings.history_lengths = &length;
+    };
+    auto asking = [](uint32_t wanted, size_t count) {
+        return [=, buffer = std::vector<csx_alternative>(count)](BatchCall &call, size_t) mutable {
+            call.output.wanted |= wanted;
+            call.output.alternatives = buffer.data(), call.output.alternative_capacity = count;
+        };
+    };
+    return {
+        {"greedy", "greedy"},
+        {"best_of_k", "best_of_k"},
+        {"best_of_k, top-k 40", best_of_k("support: {type: top_k, value: 40}")},
+        {"best_of_k, top-p 0.9", best_of_k("support: top_p")},
+        {"best_of_k, min-p 0.05", best_of_k("support: min_p")},
+        {"best_of_k, typical 0.95", best_of_k("support: typical")},
+        {"best_of_k, eta 5e-4", best_of_k("support: eta")},
+        {"best_of_k, exact", best_of_k("solver: exact")},
+        {"best_of_k_diversity", "best_of_k_diversity"},
+        {"all six regularisers, exact",
+         best_of_k("solver: exact, regularizers: [entropy, kl, js, quadratic, coverage, diversity]")},
+        {"sparsemax on the top 200", "{top_k: 200, regularizers: [quadratic]}"},
+        {"top-k 40, top-p 0.95, min-p 0.05", "{temperature: 0.8, top_k: 40, top_p: 0.95, min_p: 0.05}"},
+        {"plain softmax", "{}"},
+        {"best_of_k, full vocabulary", best_of_k("support: full")},
+        {"best_of_k_diversity, full vocabulary", "{preset: best_of_k_diversity, support: full}"},
+        {"best_of_k, exact, full vocabulary", best_of_k("support: full, solver: exact")},
+        {"best_of_k, in place", "best_of_k", Entry::solve},
+        {"plain softmax, in place", "{}", Entry::solve},
+        {"csx_batch_run, f32", "best_of_k", Entry::batch_run},
+        {"bf16", "best_of_k", Entry::batch_run, typed(CSX_BF16)},
+        {"f16", "best_of_k", Entry::batch_run, typed(CSX_F16)},
+        {"10% masked", "best_of_k", Entry::batch_run, masked(0.1)},
+        {"99.9% masked", "best_of_k", Entry::batch_run, masked(0.999)},
+        {"penalties over 64 tokens", best_of_k("repetition_penalty: 1.1"), Entry::batch_run, history},
+        {"raw log-probability and 5 alternatives", "best_of_k", Entry::batch_run, asking(CSX_WANT_RAW_LOG_PROB, 5)},
+        {"metrics and gap", "best_of_k", Entry::batch_run, asking(CSX_WANT_METRICS | CSX_WANT_GAP, 0)},
+        {"8 logits, greedy", "greedy", Entry::sample, {}, 8, 1, 100},
+        {"8 logits, plain softmax", "{}", Entry::sample, {}, 8, 1, 100},
+        {"8 logits, best_of_k", "best_of_k", Entry::sample, {}, 8, 1, 100},
+        {"8 logits, best_of_k, csx_batch_run", "best_of_k", Entry::batch_run, {}, 8, 1, 100},
+        {"64 rows, best_of_k, one thread", best_of_k("threads: 1"), Entry::sample, {}, VOCAB, 64},
+        {"64 rows, best_of_k", "best_of_k", Entry::sample, {}, VOCAB, 64},
+        {"64 rows of 1,024 logits, best_of_k", "best_of_k", Entry::sample, {}, 1024, 64},
+    };
+}
+
+}  // namespace
+
+int main(int argc, char **argv) {
+    if (argc < 3 || argc > 4) fail("usage: versus_release BASELINE_LIBRARY CANDIDATE_LIBRARY [PART_OF_A_NAME]");
+    Build baseline(argv[1]), candidate(argv[2]);
+    if (baseline.handle == candidate.handle) fail("both paths name the same file");
+    auto real = widened_rows();
+    auto batch = repeated(real, 64);
+    std::printf("Release %s (%s) against %s (%s), %zu logits\n\n", candidate.csx_version(), candidate.csx_simd_level(),
+                baseline.csx_version(), baseline.csx_simd_level(), VOCAB);
+    std::printf("| %-40s | Before (us) |       Now | Ratio | Tokens | ln q: other bits |\n", "Call");
+    std::printf("|%s|-------------|-----------|-------|--------|------------------|\n", std::string(42, '-').c_str());
+    bool same_tokens = true;
+    for (const Job &job : jobs(real))
+        if (argc == 3 || job.name.find(argv[3]) != std::string::npos) same_tokens &= compare(baseline, candidate, job, batch);
+    if (!same_tokens) fail("the builds drew different tokens");
+}
