@@ -5,10 +5,12 @@ The processors are in `libcomposimplex.transformers` and `libcomposimplex.vllm`.
 
 from ._batch import run
 from ._beam import BeamSearch, FinishedSequence
+from ._calls import gpu_adapter
 from ._config import Config
 from ._decoder import Decoder
 from ._errors import ConfigError, Error, RowError, Status
-from ._native import gpu_adapter, simd_level, version
+from ._native import simd_level, version
+from ._needs import Needs
 from ._regularizer import Iterate, Regularizer
 from ._results import METRICS, Results
 from ._sampler import Sampler
@@ -24,6 +26,7 @@ __all__ = [
     "Error",
     "FinishedSequence",
     "Iterate",
+    "Needs",
     "Regularizer",
     "Results",
     "RowError",

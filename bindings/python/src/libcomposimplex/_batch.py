@@ -5,20 +5,18 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from ._arrays import Array, Integers, pointer, token_list
+from ._calls import call
 from ._errors import Error, RowError, Status
+from ._handles import DecoderHandle, SamplerHandle
 from ._input import Input, one_for_each_row
-from ._native import CData, call, ffi, growable, lib
+from ._native import CData, ffi, growable, lib
 from ._regularizer import take_exception
 from ._results import BACKENDS, Results
-
-if TYPE_CHECKING:
-    from ._decoder import Decoder
-    from ._sampler import Sampler
 
 _FORMS = {"log_prob": lib.CSX_FORM_LOG_PROB, "prob": lib.CSX_FORM_PROB}
 _RANKINGS = {"decoder": lib.CSX_RANK_BY_DECODER, "raw_model": lib.CSX_RANK_BY_RAW_MODEL}
@@ -26,7 +24,7 @@ _T = TypeVar("_T")
 
 
 def run(
-    decoders: Decoder | Sequence[Decoder] | Sequence[Sampler],
+    decoders: DecoderHandle | Sequence[DecoderHandle] | Sequence[SamplerHandle],
     logits: Array,
     *,
     vocab: int | None = None,
@@ -50,7 +48,8 @@ def run(
     """Solves a batch in one call, with the GIL released.
 
     Args:
-        decoders: One for all rows, or one for each. Samplers bring their seed, step and history.
+        decoders: A `Decoder` for all rows, or one for each, or a `Sampler` for each, which brings
+            its seed, step and history.
         logits: Of the shape (vocab,) or (rows, vocab). It is never copied.
         vocab: The true vocabulary, if the rows end in padding.
         mask: The allowed tokens, as booleans or packed 32-bit words, for each row or for all.

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Array, Integers, pointer, token_list
+from ._calls import call, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
 from ._errors import Error
 from ._input import Input
-from ._native import call, ffi, growable, lib, new_handle
+from ._native import ffi, growable, lib
 from ._regularizer import take_exception
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
@@ -11,13 +12,16 @@ from numpy.typing import NDArray
 
 from ._arrays import Array, Integers
 from ._batch import run
+from ._calls import call, new_handle
 from ._config import Config, config_path, config_text
 from ._errors import ConfigError
-from ._native import call, ffi, lib, new_handle, text
+from ._handles import DecoderHandle
+from ._native import ffi, lib, text
+from ._needs import Needs, read_needs
 from ._regularizer import Callback, Regularizer
 
 
-class Decoder:
+class Decoder(DecoderHandle):
     """Turns logits into a next-token distribution q. It is immutable: share it between threads.
 
     Args:
@@ -41,6 +45,7 @@ class Decoder:
             raise
 
     def _open(self) -> None:
+        self._needs: dict[int, Needs] = {}
         self._callbacks = [Callback(*entry) for entry in self._regularizers.items()]
         size = ffi.sizeof("csx_regularizer")
         table = ffi.new("csx_regularizer[]", [(size, c.name, c.gradient) for c in self._callbacks])
@@ -66,6 +71,19 @@ class Decoder:
         buffer = ffi.new("char[]", size[0])
         call(lib.csx_decoder_config, self._handle, buffer, size[0], size)
         return dict(json.loads(text(buffer)))
+
+    def needs(self, vocab: int) -> Needs:
+        """What a host must supply for rows of `vocab` tokens, and what they cost."""
+        if vocab not in self._needs:
+            self._needs[vocab] = read_needs(self.config, vocab)
+        return self._needs[vocab]
+
+    @functools.cached_property
+    def named_tokens(self) -> NDArray[np.int32]:
+        """The ascending ids whose logits the config may change, whatever the history holds."""
+        tokens = np.array(sorted(map(int, self.config["logit_bias"])), np.int32)
+        tokens.flags.writeable = False
+        return tokens
 
     def solve(
         self,

@@ -1,12 +1,9 @@
 """The library's statuses, and the exceptions that carry them."""
 
-from __future__ import annotations
-
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from ._results import Results
+from ._results import Results
 
 
 class Status(IntEnum):

@@ -11,12 +11,14 @@ import numpy as np
 
 from ._arrays import Array, Integers, token_list
 from ._batch import run
+from ._calls import call, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
-from ._native import call, lib, new_handle
+from ._handles import SamplerHandle
+from ._native import lib
 
 
-class Sampler:
+class Sampler(SamplerHandle):
     """One sequence: a decoder, a seed, and the accepted tokens, whose number is the step.
 
     Without a seed it takes a random one. `copy.copy` gives an independent branch.
@@ -28,7 +30,6 @@ class Sampler:
         self._seed = secrets.randbits(64) if seed is None else _checked_seed(seed)
         self._tokens: list[int] = []
         self._handle = new_handle("sampler", lib.csx_sampler_new, self._decoder._handle, self._seed)
-        # The library reads and changes the sampler with the GIL released.
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -34,29 +34,15 @@ class Plan:
         # How many of the latest tokens the penalties see.
         self.window: int = sys.maxsize if window < 0 else int(window)
 
-    def best_tokens_needed(self, metrics: bool) -> int:
-        """The result depends only on this many of the best tokens, after bias and penalties."""
-        rules = self.config["support"]
-        if rules and rules[0]["type"] == "topm":
-            return int(rules[0]["value"])
-        # The metrics compare q with the reference, which covers the whole support.
-        if not rules and self.config["temperature"] == 0 and not metrics:
-            return 1
-        return sys.maxsize
-
 
 @dataclass(frozen=True)
 class Row:
     index: int
-    plan: Plan
+    decoder: Decoder
     history: NDArray[Any] = field(default_factory=lambda: NO_TOKENS)
     seed: int | None = None
     """With a seed the library draws, and the row is left with that one token."""
     step: int = 0
-
-    @property
-    def is_decided(self) -> bool:
-        return self.seed is not None or self.plan.takes_mode
 
 
 @dataclass
@@ -89,8 +75,12 @@ class Solver:
 
     def _reach(self, row: Row) -> int:
         """Each token with a bias or a penalty may fall, and let one more in."""
-        edits = len(row.plan.biased) + min(len(row.history), self.vocab)
-        return row.plan.best_tokens_needed(self.wants_metrics) + edits
+        needs = row.decoder.needs(self.vocab)
+        edits = len(row.decoder.named_tokens) + min(len(row.history), self.vocab)
+        return edits + (needs.best_tokens_for_metrics if self.wants_metrics else needs.best_tokens)
+
+    def _is_decided(self, row: Row) -> bool:
+        return row.seed is not None or row.decoder.needs(self.vocab).choice
 
     def _solve_whole(self, rows: Sequence[Row]) -> None:
         if not rows:
@@ -110,7 +100,7 @@ class Solver:
         block = self.logits[_selection(rows), : self.vocab]
         best = best_tokens(block, max(self._reach(row) for row in rows))
         # Tokens with a bias or a penalty may rise from anywhere, so they all come too.
-        edited = [np.union1d(row.plan.biased, row.history) for row in rows]
+        edited = [np.union1d(row.decoder.named_tokens, row.history) for row in rows]
         extra = np.zeros((len(rows), max(map(len, edited))), np.int64)
         for slots, tokens in zip(extra, edited, strict=True):
             # An id outside the vocabulary must not reach `gather`. The library will report it.
@@ -131,14 +121,14 @@ class Solver:
         self, rows: Sequence[Row], values: torch.Tensor, ids: NDArray[Any] | None = None
     ) -> NDArray[np.bool_]:
         """Solves a block on the host, and says which of its rows succeeded."""
-        decides = any(row.is_decided for row in rows)
+        decides = any(map(self._is_decided, rows))
         try:
             results = run(
-                [row.plan.decoder for row in rows],
+                [row.decoder for row in rows],
                 values,
                 vocab=self.vocab,
                 candidates=ids,
-                history=[r.history for r in rows] if any(r.plan.window for r in rows) else None,
+                history=[r.history for r in rows] if any(len(r.history) for r in rows) else None,
                 seed=[row.seed or 0 for row in rows] if decides else None,
                 step=[row.step for row in rows] if decides else None,
                 overwrite="log_prob",
@@ -154,7 +144,7 @@ class Solver:
 
         solved: NDArray[np.bool_] = results.status == 0
         for at in np.flatnonzero(solved).tolist() if decides else ():
-            if rows[at].is_decided:
+            if self._is_decided(rows[at]):
                 token = results.token[at]
                 values[at] = -torch.inf
                 values[at, token if ids is None else (ids[at] == token).argmax()] = 0
@@ -170,7 +160,7 @@ def solve_while_copying(plan: Plan, logits: torch.Tensor, vocab: int) -> torch.T
     On a small support the time goes in moving memory, so each row is solved while its copy is still
     in the core's cache.
     """
-    is_light = plan.best_tokens_needed(metrics=False) <= _SMALL_SUPPORT
+    is_light = plan.decoder.needs(max(vocab, 1)).best_tokens <= _SMALL_SUPPORT
     is_plain = not plan.window and not plan.takes_mode and plan.config["backend"] != "gpu"
     if not is_light or not is_plain or vocab < 1:
         return None
@@ -183,6 +173,11 @@ def solve_while_copying(plan: Plan, logits: torch.Tensor, vocab: int) -> torch.T
         if lib.csx_solve(plan.decoder._handle, start, 1, vocab, ffi.NULL, ffi.NULL) != Status.OK:
             return None
     return log_q
+
+
+def real_tokens(ids: NDArray[Any], vocab: int) -> NDArray[Any]:
+    """The ids without those outside the vocabulary, which hosts use as placeholders for images."""
+    return ids[(ids >= 0) & (ids < vocab)] if len(ids) else ids
 
 
 def is_on_host(tensor: torch.Tensor) -> bool:

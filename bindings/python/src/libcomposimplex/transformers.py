@@ -98,7 +98,8 @@ class DecoderProcessor(LogitsProcessor):
             return log_q
         log_q = scores.detach().clone(memory_format=torch.contiguous_format)
         solver = Solver(log_q, vocab, self._wants_metrics)
-        solver.solve([Row(i, self._plan, histories[i], seeds[i], step) for i in range(count)])
+        decoder = self._plan.decoder
+        solver.solve([Row(i, decoder, histories[i], seeds[i], step) for i in range(count)])
         if solver.failures:
             raise solver.failures[0][1]
         if self._wants_metrics:

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import libcomposimplex as csx
-from libcomposimplex._tensors import Plan, Row, Solver, best_tokens
+from libcomposimplex._tensors import Row, Solver, best_tokens
 
 NARROW = [
     "best_of_k",
@@ -20,11 +20,11 @@ NARROW = [
 
 
 def solved(logits, configs, vocab=None, seed=None, metrics=False):
-    plans = [Plan(csx.Decoder(config)) for config in configs]
     rows = []
-    for index, plan in enumerate(plans):
-        history = [*logits[index].topk(6).indices.tolist(), 7, 7, 48000] if plan.window else []
-        rows.append(Row(index, plan, np.array(history, np.int64), seed, step=index))
+    for index, decoder in enumerate(map(csx.Decoder, configs)):
+        reads = decoder.needs(logits.shape[1]).history
+        history = [*logits[index].topk(6).indices.tolist(), 7, 7, 48000] if reads else []
+        rows.append(Row(index, decoder, np.array(history, np.int64), seed, step=index))
     solver = Solver(logits.clone(), vocab or logits.shape[1], metrics)
     solver.solve(rows)
     return solver

@@ -2,7 +2,6 @@ import re
 
 
 def test_the_manuals_snippets_run(repository):
-    """The one fenced as `py` needs vLLM, and tests/vllm covers what it shows."""
     manual = (repository / "docs" / "python.md").read_text(encoding="utf-8")
     names = {}
     for snippet in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):

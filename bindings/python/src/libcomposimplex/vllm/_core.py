@@ -71,7 +71,7 @@ class Core:
         try:
             solver.solve(
                 [
-                    Row(row.index, row.request.plan, _real_tokens(row.history, vocab))
+                    Row(row.index, row.request.plan.decoder, _real_tokens(row.history, vocab))
                     for row in rows
                     if row.request.plan is not None
                 ]

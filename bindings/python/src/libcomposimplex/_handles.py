@@ -1,0 +1,22 @@
+"""What a batch needs of decoders and samplers, whose own methods are built on the batch."""
+
+import threading
+
+from ._native import CData
+from ._regularizer import Callback
+
+
+class DecoderHandle:
+    """The base of `Decoder`."""
+
+    _handle: CData
+    _callbacks: list[Callback]
+
+
+class SamplerHandle:
+    """The base of `Sampler`."""
+
+    _handle: CData
+    _callbacks: list[Callback]
+    # The library reads and changes a sampler with the GIL released.
+    _lock: threading.Lock
