@@ -11,16 +11,26 @@ func TestBadLengthsAreRefusedAndNothingIsWritten(t *testing.T) {
 	decoder, logits := open(t, "{}"), []float32{1, 2, 3, 4, 5, 6}
 	sampler, search := must(decoder.NewSampler(1)), must(NewBeamSearch(BeamOptions{Width: 2, MaxLength: 2}))
 	for what, batch := range map[string]Batch{
-		"nothing":         {},
-		"two types":       {Float32: logits, Float16: make([]uint16, 6)},
-		"part of a row":   {Float32: logits, Vocab: 4},
-		"negative vocab":  {Float32: logits, Vocab: -3},
-		"negative width":  {Float32: logits, Vocab: 3, Width: -3},
-		"huge width":      {Float32: logits, Vocab: 3, Width: math.MaxInt},
-		"narrow rows":     {Float32: logits, Vocab: 3, Width: 2},
-		"too few masks":   {Float32: logits, Vocab: 3, Masks: []uint32{7}},
-		"too many masks":  {Float32: logits, Masks: []uint32{7, 7}},
-		"a mask of no id": {Float32: logits, Masks: []uint32{}},
+		"nothing":          {},
+		"two types":        {Float32: logits, Float16: make([]uint16, 6)},
+		"part of a row":    {Float32: logits, Vocab: 4},
+		"negative vocab":   {Float32: logits, Vocab: -3},
+		"negative width":   {Float32: logits, Vocab: 3, Width: -3},
+		"huge width":       {Float32: logits, Vocab: 3, Width: math.MaxInt},
+		"narrow rows":      {Float32: logits, Vocab: 3, Width: 2},
+		"too few masks":    {Float32: logits, Vocab: 3, Masks: []uint32{7}},
+		"too many masks":   {Float32: logits, Masks: []uint32{7, 7}},
+		"a mask of no id":  {Float32: logits, Masks: []uint32{}},
+		"overlapping rows": {Float32: logits, Vocab: 3, Stride: 2},
+		"negative stride":  {Float32: logits, Vocab: 3, Stride: -3},
+		"a short last row": {Float32: logits, Vocab: 3, Stride: 4},
+		"a missing mask":   {Float32: logits, Vocab: 3, Masks: []uint32{7, 0}, MaskStride: 2},
+		"too few ids":      {Float32: logits, Vocab: 9, Candidates: []int32{1}},
+		"ids, no vocab":    {Float32: logits, Candidates: make([]int32, 6)},
+		"an empty list":    {Vocab: 9, Candidates: []int32{}},
+		"too few counts":   {Float32: logits, Vocab: 9, Width: 3, Candidates: make([]int32, 6), CandidateCounts: []int{1}},
+		"a negative count": {Float32: logits, Vocab: 9, Candidates: make([]int32, 6), CandidateCounts: []int{-1}},
+		"counts, no ids":   {Float32: logits, CandidateCounts: []int{1}},
 	} {
 		expectIs(t, what, decoder.Solve(batch), ErrInvalidArgument)
 		expectIs(t, what, second(sampler.Run(batch, Outputs{Overwrite: Probs})), ErrInvalidArgument)
@@ -36,6 +46,11 @@ func TestBadLengthsAreRefusedAndNothingIsWritten(t *testing.T) {
 		"negative capacity": second(decoder.Run(rows, Outputs{Sparse: -1})),
 		"unknown form":      second(decoder.Run(rows, Outputs{Overwrite: 3})),
 		"two sampler rows":  second(sampler.Run(rows, Outputs{})),
+		"too few decoders":  second(Decoders{decoder}.Run(rows, Outputs{})),
+		"a nil decoder":     second(Decoders{decoder, nil}.Run(rows, Outputs{})),
+		"no samplers":       second(Samplers{}.Run(rows, Outputs{})),
+		"unknown backend":   second(decoder.Run(rows, Outputs{Backend: "tpu"})),
+		"negative threads":  second(decoder.Run(rows, Outputs{Threads: -2})),
 		"negative token":    sampler.Accept(-1),
 		"two rows, a beam":  second(search.Step(rows)),
 		"negative beams":    second(NewBeamSearch(BeamOptions{Width: -1, MaxLength: 1})),
@@ -73,6 +88,50 @@ func TestEachRowHasItsOwnMaskAndHistory(t *testing.T) {
 		batch := Batch{Float32: make([]float32, 3*64), Vocab: 30, Width: 64, Masks: masks}
 		results := must(decoder.Run(batch, Outputs{Token: true}, RowState{}, RowState{History: []int32{2}}, RowState{}))
 		expectEqual(t, "tokens", []int32{results[0].Token, results[1].Token, results[2].Token}, []int32{1, 3, 2})
+	}
+}
+
+func TestRowsAndMasksMayLieApart(t *testing.T) {
+	logits := []float32{0, 0, nan, 0, 0}
+	batch := Batch{Float32: logits, Vocab: 2, Stride: 3, Masks: []uint32{0b01, 0, 0b10}, MaskStride: 2}
+	must(open(t, "{}").Run(batch, Outputs{Overwrite: Probs}))
+	expectEqual(t, "rows", slices.Concat(logits[:2], logits[3:]), []float32{1, 0, 0, 1})
+}
+
+func TestCandidateListsHaveTheirOwnLengths(t *testing.T) {
+	logits := []float32{1, 1, 5, 2, 2, nan}
+	batch := Batch{Float32: logits, Vocab: 1000, Width: 3, Candidates: []int32{900, 7, 1000, 3, 999, 4}, CandidateCounts: []int{3, 2}}
+	results := must(open(t, "{}").Run(batch, Outputs{Sparse: 5, Overwrite: Probs}))
+	expectEqual(t, "a list with padding", results[0].Sparse, []TokenProb{{7, 0.5}, {900, 0.5}})
+	expectEqual(t, "a short list", results[1].Sparse, []TokenProb{{3, 0.5}, {999, 0.5}})
+	expectEqual(t, "logits", logits[:5], []float32{0.5, 0.5, 0, 0.5, 0.5})
+}
+
+func TestEachRowHasItsOwnDecoder(t *testing.T) {
+	greedy := open(t, "greedy")
+	decoders := Decoders{greedy, open(t, "{}"), open(t, "best_of_k"), open(t, "regularizers: [kl, coverage]"), greedy}
+	row := []float32{0, 2, 1}
+	results := must(decoders.Run(Batch{Float32: slices.Repeat(row, 5), Vocab: 3}, Outputs{Sparse: 3}))
+	for index, solver := range []Solver{SolverGreedy, SolverClosedForm, SolverMirrorAscent, SolverExact, SolverGreedy} {
+		expectEqual(t, "solver", results[index].Solver, solver)
+		expectEqual(t, "q", results[index].Sparse, must(decoders[index].Run(Batch{Float32: row}, Outputs{Sparse: 3}))[0].Sparse)
+	}
+}
+
+func TestEachRowHasItsOwnSampler(t *testing.T) {
+	decoder, flat := open(t, "{}"), make([]float32, 2000)
+	samplers := Samplers{must(decoder.NewSampler(1)), must(decoder.NewSampler(2))}
+	expectIs(t, "Accept", samplers[1].Accept(5), nil)
+	for row, result := range must(samplers.Run(Batch{Float32: flat, Vocab: 1000}, Outputs{Token: true})) {
+		expectEqual(t, "token", result.Token, must(decoder.Sample(flat[:1000], uint64(row+1), uint64(row))))
+	}
+}
+
+func TestACallOverridesTheBackend(t *testing.T) {
+	for _, threads := range []int{-1, 1, math.MaxInt} {
+		wanted := Outputs{Backend: BackendCPU, Threads: threads}
+		results := must(open(t, "{preset: best_of_k, backend: gpu}").Run(Batch{Float32: []float32{0, 1}}, wanted))
+		expectEqual(t, "backend", results[0].Backend, BackendCPU)
 	}
 }
 

@@ -9,13 +9,13 @@ import (
 // A Config describes a decoder. The zero Config is ordinary sampling at temperature 1.
 //
 // A field left at zero keeps the preset's value or the default. Where 0 is itself a setting, the
-// field is a pointer: write new(0.7). docs/config.md gives each key's meaning and range.
+// field is a pointer (write new(0.7)) or takes [Zero]. docs/config.md gives each key's meaning and range.
 type Config struct {
 	Preset      Preset   `json:"preset,omitzero"`
 	Temperature *float64 `json:"temperature,omitzero"` // 0 is greedy
 
 	// TopK, TopP and MinP cut in that order after the temperature, as in Transformers and vLLM.
-	TopK int     `json:"top_k,omitzero"`
+	TopK int     `json:"top_k,omitzero"` // -1 keeps all
 	TopP float64 `json:"top_p,omitzero"`
 	MinP float64 `json:"min_p,omitzero"`
 	// Support is the general form of those three, and an error beside them. A list that is empty
@@ -38,7 +38,18 @@ type Config struct {
 	FrequencyPenalty  float32   `json:"frequency_penalty,omitzero"`
 	PresencePenalty   float32   `json:"presence_penalty,omitzero"`
 	PenaltyWindow     *int      `json:"penalty_window,omitzero"` // -1 is the whole history
+
+	// These cut as TopK does: TopNSigma before it, and the others after MinP.
+	TopNSigma     *float64 `json:"top_n_sigma,omitzero"`
+	TypicalP      *float64 `json:"typical_p,omitzero"`
+	EpsilonCutoff *float64 `json:"epsilon_cutoff,omitzero"`
+	EtaCutoff     *float64 `json:"eta_cutoff,omitzero"`
 }
+
+// Zero says 0 where a plain 0 means that the field was left out: in a [Rule]'s Value, and in a
+// [Config]'s TopP, MinP, FrequencyPenalty and PresencePenalty. For a number x that may be 0, write
+// cmp.Or(x, Zero).
+const Zero = math.SmallestNonzeroFloat32
 
 // A BaseDistribution is the softmax that regularisers compare with.
 type BaseDistribution struct {
@@ -82,7 +93,7 @@ const (
 // A Rule narrows the support. It sees what the rule before it kept.
 type Rule struct {
 	Type        RuleType `json:"type"`
-	Value       float64  `json:"value"`                // its k, p, cutoff or n
+	Value       float64  `json:"value,omitzero"`       // its k, p, cutoff or n; 0 is its default, and [Zero] is 0
 	Temperature float64  `json:"temperature,omitzero"` // the rule's own; the default is 1
 }
 
@@ -111,6 +122,7 @@ type Regularizer struct {
 	WeightMode WeightMode `json:"weight_mode,omitzero"` // for Coverage
 	GapTau     float64    `json:"gap_tau,omitzero"`     // for DiversityGap
 	Normalize  *bool      `json:"normalize,omitzero"`   // for DiversityGap
+	Name       string     `json:"name,omitzero"`        // for Custom: its key in [Gradients]
 }
 
 // A RegularizerType is a kind of [Regularizer].
@@ -124,6 +136,7 @@ const (
 	Quadratic    RegularizerType = "quadratic"
 	Coverage     RegularizerType = "coverage"
 	DiversityGap RegularizerType = "diversity_gap"
+	Custom       RegularizerType = "custom" // needs [NewCustomDecoder]
 )
 
 // A WeightMode says how [Coverage] weighs the tokens.
@@ -147,6 +160,7 @@ const (
 	SolverMirrorAscent Solver = "mirror_ascent"
 	SolverExact        Solver = "exact"
 	SolverSoftmax      Solver = "softmax"
+	SolverGreedy       Solver = "greedy" // only in a [Result]
 )
 
 // An Optimizer holds the settings of mirror ascent.

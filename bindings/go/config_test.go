@@ -1,6 +1,7 @@
 package composimplex
 
 import (
+	"cmp"
 	"math"
 	"testing"
 )
@@ -22,6 +23,16 @@ func TestATypedConfigResolvesAsItsText(t *testing.T) {
 			{Type: TopK, Value: 9}, {TopP, 0.8, 2}, {Type: MinP, Value: 0.05}, {Type: Typical, Value: 0.95},
 			{Type: Epsilon, Value: 3e-4}, {Type: Eta, Value: 5e-4}, {Type: TopNSigma, Value: 1},
 		}},
+		"support: [topm, topp, minp, typical, epsilon, eta, top_n_sigma]": {Support: []Rule{
+			{Type: TopK}, {Type: TopP}, {Type: MinP}, {Type: Typical}, {Type: Epsilon}, {Type: Eta}, {Type: TopNSigma},
+		}},
+		"support: {type: topp, top_p: 0}":    {Support: []Rule{{Type: TopK, Value: Zero}, {Type: TopP, Value: Zero}, {Type: MinP, Value: Zero}}},
+		"best_of_k":                          {Preset: BestOfK, TopP: 0, MinP: 0},
+		"top_p: 0":                           {TopP: cmp.Or(0.0, Zero), FrequencyPenalty: Zero, PresencePenalty: Zero},
+		"{preset: best_of_k, support: full}": {Preset: BestOfK, MinP: Zero},
+		"{top_n_sigma: 2, typical_p: 0, epsilon_cutoff: 0.01, eta_cutoff: 0.02}": {
+			TopNSigma: new(2.0), TypicalP: new(0.0), EpsilonCutoff: new(0.01), EtaCutoff: new(0.02),
+		},
 		"{regularizers: [entropy, kl, js, quadratic], lambda: 2, base_distribution: {temperature: 3}, solver: exact}": {
 			Regularizers: []Regularizer{{Type: Entropy}, {Type: KL}, {Type: JS}, {Type: Quadratic}},
 			Lambda:       new(2.0), BaseDistribution: BaseDistribution{Temperature: 3}, Solver: SolverExact,

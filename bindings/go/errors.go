@@ -17,10 +17,11 @@ type Status int32
 const (
 	ErrInvalidArgument    Status = C.CSX_INVALID_ARGUMENT    // a length, size or token id is not allowed
 	ErrInvalidConfig      Status = C.CSX_INVALID_CONFIG      // the config was refused
-	ErrInvalidLogits      Status = C.CSX_INVALID_LOGITS      // the row holds a NaN
+	ErrInvalidLogits      Status = C.CSX_INVALID_LOGITS      // the row holds a NaN, or unusable candidates
 	ErrEmptySupport       Status = C.CSX_EMPTY_SUPPORT       // every token of the row is masked
 	ErrBackendUnavailable Status = C.CSX_BACKEND_UNAVAILABLE // the backend asked for cannot run
 	ErrOutOfMemory        Status = C.CSX_OUT_OF_MEMORY       // memory ran out
+	ErrRegularizerFailed  Status = C.CSX_REGULARIZER_FAILED  // a [Gradient] failed
 	ErrInternal           Status = C.CSX_INTERNAL            // a bug in the library
 )
 
@@ -39,6 +40,8 @@ type Error struct {
 	// FailedRows lists the rows of a [Batch] that failed while the others were solved. Status and
 	// Message describe the first.
 	FailedRows []int
+	// Cause is what a callback of yours returned, if that is why the call failed.
+	Cause error
 }
 
 // Error gives the cause.
@@ -46,6 +49,9 @@ func (e *Error) Error() string { return "composimplex: " + e.Message }
 
 // Unwrap returns e.Status.
 func (e *Error) Unwrap() error { return e.Status }
+
+// Is lets [errors.Is] find e.Cause too.
+func (e *Error) Is(target error) bool { return errors.Is(e.Cause, target) }
 
 func check(status C.csx_status, cause *C.csx_error) error {
 	if status == C.CSX_OK {
@@ -58,7 +64,11 @@ func check(status C.csx_status, cause *C.csx_error) error {
 func failure(status C.csx_status, cause *C.csx_error) *Error {
 	buffer := unsafe.Slice((*byte)(unsafe.Pointer(&cause.message)), len(cause.message))
 	message, _, _ := bytes.Cut(buffer, []byte{0})
-	return &Error{Status: Status(status), Message: string(message)}
+	failed := &Error{Status: Status(status), Message: string(message)}
+	if failed.Status == ErrRegularizerFailed {
+		gradientFailures.explain(failed)
+	}
+	return failed
 }
 
 func invalidArgument(format string, values ...any) error {

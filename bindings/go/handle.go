@@ -1,7 +1,9 @@
 package composimplex
 
 import (
+	"cmp"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -54,19 +56,47 @@ func (h *handle[P]) close() error {
 	return nil
 }
 
-// address is the start of a slice, or nil if it is empty.
-func address[T any](values []T) unsafe.Pointer {
-	if len(values) == 0 {
-		return nil
-	}
-	return unsafe.Pointer(&values[0])
+// An access is how a C call takes its handles.
+type access bool
+
+const (
+	reading access = false
+	writing access = true
+)
+
+type handleOwner[P comparable] interface {
+	comparable
+	owner() *handle[P]
 }
 
-// pinned is address for a pointer that C will find inside a struct or an array.
-func pinned[T any](pinner *runtime.Pinner, values []T) unsafe.Pointer {
-	start := address(values)
-	if start != nil {
-		pinner.Pin(start)
+// useAll is read or write for a handle on each row. It locks each once, and in the order of their
+// addresses, so that calls that share handles cannot deadlock.
+func useAll[P comparable, O handleOwner[P]](owners []O, how access, call func([]P) error) error {
+	var missing O
+	handles := make([]*handle[P], len(owners))
+	for row, owner := range owners {
+		if owner == missing {
+			return invalidArgument("row %d has a nil decoder or sampler", row)
+		}
+		handles[row] = owner.owner()
 	}
-	return start
+	slices.SortFunc(handles, func(a, b *handle[P]) int {
+		return cmp.Compare(uintptr(unsafe.Pointer(a)), uintptr(unsafe.Pointer(b)))
+	})
+	for _, h := range slices.Compact(handles) {
+		lock := h.mutex.RLocker()
+		if how == writing {
+			lock = &h.mutex
+		}
+		lock.Lock()
+		defer lock.Unlock()
+	}
+	var closed P
+	pointers := make([]P, len(owners))
+	for row, owner := range owners {
+		if pointers[row] = owner.owner().pointer; pointers[row] == closed {
+			return ErrClosed
+		}
+	}
+	return call(pointers)
 }

@@ -5,7 +5,7 @@
 // several. All three are safe for concurrent use. Close frees one at once; the garbage collector
 // frees one that was not closed.
 //
-// Logits are never copied, and no slice is kept after a call. A logit of -Inf is masked, a NaN
+// Logits are used where they lie, and no slice is kept after a call. A logit of -Inf is masked, a NaN
 // fails its row, and every tie goes to the lower token id.
 package composimplex
 

@@ -16,6 +16,10 @@ func TestAWarmSampleAllocatesNothing(t *testing.T) {
 	mask[3] = 0xff
 	expectEqual(t, "Decoder.Sample", testing.AllocsPerRun(50, func() { must(decoder.Sample(row, 1, 2)) }), 0)
 	expectEqual(t, "Sampler.Sample", testing.AllocsPerRun(50, func() { must(sampler.Sample(row, mask)) }), 0)
+	expectEqual(t, "a row on the stack", testing.AllocsPerRun(50, func() {
+		must(decoder.Sample([]float32{0, 1}, 1, 2))
+		must(sampler.Sample([]float32{0, 1}, []uint32{3}))
+	}), 0)
 }
 
 func TestGoroutinesShareADecoderUntilItIsClosed(t *testing.T) {
@@ -45,6 +49,22 @@ func TestGoroutinesShareADecoderUntilItIsClosed(t *testing.T) {
 		}
 		done.Wait()
 	}
+}
+
+func TestBatchesThatShareHandlesInAnyOrderDoNotDeadlock(t *testing.T) {
+	decoder, rows := open(t, "greedy"), Batch{Float32: make([]float32, 6), Vocab: 2}
+	a, b := must(decoder.NewSampler(0)), must(decoder.NewSampler(0))
+	var done sync.WaitGroup
+	for _, samplers := range []Samplers{{a, b, a}, {b, a, b}} {
+		for _, call := range []func() error{samplers[0].Reset, func() error { return second(samplers.Run(rows, Outputs{})) }} {
+			done.Go(func() {
+				for range 1000 {
+					expectIs(t, "call", call(), nil)
+				}
+			})
+		}
+	}
+	done.Wait()
 }
 
 func TestCloseWaitsForACallAndFreesOnce(t *testing.T) {
@@ -96,6 +116,7 @@ func TestHandlesOutliveTheirDecoderAndThenClose(t *testing.T) {
 		decoder.Solve(row), second(decoder.Sample(row.Float32, 0, 0)), second(decoder.ResolvedConfig()),
 		second(decoder.NewSampler(0)), second(NewBeamSearch(options)), new(Decoder).Solve(row),
 		second(sampler.Sample(row.Float32, nil)), second(sampler.Run(row, Outputs{})), second(sampler.Clone()),
+		second(Decoders{decoder}.Run(row, Outputs{})), second(Samplers{sampler}.Run(row, Outputs{})),
 		sampler.Accept(0), sampler.Reset(), sampler.SetSeed(1), second(search.Step(row)), second(search.Finished()),
 	} {
 		expectIs(t, "after Close", err, ErrClosed)

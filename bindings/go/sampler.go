@@ -8,12 +8,11 @@ package composimplex
 // #include <composimplex.h>
 import "C"
 
-import "runtime"
-
 // A Sampler follows one sequence. It holds a decoder, a seed and the accepted tokens, whose number
 // is the step; so a draw that is never accepted changes no later draw.
 type Sampler struct {
-	handle handle[*C.csx_sampler]
+	handle    handle[*C.csx_sampler]
+	callsBack bool // as its decoder's
 }
 
 // NewSampler starts a sequence at step 0.
@@ -23,7 +22,7 @@ func (d *Decoder) NewSampler(seed uint64) (*Sampler, error) {
 		var cause C.csx_error
 		return check(C.csx_sampler_new(decoder, C.uint64_t(seed), &pointer, &cause), &cause)
 	})
-	return samplerOf(pointer, err)
+	return samplerOf(pointer, d.callsBack, err)
 }
 
 // Clone makes an independent copy.
@@ -33,25 +32,30 @@ func (s *Sampler) Clone() (*Sampler, error) {
 		var cause C.csx_error
 		return check(C.csx_sampler_clone(original, &pointer, &cause), &cause)
 	})
-	return samplerOf(pointer, err)
+	return samplerOf(pointer, s.callsBack, err)
 }
 
-func samplerOf(pointer *C.csx_sampler, err error) (*Sampler, error) {
+func samplerOf(pointer *C.csx_sampler, callsBack bool, err error) (*Sampler, error) {
 	if err != nil {
 		return nil, err
 	}
-	sampler := new(Sampler)
+	sampler := &Sampler{callsBack: callsBack}
 	sampler.handle.own(pointer, func(pointer *C.csx_sampler) { C.csx_sampler_free(pointer) })
 	return sampler, nil
 }
+
+func (s *Sampler) owner() *handle[*C.csx_sampler] { return &s.handle }
 
 // Close waits for calls in progress, and frees the sampler. Closing again does nothing, and the
 // error is always nil.
 func (s *Sampler) Close() error { return s.handle.close() }
 
 // Sample picks the next token from one row without accepting it, or returns -1 and an error. The
-// mask is nil, or laid out as [Batch.Masks]. Sample allocates nothing.
+// mask is nil, or laid out as [Batch.Masks]. It allocates as [Decoder.Sample] does.
 func (s *Sampler) Sample(logits []float32, mask []uint32) (int32, error) {
+	if s.callsBack {
+		return onlyToken(Samplers{s}.Run(copiedRow(logits, mask), Outputs{Token: true}))
+	}
 	token := C.int32_t(-1)
 	err := s.handle.read(func(sampler *C.csx_sampler) error {
 		if err := checkVocab(len(logits)); err != nil {
@@ -65,31 +69,6 @@ func (s *Sampler) Sample(logits []float32, mask []uint32) (int32, error) {
 			(*C.uint32_t)(address(mask)), &token, &cause), &cause)
 	})
 	return int32(token), err
-}
-
-// Run is [Decoder.Run] for a batch of one row, at this sampler's seed, step and history. It
-// accepts nothing.
-func (s *Sampler) Run(row Batch, wanted Outputs) (Result, error) {
-	var results []Result
-	err := s.handle.read(func(sampler *C.csx_sampler) error {
-		var pinner runtime.Pinner
-		defer pinner.Unpin()
-		input, err := row.input(&pinner)
-		if err != nil {
-			return err
-		}
-		if input.rows != 1 {
-			return invalidArgument("a sampler takes one row, but the batch has %d", input.rows)
-		}
-		pinner.Pin(&sampler)
-		settings := C.csx_settings{struct_size: C.sizeof_csx_settings, samplers: &sampler}
-		results, err = run(&input, &settings, wanted, &pinner)
-		return err
-	})
-	if results == nil {
-		return Result{Err: err, Token: -1}, err
-	}
-	return results[0], err
 }
 
 // Accept adds tokens, drawn or from the prompt, and moves on a step for each. It stops at the first

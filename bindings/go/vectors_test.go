@@ -56,7 +56,14 @@ func checkRow(t *testing.T, v vector) {
 		states[step] = RowState{Seed: v.seed(), Step: uint64(step), History: history}
 	}
 	wanted := Outputs{Token: true, RawLogProb: true, Metrics: true, Sparse: 100, Alternatives: 3, RankByRawModel: true}
+	ids, listed := make([]int32, len(logits)), slices.Clone(logits)
+	for id := range ids {
+		ids[id] = int32(id)
+	}
+	slices.Reverse(ids)
+	slices.Reverse(listed)
 	for _, batch := range []Batch{
+		{Float32: slices.Repeat(listed, rows), Candidates: slices.Repeat(ids, rows)},
 		{Float32: slices.Repeat(logits, rows)},
 		{Float16: slices.Repeat(numbers[uint16](v, "f16"), rows)},
 		{BFloat16: slices.Repeat(numbers[uint16](v, "bf16"), rows)},
