@@ -59,12 +59,20 @@ def _tensor_view(tensor: torch.Tensor, writable: bool) -> tuple[NDArray[Any], in
         raise ValueError(f"logits must be on the CPU, but are on {tensor.device}")
     if tensor.requires_grad:
         if writable:
-            raise ValueError("logits that require grad cannot be overwritten: detach them first")
+            raise ValueError(
+                "a tensor that requires grad cannot be overwritten: use `.detach().clone()`"
+            )
         tensor = tensor.detach()
     if tensor.dtype == torch.bfloat16:
         return tensor.view(torch.int16).numpy(), lib.CSX_BF16
     array = tensor.numpy()
     return array, _DTYPES.get(array.dtype)
+
+
+def mark_overwritten(array: Array) -> None:
+    """Tells autograd, so that a `backward` that needs the old values raises."""
+    if is_tensor(array) and not array.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(array)
 
 
 def _check_strides(rows: NDArray[Any]) -> None:
@@ -104,7 +112,8 @@ def integers(values: object, dtype: type[np.integer[Any]], name: str) -> NDArray
 
 
 def token_list(values: object, name: str) -> NDArray[np.int32]:
-    tokens = integers(values, np.int32, name)
+    """One id stands for a list of one."""
+    tokens = np.atleast_1d(integers(values, np.int32, name))
     if tokens.ndim != 1:
         raise ValueError(f"{name} must be a list of token ids, but has the shape {tokens.shape}")
     return tokens

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from ._arrays import Array, Integers, pointer, token_list
-from ._calls import call
-from ._errors import Error, RowError, Status
+from ._arrays import Array, Integers, as_numpy, mark_overwritten, pointer, token_list
+from ._errors import Error, RowError
 from ._handles import DecoderHandle, SamplerHandle
 from ._input import Input, one_for_each_row
 from ._native import CData, ffi, growable, lib
-from ._regularizer import take_exception
+from ._regularizer import call_with
 from ._results import BACKENDS, Results
 
 _FORMS = {"log_prob": lib.CSX_FORM_LOG_PROB, "prob": lib.CSX_FORM_PROB}
@@ -52,7 +50,8 @@ def run(
             its seed, step and history.
         logits: Of the shape (vocab,) or (rows, vocab). It is never copied.
         vocab: The true vocabulary, if the rows end in padding.
-        mask: The allowed tokens, as booleans or packed 32-bit words, for each row or for all.
+        mask: The allowed tokens, as booleans, 0s and 1s, or packed 32-bit words, for each row or
+            for all.
         candidates: The token id of each logit, if the rows are lists of candidates.
         candidate_counts: How many candidates each row has, if not all.
         history: For the penalties, each row's tokens so far. For 1-D logits, just the tokens.
@@ -105,18 +104,17 @@ def run(
     if batch.rows == 0:
         return results
 
+    if overwrite is not None:
+        mark_overwritten(logits)
+    callbacks = {callback for owner in settings.owners for callback in owner._callbacks}
     try:
         with ExitStack() as held:
-            for lock in settings.locks:
-                held.enter_context(lock)
-            call(lib.csx_batch_run, batch.struct, settings.struct, output)
+            settings.hold_samplers(held)
+            call_with(callbacks, lib.csx_batch_run, batch.struct, settings.struct, output)
     except Error as error:
         if not results.status.any():
             raise
-        cause = None
-        if Status.REGULARIZER_FAILED in results.status:
-            cause = take_exception(c for owner in settings.owners for c in owner._callbacks)
-        raise RowError(str(error), error.status, results) from cause
+        raise RowError(str(error), error.status, results) from error.__cause__
     return results
 
 
@@ -147,21 +145,24 @@ class _Settings:
         self._rows = rows
         is_list = isinstance(decoders, Sequence)
         self.owners = list(decoders) if is_list else [decoders]
-        self.locks: list[threading.Lock] = []
-        handles = [getattr(owner, "_handle", ffi.NULL) for owner in self.owners]
-        kinds = {ffi.typeof(handle) for handle in handles}
-        if kinds <= {ffi.typeof("csx_decoder *")}:
-            self._table = self.struct.decoders = ffi.new(
-                "csx_decoder *[]", handles if is_list else handles * rows
-            )
-        elif kinds == {ffi.typeof("csx_sampler *")} and is_list:
-            self._table = self.struct.samplers = ffi.new("csx_sampler *[]", handles)
-            # Every batch takes them in the same order, so that two cannot wait for each other.
-            self.locks = sorted({sampler._lock for sampler in self.owners}, key=id)
+        self.samplers: list[SamplerHandle] = []
+        if all(isinstance(owner, DecoderHandle) for owner in self.owners):
+            handles = [decoder._handle for decoder in self.owners] * (1 if is_list else rows)
+            self._table = self.struct.decoders = ffi.new("csx_decoder *[]", handles)
+        elif is_list and all(isinstance(owner, SamplerHandle) for owner in self.owners):
+            self.samplers = self.owners
+            self._table = self.struct.samplers = ffi.new("csx_sampler *[]", len(self.samplers))
         else:
             raise TypeError("decoders must be a Decoder, a list of them, or a list of Samplers")
         if len(self._table) != rows:
             raise ValueError(f"there are {len(self._table)} decoders for {rows} rows")
+
+    def hold_samplers(self, held: ExitStack) -> None:
+        # Every batch takes the locks in the same order, so that two cannot wait for each other.
+        for lock in sorted({sampler._lock for sampler in self.samplers}, key=id):
+            held.enter_context(lock)
+        for row, sampler in enumerate(self.samplers):
+            self._table[row] = sampler._handle
 
     def set_draws(self, seed: object, step: object) -> None:
         if seed is not None:
@@ -169,7 +170,7 @@ class _Settings:
             self.struct.seeds = pointer("uint64_t *", self._seeds)
             step = 0 if step is None else step
         if step is not None:
-            steps = [step] * self._rows if isinstance(step, int | np.integer) else step
+            steps = [step] * self._rows if as_numpy(step).ndim == 0 else step
             self._steps = one_for_each_row(steps, np.uint64, self._rows, "step")
             self.struct.steps = pointer("uint64_t *", self._steps)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,9 @@ from ._arrays import Array, Integers, pointer, token_list
 from ._calls import call, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
-from ._errors import Error
 from ._input import Input
 from ._native import ffi, growable, lib
-from ._regularizer import take_exception
+from ._regularizer import call_with
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,9 @@ class BeamSearch:
         # The library changes the search with the GIL released.
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a BeamSearch cannot be copied or pickled")
+
     @property
     def live(self) -> int:
         """How many rows the next step takes. At 0 the search is over."""
@@ -83,10 +86,10 @@ class BeamSearch:
         extensions = np.empty((self._width, 2), np.int32)
         out, live = pointer("csx_extension *", extensions), ffi.new("size_t *")
         with self._lock:
-            try:
-                call(lib.csx_beam_step, self._handle, batch.struct, out, self._width, live)
-            except Error as error:
-                raise error from take_exception(self._decoder._callbacks if self._decoder else ())
+            callbacks = self._decoder._callbacks if self._decoder else ()
+            call_with(
+                callbacks, lib.csx_beam_step, self._handle, batch.struct, out, self._width, live
+            )
             self._live = live[0]
             self._steps += 1
         parents, tokens = extensions[: live[0]].T.copy()

@@ -18,5 +18,5 @@ class SamplerHandle:
 
     _handle: CData
     _callbacks: list[Callback]
-    # The library reads and changes a sampler with the GIL released.
+    # The library reads and changes a sampler with the GIL released. It guards `_handle` too.
     _lock: threading.Lock

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, Integers, as_numpy, integers, logit_rows, pointer
+from ._arrays import Array, Integers, integers, logit_rows, pointer
+from ._masks import mask_words
 from ._native import growable
 
 
@@ -38,7 +39,8 @@ class Input:
         struct.rows, struct.vocab, struct.width, struct.dtype = self.rows, vocab, width, dtype
         struct.stride = self._logits.strides[0] // self._logits.itemsize if self.rows > 1 else width
         if mask is not None:
-            self._masks = _mask_words(mask, self.rows, vocab)
+            padded_vocab = max(vocab, width) if candidates is None else vocab
+            self._masks = mask_words(mask, self.rows, vocab, padded_vocab)
             if writable and np.may_share_memory(self._masks, self._logits):
                 self._masks = self._masks.copy()
             struct.masks = pointer("uint32_t *", self._masks)
@@ -68,22 +70,3 @@ def one_for_each_row(
     if array.shape != (rows,):
         raise ValueError(f"{name} needs one value for each of {rows} rows, but has {array.size}")
     return array
-
-
-def _mask_words(mask: Array, rows: int, vocab: int) -> NDArray[Any]:
-    """Packed words for each row, from words or booleans for one row or for each."""
-    array = np.atleast_2d(as_numpy(mask))
-    if array.ndim != 2 or len(array) not in (1, rows):
-        raise ValueError(f"the mask has the shape {array.shape}, but there are {rows} rows")
-    words = (vocab + 31) // 32
-    if array.dtype == np.bool_:
-        if array.shape[1] < vocab:
-            raise ValueError(f"the mask covers {array.shape[1]} tokens, but `vocab` is {vocab}")
-        padded = np.zeros((len(array), words * 32), np.bool_)
-        padded[:, :vocab] = array[:, :vocab]
-        array = np.packbits(padded, axis=1, bitorder="little").view("<u4")
-    elif array.dtype not in (np.int32, np.uint32):
-        raise TypeError(f"a mask is booleans, or int32 or uint32 words, not {array.dtype}")
-    elif array.shape[1] < words:
-        raise ValueError(f"the mask covers {32 * array.shape[1]} tokens, but `vocab` is {vocab}")
-    return np.ascontiguousarray(np.broadcast_to(array, (rows, array.shape[1])))

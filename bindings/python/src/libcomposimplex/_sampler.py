@@ -7,8 +7,6 @@ import secrets
 import threading
 from typing import Any
 
-import numpy as np
-
 from ._arrays import Array, Integers, token_list
 from ._batch import run
 from ._calls import call, new_handle
@@ -58,12 +56,16 @@ class Sampler(SamplerHandle):
         return int(run([self], logits, vocab=vocab, mask=mask, token=True).token[0])
 
     def accept(self, tokens: int | Integers) -> None:
-        """Adds a token, or several such as a prompt, and moves on a step for each."""
-        listed = [tokens] if isinstance(tokens, int | np.integer) else tokens
+        """Adds a token, or several such as a prompt: all of them, or none if one is refused."""
+        listed = token_list(tokens, "tokens").tolist()
         with self._lock:
-            for token in token_list(listed, "tokens").tolist():
-                call(lib.csx_sampler_accept, self._handle, token)
-                self._tokens.append(token)
+            handle = self._handle
+            if len(listed) > 1:
+                handle = new_handle("sampler", lib.csx_sampler_clone, handle)
+            for token in listed:
+                call(lib.csx_sampler_accept, handle, token)
+            self._handle = handle
+            self._tokens += listed
 
     def reset(self) -> None:
         """Forgets the accepted tokens. The seed stays."""

@@ -54,6 +54,8 @@ class Solver:
     wants_metrics: bool = False
     backend: Literal["cpu"] | None = None
     threads: int | None = None
+    candidates: NDArray[Any] | None = field(default=None, kw_only=True)
+    """The token id of each logit, if the rows are lists of candidates, which are on the host."""
 
     failures: list[tuple[list[int], RowError]] = field(default_factory=list, init=False)
     """Each error, with the indices of the rows that it is about."""
@@ -62,7 +64,7 @@ class Solver:
 
     def solve(self, rows: Sequence[Row]) -> None:
         """The rows are in ascending order."""
-        if is_on_host(self.logits):
+        if self.candidates is not None or is_on_host(self.logits):
             self._solve_whole(rows)
             return
         narrow: list[Row] = []
@@ -86,12 +88,13 @@ class Solver:
         if not rows:
             return
         selection = _selection(rows)
-        if isinstance(selection, slice) and is_on_host(self.logits):
-            self._run(rows, self.logits[selection])
-            return
-        block = to_host(self.logits[selection])
-        self._run(rows, block)
-        self.logits[selection] = block.to(self.logits.device)
+        ids = None if self.candidates is None else self.candidates[selection]
+        block = self.logits[selection]
+        is_here = ids is not None or is_on_host(block)
+        block = block if is_here else to_host(block)
+        self._run(rows, block, ids)
+        if not (is_here and isinstance(selection, slice)):
+            self.logits[selection] = block.to(self.logits.device)
 
     def _solve_candidates(self, rows: Sequence[Row]) -> None:
         if not rows:

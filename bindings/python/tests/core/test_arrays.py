@@ -92,3 +92,60 @@ def test_boolean_and_packed_masks_agree(recorded):
 def test_lengths_are_checked_before_the_library_reads(arguments, message):
     with pytest.raises(ValueError, match=message):
         csx.run(DECODER, np.zeros((2, 40), np.float32), **arguments)
+
+
+def greedy_under(mask, logits=range(6), **arguments):
+    return csx.Decoder("greedy").sample(np.array(logits, np.float32), 0, mask=mask, **arguments)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64, torch.uint8, torch.bool])
+def test_a_mask_of_zeros_and_ones_has_a_flag_for_each_token(dtype):
+    flags = torch.tensor([1, 0, 0, 0, 1, 0], dtype=dtype)
+    assert greedy_under(flags) == 4
+    assert greedy_under(flags, vocab=4) == 0
+    assert greedy_under(flags, range(9), vocab=6) == 4
+
+
+@pytest.mark.parametrize(
+    ("words", "tokens", "token"),
+    [([0b10001], 6, 4), ([1], 6, 0), ([1, 0], 6, 0), ([17, 0, 0, -1], 6, 4), ([0, 1, 0], 70, 32)],
+)
+def test_packed_words_may_be_padded_and_may_be_zeros_and_ones(words, tokens, token):
+    assert greedy_under(np.array(words, np.int32), range(tokens)) == token
+
+
+@pytest.mark.parametrize("mask", [[1, 0, 0, 0, 1], [1, 0, 0, 0, 1, 0, 0], [-1, 0, 0, 0, -1, 0]])
+def test_integers_that_could_be_flags_or_words_are_refused(mask):
+    with pytest.raises(ValueError, match="6 booleans, or 1 words"):
+        greedy_under(np.array(mask, np.int32))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_backward_refuses_values_that_were_overwritten(dtype):
+    y = torch.zeros(2, 4, dtype=dtype, requires_grad=True).exp()
+    DECODER.sample(y, seed=[1, 2])
+    DECODER.solve(y.detach().clone())
+    y.sum().backward(retain_graph=True)
+    DECODER.solve(y.detach()[1])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+def test_an_inference_tensor_is_solved():
+    with torch.inference_mode():
+        logits = torch.tensor([0.0, 1.0])
+    DECODER.solve(logits)
+    assert logits.tolist() == pytest.approx(LOG_Q, abs=1e-4)
+
+
+@pytest.mark.parametrize("scalar", [torch.tensor, np.array, np.int16])
+def test_a_scalar_of_any_library_is_a_number(recorded, scalar):
+    sampler = csx.Sampler(DECODER, scalar(7))
+    sampler.accept(scalar(3))
+    sampler.accept([scalar(4), scalar(5)])
+    assert (sampler.seed, sampler.tokens) == (7, [3, 4, 5])
+    expected = DECODER.sample(recorded, range(8), 3, vocab=900)
+    assert (DECODER.sample(recorded, range(8), scalar(3), vocab=scalar(900)) == expected).all()
+    search = csx.BeamSearch(scalar(1), scalar(5), end_tokens=scalar(1))
+    search.step(np.array([0, 9], np.float32))
+    assert search.finished[0].tokens == [1]

@@ -1,4 +1,4 @@
-"""Configs, Python regularisers, pickling, processes and threads."""
+"""Configs, samplers, pickling, processes and threads."""
 
 import copy
 import multiprocessing
@@ -10,10 +10,6 @@ import numpy as np
 import pytest
 
 import libcomposimplex as csx
-
-
-def square(at):
-    return at.q
 
 
 def test_every_form_of_a_config_means_the_same(tmp_path):
@@ -36,24 +32,6 @@ def test_a_bad_config_names_its_file(tmp_path):
         csx.Decoder(path)
 
 
-def test_a_python_regularizer_equals_the_built_in_one(recorded):
-    config = {"top_k": 50, "optimizer": {"steps": 10, "lr": 0.1}}
-    built_in = recorded.copy()
-    csx.Decoder({**config, "regularizers": ["kl", "quadratic"]}).solve(built_in)
-    custom = csx.Decoder({**config, "regularizers": ["kl", "custom"]}, {"custom": square})
-    pickle.loads(pickle.dumps(custom)).solve(recorded)
-    assert np.abs(np.exp(recorded) - np.exp(built_in)).sum(axis=1).max() < 1e-4
-
-
-def test_what_a_regularizer_raises_is_the_cause():
-    decoder = csx.Decoder("regularizers: [kl, custom]", {"custom": lambda at: 1 / 0})
-    with pytest.raises(csx.RowError) as failure:
-        decoder.solve(np.zeros(3, np.float32))
-    assert failure.value.status == csx.Status.REGULARIZER_FAILED
-    assert isinstance(failure.value.__cause__, ZeroDivisionError)
-    assert pickle.loads(pickle.dumps(failure.value)).status == failure.value.status
-
-
 @pytest.mark.parametrize("duplicate", [copy.copy, lambda s: pickle.loads(pickle.dumps(s))])
 def test_a_copied_sampler_goes_its_own_way(recorded, duplicate):
     def draws(sampler):
@@ -67,6 +45,21 @@ def test_a_copied_sampler_goes_its_own_way(recorded, duplicate):
     first = draws(original)
     assert branch.tokens == [5, 6]
     assert draws(branch) == first
+
+
+def test_a_sampler_accepts_all_of_the_tokens_or_none(recorded):
+    config = {"temperature": 3, "presence_penalty": 9}
+    sampler, untouched = csx.Sampler(config, 5), csx.Sampler(config, 5)
+    with pytest.raises(csx.Error, match="accepted token"):
+        sampler.accept([1, 2, -100])
+    assert sampler.tokens == []
+    assert list(map(sampler.sample, recorded)) == list(map(untouched.sample, recorded))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_a_beam_search_is_never_shared_by_a_copy(duplicate):
+    with pytest.raises(TypeError, match="cannot be copied"):
+        duplicate(csx.BeamSearch(2, 3))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -13,3 +13,29 @@ def model():
 @pytest.fixture(scope="session")
 def tokenizer():
     return AutoTokenizer.from_pretrained(MODEL, padding_side="left")
+
+
+def small_random_model(seed):
+    torch.manual_seed(seed)
+    config = LlamaConfig(
+        vocab_size=300,
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        initializer_range=0.5,
+        pad_token_id=0,
+        eos_token_id=None,
+    )
+    return LlamaForCausalLM(config).eval()
+
+
+@pytest.fixture
+def toy():
+    """For tests of how `generate` calls the processor, which need no real text."""
+    return small_random_model(0)
+
+
+@pytest.fixture
+def toy_assistant():
+    return small_random_model(1)

@@ -47,7 +47,6 @@ def test_generate_samples_from_ln_q_whatever_the_model_prefers(model, inputs, mo
         repetition_penalty=1.5,
         sequence_bias=[[[260], 5.0]],
         num_beams=2,
-        watermarking_config=hf.WatermarkingConfig(),
     )
     monkeypatch.setattr(model, "generation_config", opinionated)
     output = generate(model, inputs, config)

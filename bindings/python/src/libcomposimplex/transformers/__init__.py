@@ -1,0 +1,6 @@
+"""A logits processor for Transformers' `generate`."""
+
+from ._arguments import generate_arguments
+from ._processor import DecoderProcessor
+
+__all__ = ["DecoderProcessor", "generate_arguments"]
