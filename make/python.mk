@@ -21,11 +21,12 @@ test-python: python
 	PYTHON=$(PYTHON) $(PYTHON_DIR)/tests/install.sh
 
 test-vllm-classes: python
-	$(PYTEST) tests/vllm/test_processors.py
+	$(PYTEST) tests/vllm --ignore tests/vllm/test_engine.py --ignore tests/vllm/test_server.py
 
 test-vllm: test-vllm-classes
 	export VLLM_USE_V2_MODEL_RUNNER=0; $(PYTEST) tests/vllm/test_engine.py
 	export VLLM_USE_V2_MODEL_RUNNER=1 TRITON_INTERPRET=1; $(PYTEST) tests/vllm/test_engine.py
+	$(PYTEST) tests/vllm/test_server.py
 
 test-eval: python
 	$(PYTEST) tests/eval

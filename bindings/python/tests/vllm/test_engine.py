@@ -91,16 +91,21 @@ def test_the_engine_samples_from_q_whatever_its_own_temperature(evaluated, gener
 
 
 def test_requests_do_not_touch_each_other(generate):
-    plain, always_fails = {"max_tokens": 4, "seed": 1}, {"logit_bias": {10**6: 1}}
+    plain = {"max_tokens": 4, "seed": 1}
     alone, greedy = generate((None, plain), (None, {**plain, "temperature": 0}))
     with pytest.raises(Exception, match="did you mean"):
         generate(("temprature: 1", plain))
+    with pytest.raises(Exception, match="outside the vocabulary of 49152"):
+        generate(({"logit_bias": {50000: 1}}, plain))
     # More requests than slots, so that slots are reused.
-    configs = ["greedy", always_fails, None, "best_of_k", None, "greedy"]
-    outputs = generate(*((config, plain) for config in configs))
+    requests = [(config, plain) for config in ["greedy", None, "best_of_k", None, "greedy"]]
+    # vLLM allows only the token "A", and then bans it as a word.
+    masks = {"allowed_token_ids": [49], "bad_words": ["A"], "ignore_eos": True}
+    requests.insert(1, ("best_of_k", plain | masks))
+    outputs = generate(*requests)
     assert outputs[0].token_ids == outputs[5].token_ids == greedy.token_ids
     assert outputs[2].token_ids == outputs[4].token_ids == alone.token_ids != greedy.token_ids
-    assert (outputs[1].text, outputs[1].finish_reason) == ("", "stop")
+    assert (outputs[1].text, outputs[1].stop_reason) == ("", "\uffff")
 
 
 def test_the_penalties_see_the_generated_tokens(generate):

@@ -1,29 +1,23 @@
-"""Both processors, driven through vLLM's own classes as its runners drive them."""
+"""What both processors do to one batch."""
 
-from types import SimpleNamespace
-
-import numpy as np
 import pytest
 import torch
-from vllm import SamplingParams
-from vllm.v1.sample.logits_processor import BatchUpdate, MoveDirectionality
-from vllm.v1.worker.gpu.sample.logits_processor import (
-    LogitsContext,
-    build_custom_logits_processors,
+from simulation import (
+    CPU,
+    PROMPT,
+    LegacyRunner,
+    OnDevice,
+    V2Runner,
+    front_end,
+    request,
+    vllms_distribution,
 )
+from vllm.v1.sample.logits_processor import BatchUpdate, MoveDirectionality
 
 import libcomposimplex as csx
-from libcomposimplex.vllm import DecoderProcessor, LegacyDecoderProcessor
+from libcomposimplex.vllm import LegacyDecoderProcessor
 
-CONFIG = SimpleNamespace(parallel_config=SimpleNamespace(worker_extension_cls=""))
 PENALISED = {"top_k": 20, "frequency_penalty": 2, "penalty_window": 3}
-END = 2
-
-
-def request(config=None, **options):
-    params = SamplingParams(extra_args=config and {"composimplex": config}, **options)
-    params.update_from_generation_config({}, END)
-    return params
 
 
 def solved(config, row, history=()):
@@ -35,100 +29,67 @@ def solved(config, row, history=()):
 
 def assert_rows(actual, given, configs, histories=None):
     histories = histories or [()] * len(configs)
-    assert torch.equal(actual, torch.stack(list(map(solved, configs, given, histories))))
-
-
-@pytest.fixture
-def logits(recorded):
-    return torch.from_numpy(recorded)
-
-
-class Runner:
-    """The part of Model Runner V2 that calls a processor."""
-
-    def __init__(self):
-        self.tokens = torch.zeros((4, 16), dtype=torch.int32)
-        states = SimpleNamespace(
-            device=torch.device("cpu"),
-            max_num_reqs=4,
-            vocab_size=49152,
-            all_token_ids=SimpleNamespace(gpu=self.tokens),
-            prompt_len=SimpleNamespace(np=np.ones(4, np.int32)),
-            prefill_len=None,
-            total_len=None,
-        )
-        names = ["libcomposimplex.vllm:DecoderProcessor"]
-        [self.processor] = build_custom_logits_processors(CONFIG, states, False, names)
-
-    def apply(self, logits, slots, positions=None, drafts=None, fed=None):
-        zeros, requests = [0] * len(slots), list(dict.fromkeys(slots))
-        context = LogitsContext(
-            expanded_idx_mapping=torch.tensor(slots),
-            idx_mapping=torch.tensor(requests),
-            idx_mapping_np=np.array(requests),
-            expanded_local_pos=torch.tensor(drafts or zeros),
-            input_ids=torch.tensor(fed or zeros),
-            pos=torch.tensor(positions or zeros),
-            seq_lens_upper_bound_np=np.full(len(requests), 16),
-        )
-        return self.processor.apply(logits[: len(slots)].clone(), context)
+    expected = torch.stack(list(map(solved, configs, given, histories)))
+    assert torch.equal(actual.as_subclass(torch.Tensor), expected)
 
 
 def test_rows_follow_their_slots_and_a_reused_slot_forgets(logits):
-    runner = Runner()
-    assert runner.processor.add_request(0, request("best_of_k"))
-    assert not runner.processor.add_request(1, request())
-    assert runner.processor.add_request(3, request({"top_k": 2}))
-    assert_rows(runner.apply(logits, [3, 1, 0]), logits, [{"top_k": 2}, None, "best_of_k"])
-    runner.processor.add_request(0, request())
-    runner.processor.add_request(1, request("greedy"))
-    assert_rows(runner.apply(logits, [0, 1]), logits, [None, "greedy"])
-    assert_rows(runner.apply(logits, [0]), logits, [None])
+    runner, configs = V2Runner(), ["best_of_k", None, {"top_k": 2}, "greedy"]
+    batch = [runner.admit(request(config))[0] for config in configs]
+    assert [runner.add(sequence) for sequence in batch] == [True, False, True, True]
+    assert_rows(runner.apply(logits, batch[::-1]), logits, configs[::-1])
+    runner.remove(batch[0])
+    assert_rows(runner.apply(logits, [runner.start(request()), batch[3]]), logits, [None, "greedy"])
 
 
-@pytest.mark.parametrize("on_a_device", [False, True])
-def test_each_draft_row_sees_the_drafts_before_it(logits, as_if_on_a_device, on_a_device):
-    if on_a_device:
-        as_if_on_a_device()
-    logits = logits[0].repeat(4, 1)
+@pytest.mark.parametrize("device", [[], [OnDevice.wrap]], ids=["host", "device"])
+def test_each_draft_row_sees_the_drafts_before_it(logits, device):
+    logits = logits[0].repeat(7, 1)
     a, b, c, d = logits[0].topk(4).indices.tolist()
-    runner = Runner()
-    runner.processor.add_request(1, request())
-    runner.processor.add_request(2, request(PENALISED))
-    runner.tokens[2, :2] = torch.tensor([a, b])
-    actual = runner.apply(logits, [1, 2, 2, 2], [0, 1, 2, 3], [0, 0, 1, 2], [0, b, c, d])
-    histories = [(), [a, b], [a, b, c], [a, b, c, d]]
-    assert_rows(actual, logits, [None, *[PENALISED] * 3], histories)
+    runner, configs = V2Runner(*device), [PENALISED, None, PENALISED, "best_of_k"]
+    batch = [runner.start(request(config), [a, b]) for config in configs]
+    actual = runner.apply(logits, batch, {batch[1]: [a], batch[2]: [c, d]})
+    histories = [[a, b], (), (), [a, b], [a, b, c], [a, b, c, d], ()]
+    assert_rows(actual, logits, [PENALISED, None, None, *[PENALISED] * 3, "best_of_k"], histories)
 
 
-def test_the_requests_temperature_is_undone(logits):
-    runner = Runner()
-    runner.processor.add_request(0, request("best_of_k", temperature=0.25))
-    assert_rows(runner.apply(logits, [0]) / 0.25, logits, ["best_of_k"])
+@pytest.mark.parametrize("kind", [V2Runner, LegacyRunner])
+def test_a_step_waits_for_the_device_once_and_only_for_a_config(logits, kind):
+    runner, worst = kind(OnDevice.wrap), int(logits[1].argmin())
+    # Two tokens rise from far down. Only the device knows that one of them is in the history.
+    rising = {"top_k": 30, "presence_penalty": -90, "logit_bias": {48000: 90}}
+    configs = [None, rising, {"top_p": 0.9, "repetition_penalty": 2}, PENALISED]
+    history = [*logits.argmax(1).tolist(), worst]
+    batch = [runner.start(request(config), [0, *history]) for config in configs]
+    for sequence in batch:
+        # An image's placeholder.
+        sequence.prompt[0] = -200
+
+    runner.apply(logits, batch[:1])
+    assert OnDevice.waits == []
+    actual = runner.apply(logits, batch)
+    [(name, moved)] = OnDevice.waits
+    # One whole row, for top-p, and a few candidates of the others.
+    assert (name, moved // 1000) == ("cpu", logits.shape[1] // 1000)
+    assert_rows(actual, logits, configs, [history] * 4)
+    assert actual[1, worst] > -torch.inf and actual[1, 48000] > -torch.inf
 
 
-def test_a_failed_row_ends_its_request_alone(logits, caplog):
-    runner = Runner()
-    configs = ["best_of_k", "best_of_k", {"logit_bias": {10**6: 1}}, "never validated"]
-    for slot, config in enumerate(configs):
-        runner.processor.add_request(slot, request(config))
-    logits[0, 5] = torch.nan
-    actual = runner.apply(logits, [0, 1, 2, 3])
-    assert torch.equal(actual[1], solved("best_of_k", logits[1]))
-    for row in actual[[0, 2, 3]]:
-        assert (row != -torch.inf).nonzero().tolist() == [[END]]
-    assert "token 5" in caplog.text
+def test_the_requests_temperature_is_undone(runner, logits):
+    sequence = runner.start(request("best_of_k", temperature=0.25))
+    assert_rows(runner.apply(logits, [sequence]) / 0.25, logits, ["best_of_k"])
 
 
 def test_the_legacy_runners_removals_additions_and_moves(logits):
-    processor = LegacyDecoderProcessor(CONFIG, torch.device("cpu"), False)
+    processor = LegacyDecoderProcessor(front_end().vllm_config, CPU, False)
 
     def check(configs, histories, removed=(), added=(), moved=()):
         processor.update_state(BatchUpdate(len(configs), removed, added, moved))
         assert_rows(processor.apply(logits[: len(configs)].clone()), logits, configs, histories)
 
     best, output = logits.argmax(1).tolist(), []
-    first = [(0, request("greedy"), [1], []), (1, request(), [1], [])]
+    # A prompt of embeddings has no tokens.
+    first = [(0, request("greedy"), None, []), (1, request(), [1], [])]
     first += [(2, request(PENALISED), best, output)]
     check(["greedy", None, PENALISED], [(), (), best], added=first)
     output += best[:3]
@@ -138,38 +99,56 @@ def test_the_legacy_runners_removals_additions_and_moves(logits):
     check([None, None, None], None, added=[(0, request(), [1], [])])
 
 
-@pytest.mark.parametrize("processor", [DecoderProcessor, LegacyDecoderProcessor])
+def penalised(params, row, prompt, output):
+    """The row after vLLM's penalties alone."""
+    row, seen = row.clone(), list(set(prompt + output))
+    scale = params.repetition_penalty
+    row[seen] = torch.where(row[seen] > 0, row[seen] / scale, row[seen] * scale)
+    for token in set(output):
+        row[token] -= params.presence_penalty + params.frequency_penalty * output.count(token)
+    return row
+
+
+def sampled_from(runner, params, row, prompt=PROMPT, output=()):
+    """The distribution of the next token, after all that vLLM does before and after us."""
+    sequence = runner.start(params, prompt, output)
+    if not runner.penalises_last:
+        row = penalised(sequence.params, row, prompt, list(output))
+    [row] = runner.apply(row[None], [sequence])
+    runner.remove(sequence)
+    return vllms_distribution(sequence.params, row, prompt, output, penalises=runner.penalises_last)
+
+
 @pytest.mark.parametrize(
-    ("config", "options", "message"),
+    "own",
     [
-        ("temprature: 1", {}, "did you mean"),
-        (["best_of_k"], {}, "not list"),
-        ("config.yaml", {}, "cannot name a file"),
-        ({"backend": "gpu"}, {}, "backend"),
-        ({"sampler": {"Backend": "cpu"}}, {}, "backend"),
-        ({"threads": 64}, {}, "threads"),
-        ({"preset": "best_of_k", "support": "full", "optimizer": {"steps": 999}}, {}, "work"),
-        ("regularizers: [kl, custom]", {}, "custom"),
-        ("best_of_k", {"top_k": 5}, "top_k=5"),
-        ("best_of_k", {"top_p": 0.9, "min_p": 0.1}, "top_p=0.9, min_p=0.1"),
-        ("best_of_k", {"temperature": 0}, "mode of q"),
+        {"top_k": 5},
+        {"top_p": 0.8, "temperature": 0.7},
+        {"top_k": 40, "top_p": 0.9, "min_p": 0.05, "temperature": 1.5},
+        {"repetition_penalty": 1.3, "top_k": 20},
     ],
+    ids=str,
 )
-def test_a_bad_request_is_refused(processor, config, options, message):
-    with pytest.raises(ValueError, match=message):
-        processor.validate_params(request(config, **options))
+def test_the_objective_is_solved_on_the_tokens_that_vllm_would_keep(runner, logits, own):
+    for row in logits[:3]:
+        best = row.topk(4).indices.tolist()
+        prompt, output = best[:2], [best[1], best[2], best[2]]
+        kept = vllms_distribution(request(**own), row, prompt, output) > 0
+        expected = penalised(request(**own), row, prompt, output).masked_fill(~kept, -torch.inf)
+        csx.Decoder("best_of_k").solve(expected)
+        params = request("best_of_k", skip_clone=True, **own)
+        actual = sampled_from(runner, params, row, prompt, output)
+        assert (actual - expected.exp()).abs().sum() < 1e-4
 
 
-def test_penalties_are_refused_where_vllm_applies_them_last():
-    params = request("best_of_k", presence_penalty=1)
-    DecoderProcessor.validate_params(params)
-    with pytest.raises(ValueError, match="presence_penalty"):
-        LegacyDecoderProcessor.validate_params(params)
-
-
-def test_the_operator_sets_the_cap(monkeypatch):
-    DecoderProcessor.validate_params(request("best_of_k"))
-    monkeypatch.setenv("COMPOSIMPLEX_VLLM_MAX_WORK", "1000")
-    with pytest.raises(ValueError, match="allows 1,000"):
-        DecoderProcessor.validate_params(request("best_of_k"))
-    DecoderProcessor.validate_params(request(top_k=5))
+def test_a_callers_own_filters_stay_as_given_and_act_once(runner):
+    row = torch.full((49152,), -torch.inf)
+    row[10:14] = torch.tensor([0.5, 0.3, 0.15, 0.05]).log()
+    # Top-p keeps three tokens. A second cut, of the sharpened q, would leave two.
+    same, drawn = csx.Decoder({"temperature": 0.6, "top_k": 3}), set()
+    for seed in range(30):
+        params = request({"temperature": 0.6}, top_p=0.85, seed=seed)
+        [token] = sampled_from(runner, params, row).nonzero()[:, 0].tolist()
+        assert (token, params.top_p) == (same.sample(row, seed), 0.85)
+        drawn.add(token)
+    assert drawn == {10, 11, 12}

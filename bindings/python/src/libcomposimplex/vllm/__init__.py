@@ -4,10 +4,11 @@
 can be imported only while vLLM ships that.
 """
 
+from ._ending import FAILED
 from ._metrics import MetricsExtension, take_metrics
 from ._v2 import DecoderProcessor
 
-__all__ = ["DecoderProcessor", "MetricsExtension", "take_metrics"]
+__all__ = ["FAILED", "DecoderProcessor", "MetricsExtension", "take_metrics"]
 
 
 def __getattr__(name: str) -> type:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import logging
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,25 +10,37 @@ from typing import TYPE_CHECKING, Any
 import torch
 from numpy.typing import NDArray
 
-from .._tensors import Row, Solver
+from .._tensors import Row, Solver, real_tokens
 from . import _metrics
+from ._ending import Ending, Endings
 from ._limits import Limits
-from ._request import Request, end_token, read_request
+from ._options import Options, read_options, wants_decoder
+from ._transfer import Block, Layout, Transfer
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
     from vllm.config import VllmConfig
 
-logger = logging.getLogger("libcomposimplex.vllm")
+
+@dataclass(eq=False)
+class Request:
+    ending: Ending
+    options: Options | None = None
+    """None if they were bad, and yet the request reached a worker."""
+    refusal: str = ""
+
+    def tokens_wanted(self) -> int:
+        """How many of the latest tokens a row needs. The ending always reads one."""
+        return max(1, self.options.needs.history if self.options else 0)
 
 
 @dataclass(frozen=True)
-class RequestRow:
-    index: int
+class _Row:
+    number: int
+    """Its place in the layout."""
     request: Request
-    history: NDArray[Any]
     step: int
-    """Which generated token the row is for. It is negative within the prompt."""
+    tokens: NDArray[Any]
 
 
 class Core:
@@ -36,68 +48,91 @@ class Core:
         self._limits = Limits.from_environment()
         self._penalties_come_after = penalties_come_after
         self._records_metrics = _metrics.is_enabled(vllm_config)
+        self._endings = Endings(vllm_config)
 
-    def admit(self, params: SamplingParams) -> Request | None:
+    def add(self, params: SamplingParams) -> Request | None:
+        if not wants_decoder(params):
+            return None
+        ending = Ending(params, params.seed, self._endings)
         try:
-            request = read_request(
+            options = read_options(
                 params, self._limits, penalties_come_after=self._penalties_come_after
             )
-        except ValueError as error:
-            logger.error("Ending a request that should have been refused: %s", error)
-            return Request(None, end_token(params), has_failed=True)
-        if request is not None and not self._records_metrics:
-            request.metrics_label = None
-        return request
-
-    def apply(self, logits: torch.Tensor, rows: Sequence[RequestRow]) -> None:
-        """Overwrites the rows, which are in ascending order."""
-        if not rows:
-            return
-        failed = self._solve(logits, rows)
-        heated = [row for row in rows if row.request.temperature != 1]
-        if heated:
-            # vLLM is about to divide by the request's temperature.
-            temperatures = logits.new_tensor([[row.request.temperature] for row in heated])
-            logits[[row.index for row in heated]] *= temperatures
-        for row in rows:
-            if row.request.plan is None or row.index in failed:
-                _end(logits[row.index], row.request, failed.get(row.index))
-
-    def _solve(self, logits: torch.Tensor, rows: Sequence[RequestRow]) -> dict[int, str]:
-        """Returns the reason for each row that failed, by index."""
-        vocab = min(self._limits.vocab or logits.shape[1], logits.shape[1])
-        wants_metrics = any(row.request.metrics_label is not None for row in rows)
-        solver = Solver(logits, vocab, wants_metrics, "cpu", self._limits.threads)
-        try:
-            solver.solve(
-                [
-                    Row(row.index, row.request.plan.decoder, _real_tokens(row.history, vocab))
-                    for row in rows
-                    if row.request.plan is not None
-                ]
-            )
         except Exception as error:  # noqa: BLE001
-            return {row.index: repr(error) for row in rows}
+            return Request(ending, refusal=f"it should have been refused ({error})")
+        return Request(ending, options)
+
+    def apply(self, logits: torch.Tensor, requests: Sequence[Request], layout: Layout) -> None:
+        """Overwrites the layout's rows, which belong to `requests`. A request's are neighbours."""
+        vocab = self._limits.true_vocab(logits.shape[1])
+        wants_metrics = any(map(self._label, requests))
+        decoders = [request.options.decoder if request.options else None for request in requests]
+        transfer = Transfer(logits, vocab, layout, decoders, wants_metrics)
+        for block in transfer.blocks:
+            by_request: dict[Request, list[_Row]] = {}
+            for number in block.places:
+                if (step := transfer.steps[number]) >= 0:
+                    row = _Row(number, requests[number], step, transfer.tokens[number])
+                    by_request.setdefault(row.request, []).append(row)
+            # A draft's row depends on how the one before it went. So the requests' first rows are
+            # solved together, then their second rows, and so on.
+            for drafts, rows in enumerate(itertools.zip_longest(*by_request.values())):
+                self._solve(block, vocab, wants_metrics, list(filter(None, rows)), drafts)
+            transfer.write_back(block, [row.number for own in by_request.values() for row in own])
+
+    def _solve(
+        self, block: Block, vocab: int, wants_metrics: bool, rows: list[_Row], drafts: int
+    ) -> None:
+        """Each row follows that many drafts, and is another request's."""
+        asked: dict[int, tuple[_Row, Options, Row]] = {}
         for row in rows:
-            if (label := row.request.metrics_label) is not None and row.index in solver.metrics:
-                _metrics.record(label, row.step, solver.metrics[row.index])
-        # A call's message is about its first bad row, and the others may differ.
-        return {
-            index: str(error) if index == indices[0] else f"it failed beside another ({error})"
-            for indices, error in solver.failures
-            for index in indices
-        }
+            request, place = row.request, block.places[row.number]
+            if drafts == 0:
+                request.ending.resume(row.step, int(row.tokens[-1]))
+            if request.ending.has_begun:
+                continue
+            if request.options is None:
+                request.ending.begin(row.step, request.refusal)
+                continue
+            asked[place] = row, request.options, self._question(row, request.options, place, vocab)
+
+        solver = Solver(
+            block.values, vocab, wants_metrics, "cpu", self._limits.threads, candidates=block.ids
+        )
+        failed = _failures(solver, [question for _, _, question in asked.values()])
+        for place, (row, options, _) in asked.items():
+            if place in failed:
+                row.request.ending.begin(row.step, failed[place])
+                continue
+            if (label := self._label(row.request)) is not None:
+                _metrics.record(label, row.step, solver.metrics[place])
+            if options.temperature != 1:
+                # vLLM is about to divide by the request's temperature.
+                block.values[place] *= options.temperature
+        for row in rows:
+            if row.request.ending.has_begun:
+                token = row.request.ending.token(row.step)
+                block.leave_only(row.number, token if 0 <= token < vocab else 0)
+
+    def _question(self, row: _Row, options: Options, place: int, vocab: int) -> Row:
+        start = max(0, len(row.tokens) - options.needs.history)
+        history = real_tokens(row.tokens[start:], vocab)
+        seed = options.seed if options.draws_for else None
+        return Row(place, options.decoder, history, seed, row.step)
+
+    def _label(self, request: Request) -> str | None:
+        return request.options.metrics_label if request.options and self._records_metrics else None
 
 
-def _real_tokens(history: NDArray[Any], vocab: int) -> NDArray[Any]:
-    """vLLM keeps placeholders among the tokens: for images, and for what is not yet sampled."""
-    return history[(history >= 0) & (history < vocab)] if len(history) else history
-
-
-def _end(row: torch.Tensor, request: Request, reason: str | None) -> None:
-    """A processor cannot fail one request, so it makes that one stop."""
-    if not request.has_failed:
-        logger.error("Ending a request whose logits could not be solved: %s", reason)
-        request.has_failed = True
-    row.fill_(-torch.inf)
-    row[request.end_token if 0 <= request.end_token < len(row) else 0] = 0
+def _failures(solver: Solver, rows: list[Row]) -> dict[int, str]:
+    """Solves the rows, and returns the reason for each that failed, by index."""
+    try:
+        solver.solve(rows)
+    except Exception as error:  # noqa: BLE001
+        return {row.index: repr(error) for row in rows}
+    # A call's message is about its first bad row, and the others may differ.
+    return {
+        index: str(error) if index == indices[0] else f"it failed beside another ({error})"
+        for indices, error in solver.failures
+        for index in indices
+    }

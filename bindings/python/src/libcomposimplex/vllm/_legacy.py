@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from vllm.v1.sample.logits_processor import BatchUpdate, LogitsProcessor, MoveDirectionality
 
-from ._core import Core, RequestRow
-from ._limits import Limits
-from ._request import Request, read_request
+from ._admission import admit
+from ._core import Core, Request
+from ._transfer import Layout, upload
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -26,10 +25,10 @@ class _Running:
     output: list[int]
     """vLLM's own list, which it keeps up to date."""
 
-    def history(self) -> NDArray[Any]:
-        window = self.request.plan.window if self.request.plan else 0
-        recent = self.prompt[-window:] + self.output[-window:] if window else []
-        return np.array(recent[-window:], np.int64)
+    def latest_tokens(self) -> list[int]:
+        count = self.request.tokens_wanted()
+        # A prompt given as embeddings has no tokens.
+        return (self.prompt[-count:] + self.output[-count:])[-count:] or [-1]
 
 
 class LegacyDecoderProcessor(LogitsProcessor):
@@ -41,7 +40,7 @@ class LegacyDecoderProcessor(LogitsProcessor):
 
     @classmethod
     def validate_params(cls, sampling_params: SamplingParams) -> None:
-        read_request(sampling_params, Limits.from_environment(), penalties_come_after=True)
+        admit(sampling_params, penalties_come_after=True)
 
     def is_argmax_invariant(self) -> bool:
         return False
@@ -53,17 +52,21 @@ class LegacyDecoderProcessor(LogitsProcessor):
         for index in batch_update.removed:
             by_row[index] = None
         for index, params, prompt, output in batch_update.added:
-            request = self._core.admit(params)
+            request = self._core.add(params)
             by_row[index] = None if request is None else _Running(request, prompt or [], output)
         for source, target, direction in batch_update.moved:
             displaced = by_row.get(target) if direction == MoveDirectionality.SWAP else None
             by_row[target], by_row[source] = by_row.get(source), displaced
 
     def apply(self, logits: torch.Tensor) -> torch.Tensor:
-        rows = [
-            RequestRow(index, running.request, running.history(), len(running.output))
-            for index in range(len(logits))
-            if (running := self._by_row.get(index))
-        ]
-        self._core.apply(logits, rows)
+        rows = {index: row for index in range(len(logits)) if (row := self._by_row.get(index))}
+        if rows:
+            tokens = [row.latest_tokens() for row in rows.values()]
+            layout = Layout(
+                upload(list(rows), logits),
+                upload([len(row.output) for row in rows.values()], logits),
+                upload(list(itertools.chain(*tokens)), logits),
+                [len(latest) for latest in tokens],
+            )
+            self._core.apply(logits, [row.request for row in rows.values()], layout)
         return logits

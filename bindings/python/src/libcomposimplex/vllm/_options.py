@@ -1,0 +1,84 @@
+"""Reads what a request asks for. The front end and the workers read it alike."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .._decoder import Decoder
+from .._needs import Needs
+from ._decoders import FILTERS, PENALTIES, request_decoder
+from ._limits import WORK_VOCAB, Limits
+
+if TYPE_CHECKING:
+    from vllm import SamplingParams
+
+CONFIG_KEY = "composimplex"
+METRICS_KEY = "composimplex_metrics"
+# What admission notes down for the workers. No client sets it.
+NOTES_KEY = "composimplex_notes"
+
+# Far above any use, and low enough that ln q times it stays finite.
+_MAX_TEMPERATURE = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    decoder: Decoder
+    needs: Needs
+    temperature: float
+    """What vLLM will divide the row by."""
+    metrics_label: str | None
+    seed: int
+    draws_for: str | None
+    """Why the library draws the token and leaves vLLM no other. None if vLLM draws from q."""
+
+
+def wants_decoder(params: SamplingParams) -> bool:
+    extra = params.extra_args or {}
+    return extra.get(CONFIG_KEY) is not None
+
+
+def read_options(params: SamplingParams, limits: Limits, *, penalties_come_after: bool) -> Options:
+    """Raises ValueError, or the library's Error, if the request must be refused."""
+    extra = params.extra_args or {}
+    config, label = extra.get(CONFIG_KEY), extra.get(METRICS_KEY)
+    temperature = params.temperature or 1.0
+    later = later_settings(params, penalties_come_after)
+    decoder = request_decoder(config, notes(params).get("moved", {}) | later, temperature)
+    needs = decoder.needs(WORK_VOCAB)
+    if needs.work > limits.max_work:
+        raise ValueError(
+            f"the config asks for {needs.work:,} units of work for each token, and this server "
+            f"allows {limits.max_work:,}: use a smaller `top_k`, or fewer `steps` or rules"
+        )
+    if params.temperature == 0 and needs.seed:
+        raise ValueError(
+            "at temperature=0 vLLM would take the mode of q. Send temperature=1, or say "
+            "`chooser: argmax` in the config"
+        )
+    if params.temperature > _MAX_TEMPERATURE:
+        raise ValueError("send temperature=1, and put the temperature that you want in the config")
+    if label is not None and (not isinstance(label, str) or params.n != 1):
+        raise ValueError(f"{METRICS_KEY} must be a string, on a request with n=1")
+
+    draws_for = None
+    if needs.seed and (reshaping := [name for name in later if name != "top_k"]):
+        # vLLM's top-k finds nothing more to cut. The others would act a second time, on q.
+        draws_for = f"vLLM's {', '.join(reshaping)} without skip_clone=True"
+    seed = secrets.randbits(64) if params.seed is None else params.seed % 2**64
+    return Options(decoder, needs, temperature, label, seed, draws_for)
+
+
+def later_settings(params: SamplingParams, penalties_come_after: bool) -> dict[str, float]:
+    """Those of vLLM's own settings that are on, and that it applies after a processor."""
+    off = FILTERS | PENALTIES if penalties_come_after else FILTERS
+    # A `top_k` of -1 is off too.
+    given = {name: getattr(params, name) for name in off} | {"top_k": max(params.top_k, 0)}
+    return {name: value for name, value in given.items() if value != off[name]}
+
+
+def notes(params: SamplingParams) -> dict[str, Any]:
+    noted = (params.extra_args or {}).get(NOTES_KEY)
+    return noted if isinstance(noted, dict) else {}

@@ -1,0 +1,98 @@
+"""What the front end refuses, and what it leaves in the caller's parameters."""
+
+import pytest
+from simulation import LegacyRunner, V2Runner, front_end, request
+
+from libcomposimplex.vllm import FAILED, DecoderProcessor
+
+BANS = {"logit_bias": {5: "-inf", 6: "-inf"}}
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "message"),
+    [
+        ("temprature: 1", {}, "did you mean"),
+        (["best_of_k"], {}, "not list"),
+        ("config.yaml", {}, "cannot name a file"),
+        ({"backend": "gpu"}, {}, "backend"),
+        ({"sampler": {"Backend": "cpu"}}, {}, "backend"),
+        ({"threads": 64}, {}, "threads"),
+        ({"preset": "best_of_k", "support": "full", "optimizer": {"steps": 999}}, {}, "work"),
+        ("regularizers: [kl, custom]", {}, "custom"),
+        ("best_of_k", {"temperature": 0}, "mode of q"),
+        ({"logit_bias": {1000000: 1}}, {}, "1000000, outside the vocabulary of 49152"),
+        ({"logit_bias": {49152: 1}}, {}, "49152, outside"),
+        (BANS, {"allowed_token_ids": [5, 6, 6]}, "masked"),
+    ],
+)
+def test_a_bad_request_is_refused(runner, config, options, message):
+    with pytest.raises(ValueError, match=message):
+        runner.admit(request(config, **options))
+
+
+def test_what_only_just_works_is_admitted(runner):
+    assert runner.admit(request({"logit_bias": {49151: 1, 0: "-inf"}}))
+    assert runner.admit(request(BANS, allowed_token_ids=[5, 6, 7]))
+    assert runner.admit(request("greedy", temperature=0))
+
+
+def test_the_vocabulary_is_the_operators_or_else_a_generous_one(monkeypatch):
+    DecoderProcessor.validate_params(request({"logit_bias": {300000: 1}}))
+    with pytest.raises(ValueError, match="1000000"):
+        DecoderProcessor.validate_params(request({"logit_bias": {1000000: 1}}))
+    monkeypatch.setenv("COMPOSIMPLEX_VLLM_VOCAB", "49000")
+    with pytest.raises(ValueError, match="vocabulary of 49000"):
+        V2Runner().admit(request({"logit_bias": {49100: 1}}))
+
+
+@pytest.mark.parametrize(
+    ("config", "work"),
+    [
+        ("best_of_k", 2**18 + 200 * 10),
+        ({"top_k": 1, "top_p": 0.5, "presence_penalty": 1}, 64 + 2**18 + 64 + 64),
+        ({"regularizers": ["js"], "logit_bias": {1: 1}}, 1 + 50 * 2**18),
+    ],
+)
+def test_the_operators_cap_counts_as_it_was_released(monkeypatch, config, work):
+    monkeypatch.setenv("COMPOSIMPLEX_VLLM_MAX_WORK", str(work))
+    DecoderProcessor.validate_params(request(config))
+    monkeypatch.setenv("COMPOSIMPLEX_VLLM_MAX_WORK", str(work - 1))
+    with pytest.raises(ValueError, match=f"asks for {work:,} .* allows {work - 1:,}"):
+        DecoderProcessor.validate_params(request(config))
+    DecoderProcessor.validate_params(request(top_k=5))
+
+
+def test_only_v2_takes_two_sets_of_penalties():
+    params = request({"repetition_penalty": 1.1}, presence_penalty=1)
+    assert V2Runner().admit(params)
+    with pytest.raises(ValueError, match="presence_penalty beside the config's"):
+        LegacyRunner().admit(params)
+
+
+def test_our_own_draw_is_refused_where_it_would_defeat_the_engines_settings(runner, monkeypatch):
+    config = front_end().vllm_config
+    assert runner.admit(request("best_of_k", top_p=0.9, logprobs=1))
+    monkeypatch.setattr(config.model_config, "logprobs_mode", "processed_logprobs")
+    with pytest.raises(ValueError, match="top_p without skip_clone=True .* processed logprobs"):
+        runner.admit(request("best_of_k", top_p=0.9, logprobs=1))
+    assert runner.admit(request("best_of_k", top_p=0.9, logprobs=1, skip_clone=True))
+    assert runner.admit(request("best_of_k", top_k=9, logprobs=1))
+
+    monkeypatch.setattr(config, "watermark_config", object())
+    with pytest.raises(ValueError, match="no watermark"):
+        runner.admit(request("best_of_k", min_p=0.1))
+    assert runner.admit(request("best_of_k", min_p=0.1, watermarking=False))
+
+
+def test_parameters_can_be_used_again(runner):
+    stops = ["."]
+    params = request("best_of_k", stop=stops, top_p=0.9, skip_clone=True)
+    first, again = (runner.admit(params)[0].params for _ in range(2))
+    assert first == again and again.stop == [".", FAILED] and stops == ["."]
+    params.extra_args = None
+    assert runner.admit(params)[0].params.stop == ["."]
+
+
+def test_no_stop_string_is_added_where_vllm_allows_none(runner):
+    assert runner.admit(request("best_of_k", detokenize=False))[0].params.stop == []
+    assert runner.admit(request("best_of_k"), resumable=True)[0].params.stop == []
