@@ -16,6 +16,7 @@ from ._native import version
 COMMANDS: dict[str, tuple[str, str]] = {
     "show": ("._show", "Compare decoders' next-token distributions on one prompt."),
     "eval": (".eval.command", "Evaluate decoders on a task."),
+    "tune": (".eval.tune.command", "Find the decoder that gets the most right among K samples."),
 }
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 
-from libcomposimplex.eval.engines.batch import Batch, fill_gaps
+from libcomposimplex.eval.engines.batch import Batch, arrange
 from libcomposimplex.eval.engines.cache import speed_up_attention
 
 SIZES = {
@@ -28,7 +28,7 @@ CONFIGS = {
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
 @pytest.mark.parametrize("name", CONFIGS)
-def test_rows_get_their_own_logits_as_others_leave(name, dtype, tolerance):
+def test_rows_get_their_own_logits_as_others_branch_and_leave(name, dtype, tolerance):
     torch.manual_seed(0)
     plain = transformers.AutoModelForCausalLM.from_config(CONFIGS[name], dtype=dtype).eval()
     model = copy.deepcopy(plain)
@@ -38,17 +38,30 @@ def test_rows_get_their_own_logits_as_others_leave(name, dtype, tolerance):
     batch = Batch(model, list(map(tuple, sequences)))
     for step in range(40):  # Long enough for the cache to grow.
         if step in (0, 3, 4, 21, 39):
-            for sequence, logits in zip(sequences, batch.logits, strict=True):
+            for sequence, logits in zip(sequences, batch.logits(), strict=True):
                 wanted = plain(torch.tensor([sequence])).logits[0, -1].float()
                 assert (logits - wanted).norm() < tolerance * wanted.norm()
+        parents = list(range(len(sequences)))
         if step in (0, 3, 20):
-            kept = fill_gaps([row != step % 2 for row in range(len(sequences))])
-            batch.keep(kept)
-            sequences = [sequences[row] for row in kept]
-        tokens = torch.randint(1, 50, (len(sequences),)).tolist()
-        sequences = [[*sequence, token] for sequence, token in zip(sequences, tokens)]
-        batch.advance(tokens)
+            del parents[step % 2]
+        if step in (2, 4):
+            parents += [0, 1, 1]
+        # With two tokens to choose from, equal sequences stay so for a while.
+        tokens = torch.randint(1, 3 if step < 6 else 50, (len(parents),)).tolist()
+        sequences = [[*sequences[parent], token] for parent, token in zip(parents, tokens)]
+        batch.advance(parents, tokens)
 
 
-def test_the_last_rows_fill_the_gaps():
-    assert fill_gaps([False, True, False, True, False, True]) == [3, 1, 5]
+def test_equal_sequences_share_their_passes():
+    model = transformers.AutoModelForCausalLM.from_config(CONFIGS["grouped queries"]).eval()
+    rows = []
+    model.register_forward_hook(lambda _, tokens, __: rows.append(len(tokens[0])))
+    batch = Batch(model, [(3, 4)] * 4 + [(5,)])
+    batch.advance(range(5), [7, 7, 7, 8, 7])
+    batch.advance(range(4), [1, 1, 2, 1])
+    assert rows == [2, 3, 3]
+
+
+def test_the_fewest_rows_move():
+    assert arrange([1, 3, 5]) == [1, 0, 2]
+    assert arrange([0, 0, 1]) == [1, 2, 0]

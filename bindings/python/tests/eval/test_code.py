@@ -54,6 +54,9 @@ def test_programs_on_standard_input(load_task):
         right: None,
         f"```python\nwrong\n```\nNo:\n```python\n{right}\n```\nPrints:\n```\n3\n```": None,
         f"if __name__ == '__main__':\n    {right}\n    exit()": None,
+        f"{right}\nexit(1)": None,
+        f"{right}\nsys.exit('done')": None,
+        "exit(97)": "test 1: wrong answer",
         "print(3)": "test 2: wrong answer",
         "print(sum(map(float, input().split())))": "test 2: wrong answer",
         "": "test 1: wrong answer",
@@ -78,6 +81,7 @@ def test_programs_that_are_called(load_task):
     assert reason("print('debug'); return nsmallest(1, nums)[0] + k, max(nums) + k") is None
     assert reason("return [min(nums), max(nums)]") == "test 2: wrong answer"
     assert reason("print('[1, 3]'); sys.exit(0)") == "test 1: wrong answer"
+    assert reason("sys.exit(1)") == "test 1: wrong answer"
     assert task.grade(problem, "class Solution: pass").reason == "test 1: crash"
 
 

@@ -1,6 +1,7 @@
 """Whole runs, on SmolLM2-135M-Instruct."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from libcomposimplex.eval import plots
 from libcomposimplex.eval.solver_study import mean_distances, study
 from libcomposimplex.transformers import DecoderProcessor, generate_arguments
 
@@ -107,11 +109,25 @@ def test_a_file_of_format_version_1_opens_whole(evaluate, experiment):
     RESULTS.parent.mkdir(parents=True)
     RESULTS.write_bytes(stored)
     status, printed = evaluate(experiment, "--report-only")
-    assert (status, RESULTS.read_bytes()) == (0, stored)
+    assert status == 0 and RESULTS.read_bytes().startswith(stored)
+    # The grader has been corrected since, and comes to the same verdicts here.
+    added = RESULTS.read_bytes()[len(stored) :].replace(b"contains 2", b"contains 1")
+    assert sorted(added.splitlines()) == sorted(re.findall(rb'.*"type": "grade".*', stored))
     assert "Problems: 3. Samples of each: 2." in printed
 
     RESULTS.write_bytes(stored.replace(b'"version": 1', b'"version": 999'))
     assert "upgrade libcomposimplex" in evaluate(experiment)[1]
+
+
+@pytest.mark.parametrize("problems", [9, 10])
+def test_an_interval_is_promised_only_if_there_is_one(
+    evaluate, tiny_experiment, problems, monkeypatch
+):
+    labels = []
+    monkeypatch.setattr(plots, "save", lambda figure, _: labels.append(figure.axes[1].get_ylabel()))
+    tiny_experiment["run"]["max_examples"] = problems
+    _, printed = evaluate({**tiny_experiment, "decoders": {"a": {}, "b": "greedy"}})
+    assert ("95%" in printed) == ("95%" in labels[0]) == ("]" in printed) == (problems == 10)
 
 
 def test_generated_code_runs_only_behind_the_flag(evaluate):

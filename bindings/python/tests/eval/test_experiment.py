@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,7 +55,13 @@ def test_the_authors_layout_loads(load, text):
 
 def test_the_examples_load(repository):
     paths = sorted((repository / "examples" / "experiments").glob("*.yaml"))
-    assert [len(make_entrants(load_experiment(path))) for path in paths] == [5, 3]
+    assert [len(make_entrants(load_experiment(path))) for path in paths] == [2, 5, 3]
+
+
+def test_the_arithmetic_task_is_what_its_script_prints(repository):
+    script = repository / "examples" / "experiments" / "arithmetic.py"
+    printed = subprocess.check_output([sys.executable, script], text=True)
+    assert printed == script.with_suffix(".jsonl").read_text()
 
 
 def test_decoders_override_the_sampler_and_the_baseline_comes_first(load):
@@ -94,6 +102,8 @@ sampler:
         ("run: {num_sample: 2}", 'run: unknown key "num_sample"; did you mean "num_samples"?'),
         ("run: {num_samples: 0}", "run.num_samples: Input should be greater than 0, but is 0"),
         ("run: {}\nrun: {}", 'line 3: invalid YAML: the key "run" is repeated'),
+        ("benchmark:\xa0CUSTOM\nrun: {}", "Line 2 has a no-break space"),
+        ("run:\n\xa0\xa0seed: 1", "Line 3 has a no-break space"),
         ("run: {seed: 1", "line 2: invalid YAML"),
         ("run: {output_dir: '{engine}'}", "run.output_dir may hold {backend}"),
         ("benchmark: MATH500", 'unknown benchmark "MATH500"; did you mean "MATH"?'),
@@ -108,7 +118,7 @@ sampler:
         ("evaluation: {metrics: [entrpy]}", 'did you mean "entropy"?'),
         ("evaluation: {metrics: [pass_at_2]}", "from 1 to run.num_samples, which is 1"),
         ("evaluation: {metrics: [hard_pass_at_1]}", "is for LIVECODEBENCH_V6"),
-        ("benchmark: custom\nevaluation: {match: contains, metrics: [sc_at_k]}", "to vote on"),
+        ("benchmark: custom\nevaluation: {match: contains, metrics: [sc_at_k]}", "match: exact"),
     ],
 )
 def test_a_mistake_is_named(load, text, message):

@@ -121,6 +121,17 @@ def test_ifeval_names_a_bad_row(load_task, rows, message):
         ("contains", "iron", "The environment", False),
         ("contains", 5, "It has 5.", True),
         ("contains", 5, "15, -5, 0.5, .5, 5.1 or 5,000", False),
+        (None, 8.0, "8", True),
+        (None, "8", "8.00.", True),
+        (None, 1000, "1,000", True),
+        (None, -3, "\N{MINUS SIGN}3", True),
+        (None, 1e-7, "0.0000001", True),
+        (None, "007", "7", False),
+        (None, 10**20 + 1, "1e20", False),
+        ("contains", 8.0, "It has 8 legs", True),
+        ("contains", 2.5, "That is $2.50.", True),
+        ("contains", 1000, "1,000,000 or 21,000", False),
+        ("contains", -5, "12-5 or 5", False),
         ("math", 0.25, r"\boxed{\frac14}", True),
     ],
 )
@@ -128,6 +139,12 @@ def test_the_users_own_task(load_task, match, answer, response, correct):
     rows = [{"prompt": "?", "answer": answer}]
     task, (problem,) = load_task("CUSTOM", rows, evaluation={"match": match})
     assert task.grade(problem, response).correct is correct
+
+
+def test_equal_values_vote_together(load_task):
+    task, _ = load_task("CUSTOM", [{"prompt": "?", "answer": 1}])
+    assert task.same_answer("2.50", "2.5")
+    assert not task.same_answer("2.05", "2.5")
 
 
 def test_thinking_is_not_the_response():

@@ -19,6 +19,11 @@ SECOND = '{"Prompt": "1, 2?", "Answer": 0}'
         ("t.json", f"[\n{FIRST},\n{SECOND}\n]"),
         ("t.csv", '\ufeffprompt,answer\r\nCafé\u2028au lait?,oui\r\n,\r\n"1, 2?",0\r\n'),
         ("t.csv", "Prompt;Answer\nCafé\u2028au lait?;oui\n1, 2?;0\n"),
+        ("t.csv", 'answer, prompt\noui, Café\u2028au lait?\n0, "1, 2?"\n'),
+        ("t.csv", "sep=|\nprompt|answer\nCafé\u2028au lait?|oui\n1, 2?|0\n"),
+        ("t.csv", "Quiz, week 1;\n;\nprompt;answer;\nCafé\u2028au lait?;oui;;\n1, 2?;0\n"),
+        ("t.tsv", "prompt\tanswer\tnote\tnote\nCafé\u2028au lait?\toui\ta\tb\n1, 2?\t0\t\t\n"),
+        ("t.jsonl", f'{FIRST[:-1]}, "id": NaN}}\n{SECOND}'),
     ],
 )
 def test_a_file_loads_as_people_save_it(load_task, name, content):
@@ -39,13 +44,52 @@ def test_a_file_loads_as_people_save_it(load_task, name, content):
         ("t.jsonl", '{"prompt": "x", "answer": []}', 'line 1: "answer" is empty'),
         ("t.jsonl", '{"id": 1, "prompt": "x", "answer": 1}\n' * 2, 'line 2: the id "1" is used'),
         ("t.jsonl", b'\n{"prompt": "Caf\xe9"}', "line 2: not UTF-8"),
+        ("t.jsonl", f"// Week 1\n{FIRST}", "line 1, column 1: .* but found '// Week 1'"),
         ("t.jsonl", "\n\n", "holds no problems"),
         ("t.csv", 'prompt,answer\n"a\nb",1\nc,2,3\n', "line 4: invalid CSV: 3 cells"),
+        ("t.csv", 'sep=,\nQuiz\nprompt,answer\n"a\nb",1\nc\n', "line 6: invalid CSV: 1 cells"),
+        ("t.csv", "Why?,1\n", 'needs a header that names its columns, with "prompt"'),
+        ("t.csv", "prompt,answer,Answer\nx,8,eight\n", 'line 2: "answer" is there 2 times'),
+        ("t.jsonl", '{"prompt": "x", "prompt": "y", "answer": 1}', '"prompt" is there 2 times'),
+        ("t.jsonl", '{"prompt": "x", "answer": NaN}', 'line 1: "answer" is NaN, which stands for'),
+        ("t.jsonl", '{"prompt": "x", "answer": [1, NaN]}', "must be text or a number, but is NaN"),
+        ("t.csv", "prompt,answer\nnan,1\n", 'line 2: "prompt" is nan, which stands for'),
+        ("t.csv", "prompt,answer\nx,#DIV/0!\n", 'line 2: "answer" is #DIV/0!, which stands for'),
     ],
 )
 def test_a_broken_line_is_named(load_task, name, content, message):
     with pytest.raises(EvalError, match=message):
         load_task("CUSTOM", content, name)
+
+
+@pytest.mark.parametrize(
+    ("cell", "answers", "is_noted"),
+    [
+        ('"[""8"", ""eight""]"', ["8", "eight"], False),
+        ("\"[2.50, 'two fifty']\"", ["2.5", "two fifty"], False),
+        ('"[2.50, ""two fifty""]"', ["2.50", "two fifty"], False),
+        ('"[“8”, “eight”]"', ["8", "eight"], False),
+        ('"[""NaN""]"', ["NaN"], False),
+        ("NA", ["NA"], False),
+        ('"[0, 1]"', ["[0, 1]"], True),
+        ("[x]", ["[x]"], True),
+    ],
+)
+def test_a_cell_may_list_answers(load_task, capsys, cell, answers, is_noted):
+    _, (problem,) = load_task("CUSTOM", f"prompt,answer\nx,{cell}\n", "t.csv")
+    assert problem.reference == answers
+    assert ("taken as the one text" in capsys.readouterr().err) == is_noted
+
+
+def test_a_number_keeps_its_digits(load_task):
+    task, (problem,) = load_task("CUSTOM", '{"id": 1.10, "prompt": "x", "answer": 2.50}')
+    assert (problem.id, problem.reference) == ("1.10", ["2.50"])
+    assert task.grade(problem, "2.50").correct
+
+
+def test_a_cell_may_be_long(load_task):
+    _, (problem,) = load_task("CUSTOM", f"prompt,answer\n{'x' * 140_000},1\n", "t.csv")
+    assert len(problem.prompt) == 140_000
 
 
 @pytest.mark.parametrize(

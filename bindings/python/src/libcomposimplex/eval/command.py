@@ -12,7 +12,7 @@ from .experiment import Backend, load_experiment
 from .generation import generate
 from .plan import make_plan
 from .report import write_report
-from .results import open_results
+from .results import open_results, stored_settings
 from .scoring import grade, measure_diversity
 
 
@@ -54,9 +54,11 @@ def run(arguments: argparse.Namespace) -> int:
     deadline = time.monotonic() + 60 * arguments.minutes
     experiment = load_experiment(arguments.experiment)
     folder = experiment.output_dir(arguments.backend)
-    plan = make_plan(experiment, arguments.backend, arguments.allow_code_execution)
+    path = folder / "results.jsonl"
+    stored = stored_settings(path)
+    plan = make_plan(experiment, arguments.backend, arguments.allow_code_execution, stored)
     versions = {"libcomposimplex": __version__, plan.backend: _installed(plan.backend)}
-    with open_results(folder / "results.jsonl", plan.settings, versions) as file:
+    with open_results(path, plan.settings, versions) as file:
         if not arguments.report_only:
             generate(plan, file, deadline)
         grade(plan, file)

@@ -10,6 +10,9 @@ from .. import ConfigError, Decoder
 from .errors import EvalError, suggest
 from .experiment import Experiment, Section, explain, spelling
 
+# The library's limit on K, and on the size of a group.
+MAX_GROUP = 4096
+
 
 class _Sweep(Section):
     lambdas: list[Annotated[float, Field(ge=0)]] | None = Field(
@@ -33,8 +36,21 @@ class Entrant:
 
     def settings(self) -> dict[str, Any]:
         """What decides its completions."""
-        config = {**self.decoder.config, "max_new_tokens": self.max_new_tokens}
-        return {key: value for key, value in config.items() if key not in ("threads", "backend")}
+        return {**_deciding_keys(self.decoder), "max_new_tokens": self.max_new_tokens}
+
+
+def _deciding_keys(decoder: Decoder) -> dict[str, Any]:
+    return {key: each for key, each in decoder.config.items() if key not in ("threads", "backend")}
+
+
+def resolve_again(stored: dict[str, Any]) -> dict[str, Any]:
+    """An entrant's stored settings as this release would write them, with any keys added since."""
+    own = {key: value for key, value in stored.items() if key in _OwnKeys.model_fields}
+    try:
+        decoder = Decoder({key: value for key, value in stored.items() if key not in own})
+    except ConfigError:  # It then differs from any decoder of this release, and says where.
+        return stored
+    return {**_deciding_keys(decoder), **own}
 
 
 def make_entrants(experiment: Experiment) -> list[Entrant]:

@@ -1,11 +1,17 @@
-"""The error that the command shows without a traceback."""
+"""What the commands tell the user without a traceback."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 
 class EvalError(ValueError):
     """Something that the user can put right. The message says where and how."""
+
+
+def notify(message: str) -> None:
+    """For what does not stop the command, but must not pass in silence."""
+    print(f"Note: {message}", file=sys.stderr)
 
 
 def suggest(name: str, allowed: Iterable[str]) -> str:

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from .errors import EvalError, suggest
-from .files import HUB_PREFIX, read_text
+from .files import HUB_PREFIX, misplaced_space, read_text
 
 Backend = Literal["transformers", "vllm"]
 
@@ -61,6 +61,7 @@ class Run(Section):
     seed: int = 0
     num_samples: PositiveInt = 1
     max_examples: PositiveInt | None = None
+    held_out: bool = False
     output_dir: str = "results/{benchmark}/{backend}"
 
 
@@ -153,17 +154,24 @@ def explain(error: ValidationError, *prefix: str) -> str:
     return "\n".join(lines)
 
 
+def _fault(path: Path, error: yaml.YAMLError | ValidationError) -> str:
+    if isinstance(error, ValidationError):
+        return f"{path}: {explain(error)}"
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"{path}, line {error.problem_mark.line + 1}: invalid YAML: {error.problem}"
+    return f"{path}: invalid YAML: {error}"
+
+
 def load_experiment(path: Path) -> Experiment:
     """Reads YAML or JSON. A local `data_file` is found from the experiment's own folder."""
+    text = read_text(path)
     try:
-        experiment = Experiment.model_validate(yaml.load(read_text(path), _Loader))
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise EvalError(f"{path}{line}: invalid YAML: {error.problem}") from error
-    except yaml.YAMLError as error:
-        raise EvalError(f"{path}: invalid YAML: {error}") from error
-    except ValidationError as error:
-        raise EvalError(f"{path}: {explain(error)}") from error
+        experiment = Experiment.model_validate(yaml.load(text, _Loader))
+    except (yaml.YAMLError, ValidationError) as error:
+        message = _fault(path, error)
+        if space := misplaced_space(text):
+            message += "\nLine {} has a {} where YAML needs a plain one.".format(*space)
+        raise EvalError(message) from error
     if experiment.data_file is None or experiment.data_file.startswith(HUB_PREFIX):
         return experiment
     data_file = path.parent / Path(experiment.data_file).expanduser()

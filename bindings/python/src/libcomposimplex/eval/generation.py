@@ -5,7 +5,6 @@ import time
 from tqdm import tqdm
 
 from .engines.base import Codec, Draft, Engine
-from .errors import EvalError
 from .plan import Plan, completion_seed
 from .results import Completion, Key, ResultsFile
 
@@ -16,13 +15,7 @@ def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
     if not batches:
         return
     codec = Codec(plan.experiment, plan.experiment.engine_options(plan.backend))
-    prompts = {problem.id: codec.encode(problem.prompt) for problem in plan.problems}
-    for id, prompt in prompts.items():
-        if codec.room_after(prompt, 1) < 1:
-            raise EvalError(
-                f'the {len(prompt)} tokens of problem "{id}" leave no room for a completion; '
-                f"see {plan.backend}.max_model_len"
-            )
+    prompts = {problem.id: codec.encode_problem(problem) for problem in plan.problems}
     engine = _start_engine(plan, codec)
     entrants = {entrant.name: entrant for entrant in plan.entrants}
     total = len(plan.entrants) * len(plan.problems) * plan.experiment.run.num_samples

@@ -80,7 +80,10 @@ def _obstacle(name: str, task: Task) -> str | None:
     if numbered and not 1 <= int(numbered[1]) <= samples:
         return f"needs a k from 1 to run.num_samples, which is {samples}"
     if name.startswith("sc_") and not task.has_votes:
-        return "needs answers to vote on, which this task's grader does not give"
+        return (
+            "needs an answer from each completion to vote on, which only MATH, GPQA, and CUSTOM "
+            "with `match: exact` or `match: math` give. Use one of those, or `pass_at_k`"
+        )
     if name == "hard_pass_at_1" and not task.has_hard_problems:
         return "is for LIVECODEBENCH_V6"
     if name == DIVERSITY and samples < 2:

@@ -9,7 +9,8 @@ from .decoders import Entrant, make_entrants
 from .experiment import Backend, Experiment
 from .metrics import Metric, choose_metrics
 from .results import Key
-from .tasks import load_problems, make_task
+from .stored_problems import find_problems
+from .tasks import make_task
 from .tasks.base import Problem, Task
 
 # Engine options that may change on resuming, say after running out of memory.
@@ -41,26 +42,37 @@ class Plan:
         return [(entrant.name, problem.id, n) for n in range(self.experiment.run.num_samples)]
 
 
-def make_plan(experiment: Experiment, backend: Backend, allow_code_execution: bool) -> Plan:
+def make_plan(
+    experiment: Experiment, backend: Backend, allow_code_execution: bool, stored: dict[str, Any]
+) -> Plan:
+    """`stored` has the settings of the evaluation to go on with, if there is one."""
     entrants = make_entrants(experiment)
     task = make_task(experiment, allow_code_execution)
     metrics = choose_metrics(task)
-    problems = load_problems(task)
-    digest = hashlib.sha256()
-    for problem in problems:
-        fields = [problem.id, problem.prompt, problem.reference]
-        digest.update(json.dumps(fields, sort_keys=True).encode())
+    problems, digest = find_problems(task, stored.get("problems_sha256"))
     shared = {"model_name", "benchmark", "dtype", "chat_template"}
     settings = {
         **experiment.model_dump(include=shared | {"add_bos_token", "stop_sequences"}),
         "backend": backend,
         "engine": experiment.engine_options(backend).model_dump(exclude=_SCHEDULING),
         "seed": experiment.run.seed,
-        "problems_sha256": digest.hexdigest(),
+        "problems_sha256": digest,
         "decoders": {entrant.name: entrant.settings() for entrant in entrants},
     }
     chosen = problems[: experiment.run.max_examples]
+    if experiment.run.held_out:
+        chosen = halves(chosen)[1]
     return Plan(experiment, backend, task, chosen, entrants, metrics, settings)
+
+
+def halves(problems: list[Problem]) -> tuple[list[Problem], list[Problem]]:
+    """Those that `tune` chooses on, and those that it holds out. A hash ignores a file's order."""
+    ranked = sorted(problems, key=lambda each: hashlib.sha256(ascii(each.prompt).encode()).digest())
+    choosing = {problem.id for problem in ranked[: len(ranked) // 2]}
+    return (
+        [problem for problem in problems if problem.id in choosing],
+        [problem for problem in problems if problem.id not in choosing],
+    )
 
 
 def completion_seed(run_seed: int, problem: str, sample: int) -> int:

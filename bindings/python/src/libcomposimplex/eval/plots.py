@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from .metrics import distribution_metric, k_values, pass_metrics
-from .statistics import CONFIDENCE
-from .summary import Interval, Table, estimate
+from .statistics import CONFIDENCE, Interval
+from .summary import Table, estimate
 
 _MARKERS = "osD^vPX"
 
@@ -58,7 +58,8 @@ def plot_pass_at_k(table: Table, path: Path) -> None:
     axes[0].set_ylabel("pass@k (%)")
     if len(names) > 1:
         axes[1].axhline(0, color="C0", linewidth=1)
-        axes[1].set_ylabel(f"Points above {names[0]}, {CONFIDENCE:.0%} interval")
+        bars = f", {CONFIDENCE:.0%} interval" if curves[0][names[1]].difference_interval else ""
+        axes[1].set_ylabel(f"Points above {names[0]}{bars}")
     for each in axes:
         each.set_xscale("log", base=2)
         each.set_xticks(ks, map(str, ks))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from .markdown import markdown_table
 from .metrics import Metric
 from .plan import Plan
 from .plots import plot_divergence_utility, plot_pass_at_k
@@ -65,14 +66,14 @@ def _paragraphs(plan: Plan, table: Table, rows: _Rows) -> list[str]:
     paragraphs.append(_markdown(names, rows, lambda metric, each: _number(metric, each.value)))
     compared = [row for row in rows if row[0].kind != "time"]
     if len(names) > 1 and compared:
-        paragraphs += [
-            f"Differences from {names[0]}, with {CONFIDENCE:.0%} paired bootstrap intervals:",
-            _markdown(names[1:], compared, _difference),
-            (
-                "`*` marks an interval that excludes 0. Among many, some do so by chance. "
-                f"A figure from fewer than {MIN_PROBLEMS} problems gets no interval."
-            ),
-        ]
+        heading = f"Differences from {names[0]}"
+        note = f"A figure from fewer than {MIN_PROBLEMS} problems gets no interval."
+        if any(each.difference_interval for _, row in compared for each in row.values()):
+            heading += f", with {CONFIDENCE:.0%} paired bootstrap intervals"
+            note = (
+                f"`*` marks an interval that excludes 0. Among many, some do so by chance. {note}"
+            )
+        paragraphs += [f"{heading}:", _markdown(names[1:], compared, _difference), note]
     return paragraphs
 
 
@@ -93,13 +94,8 @@ def _difference(metric: Metric, each: Estimate) -> str:
 
 
 def _markdown(names: list[str], rows: _Rows, cell: Callable[[Metric, Estimate], str]) -> str:
-    lines = [["", *(name.replace("|", "\\|") for name in names)]]
+    lines = [["", *names]]
     for metric, estimates in rows:
         label = f"{metric.label} (%)" if metric.kind == "accuracy" else metric.label
         lines.append([label, *(cell(metric, estimates[n]) if estimates else "n/a" for n in names)])
-    first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
-    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
-    return "\n".join(
-        "| " + " | ".join([label.ljust(first), *map(str.rjust, cells, widths)]) + " |"
-        for label, *cells in lines
-    )
+    return markdown_table(lines)

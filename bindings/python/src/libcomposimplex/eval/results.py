@@ -1,5 +1,6 @@
 """The results file: JSON Lines that only ever grow, so that a killed run can go on."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Annotated, Any, BinaryIO, Literal
 import filelock
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from .decoders import resolve_again
 from .errors import EvalError
 from .experiment import explain
 
@@ -89,14 +91,14 @@ class Results:
             raise ValueError(f"a second completion for {record.key}")
 
 
-def read_results(path: Path) -> tuple[Results | None, int]:
+def read_results(path: Path, lines: int | None = None) -> tuple[Results | None, int]:
     """What the file holds, if anything, and the length of its whole lines.
 
     A last line without its line end is what a kill leaves, and is ignored.
     """
     results, length = None, 0
     with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(itertools.islice(file, lines), 1):
             torn = not line.endswith(b"\n")
             if torn and (results or _OPENING.startswith(line[: len(_OPENING)])):
                 break
@@ -113,6 +115,12 @@ def read_results(path: Path) -> tuple[Results | None, int]:
     return results, length
 
 
+def stored_settings(path: Path) -> dict[str, Any]:
+    """Those of the file's completions. Empty if there are none."""
+    results = read_results(path, lines=2)[0] if path.exists() else None
+    return results.settings if results and results.completions else {}
+
+
 def _settings(header: Any) -> dict[str, Any]:
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError("not a results file of `composimplex eval`")
@@ -121,7 +129,9 @@ def _settings(header: Any) -> dict[str, Any]:
             f"format version {header.get('version')}, but this release reads version {VERSION}; "
             "upgrade libcomposimplex"
         )
-    return dict(header.get("settings", {}))
+    settings = dict(header.get("settings", {}))
+    decoders = settings.get("decoders", {})
+    return {**settings, "decoders": {name: resolve_again(each) for name, each in decoders.items()}}
 
 
 class ResultsFile:

@@ -37,7 +37,7 @@ def _run(program: str, function: str | None) -> None:
     try:
         code = compile(program, "<solution>", "exec")
     except (SyntaxError, ValueError):
-        sys.exit(COMPILE_ERROR)
+        os._exit(COMPILE_ERROR)
     module = types.ModuleType("solution" if function else "__main__")
     sys.modules[module.__name__] = module
     names = vars(module)
@@ -64,5 +64,7 @@ if __name__ == "__main__":
         program, function = json.load(file)
     try:
         _run(program, function)
+    except SystemExit:
+        pass  # LiveCodeBench grades what a program printed, whatever status it exits with.
     except MemoryError:
         os._exit(OUT_OF_MEMORY)

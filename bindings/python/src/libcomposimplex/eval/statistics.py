@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Interval = tuple[float, float]
 
 RESAMPLES = 10_000
 CONFIDENCE = 0.95
@@ -37,7 +38,7 @@ def mean_cosine_distance(vectors: Floats) -> float:
     return float(np.mean(np.maximum(1 - (units @ units.T)[np.triu_indices(len(units), 1)], 0)))
 
 
-def bootstrap_interval(values: Floats) -> tuple[float, float] | None:
+def bootstrap_interval(values: Floats) -> Interval | None:
     """A percentile interval for the mean of one value a problem. Pass differences to pair them."""
     if len(values) < MIN_PROBLEMS:
         return None

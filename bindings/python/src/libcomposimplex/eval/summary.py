@@ -8,9 +8,8 @@ from .metrics import Attempts, Metric
 from .plan import Plan
 from .results import Results
 from .scoring import finished_problems
-from .statistics import Floats, bootstrap_interval
+from .statistics import Floats, Interval, bootstrap_interval
 
-Interval = tuple[float, float]
 Table = dict[str, list[Attempts]]
 """For each decoder, the baseline first, its attempts at the same problems."""
 

@@ -1,12 +1,13 @@
 """What the engines share: the tokenizer, and the state of a completion under way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from ... import Decoder
 from ..errors import EvalError
 from ..experiment import EngineOptions, Experiment
+from ..tasks.base import Problem
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Codec:
         self.end_tokens: set[int] = set()
         for ids in (generation.eos_token_id, self._tokenizer.eos_token_id):
             self.end_tokens.update([ids] if isinstance(ids, int) else ids or [])
+        self.stop_sequences = experiment.stop_sequences
         self.vocab = len(self._tokenizer)
         self._context: int | None = options.max_model_len or getattr(
             config.get_text_config(), "max_position_embeddings", None
@@ -68,9 +70,35 @@ class Codec:
             prompt = (self._tokenizer.bos_token or "") + prompt
         return tuple(self._tokenizer.encode(prompt, add_special_tokens=False))
 
+    def encode_more(self, text: str) -> tuple[int, ...]:
+        """Tokens for the middle of a text. Alone, it would gain a space with some tokenizers."""
+        before, joined, alone = (
+            self._tokenizer.encode(each, add_special_tokens=False)
+            for each in ("\n", "\n" + text, text)
+        )
+        return tuple(joined[len(before) :] if joined[: len(before)] == before else alone)
+
+    def decode_more(self, sequences: Iterable[Sequence[int]]) -> list[str]:
+        """What each adds to a text. Alone, it would lose a space with some tokenizers."""
+        before = self._tokenizer.encode("\n", add_special_tokens=False)
+        start, *texts = self._tokenizer.batch_decode(
+            [before, *([*before, *tokens] for tokens in sequences)], skip_special_tokens=True
+        )
+        return [text[len(start) :] for text in texts]
+
     def room_after(self, prompt: Sequence[int], wanted: int) -> int:
         """How many of the wanted tokens fit in the context."""
         return wanted if self._context is None else min(wanted, self._context - len(prompt))
+
+    def encode_problem(self, problem: Problem, lead_in: str = "") -> tuple[int, ...]:
+        """Its prompt, and the start of a reply, if they leave room for more."""
+        tokens = self.encode(problem.prompt) + self.encode_more(lead_in)
+        if self.room_after(tokens, 1) < 1:
+            raise EvalError(
+                f'the {len(tokens)} tokens of problem "{problem.id}" leave no room for a '
+                "completion; see max_model_len, under transformers or vllm"
+            )
+        return tokens
 
     def extend(self, draft: Draft, token: int) -> bool:
         """Adds a token, and says whether the draft goes on."""
@@ -87,12 +115,12 @@ class Codec:
         """The completion, up to its end token or its first stop sequence."""
         tokens = draft.tokens[:-1] if draft.finish == "end" else draft.tokens
         text = str(self._tokenizer.decode(tokens, skip_special_tokens=True))
-        stops = (text.find(stop) for stop in self._experiment.stop_sequences)
+        stops = (text.find(stop) for stop in self.stop_sequences)
         return text[: min((at for at in stops if at >= 0), default=len(text))]
 
     def _has_stopped(self, tokens: list[int]) -> bool:
         # A token holds at least a byte. One more, since decoding may drop a leading space.
         return any(
             stop in self._tokenizer.decode(tokens[-len(stop.encode()) - 1 :])
-            for stop in self._experiment.stop_sequences
+            for stop in self.stop_sequences
         )

@@ -1,4 +1,4 @@
-"""Steps a Transformers model through a batch whose rows finish at different times.
+"""Steps a Transformers model through sequences that branch, and finish at different times.
 
 `generate` would read each prompt once for every sample, and carry finished rows to the end.
 """
@@ -13,15 +13,15 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 from .cache import RoomyLayer
 
 
-def fill_gaps(live: Sequence[bool]) -> list[int]:
-    """The live rows, in the order that moves the fewest: the last ones take the freed places."""
-    count = sum(live)
-    spare = (row for row in range(count, len(live)) if live[row])
-    return [row if live[row] else next(spare) for row in range(count)]
+def arrange(parents: Sequence[int]) -> list[int]:
+    """The order of the children of these rows in which the most stay where their parent was."""
+    staying = {row: child for child, row in enumerate(parents) if row < len(parents)}
+    moving = (child for child, row in enumerate(parents) if staying.get(row) != child)
+    return [staying[row] if row in staying else next(moving) for row in range(len(parents))]
 
 
 class Batch:
-    """`logits` has a row for each live sequence."""
+    """Sequences under way. Those that are equal so far share one row of the model."""
 
     def __init__(self, model: Any, prompts: Sequence[tuple[int, ...]]) -> None:
         self._model = model
@@ -30,23 +30,28 @@ class Batch:
         self._cache.layers = [
             RoomyLayer() if type(layer) is DynamicLayer else layer for layer in self._cache.layers
         ]
-        distinct = list(dict.fromkeys(prompts))
-        width = max(map(len, distinct))
-        self._mask = self._tensor([[0] * (width - len(p)) + [1] * len(p) for p in distinct])
-        self._forward(self._tensor([[0] * (width - len(p)) + list(p) for p in distinct]))
-        rows = [distinct.index(prompt) for prompt in prompts]
-        self.keep(rows)
-        self.logits: torch.Tensor = self.logits[rows]
+        rows = {prompt: row for row, prompt in enumerate(dict.fromkeys(prompts))}
+        self._rows = [rows[prompt] for prompt in prompts]
+        width = max(map(len, rows))
+        self._mask = self._tensor([[0] * (width - len(p)) + [1] * len(p) for p in rows])
+        self._forward(self._tensor([[0] * (width - len(p)) + list(p) for p in rows]))
 
-    def keep(self, rows: Sequence[int]) -> None:
-        """Goes on with these rows only, in this order."""
-        index = self._tensor(rows)
-        self._cache.reorder_cache(index)
-        self._mask = self._mask[index]
+    def logits(self) -> torch.Tensor:
+        """A copy on the CPU, with a row for each sequence."""
+        return self._logits.cpu()[self._rows]
 
-    def advance(self, tokens: Sequence[int]) -> None:
-        self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
-        self._forward(self._tensor(tokens)[:, None])
+    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
+        """Sequence i becomes the old sequence `parents[i]` and then `tokens[i]`."""
+        steps = [(self._rows[each], token) for each, token in zip(parents, tokens, strict=True)]
+        distinct = list(dict.fromkeys(steps))
+        order = arrange([row for row, _ in distinct])
+        rows = {distinct[child]: row for row, child in enumerate(order)}
+        self._rows = [rows[step] for step in steps]
+        sources, fed = self._tensor(list(rows)).T
+        if sources.tolist() != list(range(len(self._mask))):
+            self._cache.reorder_cache(sources)
+        self._mask = torch.nn.functional.pad(self._mask[sources], (0, 1), value=1)
+        self._forward(fed[:, None])
 
     def _tensor(self, values: Sequence[Any]) -> Any:
         return torch.tensor(values, dtype=torch.long, device=self._model.device)
@@ -59,4 +64,4 @@ class Batch:
         arguments["cache" if "cache" in self._accepted else "past_key_values"] = self._cache
         with torch.no_grad():
             output = self._model(tokens, attention_mask=self._mask, use_cache=True, **arguments)
-        self.logits = output.logits[:, -1]
+        self._logits: torch.Tensor = output.logits[:, -1]

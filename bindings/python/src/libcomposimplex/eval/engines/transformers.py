@@ -9,10 +9,9 @@ import torch
 import transformers
 
 from ... import METRICS, Decoder, run
-from ..._tensors import Plan
 from ..experiment import Experiment
 from .base import Codec, Draft
-from .batch import Batch, fill_gaps
+from .batch import Batch
 from .cache import speed_up_attention
 
 
@@ -35,17 +34,18 @@ class TransformersEngine:
         self._codec = codec
 
     def generate(self, decoder: Decoder, drafts: Sequence[Draft]) -> Iterator[int]:
-        penalised = Plan(decoder).window > 0
+        penalised = decoder.needs(self._codec.vocab).history > 0
         sums = np.zeros((len(drafts), len(METRICS)))
         live = list(range(len(drafts)))
         elapsed, started = 0.0, time.perf_counter()
         batch = Batch(self._model, [draft.prompt for draft in drafts])
         while True:
             rows = [drafts[index] for index in live]
+            logits = batch.logits()
             results = run(
                 decoder,
-                batch.logits.cpu(),
-                vocab=min(self._codec.vocab, batch.logits.shape[1]),
+                logits,
+                vocab=min(self._codec.vocab, logits.shape[1]),
                 history=[[*row.prompt, *row.tokens] for row in rows] if penalised else None,
                 seed=[row.seed for row in rows],
                 step=len(rows[0].tokens),
@@ -67,8 +67,6 @@ class TransformersEngine:
                 return
             # The clock starts again here, to leave out what the caller does with a completion.
             started = time.perf_counter()
-            if not all(going):
-                kept = fill_gaps(going)
-                batch.keep(kept)
-                live = [live[row] for row in kept]
-            batch.advance([drafts[index].tokens[-1] for index in live])
+            kept = [row for row, goes_on in enumerate(going) if goes_on]
+            live = [live[row] for row in kept]
+            batch.advance(kept, [drafts[index].tokens[-1] for index in live])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..experiment import Experiment
-from ..files import Row
+from ..records import Row
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,33 @@ class Verdict:
     """Why it failed, where the grader can tell."""
 
 
+@dataclass(frozen=True)
+class Spelling:
+    """A way for a right reply to begin."""
+
+    text: str
+    then: str | None = None
+    """A pattern for what may follow. The reply may always end instead."""
+
+
+BOX = "\\boxed"
+
+
+def in_box(answer: str) -> Spelling:
+    """What follows `BOX`."""
+    return Spelling(f"{{{answer}}}", then="")
+
+
 class Task(ABC):
     hub_file: ClassVar[str | None] = None
     id_fields: ClassVar[tuple[str, ...]] = ("id",)
+    prompt_fields: ClassVar[tuple[str, ...]] = ("prompt",)
     runs_code: ClassVar[bool] = False
     has_hard_problems: ClassVar[bool] = False
+    has_short_answers: ClassVar[bool] = False
     has_votes: bool = False
+    lead_in: str = ""
+    """What `tune` starts the reply with, so that the answer comes at once."""
     grader: str
     """Names all that a verdict depends on. Stored verdicts of another grader are made again."""
 
@@ -49,6 +70,10 @@ class Task(ABC):
     def grade_all(self, responses: Iterable[tuple[Problem, str]]) -> Iterator[Verdict]:
         """The verdicts, in order."""
         return (self.grade(problem, response) for problem, response in responses)
+
+    def spellings(self, problem: Problem) -> list[Spelling]:
+        """What `tune` counts as right after the lead-in, for a task with short answers."""
+        return []
 
     def same_answer(self, first: str, second: str) -> bool:
         return first == second

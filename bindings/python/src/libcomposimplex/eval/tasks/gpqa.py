@@ -3,8 +3,9 @@
 import hashlib
 import re
 
-from ..files import HUB_PREFIX, Row
-from .base import Problem, Task, Verdict
+from ..files import HUB_PREFIX
+from ..records import Row
+from .base import BOX, Problem, Spelling, Task, Verdict, in_box
 from .text import stated_answer
 
 LETTERS = "ABCD"
@@ -23,7 +24,10 @@ _CHOICE = re.compile(
 class Gpqa(Task):
     hub_file = f"{HUB_PREFIX}Idavidrein/gpqa/gpqa_diamond.csv"
     id_fields = ("Record ID", "id")
+    prompt_fields = ("Question",)
+    has_short_answers = True
     has_votes = True
+    lead_in = BOX
     grader = "choice 1"
 
     def problem(self, id: str, row: Row) -> Problem:
@@ -38,6 +42,9 @@ class Gpqa(Task):
         )
         prompt = f"{row.text('Question').strip()}\n\n{choices}\n\n{INSTRUCTION}"
         return Problem(id, prompt, LETTERS[fields.index(CHOICE_FIELDS[0])])
+
+    def spellings(self, problem: Problem) -> list[Spelling]:
+        return [in_box(problem.reference)]
 
     def grade(self, problem: Problem, response: str) -> Verdict:
         choice = _CHOICE.match(stated_answer(response) or response)

@@ -5,7 +5,8 @@ from importlib.metadata import version
 
 from ..errors import EvalError
 from ..experiment import Experiment
-from ..files import HUB_PREFIX, Row
+from ..files import HUB_PREFIX
+from ..records import Row
 from .base import Problem, Task, Verdict
 
 

@@ -12,7 +12,8 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from ..experiment import Experiment
-from ..files import HUB_PREFIX, Row
+from ..files import HUB_PREFIX
+from ..records import Row
 from ..sandbox import Sandbox
 from .base import Problem, Task, Verdict
 
@@ -74,6 +75,7 @@ def _same_value(returned: str, expected: str) -> bool:
 class LiveCodeBench(Task):
     hub_file = f"{HUB_PREFIX}livecodebench/code_generation_lite/test6.jsonl"
     id_fields = ("question_id", "id")
+    prompt_fields = ("question_content",)
     runs_code = True
     has_hard_problems = True
 
@@ -81,7 +83,7 @@ class LiveCodeBench(Task):
         super().__init__(experiment)
         limits = experiment.evaluation
         self._sandbox = Sandbox(limits.timeout, limits.memory_mb)
-        self.grader = f"tests 1, {limits.timeout:g} s, {limits.memory_mb} MB"
+        self.grader = f"tests 2, {limits.timeout:g} s, {limits.memory_mb} MB"
 
     def problem(self, id: str, row: Row) -> Problem:
         # The tests stay packed until they run: unpacked, the published ones fill gigabytes.

@@ -5,8 +5,9 @@ from importlib.metadata import version
 from typing import Any
 
 from ..experiment import Experiment
-from ..files import HUB_PREFIX, Row
-from .base import Problem, Task, Verdict
+from ..files import HUB_PREFIX
+from ..records import Row
+from .base import BOX, Problem, Spelling, Task, Verdict, in_box
 from .text import last_boxed
 
 INSTRUCTION = "Solve the problem step by step, and write the final answer in \\boxed{}."
@@ -44,14 +45,20 @@ def math_grader() -> str:
 class Math500(Task):
     hub_file = f"{HUB_PREFIX}HuggingFaceH4/MATH-500/test.jsonl"
     id_fields = ("unique_id", "id")
+    prompt_fields = ("problem", "prompt")
+    has_short_answers = True
     has_votes = True
+    lead_in = BOX
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         self.grader = math_grader()
 
     def problem(self, id: str, row: Row) -> Problem:
-        return Problem(id, f"{row.text('problem', 'prompt')}\n\n{INSTRUCTION}", row.text("answer"))
+        return Problem(id, f"{row.text(*self.prompt_fields)}\n\n{INSTRUCTION}", row.text("answer"))
+
+    def spellings(self, problem: Problem) -> list[Spelling]:
+        return [in_box(problem.reference)]
 
     def grade(self, problem: Problem, response: str) -> Verdict:
         return grade_math([problem.reference], response)

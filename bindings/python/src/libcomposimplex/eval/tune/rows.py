@@ -1,0 +1,87 @@
+"""The model's logits along some problems' right replies, and what a decoder makes of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ... import Decoder, run
+from ..._tensors import best_tokens
+from ..engines.batch import Batch
+from ..statistics import Floats
+from .answers import Tree
+
+# Every support of the search fits in this many of a row's best tokens.
+CANDIDATES = 200
+
+
+class Rows:
+    """A row for each start of a right reply, the shorter first. Making them runs the model."""
+
+    def __init__(self, model: Any, vocab: int, trees: Sequence[Tree]) -> None:
+        self._trees = trees
+        nodes = [(index, start) for index, tree in enumerate(trees) for start in tree.finishers]
+        self._nodes = nodes = sorted(nodes, key=lambda node: len(node[1]))
+        row_of = {node: row for row, node in enumerate(nodes)}
+        self._owners = np.array([index for index, _ in nodes])
+        # An empty start is its own parent, and its last token is never read.
+        self._parents = np.array([row_of[index, start[:-1]] for index, start in nodes])
+        self._last_tokens = np.array([start[-1] if start else 0 for _, start in nodes])
+        lengths = np.array([len(start) for _, start in nodes])
+        self._levels = [np.flatnonzero(lengths == length) for length in range(1, lengths[-1] + 1)]
+
+        batch = Batch(model, [tree.prompt for tree in trees])
+        blocks, first = [batch.logits()], 0
+        for level in self._levels:
+            parents = self._parents[level] - first
+            batch.advance(parents.tolist(), self._last_tokens[level].tolist())
+            blocks.append(batch.logits())
+            first = level[0]
+        logits = torch.cat([block[:, :vocab] for block in blocks]).float()
+        self._logits: NDArray[np.float32] = logits.numpy()
+        self._vocab = logits.shape[1]
+        self._ids = np.sort(best_tokens(logits, min(CANDIDATES, self._vocab)).numpy())
+
+        finishes = np.zeros(logits.shape, np.bool_)
+        for row, (index, start) in enumerate(nodes):
+            tokens = trees[index].finishers[start]
+            finishes[row, tokens[tokens < self._vocab]] = True
+        self._finishers = np.nonzero(finishes)
+        self._finishing_candidates = np.take_along_axis(finishes, self._ids, axis=1)
+        self._leading_candidates = self._ids[self._parents] == self._last_tokens[:, None]
+        self._candidate_logits = np.take_along_axis(self._logits, self._ids, axis=1)
+
+    def probabilities(self, decoder: Decoder) -> Floats:
+        """For each problem, the probability that one sample is right."""
+        needs = decoder.needs(self._vocab)
+        edits = needs.history > 0 or len(decoder.named_tokens) > 0
+        narrow = not edits and needs.best_tokens <= self._ids.shape[1]
+        steps, finishes = self._from_candidates(decoder) if narrow else self._from_rows(decoder)
+        reach = np.ones(len(self._nodes))
+        for level in self._levels:
+            reach[level] = reach[self._parents[level]] * steps[level]
+        return np.minimum(np.bincount(self._owners, reach * finishes), 1.0)
+
+    def _from_candidates(self, decoder: Decoder) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For each start, the probability of its last token, and that the next one finishes."""
+        q = self._solve(decoder, self._candidate_logits, candidates=self._ids)
+        steps = (q[self._parents] * self._leading_candidates).sum(axis=1)
+        return steps, (q * self._finishing_candidates).sum(axis=1)
+
+    def _from_rows(self, decoder: Decoder) -> tuple[NDArray[Any], NDArray[Any]]:
+        histories = None
+        if decoder.needs(self._vocab).history:
+            histories = [self._trees[index].prompt + start for index, start in self._nodes]
+        q = self._solve(decoder, self._logits, history=histories)
+        finishes = np.bincount(self._finishers[0], q[self._finishers], minlength=len(q))
+        return q[self._parents, self._last_tokens], finishes
+
+    def _solve(self, decoder: Decoder, logits: NDArray[np.float32], **more: Any) -> NDArray[Any]:
+        """The law of the chosen token, which is not q if the decoder takes q's mode."""
+        q = logits.copy()
+        run(decoder, q, vocab=self._vocab, overwrite="prob", **more)
+        if decoder.needs(self._vocab).choice:
+            q[:] = q.argmax(axis=1)[:, None] == np.arange(q.shape[1])
+        return q
