@@ -53,6 +53,18 @@
 // For `csx_input.dtype`: bfloat16.
 #define CSX_BF16 2
 
+// In `csx_needs.flags`: the token can depend on the seed.
+#define CSX_NEEDS_SEED 1
+
+// In `csx_needs.flags`: the token is q's mode, so take the library's and do not draw from q yourself.
+#define CSX_NEEDS_CHOICE 2
+
+// In `csx_needs.flags`: it keeps state from token to token, and so runs only through a sampler.
+#define CSX_NEEDS_SAMPLER 4
+
+// In `csx_needs.flags`: it must know where the prompt ends.
+#define CSX_NEEDS_PROMPT_LENGTH 8
+
 // For `csx_output.wanted`: a token, and its log-probability under q.
 #define CSX_WANT_TOKEN 1
 
@@ -90,14 +102,21 @@
 // For `csx_result.solver`: the optimum, by root search.
 #define CSX_SOLVER_EXACT 4
 
+// For csx_sampler_extend: the tokens, and all before them, are the prompt.
+#define CSX_ROLE_PROMPT 0
+
+// For csx_sampler_extend: the tokens are output that the host forced.
+#define CSX_ROLE_OUTPUT 1
+
 // A beam search in progress. It starts with one live beam. Use it from one thread at a time.
 typedef struct csx_beam csx_beam;
 
 // Turns logits into a next-token distribution. It is immutable: share it between threads.
 typedef struct csx_decoder csx_decoder;
 
-// One sequence: a decoder, a seed, and the accepted tokens, whose number is the step. Calls that
-// take it as const may overlap; the others need it to themselves.
+// One sequence: a decoder, a seed, the accepted tokens, whose number is the step, and the state of
+// spread draws, Mirostat and adaptive-p. Calls that take it as const may overlap; the others need it
+// to themselves.
 typedef struct csx_sampler csx_sampler;
 
 // CSX_OK, or what went wrong. Later releases may add failures.
@@ -140,7 +159,8 @@ typedef struct csx_input {
     int32_t reserved;
 } csx_input;
 
-// How each row is decoded. Set exactly one of `decoder`, `decoders` and `samplers`. Growable.
+// How each row is decoded. Set exactly one of `decoder`, `decoders`, `samplers` and
+// `advancing_samplers`. Growable.
 typedef struct csx_settings {
     // sizeof(csx_settings).
     size_t struct_size;
@@ -159,10 +179,21 @@ typedef struct csx_settings {
     const int32_t *const *histories;
     // The length of each history. An empty history's pointer may be NULL.
     const size_t *history_lengths;
-    // CSX_BACKEND_AUTO, _CPU or _GPU; 0 follows the first row's decoder.
+    // CSX_BACKEND_AUTO, _CPU or _GPU; 0 follows the first row's decoder, but leaves on the CPU a row
+    // whose own decoder says `backend: cpu`.
     int32_t backend;
     // At most this many threads, or CSX_THREADS_ALL; 0 follows the first row's decoder.
     int32_t threads;
+    // As `samplers`, but each accepts its row's token, as csx_sampler_next does. It needs
+    // CSX_WANT_TOKEN, and no sampler may come twice. A row that fails changes nothing.
+    struct csx_sampler *const *advancing_samplers;
+    // Optional, with CSX_WANT_TOKEN. For each row, a token to take in place of a draw, or -1 to draw.
+    // Its `log_prob` is -inf outside the support. Mirostat and adaptive-p move as if it had been drawn,
+    // if it has any mass, and spread draws stay as they are.
+    const int32_t *given_tokens;
+    // Optional, with `histories`. How many of each history's first tokens are the prompt. A decoder
+    // with `penalties_skip_prompt` fails a row whose history comes without it.
+    const size_t *prompt_lengths;
 } csx_settings;
 
 // The results for one row. It may grow at the end: see `csx_output.result_size`.
@@ -241,12 +272,17 @@ typedef struct csx_output {
     size_t alternative_capacity;
     // CSX_WANT_ flags, or-ed together.
     uint32_t wanted;
-    // A CSX_FORM_ constant.
+    // A CSX_FORM_ constant, for `overwrite` or `destination`.
     int32_t overwrite_with;
     // A CSX_RANK_BY_ constant, for the alternatives.
     int32_t rank_by;
     // Must be 0.
     int32_t reserved;
+    // In place of `overwrite`: gets each row's distribution, in the input's type and width, while the
+    // logits are only read. A row that fails leaves its part untouched.
+    void *destination;
+    // The entries from the start of one of its rows to the start of the next; 0 is the input's width.
+    size_t destination_stride;
 } csx_output;
 
 // The settings of a beam search. Growable.
@@ -269,6 +305,11 @@ typedef struct csx_beam_options {
     float length_penalty;
     // Must be 0.
     int32_t reserved;
+    // Optional. With a seed, the search draws `width` different sequences: an exact sample without
+    // replacement (stochastic beam search). They finish in the order drawn, and a score is the
+    // log-probability plus its Gumbel noise. A mask then renormalises the raw model, and
+    // `length_penalty` must be 0.
+    const uint64_t *seed;
 } csx_beam_options;
 
 // A live beam: row `parent` of the step just taken, followed by `token`.
@@ -310,6 +351,27 @@ typedef struct csx_regularizer {
     // Optional. Called once, when nothing can call `gradient` any more.
     void (*release)(void *user_data);
 } csx_regularizer;
+
+// What a decoder asks of its host. Set `struct_size`, and the library fills in the rest. Growable.
+typedef struct csx_needs {
+    // sizeof(csx_needs).
+    size_t struct_size;
+    // How many of the latest tokens it reads; SIZE_MAX is all.
+    size_t history;
+    // q depends only on this many of the best tokens, after the bias, the penalties and the bans.
+    // Those touch only the history's tokens and those of csx_decoder_named_tokens.
+    size_t best_tokens;
+    // The same, if metrics are wanted.
+    size_t best_tokens_for_metrics;
+    // A bound on one row's work, in tokens visited, for a server's cap.
+    uint64_t work;
+    // CSX_NEEDS_ flags, or-ed together. Later releases may add more.
+    uint32_t flags;
+    // The config's `backend`, as a CSX_BACKEND_ constant.
+    int32_t backend;
+    // The config's `threads`; 0 is all cores.
+    size_t threads;
+} csx_needs;
 
 // Success.
 #define CSX_OK 0
@@ -366,6 +428,11 @@ csx_status csx_batch_run(const struct csx_input *input,
 csx_status csx_beam_new(const struct csx_beam_options *options,
                         struct csx_beam **out,
                         struct csx_error *error);
+
+// Makes an independent copy. On failure `*out` is NULL.
+csx_status csx_beam_clone(const struct csx_beam *beam,
+                          struct csx_beam **out,
+                          struct csx_error *error);
 
 // Frees a beam search.
 void csx_beam_free(struct csx_beam *beam);
@@ -449,16 +516,63 @@ csx_status csx_sample(const struct csx_decoder *decoder,
                       csx_status *row_status,
                       struct csx_error *error);
 
+// Says what a host must supply for rows with this vocabulary, and what it can leave out.
+csx_status csx_decoder_needs(const struct csx_decoder *decoder,
+                             size_t vocab,
+                             struct csx_needs *needs,
+                             struct csx_error *error);
+
+// Lists the tokens whose logits the decoder may change although the history does not hold them, such
+// as those with a bias, in ascending order.
+//
+// `*count` gets their number. Ask first with `tokens` NULL; a buffer that is too small is
+// CSX_INVALID_ARGUMENT.
+csx_status csx_decoder_named_tokens(const struct csx_decoder *decoder,
+                                    int32_t *tokens,
+                                    size_t capacity,
+                                    size_t *count,
+                                    struct csx_error *error);
+
 // Makes a sampler at step 0. On failure `*out` is NULL.
 csx_status csx_sampler_new(const struct csx_decoder *decoder,
                            uint64_t seed,
                            struct csx_sampler **out,
                            struct csx_error *error);
 
+// Makes member `index` of a group of `count` (1 to 4,096) that share a seed and a prompt. On failure
+// `*out` is NULL.
+//
+// Each member alone follows q. Together they repeat one another as little as that allows: a sequence
+// of probability P appears floor(count * P) or ceil(count * P) times. Members need no contact.
+csx_status csx_sampler_new_spread(const struct csx_decoder *decoder,
+                                  uint64_t seed,
+                                  size_t index,
+                                  size_t count,
+                                  struct csx_sampler **out,
+                                  struct csx_error *error);
+
 // Makes an independent copy. On failure `*out` is NULL.
 csx_status csx_sampler_clone(const struct csx_sampler *sampler,
                              struct csx_sampler **out,
                              struct csx_error *error);
+
+// Writes all of a sampler but its decoder, as bytes that csx_sampler_load reads on any system, in any
+// later release.
+//
+// `*size` gets the bytes needed. Ask first with `buffer` NULL; a buffer that is too small is
+// CSX_INVALID_ARGUMENT.
+csx_status csx_sampler_save(const struct csx_sampler *sampler,
+                            void *buffer,
+                            size_t capacity,
+                            size_t *size,
+                            struct csx_error *error);
+
+// Makes a sampler that goes on where a saved one stood. On failure `*out` is NULL.
+csx_status csx_sampler_load(const struct csx_decoder *decoder,
+                            const void *saved,
+                            size_t size,
+                            struct csx_sampler **out,
+                            struct csx_error *error);
 
 // Frees a sampler.
 void csx_sampler_free(struct csx_sampler *sampler);
@@ -474,10 +588,35 @@ csx_status csx_sampler_sample(const struct csx_sampler *sampler,
                               int32_t *token,
                               struct csx_error *error);
 
-// Adds a token, drawn or from the prompt, and moves on a step.
-csx_status csx_sampler_accept(struct csx_sampler *sampler, int32_t token, struct csx_error *error);
+// Chooses the next token and accepts it. A row that fails changes nothing, and `*token` is then -1.
+//
+// `mask` is as for csx_sampler_sample. For other types and more outputs, pass the sampler to
+// csx_batch_run in `advancing_samplers`.
+csx_status csx_sampler_next(struct csx_sampler *sampler,
+                            const float *logits,
+                            size_t vocab,
+                            const uint32_t *mask,
+                            int32_t *token,
+                            struct csx_error *error);
 
-// Forgets the accepted tokens and goes back to step 0. The seed stays.
+// Adds a token and moves on a step. Those that come before the first row are the prompt.
+//
+// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
+// at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
+csx_status csx_sampler_accept(struct csx_sampler *sampler,
+                              int32_t token,
+                              struct csx_error *error);
+
+// Adds tokens that the sampler did not draw, all or none, and moves on a step for each. Spread draws,
+// Mirostat and adaptive-p stay as they are. `role` is a CSX_ROLE_ constant, and `count` may be 0.
+csx_status csx_sampler_extend(struct csx_sampler *sampler,
+                              const int32_t *tokens,
+                              size_t count,
+                              int32_t role,
+                              struct csx_error *error);
+
+// Forgets the accepted tokens and goes back to step 0. The seed, and a member's place in its
+// group, stay.
 void csx_sampler_reset(struct csx_sampler *sampler);
 
 // Changes the seed, so that clones made after a shared prompt can go their own ways.

@@ -1,10 +1,8 @@
 // The exact solver's search for its level: the twin of src/solver/exact/mod.rs.
 //
-// The first sweep finds the best lead, the second brackets the level, and each later one tries a
+// The first sweep finds the best intercept, the second brackets the level, and each later one tries a
 // level. A row that f32 cannot solve to the promised accuracy is handed back.
 
-const SETUP_SWEEPS = 2u;
-const MAX_LEVELS = 48u;
 const TINY_LEVEL = 1e-25;
 const TOTAL_TOLERANCE = 4e-6;
 // What is allowed of the total's error and the masses' doubt together.
@@ -13,11 +11,12 @@ const ERROR_BUDGET = 4e-5;
 const NO_MASS = -HUGE;
 
 fn is_positive(problem: Problem) -> bool {
-    return problem.log_gain + problem.quadratic_gain == 0.0;
+    return problem.log_gain + problem.curve_drop == 0.0;
 }
 
+// Whether its gradient falls at all as its mass grows.
 fn is_sloping(problem: Problem, token: Token) -> bool {
-    return is_logarithmic(problem) || any(sloping_part(token).heights > vec2f());
+    return is_logarithmic(problem) || any(sloping_part(token).at_zero > vec2f());
 }
 
 // While setting up, a partial is three maxima and a count.
@@ -30,19 +29,20 @@ fn exact_combine(control: Control, left: vec4f, right: vec4f) -> vec4f {
     return select(sum, vec4f(max(left.xyz, right.xyz), sum.w), control.sweeps < SETUP_SWEEPS);
 }
 
-fn exact_visit(problem: Problem, control: Control, position: u32, token: Token, before: State) -> Visit {
+fn exact_visit(problem: Problem, control: Control, position: u32, token: Token, packed: State) -> Visit {
+    let before = exact_unpacked(packed);
     if control.sweeps == 0u {
-        let lead = token.x * problem.tilt + constant_height(token);
-        return Visit(State(lead, 0.0, 0.0), vec4f(lead));
+        let intercept = token.x * problem.logit_gain + constant_gradient(token);
+        return exact_visited(ExactState(intercept, 0.0, 0.0), vec4f(intercept));
     }
     if control.sweeps == 1u {
-        let lead = before.a - control.shift;
+        let intercept = before.intercept - control.shift;
         let even = 1.0 / f32(problem.count);
-        let with_all = lead + pull_of(problem, sloping_part(token), 0.0, 1.0).value;
-        let with_even = lead + pull_of(problem, sloping_part(token), log(even), even).value;
-        let leads = lead >= -TINY_LEVEL;
-        let sloping = f32(leads && is_sloping(problem, token));
-        return Visit(before, vec4f(with_all, with_even, select(-HUGE, -f32(position), leads), sloping));
+        let with_all = intercept + gradient_of_terms(problem, sloping_part(token), 0.0, 1.0).value;
+        let with_even = intercept + gradient_of_terms(problem, sloping_part(token), log(even), even).value;
+        let is_best = intercept >= -TINY_LEVEL;
+        let sharer = f32(is_best && is_sloping(problem, token));
+        return Visit(packed, vec4f(with_all, with_even, select(-HUGE, -f32(position), is_best), sharer));
     }
     return exact_settle(problem, control, token, before);
 }
@@ -59,8 +59,8 @@ fn exact_advance(problem: Problem, before: Control, reduced: vec4f) -> Control {
         control.high = reduced.y;
         control.older_error = HUGE;
         control.last_error = HUGE;
-        control.first_leader = u32(-reduced.z);
-        control.sloping_leaders = reduced.w;
+        control.first_best = u32(-reduced.z);
+        control.sharers = reduced.w;
     } else {
         control.iterations++;
         if positive && control.level <= TINY_LEVEL && reduced.x < 1.0 {
@@ -105,16 +105,17 @@ fn next_level(problem: Problem, before: Control, total: f32, fall: f32) -> Contr
     return control;
 }
 
-fn exact_score(problem: Problem, control: Control, position: u32, token: Token, state: State) -> f32 {
+fn exact_score(problem: Problem, control: Control, position: u32, token: Token, packed: State) -> f32 {
+    let state = exact_unpacked(packed);
     var extra = 0.0;
-    if control.sloping_leaders == 0.0 {
-        extra = select(0.0, control.left_over, position == control.first_leader);
-    } else if state.a - control.shift >= -TINY_LEVEL && is_sloping(problem, token) {
-        extra = control.left_over / control.sloping_leaders;
+    if control.sharers == 0.0 {
+        extra = select(0.0, control.left_over, position == control.first_best);
+    } else if state.intercept - control.shift >= -TINY_LEVEL && is_sloping(problem, token) {
+        extra = control.left_over / control.sharers;
     }
     if is_logarithmic(problem) && extra == 0.0 {
-        return state.b;
+        return state.unknown;
     }
-    let q = select(state.b, decay(state.b), is_logarithmic(problem)) + extra;
+    let q = select(state.unknown, decay(state.unknown), is_logarithmic(problem)) + extra;
     return select(NO_MASS, log(max(q, 1e-37)), q > 1e-37);
 }

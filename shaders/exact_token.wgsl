@@ -1,46 +1,60 @@
 // One token's mass at the exact solver's level: the twin of src/solver/exact/masses.rs.
-//
-// The state is the token's lead (`a`), its unknown (`b`: ln q under a logarithmic term, else q),
-// and how fast that falls as the level rises (`c`).
+
+struct ExactState {
+    // The part of the token's gradient that does not depend on q.
+    intercept: f32,
+    // ln q under a logarithmic term or a barrier, and else q.
+    unknown: f32,
+    // How fast that falls as the level rises.
+    sensitivity: f32,
+}
+
+fn exact_unpacked(state: State) -> ExactState {
+    return ExactState(state[0], state[1], state[2]);
+}
+
+fn exact_visited(state: ExactState, partial: vec4f) -> Visit {
+    return Visit(State(state.intercept, state.unknown, state.sensitivity), partial);
+}
 
 const EPSILON = 1.2e-7;
 const MAX_TOKEN_ROUNDS = 64u;
 
 fn is_logarithmic(problem: Problem) -> bool {
-    return problem.log_gain + problem.js_gain > 0.0;
+    return problem.log_gain + problem.barrier_gain > 0.0;
 }
 
-// With K = 1 a utility's gradient is a constant, which belongs to the lead and not to the pull.
-fn constant_height(token: Token) -> f32 {
-    return dot(token.heights, vec2f(token.draws == vec2f(1.0)));
+// With K = 1 a utility's gradient is a constant, which belongs to the intercept.
+fn constant_gradient(token: Token) -> f32 {
+    return dot(token.at_zero, vec2f(token.draws == vec2f(1.0)));
 }
 
 fn sloping_part(token: Token) -> Token {
-    return Token(token.x, token.ln_p, token.heights * vec2f(token.draws > vec2f(1.0)), token.draws);
+    return Token(token.x, token.ln_p, token.at_zero * vec2f(token.draws > vec2f(1.0)), token.draws);
 }
 
 // The partial is the mass, how fast it falls, and how far rounding may have moved it.
-fn exact_settle(problem: Problem, control: Control, whole: Token, before: State) -> Visit {
+fn exact_settle(problem: Problem, control: Control, whole: Token, before: ExactState) -> Visit {
     let token = sloping_part(whole);
     let logarithmic = is_logarithmic(problem);
-    let lead = before.a - control.shift;
-    let surplus = lead - control.level;
-    let lead_size = select(abs(before.a) + 2.0 * constant_height(whole) + abs(control.shift), 0.0, lead == 0.0);
+    let intercept = before.intercept - control.shift;
+    let surplus = intercept - control.level;
+    let intercept_size = select(abs(before.intercept) + 2.0 * constant_gradient(whole) + abs(control.shift), 0.0, intercept == 0.0);
 
     var least = 0.0;
     var most = 1.0;
     var unknown = 0.0;
     if logarithmic {
-        let slope = problem.log_gain + problem.js_gain;
-        let straight = clamp(surplus + problem.js_gain * token.ln_p, LOWEST * slope, -LOWEST * slope);
-        least = max(min(straight - problem.quadratic_gain, 0.0) / slope * 1.001 - 1.0, LOWEST);
+        let slope = problem.log_gain + problem.barrier_gain;
+        let straight = clamp(surplus + problem.barrier_gain * token.ln_p, LOWEST * slope, -LOWEST * slope);
+        least = max(min(straight - problem.curve_drop, 0.0) / slope * 1.001 - 1.0, LOWEST);
         most = 0.0;
         unknown = straight / slope;
-    } else if surplus + token.heights.x + token.heights.y <= 0.0 {
-        return Visit(State(before.a, 0.0, 0.0), vec4f());
+    } else if surplus + token.at_zero.x + token.at_zero.y <= 0.0 {
+        return exact_visited(ExactState(before.intercept, 0.0, 0.0), vec4f());
     }
     if control.iterations > 0u {
-        unknown = before.b + before.c * clamp(control.previous_level - control.level, -1e9, 1e9);
+        unknown = before.unknown + before.sensitivity * clamp(control.previous_level - control.level, -1e9, 1e9);
     }
     unknown = clamp(unknown, least, most);
 
@@ -49,9 +63,9 @@ fn exact_settle(problem: Problem, control: Control, whole: Token, before: State)
     var moves = vec2f(HUGE);
     for (var attempt = 0u; attempt < MAX_TOKEN_ROUNDS; attempt++) {
         let q = select(unknown, decay(unknown), logarithmic);
-        let pull = pull_of(problem, token, unknown, q);
-        let excess = surplus + pull.value;
-        let fall = max(select(pull.fall_by_q, pull.fall_by_ln_q + q * pull.fall_by_q, logarithmic), 1e-28);
+        let terms = gradient_of_terms(problem, token, unknown, q);
+        let excess = surplus + terms.value;
+        let fall = max(select(terms.fall_by_q, terms.fall_by_ln_q + q * terms.fall_by_q, logarithmic), 1e-28);
         let stride = excess / max(fall, abs(excess) * 1e-28);
         bracket = select(vec2f(bracket.x, unknown), vec2f(unknown, bracket.y), excess > 0.0);
 
@@ -59,14 +73,14 @@ fn exact_settle(problem: Problem, control: Control, whole: Token, before: State)
         let draws = max(token.draws.x, token.draws.y);
         let bend = select(draws, 1.0 - q + q * draws, logarithmic);
         let resolution = 2.0 * EPSILON * (abs(unknown) + select(1e-6, 1.0, logarithmic));
-        let size = lead_size + abs(control.level) + pull.size;
+        let size = intercept_size + abs(control.level) + terms.size;
         if abs(stride) * bend < 1e-3 * (1.0 - q) || abs(excess) <= EPSILON * size
             || min(abs(next - unknown), bracket.y - bracket.x) <= resolution {
             next = clamp(next, bracket.x, bracket.y);
             let mass = select(next, decay(next), logarithmic);
             let mass_fall = select(1.0, mass, logarithmic) / fall;
             let doubt = min(EPSILON * min(size, 1e9) * mass_fall, 1.0);
-            return Visit(State(before.a, next, 1.0 / fall), vec4f(mass, mass_fall, doubt, 0.0));
+            return exact_visited(ExactState(before.intercept, next, 1.0 / fall), vec4f(mass, mass_fall, doubt, 0.0));
         }
         if next <= bracket.x || next >= bracket.y || abs(next - unknown) > 0.5 * moves.x {
             let ends = clamp(bracket, vec2f(least), vec2f(most));
@@ -76,5 +90,5 @@ fn exact_settle(problem: Problem, control: Control, whole: Token, before: State)
         moves = vec2f(moves.y, abs(next - unknown));
         unknown = next;
     }
-    return Visit(State(before.a, unknown, 0.0), vec4f(0.0, 0.0, 1.0, 0.0));
+    return exact_visited(ExactState(before.intercept, unknown, 0.0), vec4f(0.0, 0.0, 1.0, 0.0));
 }

@@ -4,12 +4,19 @@ struct Token {
     x: f32,
     ln_p: f32,
     // Each utility's gradient at q = 0: coverage, then the diversity gap.
-    heights: vec2f,
+    at_zero: vec2f,
     draws: vec2f,
 }
 
-// The part of the gradient that depends on q, and how fast it falls.
-struct Pull {
+// Where a gradient is taken.
+struct Point {
+    ln_p: f32,
+    ln_q: f32,
+    q: f32,
+}
+
+// The regularisers' part of the gradient, and how fast it falls as q grows.
+struct TermGradient {
     value: f32,
     fall_by_ln_q: f32,
     fall_by_q: f32,
@@ -35,28 +42,27 @@ fn token_of(problem: Problem, position: u32, logit: f32) -> Token {
     let ln_p = max(x * problem.base_gain - problem.base_ln_total, LOWEST);
     let among_best = logit > problem.best_last_logit
         || (logit == problem.best_last_logit && position <= problem.best_last_position);
-    let coverage = select(0.0, problem.best_height, among_best) + problem.reference_height * decay(ln_p);
-    let gap = -x * decay((x - problem.gap_nearest) * problem.gap_decay) * problem.gap_height;
-    return Token(x, ln_p, vec2f(coverage, gap), vec2f(problem.coverage_draws, problem.gap_draws));
+    let coverage = select(0.0, problem.best_gain, among_best) + problem.reference_gain * decay(ln_p);
+    let diversity = -x * decay((x - problem.diversity_nearest) * problem.diversity_decay) * problem.diversity_gain;
+    return Token(x, ln_p, vec2f(coverage, diversity), vec2f(problem.coverage_draws, problem.diversity_draws));
 }
 
-fn pull_of(problem: Problem, token: Token, ln_q: f32, q: f32) -> Pull {
-    var rising = -problem.log_gain * ln_q;
-    var fall_by_ln_q = problem.log_gain;
-    if problem.js_gain > 0.0 {
-        let t = token.ln_p - ln_q;
-        let small = decay(-abs(t));
-        rising += problem.js_gain * (max(t, 0.0) + ln_1p(small));
-        fall_by_ln_q += problem.js_gain * select(small, 1.0, t >= 0.0) / (1.0 + small);
-    }
-    var fall_by_q = problem.quadratic_gain;
-    if token.heights.x + token.heights.y > 0.0 {
+fn add_part(value: f32, sum: ptr<function, TermGradient>) {
+    (*sum).value += value;
+    (*sum).size += abs(value);
+}
+
+fn gradient_of_terms(problem: Problem, token: Token, ln_q: f32, q: f32) -> TermGradient {
+    var sum = TermGradient(0.0, problem.log_gain, 0.0, 0.0);
+    add_part(-problem.log_gain * ln_q, &sum);
+    // build.rs writes this function: it calls each file of curves/.
+    add_curves(problem, Point(token.ln_p, ln_q, q), &sum);
+    if token.at_zero.x + token.at_zero.y > 0.0 {
         let ln_miss = ln_1p(-q);
         let exponents = token.draws - 1.0;
-        let utilities = token.heights * vec2f(decay(exponents.x * ln_miss), decay(exponents.y * ln_miss));
-        rising += utilities.x + utilities.y;
-        fall_by_q += dot(utilities, exponents) / max(1.0 - q, 1e-30);
+        let utilities = token.at_zero * vec2f(decay(exponents.x * ln_miss), decay(exponents.y * ln_miss));
+        add_part(utilities.x + utilities.y, &sum);
+        sum.fall_by_q += dot(utilities, exponents) / max(1.0 - q, 1e-30);
     }
-    let falling = problem.quadratic_gain * q;
-    return Pull(rising - falling, fall_by_ln_q, fall_by_q, abs(rising) + falling);
+    return sum;
 }

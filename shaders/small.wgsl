@@ -1,9 +1,5 @@
 // A small row: one workgroup keeps it in workgroup memory from sweep to sweep.
 
-// Keeps a dispatch short, for watchdogs and for drivers that cap a shader's loop iterations. The
-// worst case is the exact solver's 50 sweeps of 6 tokens of 64 rounds: under 20,000.
-const SWEEPS_PER_DISPATCH = 256u;
-
 // Each invocation touches only its own entries, so they need no barrier.
 var<workgroup> row_logits: array<f32, SMALL_ROW>;
 var<workgroup> row_states: array<State, SMALL_ROW>;

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::headroom;
-
 /// The class of an [`Error`]. Each is one status of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -46,10 +44,15 @@ pub(crate) enum Fault {
     Length { what: &'static str, found: usize, needed: usize },
     #[error("{what} names token {}, outside the vocabulary of {vocab}", token.cast_signed())]
     UnknownToken { what: &'static str, token: u32, vocab: usize },
+    #[error(
+        "token {0} is not this sampler's latest draw, and spread draws, mirostat and adaptive_p move \
+         by their own draws: accept that one, or add other tokens with the sampler's extend call"
+    )]
+    NotDrawn(u32),
     #[error("the logit of token {0} is NaN")]
-    NanLogit(usize),
-    #[error("candidate id {} is not from 0 to 16777215", .0.cast_signed())]
-    CandidateOutOfRange(u32),
+    NanLogit(u32),
+    #[error("candidate id {} is negative", .0.cast_signed())]
+    NegativeCandidate(u32),
     #[error("candidate id {0} is listed twice")]
     RepeatedCandidate(u32),
     #[error("every token is masked")]
@@ -64,14 +67,6 @@ pub(crate) enum Fault {
     Gradient { name: Arc<str>, token: u32 },
 }
 
-impl Fault {
-    /// A config error with a short message.
-    pub fn config(message: fmt::Arguments<'_>) -> Self {
-        headroom::require(1 << 10)
-            .map_or_else(|fault| fault, |()| Self::Config(message.to_string()))
-    }
-}
-
 impl Error {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
@@ -80,9 +75,10 @@ impl Error {
             Fault::Argument(_)
             | Fault::Named { .. }
             | Fault::Vocab(_)
+            | Fault::NotDrawn(_)
             | Fault::Length { .. }
             | Fault::UnknownToken { .. } => ErrorKind::InvalidArgument,
-            Fault::NanLogit(_) | Fault::CandidateOutOfRange(_) | Fault::RepeatedCandidate(_) => {
+            Fault::NanLogit(_) | Fault::NegativeCandidate(_) | Fault::RepeatedCandidate(_) => {
                 ErrorKind::InvalidLogits
             }
             Fault::EmptySupport => ErrorKind::EmptySupport,
@@ -131,4 +127,25 @@ pub(crate) fn require_length(what: &'static str, found: usize, needed: usize) ->
         return Err(Fault::Length { what, found, needed });
     }
     Ok(())
+}
+
+/// An empty vector with room for exactly `capacity` items.
+pub(crate) fn with_capacity<T>(capacity: usize) -> Result<Vec<T>, Fault> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(capacity)?;
+    Ok(items)
+}
+
+/// A new vector of `first` and then `second`.
+pub(crate) fn joined<T: Copy>(first: &[T], second: &[T]) -> Result<Vec<T>, Fault> {
+    let mut items = with_capacity(first.len() + second.len())?;
+    items.extend_from_slice(first);
+    items.extend_from_slice(second);
+    Ok(items)
+}
+
+/// Empties a reused buffer, and makes room in it for `capacity` items.
+pub(crate) fn reset<T>(buffer: &mut Vec<T>, capacity: usize) -> Result<(), Fault> {
+    buffer.clear();
+    Ok(buffer.try_reserve(capacity)?)
 }

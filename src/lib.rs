@@ -20,39 +20,38 @@
 //! [`Request`] and [`Batch`] add masks, histories and more outputs. [`Sampler`] keeps the state of
 //! one sequence, and [`BeamSearch`] that of a search.
 
-mod batch;
-mod beam;
+// Each module uses only those below it in docs/architecture.md, which tests/layers.rs checks.
+mod adjust;
+mod api;
 mod config;
-mod decoder;
 mod error;
 mod ffi;
-#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
-mod headroom;
-mod logits;
+mod host;
+mod limits;
 mod objective;
+mod options;
 mod outcome;
 mod output;
 mod pipeline;
-mod pool;
-mod request;
 mod row;
-mod sampler;
+mod rules;
+mod schedule;
 mod scratch;
+mod select;
 mod simd;
 mod solver;
-mod support;
+mod text;
 
-pub use batch::Batch;
-pub use beam::{BeamOptions, BeamSearch, Extension, Sequence};
-pub use config::Backend;
-pub use decoder::{Decoder, gpu_adapter};
+pub use api::{
+    Batch, BeamOptions, BeamSearch, Decoder, Extension, Needs, Request, Sampler, Sequence,
+    gpu_adapter,
+};
 pub use error::{Error, ErrorKind};
-pub use logits::{Form, Logit, Logits};
 pub use objective::{Iterate, Regularizer};
+pub use options::{Backend, Form, RankBy, Role};
 pub use outcome::{Alternative, Metrics, Outcome, Solver, TokenProb};
-pub use request::{RankBy, Request};
-pub use sampler::Sampler;
+pub use row::{Logit, Logits};
 pub use simd::simd_level;
 pub use {half, ndarray};
 

@@ -1,6 +1,6 @@
 //! What solving a row gives back.
 
-use crate::Backend;
+use crate::options::Backend;
 
 /// The results for one row. An `Option` is `Some` if the [`Request`](crate::Request) asked for it.
 #[derive(Clone, Copy, Debug, PartialEq)]

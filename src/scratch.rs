@@ -1,50 +1,78 @@
-//! Each thread's working memory: one allocation, sized for the worst row of a vocabulary, so that
-//! no later row allocates. It comes zeroed from the system, and pages that no row reaches are
-//! never made resident.
-
-use std::cell::Cell;
+//! A row's working memory: one allocation, sized for the worst row of a vocabulary, so that no later
+//! row allocates. It comes zeroed from the system, and pages that no row reaches are never made
+//! resident.
 
 use bytemuck::Pod;
 
 use crate::error::Fault;
-use crate::row::EditBuffers;
 
 const CACHE_LINE: usize = 64;
 
-/// The deepest use is mirror ascent with a custom term on a full candidate list: 4 for the staged
-/// row, 8 for the support, 4 for the scores, 44 for the solver, and under 1 for the scans.
-const BYTES_PER_TOKEN: usize = 62;
-
-/// Covers the padding of every array to whole blocks.
+/// Covers the padding of every array to whole blocks, and the few small arrays whose size does not
+/// follow the row.
 const FIXED_BYTES: usize = 48 << 10;
 
-#[derive(Default)]
-struct Scratch {
-    memory: Box<[u64]>,
-    edits: EditBuffers,
+/// The most scratch that a stage takes, in bits for each token of the row. Each stage declares its
+/// own beside its code, from those of the stages that it calls.
+#[derive(Clone, Copy)]
+pub(crate) struct Footprint {
+    /// What is still in use when the stage returns.
+    kept: usize,
+    peak: usize,
 }
 
-thread_local! {
-    static SCRATCH: Cell<Option<Scratch>> = const { Cell::new(None) };
-}
+impl Footprint {
+    pub const NONE: Self = Self { kept: 0, peak: 0 };
 
-/// Lends this thread's scratch to `work`. A nested call (from a custom regulariser) or one during
-/// the thread's teardown finds none, and makes its own.
-pub(crate) fn with_scratch<T>(
-    vocab: usize,
-    work: impl FnOnce(Arena<'_>, &mut EditBuffers) -> Result<T, Fault>,
-) -> Result<T, Fault> {
-    let mut scratch = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
-    let words = (vocab * BYTES_PER_TOKEN + FIXED_BYTES).div_ceil(size_of::<u64>());
-    if scratch.memory.len() < words {
-        scratch.memory = Box::default();
-        scratch.memory = bytemuck::try_zeroed_slice_box(words).map_err(|()| Fault::OutOfMemory)?;
+    /// `count` arrays, with a `T` for each token.
+    pub const fn arrays<T>(count: usize) -> Self {
+        let bits = 8 * count * size_of::<T>();
+        Self { kept: bits, peak: bits }
     }
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut scratch.memory);
-    let misalignment = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    let result = work(Arena { free: &mut bytes[misalignment..] }, &mut scratch.edits);
-    let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
-    result
+
+    /// The same, for a row with one entry in place of every `tokens`.
+    pub const fn one_in(self, tokens: usize) -> Self {
+        Self { kept: self.kept.div_ceil(tokens), peak: self.peak.div_ceil(tokens) }
+    }
+
+    /// This stage, and then `next`.
+    pub const fn then(self, next: Self) -> Self {
+        Self { kept: self.kept + next.kept, peak: larger(self.peak, self.kept + next.peak) }
+    }
+
+    /// This stage or `other`.
+    pub const fn or(self, other: Self) -> Self {
+        Self { kept: larger(self.kept, other.kept), peak: larger(self.peak, other.peak) }
+    }
+
+    /// This stage inside an [`Arena::scope`].
+    pub const fn scoped(self) -> Self {
+        Self { kept: 0, ..self }
+    }
+}
+
+const fn larger(a: usize, b: usize) -> usize {
+    if a > b { a } else { b }
+}
+
+/// The allocation behind an arena. It only grows.
+#[derive(Default)]
+pub(crate) struct Memory(Vec<u64>);
+
+impl Memory {
+    #[inline]
+    pub fn arena(&mut self, footprint: Footprint, tokens: usize) -> Result<Arena<'_>, Fault> {
+        let words = (tokens * footprint.peak.div_ceil(8) + FIXED_BYTES).div_ceil(size_of::<u64>());
+        if self.0.len() < words {
+            *self = Self::default();
+            self.0 = bytemuck::try_zeroed_vec(words).map_err(|()| Fault::OutOfMemory)?;
+        }
+        // A row gets only what was declared, so a footprint that is too small cannot hide behind an
+        // earlier, larger row.
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.0[..words]);
+        let misalignment = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        Ok(Arena { free: &mut bytes[misalignment..] })
+    }
 }
 
 /// Hands out cache-aligned arrays. They hold whatever an earlier row left in them.

@@ -7,7 +7,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use composimplex::{
-    Alternative, Batch, Decoder, ErrorKind, Form, Iterate, Logits, RankBy, Regularizer, TokenProb,
+    Alternative, Batch, BeamOptions, BeamSearch, Decoder, ErrorKind, Form, Iterate, Logits, RankBy,
+    Regularizer, TokenProb,
 };
 
 thread_local! {
@@ -84,7 +85,6 @@ fn ask_for_everything(decoder: &Decoder, row: &[f32]) -> usize {
     })
 }
 
-#[test]
 fn scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing() {
     const VOCAB: usize = 100_000;
     let decoders = hungry_decoders();
@@ -103,10 +103,8 @@ fn scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing() {
     assert_eq!(bytes_allocated_by(|| assert!(batch.run_with(requests, |(), _| ()).is_err())), 0);
 }
 
-#[test]
 fn scratch_is_enough_for_small_vocabularies() {
     let decoders = hungry_decoders();
-    // In rising order, so that no call finds a larger call's scratch.
     for vocab in [1, 2, 255, 256, 257, 1025, 4097, 20_000] {
         for decoder in &decoders {
             assert!(
@@ -116,13 +114,43 @@ fn scratch_is_enough_for_small_vocabularies() {
     }
 }
 
-#[test]
 fn running_out_of_memory_is_an_error_that_leaves_the_row_alone() {
-    let (decoder, mut row) = (Decoder::new("best_of_k").unwrap(), vec![1.0f32; 100_000]);
+    let (decoder, mut row) = (Decoder::new("best_of_k").unwrap(), vec![1.0f32; 50_000]);
     LARGEST_ALLOWED.set(1 << 20);
     let result = decoder.solve(&mut row);
     LARGEST_ALLOWED.set(usize::MAX);
     assert_eq!(result.unwrap_err().kind(), ErrorKind::OutOfMemory);
     assert!(row.iter().all(|&logit| logit == 1.0));
     assert_eq!(decoder.solve(&mut row), Ok(()));
+}
+
+/// Calls share their scratch, whatever their thread. So this is one test, in rising order of size, and
+/// no part finds a larger part's scratch.
+#[test]
+fn what_calls_allocate() {
+    scratch_is_enough_for_small_vocabularies();
+    running_out_of_memory_is_an_error_that_leaves_the_row_alone();
+    scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing();
+    a_new_thread_finds_scratch_waiting();
+    beams_share_their_prompt_and_take_memory_by_their_number();
+}
+
+fn a_new_thread_finds_scratch_waiting() {
+    let (decoder, row) = (Decoder::new("best_of_k").unwrap(), vec![1.0f32; 100_000]);
+    let first_call = move || bytes_allocated_by(|| assert!(decoder.sample(&row, 0, 0).is_ok()));
+    assert_eq!(std::thread::spawn(first_call).join().unwrap(), 0);
+}
+
+fn beams_share_their_prompt_and_take_memory_by_their_number() {
+    let row = Vec::from_iter((0..2000).map(|id| -0.001 * id as f32));
+    let second_step = |width| {
+        let mut options = BeamOptions::new(width, 9);
+        options.prompt = Vec::from_iter((0..100_000).map(|place| place % 50));
+        options.decoder =
+            Decoder::new("{presence_penalty: 1, penalty_window: -1, threads: 1}").ok();
+        let mut search = BeamSearch::new(options).unwrap();
+        search.step([Logits::new(&row)]).unwrap();
+        bytes_allocated_by(|| assert!(search.step((0..width).map(|_| Logits::new(&row))).is_ok()))
+    };
+    assert!(second_step(512) <= 512 * 1000, "{} bytes", second_step(512));
 }

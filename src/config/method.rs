@@ -1,16 +1,15 @@
 //! From `solver`, `optimizer` and the objective to the method that runs.
 
-use super::field::{Field, Names, Range};
-use super::message::rounded;
-use super::section::Section;
-use super::{Method, Optimizer, Result, Term, TermKind};
+use crate::objective::{CURVES, Shape, Term};
+use crate::solver::{Method, Optimizer};
+use crate::text::{Entries, Field, Names, Range, Result, Section, Value, name_of, rounded};
 
 const MAX_STEPS: u32 = 10_000;
 const DEFAULT_OPTIMIZER: Optimizer = Optimizer { steps: 50, lr: 0.5, tol: 1e-5 };
 
-/// What the config asks for.
+/// The value of `solver`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Solver {
+pub(super) enum SolverKey {
     Auto,
     ClosedForm,
     MirrorAscent,
@@ -18,12 +17,12 @@ pub(super) enum Solver {
     Softmax,
 }
 
-pub(super) const SOLVERS: &Names<Solver> = &[
-    ("auto", Solver::Auto),
-    ("closed_form", Solver::ClosedForm),
-    ("mirror_ascent", Solver::MirrorAscent),
-    ("exact", Solver::Exact),
-    ("softmax", Solver::Softmax),
+pub(super) const SOLVERS: &Names<SolverKey> = &[
+    ("auto", SolverKey::Auto),
+    ("closed_form", SolverKey::ClosedForm),
+    ("mirror_ascent", SolverKey::MirrorAscent),
+    ("exact", SolverKey::Exact),
+    ("softmax", SolverKey::Softmax),
 ];
 
 /// Keys left out come from the preset's optimizer, if it has one.
@@ -40,50 +39,47 @@ pub(super) fn optimizer(field: &Field, inherited: Option<Optimizer>) -> Result<O
 }
 
 pub(super) fn choose(
-    solver: Solver,
+    solver: SolverKey,
     optimizer: Option<Optimizer>,
     temperature: f64,
     lambda: f64,
     terms: &[Term],
 ) -> Result<Method> {
-    let has_custom = terms.iter().any(|term| matches!(term.kind, TermKind::Custom { .. }));
-    let has_closed_form = matches!(
-        terms,
-        [Term { kind: TermKind::Entropy | TermKind::Kl | TermKind::Quadratic, .. }]
-    );
+    let has_custom = terms.iter().any(|term| matches!(term.kind.shape(), Shape::Custom(_)));
+    let has_closed_form = matches!(terms, [only] if only.kind.closed_form().is_some());
     let mirror_ascent = || {
         let optimizer = optimizer.unwrap_or(DEFAULT_OPTIMIZER);
         check_convergence(optimizer.lr, lambda, terms, has_custom)?;
         Ok(Method::MirrorAscent(optimizer))
     };
     match solver {
-        Solver::Softmax if !terms.is_empty() => {
+        SolverKey::Softmax if !terms.is_empty() => {
             Err("solver: softmax takes no regularizers; write regularizers: [] or choose another solver".to_owned())
         }
         _ if temperature == 0.0 => Ok(Method::Greedy),
-        Solver::Softmax => Ok(Method::ScoreSoftmax),
+        SolverKey::Softmax => Ok(Method::ScoreSoftmax),
         _ if lambda == 0.0 || terms.is_empty() => Ok(Method::Greedy),
-        Solver::MirrorAscent => mirror_ascent(),
+        SolverKey::MirrorAscent => mirror_ascent(),
         _ if has_closed_form => Ok(Method::ClosedForm),
-        Solver::Auto if has_custom || optimizer.is_some() => mirror_ascent(),
-        Solver::ClosedForm | Solver::Exact if has_custom => {
-            let name = if solver == Solver::Exact { "exact" } else { "closed_form" };
+        SolverKey::Auto if has_custom || optimizer.is_some() => mirror_ascent(),
+        SolverKey::ClosedForm | SolverKey::Exact if has_custom => {
+            let name = if solver == SolverKey::Exact { "exact" } else { "closed_form" };
             Err(format!("solver: {name} cannot run a custom regularizer; use auto or mirror_ascent"))
         }
-        Solver::ClosedForm => Err("solver: closed_form needs entropy, kl_to_base or quadratic as the only \
+        SolverKey::ClosedForm => Err("solver: closed_form needs entropy, kl_to_base or quadratic as the only \
              regularizer; use auto, exact or mirror_ascent"
             .to_owned()),
-        Solver::Auto | Solver::Exact => Ok(Method::Exact),
+        SolverKey::Auto | SolverKey::Exact => Ok(Method::Exact),
     }
 }
 
-/// The logarithmic terms scale the error in ln q by 1 - lr * curvature at each step, so from
-/// lr * curvature = 2 on it no longer shrinks.
+/// Logarithmic terms and barriers scale the error in ln q by 1 - lr * curvature at each step, so
+/// from lr * curvature = 2 on it no longer shrinks.
 fn check_convergence(lr: f64, lambda: f64, terms: &[Term], has_custom: bool) -> Result<()> {
-    let share = |term: &Term| match term.kind {
-        TermKind::Entropy | TermKind::Kl => term.alpha,
-        TermKind::Js => term.alpha / 2.0,
-        _ => 0.0,
+    let share = |term: &Term| match term.kind.shape() {
+        Shape::Logarithmic { .. } => term.alpha,
+        Shape::Curve(index) if CURVES[index].1.is_barrier => term.alpha * CURVES[index].1.scale,
+        Shape::Curve(_) | Shape::Utility(_) | Shape::Custom(_) => 0.0,
     };
     let curvature = lambda * terms.iter().map(share).sum::<f64>();
     // The margin keeps rounding from letting a product of exactly 2 through.
@@ -97,4 +93,24 @@ fn check_convergence(lr: f64, lambda: f64, terms: &[Term], has_custom: bool) -> 
         rounded(lambda),
         rounded(2.0 / curvature),
     ))
+}
+
+pub(super) fn write(method: Method, entries: &mut Entries) {
+    let solver = match method {
+        // Greedy is the closed form of its objective, and has no solver of its own.
+        Method::Greedy | Method::ClosedForm => SolverKey::ClosedForm,
+        Method::ScoreSoftmax => SolverKey::Softmax,
+        Method::MirrorAscent(_) => SolverKey::MirrorAscent,
+        Method::Exact => SolverKey::Exact,
+    };
+    entries.push(("solver", Value::text(name_of(SOLVERS, solver))));
+    if let Method::MirrorAscent(Optimizer { steps, lr, tol }) = method {
+        let optimizer = [
+            ("name", Value::text("mirror_ascent")),
+            ("steps", Value::Number(steps.into())),
+            ("lr", Value::Number(lr)),
+            ("tol", Value::Number(tol)),
+        ];
+        entries.push(("optimizer", Value::map(optimizer)));
+    }
 }

@@ -1,8 +1,9 @@
 //! What a config starts from: the defaults, or a preset.
 
-use super::field::Names;
-use super::terms::{DEFAULT_GAP_TAU, DEFAULT_TOP_M};
-use super::{CoverageWeights, Optimizer, Rule, Term, TermKind};
+use crate::objective::{Coverage, DiversityGap, Kl, Term, TermKind, WeightMode};
+use crate::rules::{Rule, RuleKind};
+use crate::solver::Optimizer;
+use crate::text::Names;
 
 /// The settings in which presets differ. All others have their usual defaults.
 #[derive(Clone, Copy)]
@@ -25,19 +26,22 @@ pub(super) const PRESETS: &Names<Preset> = &[
 
 const BEST_OF_K: Preset = Preset {
     temperature: 0.5,
-    support: &[Rule::TopK { k: 200 }],
+    support: &[Rule { kind: RuleKind::TopK, value: 200.0, temperature: 1.0 }],
     terms: Some(kl_and_coverage),
     optimizer: Some(Optimizer { steps: 10, lr: 0.1, tol: 0.0 }),
 };
 
 fn kl_and_coverage(draws: u32) -> Vec<Term> {
-    kl_and(TermKind::Coverage { draws, top_m: DEFAULT_TOP_M, weights: CoverageWeights::TopML2 })
+    kl_and(TermKind::Coverage(Coverage {
+        mode: WeightMode::TopML2,
+        ..Coverage::with_defaults(draws)
+    }))
 }
 
 fn kl_and_diversity(draws: u32) -> Vec<Term> {
-    kl_and(TermKind::DiversityGap { draws, tau: DEFAULT_GAP_TAU, normalize: true })
+    kl_and(TermKind::DiversityGap(DiversityGap::with_defaults(draws)))
 }
 
 fn kl_and(utility: TermKind) -> Vec<Term> {
-    [TermKind::Kl, utility].map(|kind| Term { alpha: 0.5, kind }).into()
+    [TermKind::Kl(Kl), utility].map(|kind| Term { alpha: 0.5, kind }).into()
 }

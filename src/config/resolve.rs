@@ -1,61 +1,47 @@
 //! The top level of a config.
 
-use super::field::{Field, Names, Range};
-use super::method::{self, SOLVERS, Solver};
+use super::method::{self, SOLVERS, SolverKey};
 use super::presets::{NO_PRESET, PRESETS};
-use super::section::Section;
-use super::value::Value;
-use super::{Backend, Chooser, Config, Result, Term, TermKind, adjustments, support, terms};
+use super::types::{Config, Settings};
+use super::{support, terms};
+use crate::objective::{DEFAULT_DRAWS, Entropy, Term, TermKind, read_draws};
+use crate::text::{self, Field, MAX_TEXT_BYTES, Range, Result, Section, Value};
 
-const KEYS: &[&str] = &[
-    "preset",
-    "temperature",
-    "support",
-    "base_distribution",
-    "lambda",
-    "regularizers",
-    "K",
-    "solver",
-    "optimizer",
-    "chooser",
-    "backend",
-    "threads",
-    "top_n_sigma",
-    "top_k",
-    "top_p",
-    "min_p",
-    "typical_p",
-    "epsilon_cutoff",
-    "eta_cutoff",
-    "logit_bias",
-    "repetition_penalty",
-    "frequency_penalty",
-    "presence_penalty",
-    "penalty_window",
-    // Unused: it is for the authors' generation loop.
-    "max_new_tokens",
-];
-
-pub(super) const CHOOSERS: &Names<Chooser> =
-    &[("multinomial", Chooser::Multinomial), ("argmax", Chooser::Argmax)];
-
-pub(super) const BACKENDS: &Names<Backend> =
-    &[("auto", Backend::Auto), ("cpu", Backend::Cpu), ("gpu", Backend::Gpu)];
+/// Every top-level key.
+pub(super) fn keys() -> Vec<&'static str> {
+    let own = [
+        "preset",
+        "temperature",
+        "support",
+        "base_distribution",
+        "lambda",
+        "regularizers",
+        "K",
+        "solver",
+        "optimizer",
+    ];
+    // The last is unused: it is for the authors' generation loop.
+    own.into_iter()
+        .chain(support::flat_keys())
+        .chain(Settings::KEYS.concat())
+        .chain(["max_new_tokens"])
+        .collect()
+}
 
 pub(super) fn config(document: &Value) -> Result<Config> {
     let top = top_level(document)?;
-    top.check_keys(KEYS)?;
+    top.check_keys(&keys())?;
 
     let preset = top.choice_or("preset", NO_PRESET, PRESETS)?;
     let temperature = top.number_or("temperature", preset.temperature, Range::NON_NEGATIVE)?;
     let lambda = top.number_or("lambda", 1.0, Range::NON_NEGATIVE)?;
-    let solver = top.choice_or("solver", Solver::Auto, SOLVERS)?;
-    let draws = terms::draws(&top, terms::DEFAULT_DRAWS)?;
+    let solver = top.choice_or("solver", SolverKey::Auto, SOLVERS)?;
+    let draws = read_draws(&top, DEFAULT_DRAWS)?;
     let terms = match (top.get("regularizers"), preset.terms) {
         (Some(field), _) => terms::list(&field, draws)?,
         (None, Some(preset_terms)) => preset_terms(draws),
-        (None, None) if solver == Solver::Softmax => Vec::new(),
-        (None, None) => vec![Term { alpha: 1.0, kind: TermKind::Entropy }],
+        (None, None) if solver == SolverKey::Softmax => Vec::new(),
+        (None, None) => vec![Term { alpha: 1.0, kind: TermKind::Entropy(Entropy) }],
     };
     let optimizer = top.read_or("optimizer", preset.optimizer, |field| {
         method::optimizer(field, preset.optimizer).map(Some)
@@ -68,12 +54,26 @@ pub(super) fn config(document: &Value) -> Result<Config> {
         lambda,
         method: method::choose(solver, optimizer, temperature, lambda, &terms)?,
         terms,
-        chooser: top.read_or("chooser", Chooser::Multinomial, chooser)?,
-        backend: top.choice_or("backend", Backend::Auto, BACKENDS)?,
-        threads: top.read_or("threads", 0, threads)?,
-        logit_bias: top.read_or("logit_bias", Vec::new(), adjustments::logit_bias)?,
-        penalties: adjustments::penalties(&top)?,
+        settings: Settings::read(&top)?,
     })
+}
+
+impl Config {
+    /// Reads JSON, YAML or the name of a preset. The error is a message for the user.
+    pub(crate) fn parse(text: &str) -> Result<Config> {
+        config(&text::parse(text)?)
+    }
+
+    /// The most memory that parsing `text` can take.
+    pub(crate) fn memory_to_parse(text: &str) -> usize {
+        const FIXED: usize = 64 << 10;
+        const FOR_EACH_BYTE: usize = 256;
+        const FOR_ALIASES: usize = 32 << 20;
+        if text.len() > MAX_TEXT_BYTES {
+            return FIXED;
+        }
+        FIXED + FOR_EACH_BYTE * text.len() + if text.contains('*') { FOR_ALIASES } else { 0 }
+    }
 }
 
 /// The document itself, or its `sampler` if it describes a whole experiment.
@@ -101,14 +101,4 @@ fn base_temperature(field: &Field) -> Result<f64> {
     section.check_keys(&["type", "temperature"])?;
     section.choice_or("type", (), &[("softmax", ())])?;
     section.number_or("temperature", 1.0, Range::POSITIVE)
-}
-
-fn chooser(field: &Field) -> Result<Chooser> {
-    let section = Section::open(field, "type")?;
-    section.check_keys(&["type"])?;
-    section.choice_or("type", Chooser::Multinomial, CHOOSERS)
-}
-
-fn threads(field: &Field) -> Result<usize> {
-    Ok(usize::try_from(field.integer_from(0)?).unwrap_or(usize::MAX))
 }

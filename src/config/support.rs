@@ -1,103 +1,18 @@
 //! Support rules, as a `support` list or as flat top-level keys.
 
-use super::field::{Field, Names, Range};
-use super::section::Section;
-use super::{MAX_VOCAB, Result, Rule};
+use crate::rules::{Rule, RuleKind};
+use crate::text::{Entries, Field, Range, Result, Section, Value};
 
 const MAX_RULES: usize = 16;
 
-/// How one kind of rule is written and built.
-#[derive(Clone, Copy)]
-struct RuleType {
-    /// The keys that its parameter goes by.
-    keys: &'static [&'static str],
-    default: f64,
-    range: Range,
-    /// Takes the parameter and the rule's temperature. `None` if the rule keeps every token.
-    build: fn(f64, f64) -> Option<Rule>,
-}
-
-const FULL: RuleType =
-    RuleType { keys: &[], default: 0.0, range: Range::FINITE, build: |_, _| None };
-
-const TOP_K: RuleType = RuleType {
-    keys: &["value"],
-    default: 200.0,
-    range: Range::INTEGER,
-    build: |k, _| (k > 0.0 && k < MAX_VOCAB as f64).then_some(Rule::TopK { k: k as usize }),
-};
-
-const TOP_P: RuleType = RuleType {
-    keys: &["top_p", "value"],
-    default: 0.9,
-    range: Range::PROBABILITY,
-    build: |mass, temperature| (mass < 1.0).then_some(Rule::TopP { mass, temperature }),
-};
-
-const MIN_P: RuleType = RuleType {
-    keys: &["min_p", "value"],
-    default: 0.05,
-    range: Range::PROBABILITY,
-    build: |ratio, temperature| (ratio > 0.0).then_some(Rule::MinP { ratio, temperature }),
-};
-
-const TYPICAL: RuleType = RuleType {
-    keys: &["typical_p", "value"],
-    default: 0.95,
-    range: Range::PROBABILITY,
-    build: |mass, temperature| (mass < 1.0).then_some(Rule::Typical { mass, temperature }),
-};
-
-const EPSILON: RuleType = RuleType {
-    keys: &["epsilon_cutoff", "value"],
-    default: 3e-4,
-    range: Range::PROBABILITY,
-    build: |cutoff, temperature| (cutoff > 0.0).then_some(Rule::Epsilon { cutoff, temperature }),
-};
-
-const ETA: RuleType = RuleType {
-    keys: &["eta_cutoff", "value"],
-    default: 5e-4,
-    range: Range::PROBABILITY,
-    build: |cutoff, temperature| (cutoff > 0.0).then_some(Rule::Eta { cutoff, temperature }),
-};
-
-const TOP_N_SIGMA: RuleType = RuleType {
-    keys: &["top_n_sigma", "n", "value"],
-    default: 1.0,
-    range: Range::FINITE,
-    build: |n, _| (n > 0.0).then_some(Rule::TopNSigma { n }),
-};
-
-const RULE_TYPES: &Names<RuleType> = &[
-    ("full", FULL),
-    ("topm", TOP_K),
-    ("top_k", TOP_K),
-    ("topk", TOP_K),
-    ("topp", TOP_P),
-    ("top_p", TOP_P),
-    ("minp", MIN_P),
-    ("min_p", MIN_P),
-    ("typical", TYPICAL),
-    ("epsilon", EPSILON),
-    ("eta", ETA),
-    ("top_n_sigma", TOP_N_SIGMA),
-];
-
 /// In the order they apply, whatever the order they are written in.
-const FLAT_KEYS: &Names<RuleType> = &[
-    ("top_n_sigma", TOP_N_SIGMA),
-    ("top_k", TOP_K),
-    ("top_p", TOP_P),
-    ("min_p", MIN_P),
-    ("typical_p", TYPICAL),
-    ("epsilon_cutoff", EPSILON),
-    ("eta_cutoff", ETA),
-];
+pub(super) fn flat_keys() -> impl Iterator<Item = &'static str> {
+    RuleKind::ALL.iter().map(|kind| kind.facts().flat_key)
+}
 
 /// The config's rules, or `inherited` if it names none.
 pub(super) fn rules(top: &Section, temperature: f64, inherited: &[Rule]) -> Result<Vec<Rule>> {
-    let first_flat = FLAT_KEYS.iter().find_map(|(key, _)| top.get(key));
+    let first_flat = flat_keys().find_map(|key| top.get(key));
     match (top.get("support"), first_flat) {
         (Some(_), Some(flat)) => Err(format!(
             "{} cannot stand beside support; write it as a rule in the support list",
@@ -111,12 +26,12 @@ pub(super) fn rules(top: &Section, temperature: f64, inherited: &[Rule]) -> Resu
 
 fn flat_rules(top: &Section, temperature: f64) -> Result<Vec<Rule>> {
     let mut rules = Vec::new();
-    for (key, rule_type) in FLAT_KEYS {
-        let Some(field) = top.get(key) else { continue };
-        let parameter = field.number(rule_type.range)?;
+    for &kind in RuleKind::ALL {
+        let Some(field) = top.get(kind.facts().flat_key) else { continue };
+        let value = field.number(kind.facts().range)?;
         // At temperature 0 there is no distribution for a rule to cut.
         if temperature > 0.0 {
-            rules.extend((rule_type.build)(parameter, temperature));
+            rules.extend(Rule::new(kind, value, temperature));
         }
     }
     Ok(rules)
@@ -132,14 +47,30 @@ fn listed_rules(support: &Field) -> Result<Vec<Rule>> {
     items.filter_map(|item| rule(&item).transpose()).collect()
 }
 
+/// `None` if it keeps every token.
 fn rule(field: &Field) -> Result<Option<Rule>> {
     let section = Section::open(field, "type")?;
-    let rule_type = section.required_type(RULE_TYPES)?;
-    section.check_keys(&[&["type"], rule_type.keys, &["temperature"]].concat())?;
-    let parameter = match section.get_any(rule_type.keys)? {
-        Some(field) => field.number(rule_type.range)?,
-        None => rule_type.default,
-    };
+    let named = RuleKind::ALL
+        .iter()
+        .flat_map(|&kind| kind.facts().names.iter().map(move |&name| (name, Some(kind))));
+    let kind = section.required_type(&Vec::from_iter([("full", None)].into_iter().chain(named)))?;
+    let keys = kind.map_or(&[][..], |kind| kind.facts().keys);
+    section.check_keys(&[&["type"], keys, &["temperature"]].concat())?;
     let temperature = section.number_or("temperature", 1.0, Range::POSITIVE)?;
-    Ok((rule_type.build)(parameter, temperature))
+    let Some(kind) = kind else { return Ok(None) };
+    let given = section.get_any(keys)?.map(|field| field.number(kind.facts().range));
+    Ok(Rule::new(kind, given.unwrap_or(Ok(kind.facts().default))?, temperature))
+}
+
+pub(super) fn write(rules: &[Rule], entries: &mut Entries) {
+    entries.push(("support", Value::List(rules.iter().map(write_rule).collect())));
+}
+
+fn write_rule(rule: &Rule) -> Value {
+    let facts = rule.kind.facts();
+    let mut entries =
+        vec![("type", Value::text(facts.names[0])), (facts.keys[0], Value::Number(rule.value))];
+    entries
+        .extend(facts.has_temperature.then_some(("temperature", Value::Number(rule.temperature))));
+    Value::map(entries)
 }

@@ -2,11 +2,13 @@
 
 use super::decoder::csx_decoder;
 use super::input::{Rows, csx_input};
-use super::memory::{create, destroy, exclusive, growable, shared, slice, slice_mut};
+use super::memory::{
+    create, destroy, exclusive, growable, optional_slice, shared, slice, slice_mut,
+};
 use super::status::{csx_error, csx_status, guard};
-use crate::beam::{MAX_WIDTH, joined};
-use crate::error::{Fault, require_length};
-use crate::{BeamOptions, BeamSearch};
+use crate::api::{BeamOptions, BeamSearch};
+use crate::error::{Fault, joined, require_length};
+use crate::limits::MAX_SAMPLES;
 
 /// A beam search in progress. It starts with one live beam. Use it from one thread at a time.
 pub struct csx_beam(BeamSearch);
@@ -32,6 +34,11 @@ pub struct csx_beam_options {
     pub length_penalty: f32,
     /// Must be 0.
     pub reserved: i32,
+    /// Optional. With a seed, the search draws `width` different sequences: an exact sample without
+    /// replacement (stochastic beam search). They finish in the order drawn, and a score is the
+    /// log-probability plus its Gumbel noise. A mask then renormalises the raw model, and
+    /// `length_penalty` must be 0.
+    pub seed: *const u64,
 }
 
 /// A live beam: row `parent` of the step just taken, followed by `token`.
@@ -50,30 +57,43 @@ pub unsafe extern "C" fn csx_beam_new(
 ) -> csx_status {
     let make = || {
         // SAFETY: the header's contract; the struct is numbers and pointers.
-        let (given, end_tokens, prompt, decoder) = unsafe {
+        let (given, end_tokens, prompt, decoder, seed) = unsafe {
             let given = growable("options", options)?;
             let end_tokens =
                 slice("options.end_tokens", given.end_tokens.cast(), given.end_token_count)?;
             let prompt = slice("options.prompt", given.prompt.cast(), given.prompt_length)?;
             let decoder =
                 (!given.decoder.is_null()).then(|| shared("options.decoder", given.decoder));
-            (given, end_tokens, prompt, decoder.transpose()?)
+            let seed = optional_slice("options.seed", given.seed, 1)?;
+            (given, end_tokens, prompt, decoder.transpose()?, seed)
         };
         if given.reserved != 0 {
             return Err(Fault::Argument("options.reserved must be 0").into());
         }
         let options = BeamOptions {
             // One past the limit is enough to be refused.
-            end_tokens: joined(&end_tokens[..end_tokens.len().min(MAX_WIDTH + 1)], &[])?,
+            end_tokens: joined(&end_tokens[..end_tokens.len().min(MAX_SAMPLES + 1)], &[])?,
             prompt: joined(prompt, &[])?,
             length_penalty: given.length_penalty,
             decoder: decoder.map(|decoder| decoder.0.clone()),
+            seed: seed.map(|seed| seed[0]),
             ..BeamOptions::new(given.width, given.max_length)
         };
         BeamSearch::new(options).map(csx_beam)
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, || create(out, make)) }
+}
+
+/// Makes an independent copy. On failure `*out` is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_beam_clone(
+    beam: *const csx_beam,
+    out: *mut *mut csx_beam,
+    error: *mut csx_error,
+) -> csx_status {
+    // SAFETY: the header's contract for each pointer.
+    unsafe { guard(error, || create(out, || Ok(csx_beam(shared("beam", beam)?.0.try_clone()?)))) }
 }
 
 /// Frees a beam search.

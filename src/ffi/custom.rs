@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::decoder::csx_decoder;
 use super::memory::{Grid, create, growable, shared, text};
 use super::status::{csx_error, csx_status, guard};
+use crate::api::Decoder;
 use crate::error::Fault;
-use crate::{Decoder, Iterate, Regularizer, headroom};
+use crate::host::headroom;
+use crate::objective::{Iterate, Regularizer};
 
 /// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
 #[repr(C)]

@@ -2,11 +2,12 @@
 
 use std::ffi::c_char;
 
-use super::memory::{Grid, create, destroy, exclusive, shared, slice, slice_mut, text};
+use super::memory::{Grid, create, destroy, shared, sized_buffer, slice, text};
 use super::status::{csx_error, csx_status, guard, status_of};
-use crate::error::require_length;
-use crate::logits::check_vocab;
-use crate::{Batch, Decoder, Form, Logits, headroom};
+use crate::api::{Batch, Decoder};
+use crate::host::headroom;
+use crate::options::Form;
+use crate::row::{Logits, check_vocab};
 
 /// Turns logits into a next-token distribution. It is immutable: share it between threads.
 pub struct csx_decoder(pub(super) Decoder);
@@ -47,16 +48,13 @@ pub unsafe extern "C" fn csx_decoder_config(
 ) -> csx_status {
     let call = || {
         // SAFETY: the header's contract.
-        let (decoder, size) = unsafe { (shared("decoder", decoder)?, exclusive("size", size)?) };
-        headroom::require(decoder.0.config().memory_to_write())?;
-        let json = decoder.0.config_json() + "\0";
-        if !buffer.is_null() {
-            require_length("the buffer", capacity, json.len())?;
-            // SAFETY: the buffer has `capacity` bytes, which is enough.
-            unsafe { slice_mut("buffer", buffer.cast(), json.len()) }?
-                .copy_from_slice(json.as_bytes());
+        let decoder = &unsafe { shared("decoder", decoder) }?.0;
+        headroom::require(decoder.recipe().config.memory_to_write())?;
+        let json = decoder.config_json() + "\0";
+        // SAFETY: the header's contract.
+        if let Some(out) = unsafe { sized_buffer(buffer.cast(), capacity, size, json.len()) }? {
+            out.copy_from_slice(json.as_bytes());
         }
-        *size = json.len();
         Ok(())
     };
     // SAFETY: the header's contract.
@@ -117,7 +115,8 @@ pub unsafe extern "C" fn csx_sample(
         check_vocab(vocab)?;
         let logits = Grid::new("logits", logits, rows, vocab, vocab)?;
         // SAFETY: the header's contract.
-        let seeds = unsafe { slice("seeds", seeds, if decoder.draws() { rows } else { 0 }) }?;
+        let seeds =
+            unsafe { slice("seeds", seeds, if decoder.recipe().draws() { rows } else { 0 }) }?;
         let tokens = Some(Grid::new("tokens", tokens, rows, 1, 1)?);
         let statuses = Grid::optional("row_status", row_status, rows, 1, 1)?;
         let requests = (0..rows).map(|index| {

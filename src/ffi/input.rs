@@ -6,9 +6,8 @@ use half::{bf16, f16};
 
 use super::memory::{Grid, growable, optional_slice};
 use crate::error::{Fault, require_length};
-use crate::logits::check_vocab;
-use crate::row::MASK_WORD_BITS;
-use crate::{Form, Logit, Logits};
+use crate::options::Form;
+use crate::row::{Logit, Logits, MASK_WORD_BITS, check_vocab};
 
 /// For `csx_input.dtype`: IEEE single precision.
 pub const CSX_F32: i32 = 0;
@@ -50,10 +49,58 @@ pub struct csx_input {
     pub reserved: i32,
 }
 
+/// Where each row's whole distribution goes.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    /// The caller's writable pointer to the logits.
+    InPlace(*mut c_void),
+    /// Other rows, and the entries from one to the next; 0 is the input's width.
+    Apart(*mut c_void, usize),
+}
+
+/// The logits, and a destination of the same type.
+struct Grids<T>(Grid<T>, Option<Grid<T>>);
+
+impl<T> Grids<T> {
+    fn new(
+        input: &csx_input,
+        stride: usize,
+        width: usize,
+        target: Option<Target>,
+    ) -> Result<Self, Fault> {
+        let grid = |name, base: *const c_void, stride| {
+            Grid::new(name, base.cast(), input.rows, stride, width)
+        };
+        match target {
+            None => Ok(Self(grid("input.logits", input.logits, stride)?, None)),
+            Some(Target::InPlace(base)) if base.cast_const() == input.logits => {
+                Ok(Self(grid("input.logits", base, stride)?, None))
+            }
+            Some(Target::InPlace(_)) => Err(Fault::Argument(
+                "output.overwrite must be the same pointer as input.logits; for other memory, use output.destination",
+            )),
+            Some(Target::Apart(base, own_stride)) => {
+                let logits = grid("input.logits", input.logits, stride)?;
+                let destination = grid(
+                    "output.destination",
+                    base,
+                    if own_stride == 0 { width } else { own_stride },
+                )?;
+                if logits.overlaps(&destination) {
+                    return Err(Fault::Argument(
+                        "output.destination overlaps input.logits; use output.overwrite",
+                    ));
+                }
+                Ok(Self(logits, Some(destination)))
+            }
+        }
+    }
+}
+
 enum TypedGrid {
-    F32(Grid<f32>),
-    F16(Grid<f16>),
-    Bf16(Grid<bf16>),
+    F32(Grids<f32>),
+    F16(Grids<f16>),
+    Bf16(Grids<bf16>),
 }
 
 /// A `csx_input` that has passed every check.
@@ -69,13 +116,11 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// `overwrite` is the caller's writable pointer to the same logits, and what to write there.
-    ///
     /// # Safety
     /// `input` and all that it points to follow the header's contract for `'a`.
     pub unsafe fn new(
         input: *const csx_input,
-        overwrite: Option<(*mut c_void, Form)>,
+        written: Option<(Target, Form)>,
     ) -> Result<Self, Fault> {
         // SAFETY: the caller's promise; the struct is integers and pointers.
         let input = unsafe { growable("input", input) }?;
@@ -89,17 +134,11 @@ impl<'a> Rows<'a> {
             return Err(Fault::Argument("input.reserved must be 0"));
         }
 
-        let base = overwrite.map_or(input.logits, |(pointer, _)| pointer.cast_const());
-        if base != input.logits {
-            return Err(Fault::Argument(
-                "output.overwrite must be the same pointer as input.logits",
-            ));
-        }
-        const LOGITS: &str = "input.logits";
+        let (target, form) = written.unzip();
         let logits = match input.dtype {
-            CSX_F32 => TypedGrid::F32(Grid::new(LOGITS, base.cast(), rows, stride, width)?),
-            CSX_F16 => TypedGrid::F16(Grid::new(LOGITS, base.cast(), rows, stride, width)?),
-            CSX_BF16 => TypedGrid::Bf16(Grid::new(LOGITS, base.cast(), rows, stride, width)?),
+            CSX_F32 => TypedGrid::F32(Grids::new(&input, stride, width, target)?),
+            CSX_F16 => TypedGrid::F16(Grids::new(&input, stride, width, target)?),
+            CSX_BF16 => TypedGrid::Bf16(Grids::new(&input, stride, width, target)?),
             _ => {
                 return Err(Fault::Argument("input.dtype must be CSX_F32, CSX_F16 or CSX_BF16"));
             }
@@ -125,12 +164,11 @@ impl<'a> Rows<'a> {
         }
         let masks =
             Grid::optional("input.masks", input.masks, rows, or(input.mask_stride, words), words)?;
-        let form = overwrite.map(|(_, form)| form);
         Ok(Self { count: rows, vocab, width, logits, ids, candidate_counts, masks, form })
     }
 
     /// # Safety
-    /// If the logits are overwritten, each row is taken at most once.
+    /// If the distribution is written, each row is taken at most once.
     pub unsafe fn row(&self, index: usize) -> Logits<'a> {
         // SAFETY: `new`'s caller vouched for the memory, and this one for sole use of the row.
         unsafe {
@@ -152,12 +190,18 @@ impl<'a> Rows<'a> {
 
     /// # Safety
     /// As for [`Self::row`].
-    unsafe fn typed_row<T: Logit + 'a>(&self, grid: &Grid<T>, index: usize) -> Logits<'a> {
+    unsafe fn typed_row<T: Logit + 'a>(&self, grids: &Grids<T>, index: usize) -> Logits<'a> {
+        let (Grids(logits, destination), used) = (grids, ..self.used(index));
         // SAFETY: the caller's promise.
         unsafe {
-            match self.form {
-                Some(form) => Logits::in_place(&mut grid.row_mut(index)[..self.used(index)], form),
-                None => Logits::new(&grid.row(index)[..self.used(index)]),
+            match (self.form, destination) {
+                (None, _) => Logits::new(&logits.row(index)[used]),
+                (Some(form), None) => Logits::in_place(&mut logits.row_mut(index)[used], form),
+                (Some(form), Some(out)) => Logits::with_destination(
+                    &logits.row(index)[used],
+                    &mut out.row_mut(index)[used],
+                    form,
+                ),
             }
         }
     }

@@ -3,8 +3,9 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use crate::config::MAX_TEXT_BYTES;
-use crate::error::Fault;
+use crate::error::{Error, Fault, require_length};
+use crate::host::headroom::config_fault;
+use crate::text::MAX_TEXT_BYTES;
 
 /// No struct will grow this far, so a larger `struct_size` was never set.
 const LARGEST_STRUCT: usize = 4096;
@@ -86,12 +87,34 @@ pub(super) unsafe fn text<'a>(
         len.map(|len| std::slice::from_raw_parts(pointer.cast(), len))
     };
     let bytes = bytes.ok_or_else(|| {
-        Fault::config(format_args!(
+        config_fault(format_args!(
             "{name} is longer than the limit of {MAX_TEXT_BYTES} bytes (1 MiB)"
         ))
     })?;
     str::from_utf8(bytes)
-        .map_err(|error| Fault::config(format_args!("{name} is not UTF-8: {error}")))
+        .map_err(|error| config_fault(format_args!("{name} is not UTF-8: {error}")))
+}
+
+/// Sets `*size` to `needed`, and returns that much of `buffer`, unless it is NULL.
+///
+/// # Safety
+/// `buffer` is NULL or has `capacity` values, `size` is NULL or writable, and nothing else uses either.
+pub(super) unsafe fn sized_buffer<'a, T>(
+    buffer: *mut T,
+    capacity: usize,
+    size: *mut usize,
+    needed: usize,
+) -> Result<Option<&'a mut [T]>, Fault> {
+    // SAFETY: the caller's promise, and the buffer is found to be long enough first.
+    let (size, out) = unsafe {
+        let out = (!buffer.is_null()).then(|| {
+            require_length("the buffer", capacity, needed)?;
+            slice_mut("buffer", buffer, needed)
+        });
+        (exclusive("size", size)?, out.transpose()?)
+    };
+    *size = needed;
+    Ok(out)
 }
 
 /// Sets `*out` to NULL, and then to a new handle if `make` succeeds.
@@ -100,8 +123,8 @@ pub(super) unsafe fn text<'a>(
 /// `out` is NULL or writable.
 pub(super) unsafe fn create<T>(
     out: *mut *mut T,
-    make: impl FnOnce() -> Result<T, crate::Error>,
-) -> Result<(), crate::Error> {
+    make: impl FnOnce() -> Result<T, Error>,
+) -> Result<(), Error> {
     // SAFETY: the caller's promise.
     let out = unsafe { exclusive("out", out) }?;
     *out = std::ptr::null_mut();
@@ -156,6 +179,32 @@ pub(super) unsafe fn growable<T>(name: &'static str, pointer: *const T) -> Resul
     }
 }
 
+/// Fills in the caller's version of a struct that starts with `struct_size`, which is left as it is.
+/// Fields that this version lacks become 0.
+///
+/// # Safety
+/// `pointer` is NULL, or points to `struct_size` writable bytes. `T` has no padding.
+pub(super) unsafe fn write_growable<T>(
+    name: &'static str,
+    pointer: *mut T,
+    value: &T,
+) -> Result<(), Fault> {
+    // SAFETY: every version of the struct starts with its size.
+    let size = *unsafe { shared(name, pointer.cast::<usize>()) }?;
+    require_struct_size::<T>(name, size)?;
+    // SAFETY: the caller has `size` bytes, and each byte of `value` is initialised.
+    let (out, ours) = unsafe {
+        (
+            slice_mut(name, pointer.cast::<u8>(), size)?,
+            slice(name, std::ptr::from_ref(value).cast::<u8>(), size_of::<T>())?,
+        )
+    };
+    for (index, byte) in out.iter_mut().enumerate().skip(size_of::<usize>()) {
+        *byte = ours.get(index).copied().unwrap_or(0);
+    }
+    Ok(())
+}
+
 /// Rows of `width` values, `stride` apart, whose extent is known not to overflow.
 pub(super) struct Grid<T> {
     base: *mut T,
@@ -202,6 +251,17 @@ impl<T> Grid<T> {
         width: usize,
     ) -> Result<Option<Self>, Fault> {
         (!base.is_null()).then(|| Self::new(name, base, rows, stride, width)).transpose()
+    }
+
+    /// Whether any byte from this grid's first to its last lies within the other's.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let span = |grid: &Self| {
+            let values =
+                grid.rows.checked_sub(1).map_or(0, |before| before * grid.stride + grid.width);
+            grid.base.addr()..grid.base.addr().saturating_add(values * size_of::<T>())
+        };
+        let (own, other) = (span(self), span(other));
+        own.start < other.end && other.start < own.end
     }
 
     /// # Safety

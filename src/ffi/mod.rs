@@ -7,22 +7,24 @@
 
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
+mod backend;
 mod batch;
 mod beam;
 mod custom;
 mod decoder;
-mod float_mode;
 mod input;
-mod loader;
 mod memory;
+mod needs;
 mod output;
 mod sampler;
+mod settings;
 mod status;
 
 use std::ffi::c_char;
 
+use crate::error::Fault;
+use crate::schedule::Gpu;
 use crate::simd::Level;
-pub(crate) use loader::stay_loaded;
 use status::{csx_error, csx_status, guard};
 
 /// Goes up if a program written against an earlier release could break.
@@ -65,7 +67,7 @@ pub unsafe extern "C" fn csx_gpu_adapter(
     let call = || {
         // SAFETY: the header's contract.
         let name = unsafe { memory::exclusive("name", name) }?;
-        *name = crate::gpu::adapter()?.as_ptr();
+        *name = Gpu::global().service.adapter().map_err(Fault::Gpu)?.as_ptr();
         Ok(())
     };
     // SAFETY: the header's contract.

@@ -3,13 +3,14 @@
 use std::ffi::c_void;
 use std::mem::offset_of;
 
-use super::batch::{CSX_BACKEND_CPU, CSX_BACKEND_GPU};
+use super::backend::code_of;
+use super::input::Target;
 use super::memory::{Grid, growable, require_struct_size};
 use super::status::{csx_status, status_of};
-use crate::error::Fault;
-use crate::{
-    Alternative, Backend, Error, Form, Metrics, Outcome, RankBy, Request, Solver, TokenProb,
-};
+use crate::api::Request;
+use crate::error::{Error, Fault};
+use crate::options::{Form, RankBy};
+use crate::outcome::{Alternative, Metrics, Outcome, Solver, TokenProb};
 
 /// For `csx_output.wanted`: a token, and its log-probability under q.
 pub const CSX_WANT_TOKEN: u32 = 1;
@@ -129,12 +130,17 @@ pub struct csx_output {
     pub alternative_capacity: usize,
     /// CSX_WANT_ flags, or-ed together.
     pub wanted: u32,
-    /// A CSX_FORM_ constant.
+    /// A CSX_FORM_ constant, for `overwrite` or `destination`.
     pub overwrite_with: i32,
     /// A CSX_RANK_BY_ constant, for the alternatives.
     pub rank_by: i32,
     /// Must be 0.
     pub reserved: i32,
+    /// In place of `overwrite`: gets each row's distribution, in the input's type and width, while the
+    /// logits are only read. A row that fails leaves its part untouched.
+    pub destination: *mut c_void,
+    /// The entries from the start of one of its rows to the start of the next; 0 is the input's width.
+    pub destination_stride: usize,
 }
 
 /// A `csx_output` that has passed every check.
@@ -153,7 +159,7 @@ impl csx_output {
         unsafe { growable("output", output) }
     }
 
-    pub(super) fn overwrite(&self) -> Result<Option<(*mut c_void, Form)>, Fault> {
+    pub(super) fn written(&self) -> Result<Option<(Target, Form)>, Fault> {
         let form = match self.overwrite_with {
             CSX_FORM_LOG_PROB => Form::LogProb,
             CSX_FORM_PROB => Form::Prob,
@@ -161,7 +167,19 @@ impl csx_output {
                 return Err(Fault::Argument("output.overwrite_with must be a CSX_FORM_ constant"));
             }
         };
-        Ok((!self.overwrite.is_null()).then_some((self.overwrite, form)))
+        match (self.overwrite.is_null(), self.destination.is_null()) {
+            (false, false) => {
+                Err(Fault::Argument("output takes only one of overwrite and destination"))
+            }
+            (true, false) => {
+                Ok(Some((Target::Apart(self.destination, self.destination_stride), form)))
+            }
+            _ if self.destination_stride != 0 => {
+                Err(Fault::Argument("output.destination_stride needs destination"))
+            }
+            (false, true) => Ok(Some((Target::InPlace(self.overwrite), form))),
+            (true, true) => Ok(None),
+        }
     }
 
     pub(super) fn check(&self, rows: usize) -> Result<Outputs, Fault> {
@@ -225,7 +243,7 @@ impl Outputs {
     /// # Safety
     /// The buffers follow the header's contract for `'a`, and each row is asked for once.
     pub unsafe fn ask<'a>(&self, index: usize, mut request: Request<'a>) -> Request<'a> {
-        let wanted = &mut request.wanted;
+        let wanted = &mut request.0.wanted;
         wanted.raw_log_prob = self.wanted & CSX_WANT_RAW_LOG_PROB != 0;
         wanted.metrics = self.wanted & CSX_WANT_METRICS != 0;
         wanted.gap = self.wanted & CSX_WANT_GAP != 0;
@@ -279,9 +297,7 @@ impl csx_result {
                 Solver::MirrorAscent => CSX_SOLVER_MIRROR_ASCENT,
                 Solver::Exact => CSX_SOLVER_EXACT,
             }),
-            backend: outcome.map_or(0, |o| {
-                if o.backend == Backend::Gpu { CSX_BACKEND_GPU } else { CSX_BACKEND_CPU }
-            }),
+            backend: outcome.map_or(0, |o| code_of(o.backend)),
             iterations: outcome.map_or(0, |o| o.iterations),
             gap: float(|o| o.gap),
             kl_q_p: metric(|m| m.kl_q_p),

@@ -1,15 +1,41 @@
 //! The sampler handle.
 
-use super::decoder::csx_decoder;
-use super::memory::{create, destroy, exclusive, optional_slice, shared, slice};
-use super::status::{csx_error, csx_status, guard};
-use crate::logits::check_vocab;
-use crate::row::MASK_WORD_BITS;
-use crate::{Logits, Sampler};
+use std::ffi::c_void;
+use std::sync::atomic::AtomicBool;
 
-/// One sequence: a decoder, a seed, and the accepted tokens, whose number is the step. Calls that
-/// take it as const may overlap; the others need it to themselves.
-pub struct csx_sampler(pub(super) Sampler);
+use super::decoder::csx_decoder;
+use super::memory::{create, destroy, exclusive, optional_slice, shared, sized_buffer, slice};
+use super::status::{csx_error, csx_status, guard};
+use crate::api::{Request, Sampler};
+use crate::error::{Error, Fault};
+use crate::options::Role;
+use crate::row::{Logits, MASK_WORD_BITS, check_vocab};
+
+/// For csx_sampler_extend: the tokens, and all before them, are the prompt.
+pub const CSX_ROLE_PROMPT: i32 = 0;
+/// For csx_sampler_extend: the tokens are output that the host forced.
+pub const CSX_ROLE_OUTPUT: i32 = 1;
+
+/// One sequence: a decoder, a seed, the accepted tokens, whose number is the step, and the state of
+/// spread draws, Mirostat and adaptive-p. Calls that take it as const may overlap; the others need it
+/// to themselves.
+pub struct csx_sampler {
+    pub(super) sampler: Sampler,
+    /// Set while a batch checks that it advances no sampler twice.
+    pub(super) is_listed: AtomicBool,
+}
+
+/// # Safety
+/// `out` and `error` are each NULL or writable.
+unsafe fn create_sampler(
+    out: *mut *mut csx_sampler,
+    error: *mut csx_error,
+    make: &dyn Fn() -> Result<Sampler, Error>,
+) -> csx_status {
+    let make = || Ok(csx_sampler { sampler: make()?, is_listed: AtomicBool::new(false) });
+    // SAFETY: the caller's promise.
+    unsafe { guard(error, || create(out, make)) }
+}
 
 /// Makes a sampler at step 0. On failure `*out` is NULL.
 #[unsafe(no_mangle)]
@@ -21,8 +47,28 @@ pub unsafe extern "C" fn csx_sampler_new(
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
     unsafe {
-        guard(error, || {
-            create(out, || Ok(csx_sampler(Sampler::new(&shared("decoder", decoder)?.0, seed))))
+        create_sampler(out, error, &|| Ok(Sampler::new(&shared("decoder", decoder)?.0, seed)))
+    }
+}
+
+/// Makes member `index` of a group of `count` (1 to 4,096) that share a seed and a prompt. On failure
+/// `*out` is NULL.
+///
+/// Each member alone follows q. Together they repeat one another as little as that allows: a sequence
+/// of probability P appears floor(count * P) or ceil(count * P) times. Members need no contact.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_sampler_new_spread(
+    decoder: *const csx_decoder,
+    seed: u64,
+    index: usize,
+    count: usize,
+    out: *mut *mut csx_sampler,
+    error: *mut csx_error,
+) -> csx_status {
+    // SAFETY: the header's contract for each pointer.
+    unsafe {
+        create_sampler(out, error, &|| {
+            Sampler::spread(&shared("decoder", decoder)?.0, seed, index, count)
         })
     }
 }
@@ -35,8 +81,51 @@ pub unsafe extern "C" fn csx_sampler_clone(
     error: *mut csx_error,
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
+    unsafe { create_sampler(out, error, &|| Ok(shared("sampler", sampler)?.sampler.try_clone()?)) }
+}
+
+/// Writes all of a sampler but its decoder, as bytes that csx_sampler_load reads on any system, in any
+/// later release.
+///
+/// `*size` gets the bytes needed. Ask first with `buffer` NULL; a buffer that is too small is
+/// CSX_INVALID_ARGUMENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_sampler_save(
+    sampler: *const csx_sampler,
+    buffer: *mut c_void,
+    capacity: usize,
+    size: *mut usize,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        // SAFETY: the header's contract.
+        let sequence = unsafe { shared("sampler", sampler) }?.sampler.sequence();
+        // SAFETY: the header's contract.
+        if let Some(out) =
+            unsafe { sized_buffer(buffer.cast(), capacity, size, sequence.saved_len()) }?
+        {
+            sequence.save_into(out);
+        }
+        Ok(())
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
+}
+
+/// Makes a sampler that goes on where a saved one stood. On failure `*out` is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_sampler_load(
+    decoder: *const csx_decoder,
+    saved: *const c_void,
+    size: usize,
+    out: *mut *mut csx_sampler,
+    error: *mut csx_error,
+) -> csx_status {
+    // SAFETY: the header's contract for each pointer.
     unsafe {
-        guard(error, || create(out, || Ok(csx_sampler(shared("sampler", sampler)?.0.try_clone()?))))
+        create_sampler(out, error, &|| {
+            Sampler::load(&shared("decoder", decoder)?.0, slice("saved", saved.cast(), size)?)
+        })
     }
 }
 
@@ -61,27 +150,64 @@ pub unsafe extern "C" fn csx_sampler_sample(
     error: *mut csx_error,
 ) -> csx_status {
     let call = || {
-        check_vocab(vocab)?;
         // SAFETY: the header's contract.
-        let (sampler, row, mask, token) = unsafe {
-            let mask = optional_slice("mask", mask, vocab.div_ceil(MASK_WORD_BITS))?;
-            (
-                shared("sampler", sampler)?,
-                slice("logits", logits, vocab)?,
-                mask,
-                exclusive("token", token)?,
-            )
-        };
-        *token = -1;
-        let outcome = sampler.0.request(Logits { mask, ..Logits::new(row) }).run()?;
-        *token = outcome.token.map_or(-1, u32::cast_signed);
-        Ok(())
+        unsafe {
+            let sampler = &shared("sampler", sampler)?.sampler;
+            choose(logits, vocab, mask, token, |row| sampler.request(row))
+        }
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, call) }
 }
 
-/// Adds a token, drawn or from the prompt, and moves on a step.
+/// Chooses the next token and accepts it. A row that fails changes nothing, and `*token` is then -1.
+///
+/// `mask` is as for csx_sampler_sample. For other types and more outputs, pass the sampler to
+/// csx_batch_run in `advancing_samplers`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_sampler_next(
+    sampler: *mut csx_sampler,
+    logits: *const f32,
+    vocab: usize,
+    mask: *const u32,
+    token: *mut i32,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        // SAFETY: the header's contract.
+        unsafe {
+            let sampler = &mut exclusive("sampler", sampler)?.sampler;
+            choose(logits, vocab, mask, token, |row| sampler.advance(row))
+        }
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
+}
+
+/// # Safety
+/// The pointers follow the header's contract for `'a`.
+unsafe fn choose<'a>(
+    logits: *const f32,
+    vocab: usize,
+    mask: *const u32,
+    token: *mut i32,
+    request: impl FnOnce(Logits<'a>) -> Request<'a>,
+) -> Result<(), Error> {
+    check_vocab(vocab)?;
+    // SAFETY: the caller's promise.
+    let (row, mask, token) = unsafe {
+        let mask = optional_slice("mask", mask, vocab.div_ceil(MASK_WORD_BITS))?;
+        (slice("logits", logits, vocab)?, mask, exclusive("token", token)?)
+    };
+    *token = -1;
+    *token = request(Logits { mask, ..Logits::new(row) }).run()?.token.map_or(-1, u32::cast_signed);
+    Ok(())
+}
+
+/// Adds a token and moves on a step. Those that come before the first row are the prompt.
+///
+/// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
+/// at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_accept(
     sampler: *mut csx_sampler,
@@ -89,15 +215,41 @@ pub unsafe extern "C" fn csx_sampler_accept(
     error: *mut csx_error,
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
-    unsafe { guard(error, || exclusive("sampler", sampler)?.0.accept(token.cast_unsigned())) }
+    unsafe { guard(error, || exclusive("sampler", sampler)?.sampler.accept(token.cast_unsigned())) }
 }
 
-/// Forgets the accepted tokens and goes back to step 0. The seed stays.
+/// Adds tokens that the sampler did not draw, all or none, and moves on a step for each. Spread draws,
+/// Mirostat and adaptive-p stay as they are. `role` is a CSX_ROLE_ constant, and `count` may be 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_sampler_extend(
+    sampler: *mut csx_sampler,
+    tokens: *const i32,
+    count: usize,
+    role: i32,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        let role = match role {
+            CSX_ROLE_PROMPT => Role::Prompt,
+            CSX_ROLE_OUTPUT => Role::Output,
+            _ => return Err(Fault::Argument("role must be a CSX_ROLE_ constant").into()),
+        };
+        // SAFETY: the header's contract.
+        let (sampler, tokens) =
+            unsafe { (exclusive("sampler", sampler)?, slice("tokens", tokens.cast(), count)?) };
+        sampler.sampler.extend(tokens, role)
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
+}
+
+/// Forgets the accepted tokens and goes back to step 0. The seed, and a member's place in its
+/// group, stay.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_reset(sampler: *mut csx_sampler) {
     // SAFETY: the header's contract.
     if let Some(sampler) = unsafe { sampler.as_mut() } {
-        sampler.0.reset();
+        sampler.sampler.reset();
     }
 }
 
@@ -106,6 +258,6 @@ pub unsafe extern "C" fn csx_sampler_reset(sampler: *mut csx_sampler) {
 pub unsafe extern "C" fn csx_sampler_set_seed(sampler: *mut csx_sampler, seed: u64) {
     // SAFETY: the header's contract.
     if let Some(sampler) = unsafe { sampler.as_mut() } {
-        sampler.0.set_seed(seed);
+        sampler.sampler.set_seed(seed);
     }
 }

@@ -4,8 +4,8 @@ use std::ffi::c_char;
 use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::float_mode::DefaultFloatMode;
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
+use crate::host::float_mode::DefaultFloatMode;
 
 /// CSX_OK, or what went wrong. Later releases may add failures.
 pub type csx_status = i32;

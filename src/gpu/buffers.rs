@@ -1,6 +1,5 @@
 //! The device memory for one run of the solver. It is kept, and grows when a run needs more.
 
-use super::device::Device;
 use super::layout::{Control, PARTIAL_BYTES, Problem, STATE_BYTES};
 
 /// Each binding's name in the shaders, and whether they only read it.
@@ -31,7 +30,7 @@ impl Extent {
     }
 }
 
-pub(super) struct Buffers {
+pub(crate) struct Buffers {
     capacity: Extent,
     pub problems: wgpu::Buffer,
     pub tile_rows: wgpu::Buffer,
@@ -43,9 +42,17 @@ pub(super) struct Buffers {
     pub bind_group: wgpu::BindGroup,
 }
 
+/// What buffers are made with, and how large they may be.
+pub(super) struct Maker<'a> {
+    pub device: &'a wgpu::Device,
+    pub layout: &'a wgpu::BindGroupLayout,
+    pub max_rows: usize,
+    pub max_tokens: usize,
+}
+
 impl Buffers {
     /// `old` if it is large enough, and otherwise buffers that hold both its runs and this one.
-    pub fn fitting(gpu: &Device, old: Option<Self>, needed: Extent) -> Self {
+    pub(super) fn fitting(gpu: &Maker<'_>, old: Option<Self>, needed: Extent) -> Self {
         let held = old.as_ref().map_or(Extent::default(), |old| old.capacity);
         let grow = |held: usize, needed: usize, most: usize| {
             held.max(needed.next_power_of_two().min(most))
@@ -58,7 +65,7 @@ impl Buffers {
         old.filter(|_| capacity == held).unwrap_or_else(|| Self::new(gpu, capacity))
     }
 
-    fn new(gpu: &Device, capacity: Extent) -> Self {
+    fn new(gpu: &Maker<'_>, capacity: Extent) -> Self {
         use wgpu::BufferUsages as Usage;
         let buffer = |size: usize, usage| {
             let size = size as u64;
@@ -89,7 +96,7 @@ impl Buffers {
             .collect();
         let bind_group = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: None,
-            layout: &gpu.layout,
+            layout: gpu.layout,
             entries: &entries,
         });
         let readback = buffer(

@@ -6,12 +6,10 @@ use std::sync::{Arc, Mutex};
 use pollster::block_on;
 
 use super::buffers::{BINDINGS, Buffers};
+use super::job::Failure;
 use super::layout::{SOURCE, STATE_BYTES};
 
-/// Why the GPU could not do something.
-pub(super) type Failure = Arc<str>;
-
-pub(super) struct Device {
+pub(crate) struct Device {
     pub name: &'static CStr,
     pub is_hardware: bool,
     pub device: wgpu::Device,
@@ -25,7 +23,7 @@ pub(super) struct Device {
     pub idle_buffers: Mutex<Vec<Buffers>>,
 }
 
-pub(super) struct Pipelines {
+pub(crate) struct Pipelines {
     pub solve_small: wgpu::ComputePipeline,
     pub sweep_tiles: wgpu::ComputePipeline,
     pub advance_rows: wgpu::ComputePipeline,
@@ -44,7 +42,7 @@ impl Device {
     /// Opens the fastest adapter. With `hardware_only`, a software one is refused unopened.
     pub fn open(hardware_only: bool) -> Result<Self, Failure> {
         // A driver keeps threads that call back into this code.
-        crate::ffi::stay_loaded();
+        crate::host::loader::stay_loaded();
         without_panic(|| {
             let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
                 // The debug flags load validation layers, which print.

@@ -1,14 +1,15 @@
-//! Solves posed rows on a device: upload, dispatch, read back.
+//! Solves jobs on a device: upload, dispatch, read back.
 
 use std::num::NonZero;
 use std::sync::mpsc;
 
 use bytemuck::cast_slice;
 
-use super::buffers::{Buffers, Extent};
-use super::device::{Device, Failure, describe, watching};
+use super::buffers::{Buffers, Extent, Maker};
+use super::device::{Device, describe, watching};
+use super::job::{Failure, Job};
 use super::layout::{Control, Problem, RUNNING, SOLVED, SWEEPS_PER_DISPATCH};
-use crate::pool::{self, lock};
+use crate::host::pool::{self, lock};
 
 /// A submission stops at about this many token visits, which any GPU does well within the second
 /// or two after which a system's watchdog resets it.
@@ -16,15 +17,6 @@ const VISITS_PER_SUBMISSION: usize = 1 << 29;
 
 /// Copying fewer tokens than this does not repay another thread.
 const TOKENS_PER_COPYING_THREAD: usize = 1 << 20;
-
-/// One row's work.
-pub(super) struct Job {
-    pub problem: Problem,
-    /// The support's logits, and once solved, their ln q.
-    pub values: Vec<f32>,
-    /// Set once the row is solved.
-    pub iterations: Option<u32>,
-}
 
 impl Device {
     /// Solves the jobs, in as many runs as the device's limits need, and returns how many
@@ -35,7 +27,7 @@ impl Device {
         while !jobs.is_empty() {
             let mut tokens = 0;
             let fitting = jobs.iter().take(self.max_rows).take_while(|job| {
-                tokens += job.values.len();
+                tokens += job.tokens();
                 tokens <= self.max_tokens
             });
             let fitting = fitting.count();
@@ -57,14 +49,16 @@ impl Device {
                 ..job.problem
             });
             tile_rows.extend(std::iter::repeat_n(row, job.problem.tiles() as usize));
-            tokens += job.values.len();
+            tokens += job.tokens();
         }
         let extent = Extent { rows: jobs.len(), tiles: tile_rows.len(), tokens };
         let threads = threads.min(tokens / TOKENS_PER_COPYING_THREAD);
 
         let (buffers, submissions) = watching(&self.device, || {
             let idle = lock(&self.idle_buffers).pop();
-            let buffers = Buffers::fitting(self, idle, extent);
+            let Self { ref device, ref layout, max_rows, max_tokens, .. } = *self;
+            let buffers =
+                Buffers::fitting(&Maker { device, layout, max_rows, max_tokens }, idle, extent);
             self.queue.write_buffer(&buffers.problems, 0, cast_slice(&problems));
             self.queue.write_buffer(&buffers.tile_rows, 0, cast_slice(&tile_rows));
             self.upload_logits(&buffers, extent, jobs, threads)?;
@@ -81,7 +75,8 @@ impl Device {
             jobs.iter_mut().zip(&problems).zip(controls),
             |((job, problem), control)| {
                 if control.status == SOLVED {
-                    job.values.copy_from_slice(
+                    job.ln_q.clear();
+                    job.ln_q.extend_from_slice(
                         &scores[problem.start as usize..][..problem.count as usize],
                     );
                     job.iterations = Some(control.iterations);
@@ -106,7 +101,7 @@ impl Device {
             self.queue.write_buffer_with(&buffers.logits, 0, size).ok_or("the device was lost")?;
         let mut rest = staging.slice(..);
         let copies = jobs.iter().map(|job| {
-            let bytes: &[u8] = cast_slice(&job.values);
+            let bytes: &[u8] = cast_slice(&job.logits[..job.tokens()]);
             (rest.split_off(..bytes.len()).expect("the rows fill the staging buffer"), bytes)
         });
         pool::for_each(threads, copies, |(mut target, bytes)| target.copy_from_slice(bytes));

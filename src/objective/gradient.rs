@@ -1,18 +1,16 @@
 //! The objective's gradient on one support, in f32 or f64.
 //!
 //! A constant added to every token's gradient changes no solver's answer, so constants are left
-//! out. With x = z − max z, what remains is `tilt`·x + [`Pull::value`].
+//! out. With x = z − max z, what remains is `logit_gain`·x + [`TermGradient::value`]. A *gain* is
+//! all the constant factors on one part of the gradient, multiplied together.
 
-use super::{MAX_UTILITIES, Objective};
-use crate::config::Optimizer;
-use crate::row::LOWEST_LOGIT;
-use crate::scratch::Arena;
+use super::logits::{LARGEST_GAIN, Reference, Shifted};
+use super::mix::Objective;
+use super::term::{Point, TermGradient, Utility, WEIGHTS_FOOTPRINT};
+use super::terms::{CURVES, UtilityKind, add_curves};
+use crate::row::Compact;
+use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
-use crate::support::Compact;
-
-/// Settings may be any finite number. Capping their products keeps every sum finite in f64, and
-/// changes nothing else: at this size, a token that is behind at all has no mass.
-const LARGEST_GAIN: f64 = 1e100;
 
 /// The factors on the two halves of the gradient: on z, and on −Σ α·∂Ω.
 #[derive(Clone, Copy)]
@@ -27,8 +25,8 @@ impl Gains {
     }
 
     /// Gives a step of mirror ascent: the gradient times the step size.
-    pub fn ascent(objective: &Objective, optimizer: Optimizer) -> Self {
-        Self::new(optimizer.lr / objective.temperature, optimizer.lr * objective.lambda)
+    pub fn ascent(objective: &Objective, step_size: f64) -> Self {
+        Self::new(step_size / objective.temperature, step_size * objective.lambda)
     }
 
     /// Gives the gradient divided by λ, which has the same optimum.
@@ -38,115 +36,69 @@ impl Gains {
 
     /// The share of ln q that a step of mirror ascent keeps. It is negative if the step overshoots.
     pub fn kept(self, objective: &Objective) -> f64 {
-        1.0 - self.terms * objective.log_weight()
+        1.0 - self.on_ln_q(objective)
     }
 
-    /// The whole factor on z: KL adds to the score's, through ln p.
-    pub fn tilt(self, objective: &Objective) -> f64 {
+    /// The whole factor on z. A term that is measured from p adds to the score's, through ln p.
+    pub fn on_logits(self, objective: &Objective) -> f64 {
         self.score
-            + self.terms * objective.kl * objective.base_temperature.recip().min(LARGEST_GAIN)
-    }
-}
-
-/// A support's logits as vectors of x = z − max z.
-#[derive(Clone, Copy)]
-pub(crate) struct Gaps<'a, V> {
-    logits: &'a [f32],
-    max: V,
-    /// How many vectors hold the support.
-    pub vectors: usize,
-}
-
-impl<'a, V> Gaps<'a, V> {
-    #[inline(always)]
-    pub fn new<S: Simd>(simd: S, support: &Compact<'a>) -> Self
-    where
-        V: Real<S>,
-    {
-        let max = V::of(simd, support.scanned.max.into());
-        Self { logits: support.logits, max, vectors: support.ids.len().div_ceil(V::LEN) }
+            + self.terms
+                * objective.mix.from_reference
+                * objective.base_temperature.recip().min(LARGEST_GAIN)
     }
 
-    /// Vector `index`, and which of its lanes are tokens. The others hold 0.
-    #[inline(always)]
-    pub fn at<S: Simd>(&self, simd: S, index: usize) -> (V, V::Mask)
-    where
-        V: Real<S>,
-    {
-        let logits = V::load_f32(simd, self.logits, index);
-        let is_token = logits.simd_ge(V::of(simd, LOWEST_LOGIT.into()));
-        (is_token.select(logits - self.max, V::of(simd, 0.0)), is_token)
+    /// The factor on −ln q.
+    pub fn on_ln_q(self, objective: &Objective) -> f64 {
+        self.terms * objective.mix.logarithmic
     }
-}
 
-/// The reference distribution p on a support.
-#[derive(Clone, Copy)]
-pub(crate) struct Reference<V> {
-    pub gain: V,
-    ln_total: V,
-}
+    /// The factor on each curve's f.
+    pub fn on_curves(self, objective: &Objective) -> [f64; CURVES.len()] {
+        std::array::from_fn(|index| {
+            self.terms * objective.mix.curves[index] * CURVES[index].1.scale
+        })
+    }
 
-impl<V> Reference<V> {
-    #[inline(always)]
-    pub fn new<S: Simd>(simd: S, gaps: &Gaps<'_, V>, temperature: f64) -> Self
-    where
-        V: Real<S>,
-    {
-        let (zero, gain) = (V::of(simd, 0.0), Self::unnormalised(simd, temperature).gain);
-        let mut total = f64x8::splat(simd, 0.0);
-        for index in 0..gaps.vectors {
-            let (x, is_token) = gaps.at(simd, index);
-            total = is_token.select((x * gain).exp(), zero).add_to(total);
+    /// What bounds the curves' part of the gradient from below.
+    pub fn curve_bounds(self, objective: &Objective) -> CurveBounds {
+        let mut bounds = CurveBounds { barrier: 0.0, drop: 0.0 };
+        for (gain, (_, facts)) in self.on_curves(objective).into_iter().zip(CURVES) {
+            bounds.barrier += if facts.is_barrier { gain } else { 0.0 };
+            bounds.drop += gain * facts.deepest_drop;
         }
-        Self { gain, ln_total: V::of(simd, total.reduce_sum().ln()) }
-    }
-
-    /// Gives ln p but for a constant, and costs no pass over the support.
-    #[inline(always)]
-    fn unnormalised<S: Simd>(simd: S, temperature: f64) -> Self
-    where
-        V: Real<S>,
-    {
-        Self {
-            gain: V::of(simd, temperature.recip().min(LARGEST_GAIN)),
-            ln_total: V::of(simd, 0.0),
-        }
-    }
-
-    #[inline(always)]
-    pub fn ln_p<S: Simd>(&self, x: V) -> V
-    where
-        V: Real<S>,
-    {
-        x.mul_sub(self.gain, self.ln_total)
+        bounds
     }
 }
 
-/// The part of the gradient that depends on q, and how fast it falls as q grows. Its derivative
-/// by ln q is −(`fall_by_ln_q` + q·`fall_by_q`).
-pub(crate) struct Pull<V> {
-    pub value: V,
-    pub fall_by_ln_q: V,
-    pub fall_by_q: V,
+/// The curves add at least `barrier`·ln(p/q) − `drop` to a gradient, and at least −`drop`.
+#[derive(Clone, Copy)]
+pub(crate) struct CurveBounds {
+    pub barrier: f64,
+    pub drop: f64,
 }
 
-/// One utility's gradient at q = 0, for each token.
-pub(crate) struct Heights<'a, A> {
+/// A utility's gradient is `at_zero`·(1 − q)^(K − 1).
+pub(crate) struct UtilityGradient<'a, A> {
+    /// K.
     pub draws: u32,
-    pub heights: &'a [A],
+    /// For each token.
+    pub at_zero: &'a [A],
 }
 
 pub(crate) struct Gradient<'a, S: Simd, V: Real<S>> {
-    pub gaps: Gaps<'a, V>,
+    pub shifted: Shifted<'a, V>,
     pub reference: Reference<V>,
-    pub tilt: V,
-    /// The factors on −ln q, on ln(1 + p/q) and on −q, if they are not 0.
-    pub log: Option<V>,
-    pub js: Option<V>,
-    pub quadratic: Option<V>,
+    pub logit_gain: V,
+    /// The gains of −ln q and of each curve, if they are not 0.
+    pub log_gain: Option<V>,
+    curve_gains: [Option<V>; CURVES.len()],
+    pub curve_bounds: CurveBounds,
     /// Utilities with the same K share one entry.
-    pub utilities: [Option<Heights<'a, V::Array>>; MAX_UTILITIES],
+    pub utilities: [Option<UtilityGradient<'a, V::Array>>; UtilityKind::COUNT],
 }
+
+pub(crate) const GRADIENT_FOOTPRINT: Footprint =
+    Footprint::arrays::<f64>(UtilityKind::COUNT).then(WEIGHTS_FOOTPRINT);
 
 impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
     #[simd]
@@ -157,83 +109,83 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         support: &Compact<'a>,
         arena: &mut Arena<'a>,
     ) -> Self {
-        let gaps = Gaps::new(simd, support);
-        let reference: Reference<V> = if objective.reads_reference() {
-            Reference::new(simd, &gaps, objective.base_temperature)
+        let shifted = Shifted::new(simd, support);
+        let reference: Reference<V> = if objective.mix.reads_reference {
+            Reference::new(simd, &shifted, objective.base_temperature)
         } else {
             Reference::unnormalised(simd, objective.base_temperature)
         };
-        let mut utilities = [const { None }; MAX_UTILITIES];
-        let same_draws = objective.utilities.chunk_by(|a, b| a.draws == b.draws);
+        let mut utilities = [const { None }; UtilityKind::COUNT];
+        let same_draws = objective.mix.utilities.chunk_by(|a, b| a.1.draws() == b.1.draws());
         for (slot, group) in utilities.iter_mut().zip(same_draws) {
-            let heights = arena.take(gaps.vectors);
-            bytemuck::fill_zeroes(heights);
-            for utility in group {
-                let factor = gains.terms * utility.alpha * f64::from(utility.draws);
-                utility.add_weights(simd, support, &reference, factor, heights, arena.scope());
+            let (draws, at_zero) = (group[0].1.draws(), arena.take(shifted.vectors));
+            bytemuck::fill_zeroes(at_zero);
+            for (alpha, utility) in group {
+                let factor = gains.terms * alpha * f64::from(draws);
+                utility.add_weights(simd, support, &reference, factor, at_zero, arena.scope());
             }
-            *slot = Some(Heights { draws: group[0].draws, heights });
+            *slot = Some(UtilityGradient { draws, at_zero });
+        }
+        let mut curve_gains = [None; CURVES.len()];
+        for (slot, gain) in curve_gains.iter_mut().zip(gains.on_curves(objective)) {
+            *slot = if_positive(simd, gain);
         }
         Self {
-            gaps,
+            shifted,
             reference,
-            tilt: V::of(simd, gains.tilt(objective)),
-            log: factor(simd, gains.terms * objective.log_weight()),
-            js: factor(simd, gains.terms * objective.js / 2.0),
-            quadratic: factor(simd, gains.terms * objective.quadratic),
+            logit_gain: V::of(simd, gains.on_logits(objective)),
+            log_gain: if_positive(simd, gains.on_ln_q(objective)),
+            curve_gains,
+            curve_bounds: gains.curve_bounds(objective),
             utilities,
         }
     }
 
-    /// The utilities' whole pull on the tokens of vector `index`, at q = 0.
+    /// The utilities' whole gradient for the tokens of vector `index`, at q = 0.
     #[inline(always)]
-    pub fn height(&self, simd: S, index: usize) -> V {
-        let mut height = V::of(simd, 0.0);
+    pub fn utilities_at_zero(&self, simd: S, index: usize) -> V {
+        let mut sum = V::of(simd, 0.0);
         for utility in self.utilities.iter().flatten() {
-            height += V::load_array_ref(simd, &utility.heights[index]);
+            sum += V::load_array_ref(simd, &utility.at_zero[index]);
         }
-        height
+        sum
     }
 
-    /// The pull on the tokens of vector `index`. `ln_q` is read only by the logarithmic terms.
+    /// The regularisers' part, for the tokens of vector `index`. `ln_q` is read only by logarithmic
+    /// terms and barriers.
     #[inline(always)]
-    pub fn pull(&self, simd: S, index: usize, x: V, ln_q: V, q: V) -> Pull<V> {
+    pub fn of_terms(&self, simd: S, index: usize, x: V, ln_q: V, q: V) -> TermGradient<V> {
         let (zero, one) = (V::of(simd, 0.0), V::of(simd, 1.0));
-        let mut pull = Pull { value: zero, fall_by_ln_q: zero, fall_by_q: zero };
-        if let Some(log) = self.log {
-            pull.value = -log * ln_q;
-            pull.fall_by_ln_q = log;
+        let mut sum = TermGradient { value: zero, fall_by_ln_q: zero, fall_by_q: zero };
+        if let Some(gain) = self.log_gain {
+            sum.value = -gain * ln_q;
+            sum.fall_by_ln_q = gain;
         }
-        if let Some(js) = self.js {
-            // ln(1 + e^t) = max(t, 0) + ln(1 + e^−|t|), which cannot overflow.
-            let t = self.reference.ln_p(x) - ln_q;
-            let small = (-t.abs()).exp();
-            pull.value = js.mul_add(t.max(zero) + small.ln_1p(), pull.value);
-            pull.fall_by_ln_q += js * t.simd_ge(zero).select(one, small) / (one + small);
-        }
-        if let Some(quadratic) = self.quadratic {
-            pull.value -= quadratic * q;
-            pull.fall_by_q = quadratic;
-        }
+        add_curves(
+            simd,
+            &self.curve_gains,
+            &Point { ln_p: self.reference.ln_p(x), ln_q, q },
+            &mut sum,
+        );
         let miss = (one - q).max(zero);
         for utility in &self.utilities {
-            let Some(Heights { draws, heights }) = *utility else {
+            let Some(UtilityGradient { draws, at_zero }) = *utility else {
                 continue;
             };
-            let height = V::load_array_ref(simd, &heights[index]);
+            let at_zero = V::load_array_ref(simd, &at_zero[index]);
             if draws == 1 {
-                pull.value += height;
+                sum.value += at_zero;
             } else {
-                let partial = height * miss.powi(draws - 2);
-                pull.value = partial.mul_add(miss, pull.value);
-                pull.fall_by_q = partial.mul_add(V::of(simd, (draws - 1).into()), pull.fall_by_q);
+                let partial = at_zero * miss.powi(draws - 2);
+                sum.value = partial.mul_add(miss, sum.value);
+                sum.fall_by_q = partial.mul_add(V::of(simd, (draws - 1).into()), sum.fall_by_q);
             }
         }
-        pull
+        sum
     }
 }
 
 #[inline(always)]
-fn factor<S: Simd, V: Real<S>>(simd: S, value: f64) -> Option<V> {
+fn if_positive<S: Simd, V: Real<S>>(simd: S, value: f64) -> Option<V> {
     if value > 0.0 { Some(V::of(simd, value)) } else { None }
 }

@@ -1,14 +1,25 @@
 //! Draws a token by inverting the cumulative distribution, in token order.
 
-use super::Distribution;
+use super::distribution::{Distribution, sum};
 use crate::row::{BLOCK, BLOCK_VECTORS, BlockBuffer};
 use crate::simd::*;
 
+/// A token, and its bin of the cumulative distribution.
+#[derive(Clone, Copy)]
+pub(crate) struct Drawn {
+    pub token: u32,
+    /// The bin's width.
+    pub probability: f64,
+    /// How far through the bin the point lay, from 0 to 1.
+    pub fraction: f64,
+}
+
 impl Distribution<'_, '_> {
-    /// Narrows down to a block, then a vector, then a lane.
+    /// The token whose bin holds `point`, from 0 to 1. It narrows down to a block, then a vector, then
+    /// a lane.
     #[simd]
-    pub fn draw<S: Simd>(&self, simd: S, seed: u64, step: u64) -> u32 {
-        let (block, fraction) = pick(self.block_masses, self.total, uniform(seed, step));
+    pub fn draw<S: Simd>(&self, simd: S, point: f64) -> Drawn {
+        let (block, fraction) = pick(self.block_masses, self.total, point);
         let buffer = &mut BlockBuffer::new();
         let scores = self.scores.values().row.block(simd, block, buffer);
         let mut masses = [0.0; BLOCK_VECTORS];
@@ -17,14 +28,10 @@ impl Distribution<'_, '_> {
         }
         let (vector, fraction) = pick(&masses, sum(&masses), fraction);
         let weights = self.weigher.weights(load(simd, &scores[vector])).to_array();
-        let (lane, _) = pick(&weights, sum(&weights), fraction);
-        self.scores.id_at(block * BLOCK + vector * LANES + lane)
+        let (lane, fraction) = pick(&weights, sum(&weights), fraction);
+        let token = self.scores.id_at(block * BLOCK + vector * LANES + lane);
+        Drawn { token, probability: f64::from(weights[lane]) / self.total, fraction }
     }
-}
-
-#[inline]
-pub(super) fn sum(weights: &[f32]) -> f64 {
-    weights.iter().map(|&weight| f64::from(weight)).sum()
 }
 
 /// The entry that holds the point `fraction` of the way through `weights`, and how far through
@@ -44,29 +51,9 @@ fn pick(weights: &[f32], total: f64, fraction: f64) -> (usize, f64) {
     (last.expect("a distribution has mass"), 1.0)
 }
 
-/// 53 random bits in [0, 1): output number `step` of a SplitMix64 stream. The seed is scrambled
-/// first, so that the streams of neighbouring seeds are unrelated.
-fn uniform(seed: u64, step: u64) -> f64 {
-    let bits = split_mix(split_mix(seed, 0), step);
-    (bits >> 11) as f64 / (1u64 << 53) as f64
-}
-
-fn split_mix(state: u64, index: u64) -> u64 {
-    let mut bits = state.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ (bits >> 31)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_generator_is_split_mix_64() {
-        assert_eq!(split_mix(0, 0), 0xe220_a839_7b1d_cdaf);
-        assert_eq!(split_mix(0, 1), 0x6e78_9e6a_a1b9_65f4);
-    }
 
     #[test]
     fn neither_end_of_the_range_picks_a_weightless_entry() {

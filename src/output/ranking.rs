@@ -1,14 +1,17 @@
 //! The most likely tokens, best first. Only those asked for are sorted.
 
-use super::Distribution;
+use super::distribution::Distribution;
 use crate::outcome::TokenProb;
 use crate::row::List;
-use crate::scratch::Arena;
+use crate::scratch::{Arena, Footprint};
+use crate::select::{TOP_K_FOOTPRINT, top_k};
 use crate::simd::*;
-use crate::support::top_k;
 
 /// Below this a probability is too small for an f32, and counts as 0.
 const LOWEST_LOG_PROB: f64 = -86.0;
+
+pub(crate) const RANKING_FOOTPRINT: Footprint =
+    List::FOOTPRINT.then(TOP_K_FOOTPRINT).then(Footprint::arrays::<u64>(1)).scoped();
 
 impl Distribution<'_, '_> {
     /// Calls `visit` with the rank, id and log-probability of up to `limit` tokens, and returns
@@ -18,7 +21,7 @@ impl Distribution<'_, '_> {
         simd: S,
         limit: usize,
         mut arena: Arena<'_>,
-        mut visit: impl FnMut(usize, u32, f32),
+        visit: &mut dyn FnMut(usize, u32, f32),
     ) -> usize {
         if limit == 0 {
             return 0;
@@ -46,8 +49,8 @@ impl Distribution<'_, '_> {
         let depth = -LOWEST_LOG_PROB - f64::from(self.to_log_prob.ln_total);
         let floor = values.floor_at(depth / f64::from(self.to_log_prob.gain));
         let count = values.count_reaching(simd, floor);
-        self.best(simd, count.min(out.len()), arena, |rank, id, log_prob| {
-            out[rank] = TokenProb { id, prob: log_prob.exp() };
+        self.best(simd, count.min(out.len()), arena, &mut |rank, id, log_prob| {
+            out[rank] = TokenProb { id, prob: libm::exp(log_prob.into()) as f32 };
         });
         count
     }

@@ -1,7 +1,7 @@
 //! A compact list of some of a row's entries, in the row's order.
 
-use super::BLOCK;
-use crate::scratch::Arena;
+use super::blocks::BLOCK;
+use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
 pub(crate) struct List<'a> {
@@ -12,6 +12,8 @@ pub(crate) struct List<'a> {
 }
 
 impl<'a> List<'a> {
+    pub const FOOTPRINT: Footprint = Footprint::arrays::<(u32, f32)>(1);
+
     /// An empty list, with room for `capacity` entries and for the vector stores that overshoot.
     #[inline]
     pub fn new(capacity: usize, arena: &mut Arena<'a>) -> Self {
@@ -22,6 +24,12 @@ impl<'a> List<'a> {
     #[inline(always)]
     pub fn reborrow(&mut self) -> List<'_> {
         List { positions: self.positions, logits: self.logits, len: self.len }
+    }
+
+    pub fn copy_from(&mut self, other: &List<'_>) {
+        self.len = other.len;
+        self.positions[..other.len].copy_from_slice(&other.positions[..other.len]);
+        self.logits[..other.len].copy_from_slice(&other.logits[..other.len]);
     }
 
     /// Appends the chosen lanes. It compresses in registers and stores whole vectors: a

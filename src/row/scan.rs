@@ -3,12 +3,12 @@
 //! A block is 16 vectors of 16 lanes. The scan keeps each lane's maximum over the block, its
 //! *peak*. The peaks are a sixteenth of the row, and tell every later pass which blocks to skip.
 
-use super::{
-    Adjustments, BLOCK, BLOCK_VECTORS, BlockBuffer, Element, LOWEST_LOGIT, List, RawBlock, Row,
-    typed,
-};
+use super::blocks::{BLOCK, BLOCK_VECTORS, BlockBuffer, LOWEST_LOGIT, RawBlock};
+use super::list::List;
+use super::values::{Element, typed};
+use super::view::{Adjustments, Row};
 use crate::error::Fault;
-use crate::scratch::Arena;
+use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
 /// A row without NaN, and with at least one unmasked entry.
@@ -20,6 +20,8 @@ pub(crate) struct Scanned<'a> {
 }
 
 impl<'a> Scanned<'a> {
+    pub const FOOTPRINT: Footprint = Footprint::arrays::<Lanes>(1).one_in(BLOCK);
+
     #[simd]
     pub fn new<'b: 'a, S: Simd>(
         simd: S,
@@ -32,7 +34,7 @@ impl<'a> Scanned<'a> {
         if sum.is_nan().any_true()
             && let Some(position) = first_nan(simd, &row)
         {
-            return Err(Fault::NanLogit(position));
+            return Err(Fault::NanLogit(row.places.id_at(position)));
         }
         let max = max.reduce_max();
         if max < LOWEST_LOGIT {
@@ -159,15 +161,16 @@ fn scan<S: Simd, T: Element>(
     values: &[T],
     peaks: &mut [Lanes],
 ) -> (f32x16<S>, f32x16<S>) {
-    let Adjustments { mask, edits, mask_nans } = row.adjustments;
-    let whole = if mask_nans { &[] } else { values.as_chunks().0.as_chunks().0 };
+    let Adjustments { mask, edits, ceiling } = row.adjustments;
+    let whole = if ceiling.is_some() { &[] } else { values.as_chunks().0.as_chunks().0 };
     let buffer = &mut BlockBuffer::new();
     let (mut max, mut sum) = (splat(simd, f32::NEG_INFINITY), splat(simd, 0.0));
     for (index, slot) in peaks.iter_mut().enumerate() {
         let (peak, block_sum) = match whole.get(index) {
             Some(values) if edits.in_block(index).is_empty() => {
                 let words = mask.map(|mask| &mask.as_chunks().0[index]);
-                peak_and_sum(simd, RawBlock { values, words })
+                let (peak, sum) = peak_and_sum(simd, RawBlock { values, words });
+                (T::mask_lowest(peak), sum)
             }
             _ => {
                 peak_and_sum(simd, RawBlock { values: row.block(simd, index, buffer), words: None })

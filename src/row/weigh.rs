@@ -5,7 +5,8 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::{Block, BlockBuffer, LOWEST_LOGIT, Scanned};
+use super::blocks::{Block, BlockBuffer, LOWEST_LOGIT};
+use super::scan::Scanned;
 use crate::simd::*;
 
 /// Weighs the entries of one row at one temperature. The largest entry weighs exactly 1.

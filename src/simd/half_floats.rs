@@ -2,7 +2,7 @@
 
 use fearless_simd::u16x16;
 
-use super::*;
+use super::vectors::*;
 
 #[inline(always)]
 fn widen_bits<S: Simd>(simd: S, bits: &[u16; LANES]) -> u32x16<S> {
@@ -71,6 +71,7 @@ mod tests {
     use half::{bf16, f16};
 
     use super::*;
+    use crate::simd::{Level, dispatch};
 
     fn assert_same(found: f32, expected: f32) {
         assert!(found.to_bits() == expected.to_bits() || (found.is_nan() && expected.is_nan()));

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use fearless_simd::f32x8;
 
-use super::*;
+use super::vectors::*;
 
 /// A vector of f32 or f64.
 pub(crate) trait Real<S: Simd>: SimdFloat<S, Array: Pod> {
@@ -199,6 +199,7 @@ impl<S: Simd> Real<S> for f64x8<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::simd::{Level, dispatch};
 
     /// `tolerance` is relative; `exp` also gets the rounding of its argument's scale.
     fn check<S: Simd, V: Real<S>>(simd: S, tolerance: f64) {

@@ -1,6 +1,6 @@
 //! Sparsemax: q = max(x − τ, 0), where x = (z − max z) / temperature and τ makes q sum to 1.
 
-use super::ln_or_masked;
+use super::scores::ln_or_masked;
 use crate::row::{List, Scanned};
 use crate::simd::*;
 

@@ -115,7 +115,7 @@ proptest! {
             assert_near(entry.raw_log_prob, raw[entry.id as usize]);
         }
         for (entry, other) in sparse.iter().zip(&best).take(outcome.sparse_count.unwrap()) {
-            prop_assert_eq!((entry.id, entry.prob), (other.id, other.log_prob.exp()));
+            prop_assert_eq!((entry.id, entry.prob), (other.id, f64::from(other.log_prob).exp() as f32));
         }
     }
 

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <composimplex.h>
 #include <dlfcn.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static void *load_use_and_unload(void *config) {
     return NULL;
 }
 
-/* Each thread exits, and so frees its scratch, after it has closed the library. */
+/* Each thread exits after it has closed the library. */
 static int is_loaded_after(const char *config) {
     for (int round = 0; round < 50; round++) {
         pthread_t thread;
@@ -43,9 +44,11 @@ int main(int argc, char **argv) {
     if (argc != 2) return 2;
     path = argv[1];
     if (is_loaded_after("{preset: best_of_k, threads: 1}")) return puts("FAIL: it did not unload"), 1;
+    struct mallinfo2 heap = mallinfo2();
+    if (heap.uordblks + heap.hblkhd > 40 * VOCAB) return puts("FAIL: it left its scratch behind"), 1;
     if (!is_loaded_after("{preset: best_of_k, support: full, backend: cpu}")) {
         return puts("FAIL: it unloaded under its own threads"), 1;
     }
-    puts("The library unloads, unless it has started threads.");
+    puts("The library unloads and frees its scratch, unless it has started threads.");
     return 0;
 }

@@ -1,13 +1,14 @@
-use super::super::{MAX_TEXT_BYTES, Penalties};
 use super::{assert_refusal_has, assert_refusals, load};
+use crate::adjust::Penalties;
+use crate::text::MAX_TEXT_BYTES;
 
 #[test]
 fn biases_are_sorted_by_token() {
     let expected = [(0, 0.0), (7, -1.5), (10, 2.0), (16_777_215, f32::MAX)];
     let yaml = "logit_bias: {16777215: 3.4028235e38, 010: '2', '7': -1.5, 0: 0}";
     let json = r#"{"logit_bias": {"16777215": 3.4028235e38, "10": 2, "7": -1.5, "0": 0}}"#;
-    assert_eq!(load(yaml).logit_bias, expected);
-    assert_eq!(load(json).logit_bias, expected);
+    assert_eq!(load(yaml).settings.logit_bias.0, expected);
+    assert_eq!(load(json).settings.logit_bias.0, expected);
 }
 
 #[test]
@@ -15,7 +16,7 @@ fn negative_infinity_bans_a_token() {
     // The last is how Python's json module writes it.
     for ban in ["\"-inf\"", "-inf", "-.inf", "-Infinity"] {
         let text = format!(r#"{{"logit_bias": {{"5": {ban}}}}}"#);
-        assert_eq!(load(&text).logit_bias, [(5, f32::NEG_INFINITY)]);
+        assert_eq!(load(&text).settings.logit_bias.0, [(5, f32::NEG_INFINITY)]);
     }
 }
 
@@ -48,7 +49,7 @@ fn a_bias_that_fills_the_text_loads() {
             count += 1;
         }
         text.pop();
-        let biases = load(&(text + tail)).logit_bias;
+        let biases = load(&(text + tail)).settings.logit_bias.0;
         assert!(biases.into_iter().eq((0..count).map(|id| (id, 1.0))));
     }
 }
@@ -56,9 +57,15 @@ fn a_bias_that_fills_the_text_loads() {
 #[test]
 fn penalties_are_read_and_checked() {
     let text = "{repetition_penalty: 1.1, frequency_penalty: -3, presence_penalty: 0.5, penalty_window: 0}";
-    let expected = Penalties { repetition: 1.1, frequency: -3.0, presence: 0.5, window: 0 };
-    assert_eq!(load(text).penalties, expected);
-    assert_eq!(load("penalty_window: -1").penalties.window, usize::MAX);
+    let expected = Penalties {
+        repetition: 1.1,
+        frequency: -3.0,
+        presence: 0.5,
+        window: 0,
+        skips_prompt: [false; 3],
+    };
+    assert_eq!(load(text).settings.penalties, expected);
+    assert_eq!(load("penalty_window: -1").settings.penalties.window, usize::MAX);
     assert_refusals(&[
         (
             "repetition_penalty: 0",

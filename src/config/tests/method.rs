@@ -1,6 +1,6 @@
-use super::super::Method::{self, *};
-use super::super::Optimizer;
 use super::{assert_refusal_has, assert_refusals, load, refusal};
+use crate::solver::Method::{self, *};
+use crate::solver::Optimizer;
 
 const ASCENT: Method = MirrorAscent(Optimizer { steps: 50, lr: 0.5, tol: 1e-5 });
 

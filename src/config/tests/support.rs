@@ -1,5 +1,10 @@
-use super::super::Rule::{self, *};
 use super::{assert_refusal_has, assert_refusals, load, refusal};
+use crate::rules::Rule;
+use crate::rules::RuleKind::{self, *};
+
+fn of(kind: RuleKind, value: f64, temperature: f64) -> Rule {
+    Rule { kind, value, temperature }
+}
 
 fn rules(support: &str) -> Vec<Rule> {
     load(&format!("temperature: 0.5\nsupport: {support}")).support
@@ -9,13 +14,13 @@ fn rules(support: &str) -> Vec<Rule> {
 fn bare_names_and_aliases_take_the_defaults() {
     let temperature = 1.0;
     for (names, rule) in [
-        ("topm top_k topk Top-K", TopK { k: 200 }),
-        ("topp top_p", TopP { mass: 0.9, temperature }),
-        ("minp min_p", MinP { ratio: 0.05, temperature }),
-        ("typical", Typical { mass: 0.95, temperature }),
-        ("epsilon", Epsilon { cutoff: 3e-4, temperature }),
-        ("eta", Eta { cutoff: 5e-4, temperature }),
-        ("top_n_sigma", TopNSigma { n: 1.0 }),
+        ("topm top_k topk Top-K", of(TopK, 200.0, 1.0)),
+        ("topp top_p", of(TopP, 0.9, temperature)),
+        ("minp min_p", of(MinP, 0.05, temperature)),
+        ("typical", of(Typical, 0.95, temperature)),
+        ("epsilon", of(Epsilon, 3e-4, temperature)),
+        ("eta", of(Eta, 5e-4, temperature)),
+        ("top_n_sigma", of(TopNSigma, 1.0, 1.0)),
     ] {
         for name in names.split(' ') {
             assert_eq!(rules(name), [rule], "for {name}");
@@ -27,13 +32,13 @@ fn bare_names_and_aliases_take_the_defaults() {
 fn a_parameter_goes_by_its_own_key_or_by_value() {
     let temperature = 2.0;
     for (name, key, rule) in [
-        ("topp", "top_p", TopP { mass: 0.25, temperature }),
-        ("minp", "min_p", MinP { ratio: 0.25, temperature }),
-        ("typical", "typical_p", Typical { mass: 0.25, temperature }),
-        ("epsilon", "epsilon_cutoff", Epsilon { cutoff: 0.25, temperature }),
-        ("eta", "eta_cutoff", Eta { cutoff: 0.25, temperature }),
-        ("top_n_sigma", "top_n_sigma", TopNSigma { n: 0.25 }),
-        ("top_n_sigma", "n", TopNSigma { n: 0.25 }),
+        ("topp", "top_p", of(TopP, 0.25, temperature)),
+        ("minp", "min_p", of(MinP, 0.25, temperature)),
+        ("typical", "typical_p", of(Typical, 0.25, temperature)),
+        ("epsilon", "epsilon_cutoff", of(Epsilon, 0.25, temperature)),
+        ("eta", "eta_cutoff", of(Eta, 0.25, temperature)),
+        ("top_n_sigma", "top_n_sigma", of(TopNSigma, 0.25, 1.0)),
+        ("top_n_sigma", "n", of(TopNSigma, 0.25, 1.0)),
     ] {
         for key in [key, "value"] {
             assert_eq!(rules(&format!("{{type: {name}, {key}: 0.25, temperature: 2}}")), [rule]);
@@ -49,7 +54,7 @@ fn a_parameter_goes_by_its_own_key_or_by_value() {
 #[test]
 fn a_list_keeps_its_order_and_its_repeats() {
     let found = rules("[{type: topm, value: 9}, {type: topp, top_p: 0}, {type: topm, value: 1}]");
-    assert_eq!(found, [TopK { k: 9 }, TopP { mass: 0.0, temperature: 1.0 }, TopK { k: 1 }]);
+    assert_eq!(found, [of(TopK, 9.0, 1.0), of(TopP, 0.0, 1.0), of(TopK, 1.0, 1.0)]);
 }
 
 #[test]
@@ -76,20 +81,20 @@ fn flat_keys_run_in_a_fixed_order_at_the_configs_temperature() {
         top_k: 6, top_n_sigma: 7, temperature: 0.8}";
     let temperature = 0.8;
     let expected = [
-        TopNSigma { n: 7.0 },
-        TopK { k: 6 },
-        TopP { mass: 0.5, temperature },
-        MinP { ratio: 0.4, temperature },
-        Typical { mass: 0.3, temperature },
-        Epsilon { cutoff: 0.2, temperature },
-        Eta { cutoff: 0.1, temperature },
+        of(TopNSigma, 7.0, 1.0),
+        of(TopK, 6.0, 1.0),
+        of(TopP, 0.5, temperature),
+        of(MinP, 0.4, temperature),
+        of(Typical, 0.3, temperature),
+        of(Epsilon, 0.2, temperature),
+        of(Eta, 0.1, temperature),
     ];
     assert_eq!(load(text).support, expected);
 }
 
 #[test]
 fn flat_keys_replace_a_presets_support() {
-    let expected = [TopP { mass: 0.7, temperature: 0.5 }];
+    let expected = [of(TopP, 0.7, 0.5)];
     assert_eq!(load("{preset: best_of_k, top_p: 0.7}").support, expected);
     assert_eq!(load("{preset: best_of_k, top_k: 0}").support, []);
 }
@@ -122,7 +127,7 @@ fn bad_rules_are_refused() {
         assert_refusal_has(&format!("{key}: -0.01"), "from 0 to 1");
         assert_refusal_has(&format!("{key}: 1.01"), "from 0 to 1");
     }
-    assert_refusal_has("support: {value: 4}", "support needs a type: one of full, topm,");
+    assert_refusal_has("support: {value: 4}", "support needs a type: one of full, top_n_sigma,");
     assert_refusal_has("support: typicl", "did you mean \"typical\"?");
     assert_refusal_has(
         "support: {type: topp, min_p: 0.1}",

@@ -1,8 +1,9 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::super::{Config, MAX_TEXT_BYTES};
+use super::super::Config;
 use super::{assert_refusal_has, assert_refusals, load, refusal, seeded};
+use crate::text::MAX_TEXT_BYTES;
 
 #[test]
 fn every_way_of_typing_gives_one_config() {

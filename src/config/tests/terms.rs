@@ -1,6 +1,6 @@
-use super::super::CoverageWeights::*;
-use super::super::TermKind::{self, *};
 use super::{assert_refusal_has, assert_refusals, load};
+use crate::objective::WeightMode::*;
+use crate::objective::{Coverage, DiversityGap, TermKind};
 
 fn kinds(text: &str) -> Vec<TermKind> {
     load(text).terms.into_iter().map(|term| term.kind).collect()
@@ -12,15 +12,12 @@ fn alphas(list: &str) -> Vec<f64> {
 
 #[test]
 fn bare_names_and_aliases_take_the_defaults() {
-    let coverage = Coverage { draws: 16, top_m: 8, weights: TopMUniform };
-    let diversity = DiversityGap { draws: 16, tau: 1.0, normalize: true };
-    let expected = [Entropy, Kl, Js, Quadratic, coverage, diversity];
-    assert_eq!(
-        kinds(
-            "regularizers: [entropy, kl_to_base, js_to_base, quadratic, coverage, diversity_gap]"
-        ),
-        expected
-    );
+    let coverage = TermKind::Coverage(Coverage { draws: 16, top_m: 8, mode: TopMUniform });
+    let diversity = TermKind::DiversityGap(DiversityGap { draws: 16, tau: 1.0, normalize: true });
+    let names = ["entropy", "kl_to_base", "js_to_base", "quadratic", "coverage", "diversity_gap"];
+    let expected = kinds(&format!("regularizers: [{}]", names.join(", ")));
+    assert_eq!(Vec::from_iter(expected.iter().map(TermKind::name)), names);
+    assert_eq!(expected[4..], [coverage, diversity]);
     assert_eq!(kinds("regularizers: [Entropy, KL, js, sparsemax, coverage, diversity]"), expected);
 }
 
@@ -32,8 +29,9 @@ regularizers:
   - {type: coverage, K: 1, top_m: 3, weight_mode: Reference}
   - {type: diversity, gap_tau: 0.5, normalize: false}
 ";
-    let coverage = Coverage { draws: 1, top_m: 3, weights: Reference };
-    let diversity = DiversityGap { draws: 4096, tau: 0.5, normalize: false };
+    let coverage = TermKind::Coverage(Coverage { draws: 1, top_m: 3, mode: Reference });
+    let diversity =
+        TermKind::DiversityGap(DiversityGap { draws: 4096, tau: 0.5, normalize: false });
     assert_eq!(kinds(text), [coverage, diversity]);
 }
 
@@ -41,7 +39,10 @@ regularizers:
 fn every_weight_mode_is_read_and_top_m_stops_at_the_vocabulary() {
     for (name, weights) in [("topm", TopM), ("topm_l2", TopML2), ("topm_uniform", TopMUniform)] {
         let text = format!("regularizers: [{{type: coverage, weight_mode: {name}, top_m: 1e30}}]");
-        assert_eq!(kinds(&text), [Coverage { draws: 16, top_m: 1 << 24, weights }]);
+        assert_eq!(
+            kinds(&text),
+            [TermKind::Coverage(Coverage { draws: 16, top_m: 1 << 24, mode: weights })]
+        );
     }
 }
 
@@ -50,7 +51,10 @@ fn normalize_takes_the_words_of_older_yaml() {
     for (words, normalize) in [("true True 'true' yes ON", true), ("false FALSE no off", false)] {
         for word in words.split(' ') {
             let text = format!("regularizers: [{{type: diversity, normalize: {word}}}]");
-            assert_eq!(kinds(&text), [DiversityGap { draws: 16, tau: 1.0, normalize }]);
+            assert_eq!(
+                kinds(&text),
+                [TermKind::DiversityGap(DiversityGap { draws: 16, tau: 1.0, normalize })]
+            );
         }
     }
 }
@@ -64,7 +68,10 @@ fn alphas_are_equal_or_as_written() {
 
 #[test]
 fn a_term_with_alpha_zero_is_checked_and_dropped() {
-    assert_eq!(kinds("regularizers: [{type: js, alpha: 0}, {type: kl, alpha: 1}]"), [Kl]);
+    assert_eq!(
+        kinds("regularizers: [{type: js, alpha: 0}, {type: kl, alpha: 1}]"),
+        kinds("regularizers: [kl]")
+    );
     assert_refusal_has(
         "regularizers: [{type: coverage, alpha: 0, K: 0}, {type: kl, alpha: 1}]",
         "K must be",
@@ -78,7 +85,9 @@ fn custom_names_are_kept_as_written() {
         "regularizers: [custom, {type: custom, name: My-Term}, {type: custom, name: my_term},
         {type: custom, name: no}, {type: custom, name: kl}, kl]";
     let names = ["custom", "My-Term", "my_term", "no", "kl"];
-    assert_eq!(kinds(text)[..5], names.map(|name| Custom { name: name.to_owned() }));
+    for (kind, name) in kinds(text).iter().zip(names) {
+        assert_eq!(kind.write(), [("name", crate::text::Value::text(name))]);
+    }
 }
 
 #[test]

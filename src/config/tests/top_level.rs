@@ -1,5 +1,11 @@
-use super::super::*;
+use super::super::running::Running;
+use super::super::types::{Config, Settings};
 use super::{assert_refusal_has, assert_refusals, load, refusal};
+use crate::adjust::{LogitBias, Penalties};
+use crate::objective::{Entropy, Term, TermKind};
+use crate::options::Backend;
+use crate::output::Chooser;
+use crate::solver::Method;
 
 const BEST_OF_K: &str = "
 temperature: 0.5
@@ -24,13 +30,20 @@ fn the_defaults_are_ordinary_sampling() {
         support: vec![],
         base_temperature: 1.0,
         lambda: 1.0,
-        terms: vec![Term { alpha: 1.0, kind: TermKind::Entropy }],
+        terms: vec![Term { alpha: 1.0, kind: TermKind::Entropy(Entropy) }],
         method: Method::ClosedForm,
-        chooser: Chooser::Multinomial,
-        backend: Backend::Auto,
-        threads: 0,
-        logit_bias: vec![],
-        penalties: Penalties { repetition: 1.0, frequency: 0.0, presence: 0.0, window: 64 },
+        settings: Settings {
+            chooser: Chooser::Multinomial,
+            running: Running { backend: Backend::Auto, threads: 0 },
+            logit_bias: LogitBias::default(),
+            penalties: Penalties {
+                repetition: 1.0,
+                frequency: 0.0,
+                presence: 0.0,
+                window: 64,
+                skips_prompt: [false; 3],
+            },
+        },
     };
     assert_eq!(load("{}"), expected);
 }
@@ -45,9 +58,11 @@ fn plain_settings_are_read() {
         temperature: 1e-40,
         lambda: 2.5,
         base_temperature: 0.7,
-        chooser: Chooser::Argmax,
-        backend: Backend::Gpu,
-        threads: 3,
+        settings: Settings {
+            chooser: Chooser::Argmax,
+            running: Running { backend: Backend::Gpu, threads: 3 },
+            ..load("{}").settings
+        },
         ..load("{}")
     };
     assert_eq!(config, expected);

@@ -1,16 +1,19 @@
-//! Each token's mass at a given level: the root of `lead` + pull(q) = level, or 0 if it has none.
+//! Each token's mass at a given level: the q at which its gradient equals that, or 0 if it is always
+//! lower. The gradient is an *intercept*, which does not depend on q, plus the terms' part.
 //!
 //! Every lane runs its own bracketed Newton search and stops on its own, so tokens with equal
-//! logits and weights get equal bits. The unknown is ln q when a logarithmic term keeps every mass
+//! logits and weights get equal bits. The unknown is ln q when a logarithmic term or a barrier keeps every mass
 //! above 0, and q itself otherwise.
 
-use super::TINY_LEVEL;
+use super::super::scores::{LOWEST_SCORE, ln_or_masked};
 use crate::objective::Gradient;
 use crate::scratch::Arena;
 use crate::simd::*;
-use crate::solver::{LOWEST_SCORE, ln_or_masked};
 
 type Wide = [f64; 8];
+
+/// Stands for a level just above 0.
+pub(super) const TINY_LEVEL: f64 = 1e-290;
 
 /// A Newton step below this fraction of the gradient's own scale leaves an error of its square.
 const SETTLED_STEP: f64 = 1e-4;
@@ -25,10 +28,10 @@ pub(super) struct Masses<'a, S: Simd> {
     gradient: Gradient<'a, S, f64x8<S>>,
     /// The part of each gradient that does not depend on q. The largest is 0, so that a level near
     /// 0 keeps its relative precision.
-    leads: &'a [Wide],
+    intercepts: &'a [Wide],
     unknowns: &'a mut [Wide],
     /// How fast each unknown falls as the level rises.
-    gives: &'a mut [Wide],
+    sensitivities: &'a mut [Wide],
     /// The level that `unknowns` belong to, once there is one.
     level: Option<f64>,
     largest_draws: f64,
@@ -37,50 +40,50 @@ pub(super) struct Masses<'a, S: Simd> {
 impl<'a, S: Simd> Masses<'a, S> {
     #[simd]
     pub fn new(simd: S, mut gradient: Gradient<'a, S, f64x8<S>>, arena: &mut Arena<'a>) -> Self {
-        let gaps = gradient.gaps;
+        let shifted = gradient.shifted;
         // With K = 1 a utility's gradient is a constant.
         let constant = (gradient.utilities.iter_mut())
             .find_map(|slot| slot.take_if(|utility| utility.draws == 1));
-        let leads: &mut [Wide] = arena.take(gaps.vectors);
+        let intercepts: &mut [Wide] = arena.take(shifted.vectors);
         let mut best = f64x8::splat(simd, f64::MIN);
-        for (index, slot) in leads.iter_mut().enumerate() {
-            let (x, is_token) = gaps.at(simd, index);
-            let mut lead = x * gradient.tilt;
+        for (index, slot) in intercepts.iter_mut().enumerate() {
+            let (x, is_token) = shifted.at(simd, index);
+            let mut intercept = x * gradient.logit_gain;
             if let Some(constant) = &constant {
-                lead += f64x8::load_array_ref(simd, &constant.heights[index]);
+                intercept += f64x8::load_array_ref(simd, &constant.at_zero[index]);
             }
-            best = is_token.select(best.max(lead), best);
-            lead.store_array(slot);
+            best = is_token.select(best.max(intercept), best);
+            intercept.store_array(slot);
         }
         let best = best.reduce_max();
-        for slot in leads.iter_mut() {
+        for slot in intercepts.iter_mut() {
             (f64x8::load_array_ref(simd, slot) - best).store_array(slot);
         }
         let largest_draws = gradient.utilities.iter().flatten().map(|utility| utility.draws).max();
         Self {
             largest_draws: largest_draws.unwrap_or(0).into(),
             gradient,
-            leads,
-            unknowns: arena.take(gaps.vectors),
-            gives: arena.take(gaps.vectors),
+            intercepts,
+            unknowns: arena.take(shifted.vectors),
+            sensitivities: arena.take(shifted.vectors),
             level: None,
         }
     }
 
     #[inline(always)]
     pub fn is_logarithmic(&self) -> bool {
-        self.gradient.log.is_some() || self.gradient.js.is_some()
+        self.gradient.log_gain.is_some() || self.gradient.curve_bounds.barrier > 0.0
     }
 
     /// The highest gradient that any token has with mass `q`.
     #[simd]
     pub fn highest_gradient(&self, simd: S, q: f64) -> f64 {
-        let (ln_q, q) = (f64x8::splat(simd, q.ln()), f64x8::splat(simd, q));
+        let (ln_q, q) = (f64x8::splat(simd, libm::log(q)), f64x8::splat(simd, q));
         let mut highest = f64x8::splat(simd, f64::MIN);
-        for (index, lead) in self.leads.iter().enumerate() {
-            let (x, is_token) = self.gradient.gaps.at(simd, index);
-            let pull = self.gradient.pull(simd, index, x, ln_q, q).value;
-            let gradient = f64x8::load_array_ref(simd, lead) + pull;
+        for (index, intercept) in self.intercepts.iter().enumerate() {
+            let (x, is_token) = self.gradient.shifted.at(simd, index);
+            let terms = self.gradient.of_terms(simd, index, x, ln_q, q).value;
+            let gradient = f64x8::load_array_ref(simd, intercept) + terms;
             highest = is_token.select(highest.max(gradient), highest);
         }
         highest.reduce_max()
@@ -99,7 +102,7 @@ impl<'a, S: Simd> Masses<'a, S> {
     fn settle_all<const LOG: bool>(&mut self, simd: S, level: f64) -> (f64, f64) {
         let zero = f64x8::splat(simd, 0.0);
         let (mut total, mut fall) = (zero, zero);
-        for index in 0..self.leads.len() {
+        for index in 0..self.intercepts.len() {
             let (q, q_fall) = self.settle_vector::<LOG>(simd, index, level);
             total += q;
             fall += q_fall;
@@ -117,41 +120,42 @@ impl<'a, S: Simd> Masses<'a, S> {
     ) -> (f64x8<S>, f64x8<S>) {
         let gradient = &self.gradient;
         let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let (x, is_token) = gradient.gaps.at(simd, index);
-        let surplus = f64x8::load_array_ref(simd, &self.leads[index]) - level;
+        let (x, is_token) = gradient.shifted.at(simd, index);
+        let surplus = f64x8::load_array_ref(simd, &self.intercepts[index]) - level;
 
         let (mut least, mut most, mut unknown, mut open) = (zero, one, zero, is_token);
         if LOG {
-            // Far below p and without utilities, the pull is linear in ln q; nowhere is it lower.
-            let (log, js) = (gradient.log.unwrap_or(zero), gradient.js.unwrap_or(zero));
-            let linear = js.mul_add(gradient.reference.ln_p(x), surplus);
-            let inverse_slope = (log + js).recip().min(f64::MAX);
-            let lowest = (linear - gradient.quadratic.unwrap_or(zero)) * inverse_slope;
+            // Far below p and without utilities, the gradient is linear in ln q; nowhere is it lower.
+            let log = gradient.log_gain.unwrap_or(zero);
+            let barrier = f64x8::splat(simd, gradient.curve_bounds.barrier);
+            let linear = barrier.mul_add(gradient.reference.ln_p(x), surplus);
+            let inverse_slope = (log + barrier).recip().min(f64::MAX);
+            let lowest = (linear - gradient.curve_bounds.drop) * inverse_slope;
             least = (lowest.min(zero) * (1.0 + 1e-9) - 1.0).max(LOWEST_LN_Q);
             (most, unknown) = (zero, linear * inverse_slope);
         } else {
-            open &= (surplus + gradient.pull(simd, index, x, zero, zero).value).simd_gt(zero);
+            open &= (surplus + gradient.of_terms(simd, index, x, zero, zero).value).simd_gt(zero);
         }
         if let Some(previous) = self.level {
-            let give = f64x8::load_array_ref(simd, &self.gives[index]);
+            let sensitivity = f64x8::load_array_ref(simd, &self.sensitivities[index]);
             let before = f64x8::load_array_ref(simd, &self.unknowns[index]);
-            unknown = give.mul_add(previous - level, before);
+            unknown = sensitivity.mul_add(previous - level, before);
         }
         unknown = open.select(unknown.max(least).min(most), zero);
 
         // The bracket starts just outside the range, so that each end of the range can be tried.
         let (mut low, mut high) = (least - 1e-16, most + 1e-13);
-        let (mut mass, mut give) = (zero, zero);
+        let (mut mass, mut sensitivity) = (zero, zero);
         let mut moves = [f64x8::splat(simd, f64::INFINITY); 2];
         for _ in 0..MAX_ROUNDS {
             if !open.any_true() {
                 break;
             }
             let q = if LOG { unknown.exp() } else { unknown };
-            let pull = gradient.pull(simd, index, x, unknown, q);
-            let excess = surplus + pull.value;
+            let terms = gradient.of_terms(simd, index, x, unknown, q);
+            let excess = surplus + terms.value;
             let fall =
-                if LOG { q.mul_add(pull.fall_by_q, pull.fall_by_ln_q) } else { pull.fall_by_q };
+                if LOG { q.mul_add(terms.fall_by_q, terms.fall_by_ln_q) } else { terms.fall_by_q };
             let inverse_fall = fall.max(TINY_LEVEL).recip();
             let step = excess * inverse_fall;
             let rising = excess.simd_gt(zero);
@@ -177,20 +181,20 @@ impl<'a, S: Simd> Masses<'a, S> {
             let moved = next - unknown;
             moves = [moves[1], moved.abs()];
             mass = open.select(if LOG { q.mul_add(moved, q) } else { next }, mass);
-            give = open.select(inverse_fall, give);
+            sensitivity = open.select(inverse_fall, sensitivity);
             unknown = open.select(next, unknown);
             open &= !settled;
         }
         unknown.store_array(&mut self.unknowns[index]);
-        give.store_array(&mut self.gives[index]);
-        (mass, if LOG { mass * give } else { give })
+        sensitivity.store_array(&mut self.sensitivities[index]);
+        (mass, if LOG { mass * sensitivity } else { sensitivity })
     }
 
-    /// Writes ln q, having given `left_over` to the tokens that lead.
+    /// Writes ln q, having given `left_over` to the tokens with the best intercept.
     #[simd]
     pub fn write_ln_q(&mut self, simd: S, left_over: f64, out: &mut [f32]) {
         if left_over > 0.0 {
-            self.give_to_leaders(simd, left_over);
+            self.hand_out(simd, left_over);
         }
         for (index, unknown) in self.unknowns.iter().enumerate() {
             let unknown = f64x8::load_array_ref(simd, unknown);
@@ -203,40 +207,45 @@ impl<'a, S: Simd> Masses<'a, S> {
         }
     }
 
-    /// Mass is left over when the leaders' gradients are flat at the level. Those that are flat
-    /// only by underflow are really above it, and share equally; failing them, the first takes all.
+    /// Mass is left over when the tokens with the best intercept have flat gradients at the level, so
+    /// that no level decides their mass. Failing any sharers, the first of them takes it all.
     #[inline(always)]
-    fn give_to_leaders(&mut self, simd: S, left_over: f64) {
+    fn hand_out(&mut self, simd: S, left_over: f64) {
         let (zero, logarithmic) = (f64x8::splat(simd, 0.0), self.is_logarithmic());
-        let mut sharers = 0;
-        for index in 0..self.leads.len() {
-            sharers += self.sloping_leaders(simd, index).to_bitmask().count_ones();
+        let mut count = 0;
+        for index in 0..self.intercepts.len() {
+            count += self.sharers(simd, index).to_bitmask().count_ones();
         }
-        if sharers == 0 {
-            let first = self.leads.as_flattened().iter().position(|&lead| lead >= -TINY_LEVEL);
-            self.unknowns.as_flattened_mut()[first.expect("the best lead is 0")] = left_over;
+        if count == 0 {
+            let first = self
+                .intercepts
+                .as_flattened()
+                .iter()
+                .position(|&intercept| intercept >= -TINY_LEVEL);
+            self.unknowns.as_flattened_mut()[first.expect("the best intercept is 0")] = left_over;
             return;
         }
-        let share = left_over / f64::from(sharers);
-        for index in 0..self.leads.len() {
+        let share = left_over / f64::from(count);
+        for index in 0..self.intercepts.len() {
             let before = f64x8::load_array_ref(simd, &self.unknowns[index]);
             let after =
                 if logarithmic { (before.exp() + share).ln().min(zero) } else { before + share };
-            let sloping = self.sloping_leaders(simd, index);
-            sloping.select(after, before).store_array(&mut self.unknowns[index]);
+            self.sharers(simd, index).select(after, before).store_array(&mut self.unknowns[index]);
         }
     }
 
+    /// Those of the best intercept whose gradient is flat only because it underflowed. In exact
+    /// arithmetic it is still above the level and falling, so they fill equally.
     #[inline(always)]
-    fn sloping_leaders(&self, simd: S, index: usize) -> mask64x8<S> {
+    fn sharers(&self, simd: S, index: usize) -> mask64x8<S> {
         let zero = f64x8::splat(simd, 0.0);
-        let (x, is_token) = self.gradient.gaps.at(simd, index);
-        let leaders =
-            is_token & f64x8::load_array_ref(simd, &self.leads[index]).simd_ge(-TINY_LEVEL);
+        let (x, is_token) = self.gradient.shifted.at(simd, index);
+        let best =
+            is_token & f64x8::load_array_ref(simd, &self.intercepts[index]).simd_ge(-TINY_LEVEL);
         if self.is_logarithmic() {
-            return leaders;
+            return best;
         }
-        leaders & self.gradient.pull(simd, index, x, zero, zero).value.simd_gt(zero)
+        best & self.gradient.of_terms(simd, index, x, zero, zero).value.simd_gt(zero)
     }
 }
 

@@ -1,24 +1,27 @@
 //! The exact optimum, in f64.
 //!
-//! At the optimum, every token with mass has the same gradient, the *level*, and no other token's
-//! is higher. Each token's gradient falls as its mass grows, so a level decides every mass
-//! (`masses`), and their total falls as the level rises. This file searches for the level at which
-//! the total is 1, by Newton's method inside a shrinking bracket.
+//! Think of mass as water poured over the tokens. A token's gradient is what its next drop is worth,
+//! and it falls as the token fills. If one token's drop were worth more than another's, moving it
+//! would gain. So at the optimum every token with mass has the same gradient, the *level* (the
+//! Lagrange multiplier of Σ q = 1), and no empty token's is higher.
+//!
+//! That splits the problem in two searches, each for one number:
+//!
+//! 1. Given a level, each token fills until its gradient has fallen to it (`masses`).
+//! 2. The total mass falls as the level rises. This file finds the level at which it is 1, by
+//!    Newton's method inside a shrinking bracket.
 
 mod masses;
 
-use masses::Masses;
+use masses::{Masses, TINY_LEVEL};
 
-use crate::objective::{Gains, Gradient, Objective};
-use crate::scratch::Arena;
+use crate::objective::{GRADIENT_FOOTPRINT, Gains, Gradient, Objective};
+use crate::row::Compact;
+use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
-use crate::support::Compact;
 
 /// All masses move the same way with the level, so the total's error is also the L1 error.
 const TOLERANCE: f64 = 1e-7;
-
-/// Stands for a level just above 0. See [`Search::positive`].
-const TINY_LEVEL: f64 = 1e-290;
 
 /// After this many rounds, bisection halves the range of bit patterns, which ends within 64 more
 /// halvings whatever the level's magnitude.
@@ -26,6 +29,9 @@ const ROUNDS_BY_VALUE: u32 = 24;
 
 /// A halving comes at least every third round unless the error itself halves.
 const MAX_ROUNDS: u32 = 400;
+
+/// The masses are three arrays.
+pub(super) const FOOTPRINT: Footprint = GRADIENT_FOOTPRINT.then(Footprint::arrays::<f64>(3));
 
 /// Writes ln q, and returns how many levels were tried.
 pub(super) fn solve<S: Simd>(
@@ -38,7 +44,7 @@ pub(super) fn solve<S: Simd>(
     let arena = &mut arena.scope();
     let gains = Gains::exact(objective);
     let gradient = Gradient::new(simd, objective, gains, support, arena);
-    let positive = gradient.log.is_none() && gradient.quadratic.is_none();
+    let positive = gradient.log_gain.is_none() && gradient.curve_bounds.drop == 0.0;
     let mut masses = Masses::new(simd, gradient, arena);
 
     // At the lower end one token takes everything, and at the upper end none takes more than 1/n.
@@ -63,7 +69,7 @@ struct Search {
     /// The total is at least 1 at `low`, and at most 1 at `high`.
     low: f64,
     high: f64,
-    /// With only JS and utilities, the best token's gradient stays at or above 0, and so does the
+    /// If no term's gradient can be negative, the best token's gradient stays at or above 0, and so does the
     /// level. It may be as small as (1 − q)^4095, so it is searched on a logarithmic scale.
     positive: bool,
     /// Whether masses are exponential in the level, which makes ln(total) the straighter function.
@@ -95,12 +101,12 @@ impl Search {
         } else {
             self.high = self.level;
         }
-        let error = if self.logarithmic { total.ln() } else { total - 1.0 };
+        let error = if self.logarithmic { libm::log(total) } else { total - 1.0 };
         let step = error * if self.logarithmic { total } else { 1.0 } / fall;
         let converging = error.abs() <= self.errors[0] / 2.0;
         self.errors = [self.errors[1], error.abs()];
 
-        let by_ratio = || (self.level * (step / self.level).exp()).max(TINY_LEVEL);
+        let by_ratio = || (self.level * libm::exp(step / self.level)).max(TINY_LEVEL);
         let newton = [self.positive.then(by_ratio), Some(self.level + step)];
         let next = (newton.into_iter().flatten())
             .filter(|_| converging)

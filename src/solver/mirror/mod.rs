@@ -3,15 +3,21 @@
 mod tail;
 
 use tail::Tail;
-pub(super) use tail::has_tail;
+pub(crate) use tail::has_tail;
 
-use super::LOWEST_SCORE;
-use crate::config::Optimizer;
+use super::method::Optimizer;
+use super::scores::LOWEST_SCORE;
 use crate::error::Fault;
-use crate::objective::{CustomGradient, Gains, Gaps, Gradient, Objective};
-use crate::scratch::Arena;
+use crate::objective::{
+    CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, Objective, Shifted, Utility,
+};
+use crate::row::Compact;
+use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
-use crate::support::Compact;
+
+/// The state is two arrays. A tail takes less than the custom terms, which rule it out.
+pub(super) const FOOTPRINT: Footprint =
+    GRADIENT_FOOTPRINT.then(CustomGradient::FOOTPRINT).then(Footprint::arrays::<f64>(2));
 
 /// Writes ln q, and returns how many steps were taken.
 pub(super) fn solve<S: Simd>(
@@ -22,7 +28,7 @@ pub(super) fn solve<S: Simd>(
     ln_q: &mut [f32],
     arena: Arena<'_>,
 ) -> Result<u32, Fault> {
-    let gains = Gains::ascent(objective, optimizer);
+    let gains = Gains::ascent(objective, optimizer.lr);
     if f32_is_enough(objective, optimizer, gains, spread(simd, support)) {
         ascend::<S, f32x16<S>>(simd, objective, optimizer, gains, support, ln_q, arena)
     } else {
@@ -34,55 +40,56 @@ pub(super) fn solve<S: Simd>(
 pub(crate) struct Rounding {
     /// How many steps' errors add up before the logarithmic terms have shrunk them.
     pub remembered_steps: f64,
-    /// False if a step can cancel a far lower ln p nearly whole, and so leave mostly its rounding.
-    pub start_is_harmless: bool,
+    /// Whether a step can subtract nearly all of a far lower starting ln p, so that what remains of it
+    /// is mostly its rounding error.
+    pub cancels_the_start: bool,
 }
 
 impl Rounding {
     pub fn of(objective: &Objective, optimizer: Optimizer) -> Self {
-        let gains = Gains::ascent(objective, optimizer);
+        let gains = Gains::ascent(objective, optimizer.lr);
         let kept = gains.kept(objective).abs();
-        let start_left = kept.powi(optimizer.steps.cast_signed() - 1) / objective.base_temperature;
+        let start_left = libm::pow(kept, (optimizer.steps - 1).into()) / objective.base_temperature;
         Self {
             remembered_steps: f64::from(optimizer.steps).min((1.0 - kept).abs().recip()),
-            start_is_harmless: kept >= 0.1 || start_left <= 10.0 * gains.tilt(objective),
+            cancels_the_start: kept < 0.1 && start_left > 10.0 * gains.on_logits(objective),
         }
     }
 }
 
 /// Whether f32 stays finite, and well within L1 1e-4 of the true iterate.
 fn f32_is_enough(objective: &Objective, optimizer: Optimizer, gains: Gains, spread: f64) -> bool {
-    let Rounding { remembered_steps, start_is_harmless } = Rounding::of(objective, optimizer);
+    let Rounding { remembered_steps, cancels_the_start } = Rounding::of(objective, optimizer);
     // Rounding 1 − q moves a utility's gradient by up to 3e-8·K²·w.
-    let utility_steepness: f64 = (objective.utilities.iter())
-        .map(|utility| utility.alpha * f64::from(utility.draws).powi(2) * utility.weight_bound())
+    let utility_steepness: f64 = (objective.mix.utilities.iter())
+        .map(|(alpha, utility)| alpha * f64::from(utility.draws().pow(2)) * utility.weight_bound())
         .sum();
     let largest_gain = gains.score.max(gains.terms).max(objective.base_temperature.recip());
     // Each step rounds ln q by up to 5e-7.
     remembered_steps <= 64.0
-        && start_is_harmless
+        && !cancels_the_start
         && remembered_steps * gains.terms * utility_steepness <= 1e3
         // With a longer step, the noise in the stopping test would show in the iterate.
         && (optimizer.tol == 0.0 || optimizer.lr <= 1.0)
         && largest_gain <= 1e6
         && spread <= 1e20
-        && objective.customs.is_empty()
+        && objective.mix.customs.is_empty()
 }
 
 /// The largest logit less the smallest.
 #[simd]
 fn spread<S: Simd>(simd: S, support: &Compact<'_>) -> f64 {
-    let gaps: Gaps<'_, f32x16<S>> = Gaps::new(simd, support);
+    let shifted: Shifted<'_, f32x16<S>> = Shifted::new(simd, support);
     let mut lowest = splat(simd, 0.0);
-    for index in 0..gaps.vectors {
-        lowest = lowest.min(gaps.at(simd, index).0);
+    for index in 0..shifted.vectors {
+        lowest = lowest.min(shifted.at(simd, index).0);
     }
     (-lowest).greatest()
 }
 
 /// An iterate as the loop keeps it: ln q = `logs` − `ln_total`, and q = `weights` · `inverse_total`.
 /// The arrays have a slot for each vector of the support that is not in the tail.
-struct State<'a, S: Simd, V: Real<S>> {
+struct Ascent<'a, S: Simd, V: Real<S>> {
     logs: &'a mut [V::Array],
     weights: &'a mut [V::Array],
     tail: Option<Tail<'a>>,
@@ -90,14 +97,14 @@ struct State<'a, S: Simd, V: Real<S>> {
     inverse_total: V,
 }
 
-impl<S: Simd, V: Real<S>> State<'_, S, V> {
+impl<S: Simd, V: Real<S>> Ascent<'_, S, V> {
     /// Brings the rest up to date with `logs`, whose lanes peak at `peaks`.
     #[inline(always)]
     fn normalise(&mut self, simd: S, peaks: V) {
         let (mut peak, mut in_tail) = (peaks.greatest(), 0.0);
         if let Some(tail) = &mut self.tail {
-            peak = V::of(simd, peak.max(tail.level)).greatest();
-            tail.level -= peak;
+            peak = V::of(simd, peak.max(tail.offset)).greatest();
+            tail.offset -= peak;
             in_tail = tail.weight();
         }
         let peak = V::of(simd, peak);
@@ -142,13 +149,13 @@ fn ascend<S: Simd, V: Real<S>>(
 ) -> Result<u32, Fault> {
     let arena = &mut arena.scope();
     let gradient = Gradient::<S, V>::new(simd, objective, gains, support, arena);
-    let mut custom = CustomGradient::new(simd, &objective.customs, support, &gradient, arena);
-    let gaps = gradient.gaps;
+    let mut custom = CustomGradient::new(simd, &objective.mix.customs, support, &gradient, arena);
+    let shifted = gradient.shifted;
     // Padding lanes hold `absent`, which has no weight and leaves room to subtract from.
     let (zero, absent) = (V::of(simd, 0.0), V::of(simd, V::LOWEST / 2.0));
     let tail = Tail::new(simd, objective, optimizer, gains, &gradient, arena);
-    let slots = tail.as_ref().map_or(gaps.vectors, |tail| tail.head.len());
-    let mut state = State::<S, V> {
+    let slots = tail.as_ref().map_or(shifted.vectors, |tail| tail.head.len());
+    let mut state = Ascent::<S, V> {
         logs: arena.take(slots),
         weights: arena.take(slots),
         tail,
@@ -156,7 +163,7 @@ fn ascend<S: Simd, V: Real<S>>(
         inverse_total: zero,
     };
     for slot in 0..slots {
-        let (x, is_token) = gaps.at(simd, state.index(slot));
+        let (x, is_token) = shifted.at(simd, state.index(slot));
         is_token.select(x * gradient.reference.gain, absent).store_array(&mut state.logs[slot]);
     }
     state.normalise(simd, zero);
@@ -164,7 +171,7 @@ fn ascend<S: Simd, V: Real<S>>(
     let mut steps = 0;
     while steps < optimizer.steps {
         if let Some(custom) = &mut custom {
-            for index in 0..gaps.vectors {
+            for index in 0..shifted.vectors {
                 state.q(simd, index).store_f32(out, index);
             }
             custom.evaluate(out)?;
@@ -172,9 +179,10 @@ fn ascend<S: Simd, V: Real<S>>(
         let (mut peaks, mut steepest, mut mean) = (absent, absent, f64x8::splat(simd, 0.0));
         for slot in 0..slots {
             let index = state.index(slot);
-            let (x, is_token) = gaps.at(simd, index);
+            let (x, is_token) = shifted.at(simd, index);
             let (ln_q, q) = (state.ln_q(simd, slot), state.q(simd, slot));
-            let mut step = x.mul_add(gradient.tilt, gradient.pull(simd, index, x, ln_q, q).value);
+            let mut step =
+                x.mul_add(gradient.logit_gain, gradient.of_terms(simd, index, x, ln_q, q).value);
             if let Some(custom) = &custom {
                 step -= V::load_f32(simd, custom.mixed, index) * V::of(simd, gains.terms);
             }

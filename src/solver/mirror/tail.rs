@@ -1,18 +1,29 @@
 //! The tokens of a large support whose iterates have a closed form.
 //!
-//! Entropy and KL pull in proportion to ln q, and a utility's pull is a constant, its height h, for
-//! as long as q is tiny. With only those terms, such a token's ln q after t steps is
-//! a_t·x + b_t·h + c_t, for numbers that all of them share. The other tokens feel them only through
-//! their total mass at each step, and one pass over the support gives every step's total.
+//! Nearly all of a large support is tokens with tiny probabilities: the *tail*. A step does very little
+//! that is particular to such a token. It keeps a fixed share of ln q, adds a multiple of the logit x,
+//! adds the utilities' gradient h, which is a constant while q is tiny, and subtracts the normaliser.
+//! Each of those is linear, so after t steps
+//!
+//! ```text
+//! ln q = a_t·x + b_t·h + c_t
+//! ```
+//!
+//! with the same a, b and c for the whole tail. a and b follow from the settings alone. c needs each
+//! step's normaliser, to which the tail adds e^c_t · Σ e^(a_t·x + b_t·h). So:
+//!
+//! 1. One pass over the support takes that sum for every step at once.
+//! 2. The steps are run on the other tokens, the *head*, with the tail as one lump of mass.
+//! 3. The formula gives each token of the tail its final ln q.
 
 use std::f64::consts::LOG2_E;
 
-use crate::config::Optimizer;
-use crate::objective::{Gains, Gradient, Objective};
+use super::super::method::Optimizer;
+use crate::objective::{Gains, Gradient, Objective, Utility};
 use crate::scratch::Arena;
 use crate::simd::*;
 
-/// Taking a pull as constant moves no token's ln q by more than this, which is about one step's
+/// Taking h as constant moves no token's ln q by more than this, which is about one step's
 /// rounding in f32.
 const LARGEST_ERROR: f64 = 1e-6;
 
@@ -33,9 +44,8 @@ type Slopes = [f32; 2];
 
 /// Whether the closed form holds and pays, on a support of this size.
 pub(crate) fn has_tail(objective: &Objective, optimizer: Optimizer, tokens: usize) -> bool {
-    let is_linear =
-        objective.js == 0.0 && objective.quadratic == 0.0 && objective.customs.is_empty();
-    let overshoots = Gains::ascent(objective, optimizer).kept(objective) < 0.0;
+    let is_linear = objective.mix.is_linear_in_the_tail();
+    let overshoots = Gains::ascent(objective, optimizer.lr).kept(objective) < 0.0;
     let pays = tokens >= FEWEST_TOKENS && optimizer.steps <= MOST_STEPS;
     // A stopping test needs every token's gradient.
     is_linear && !overshoots && pays && optimizer.tol == 0.0
@@ -51,7 +61,7 @@ pub(super) struct Tail<'a> {
     last: [f64; 2],
     /// c_t: the logarithm of the weight of a token with x = 0 and h = 0. No token of the tail weighs
     /// more, and the best token weighs at least that.
-    pub level: f64,
+    pub offset: f64,
 }
 
 impl<'a> Tail<'a> {
@@ -65,19 +75,20 @@ impl<'a> Tail<'a> {
         gradient: &Gradient<'_, S, V>,
         arena: &mut Arena<'a>,
     ) -> Option<Self> {
-        let vectors = gradient.gaps.vectors;
+        let vectors = gradient.shifted.vectors;
         // Settings that need f64 could magnify the error.
         if V::LEN != LANES || !has_tail(objective, optimizer, vectors * LANES) {
             return None;
         }
 
         let kept = gains.kept(objective);
-        let (first, tilt) = ([objective.base_temperature.recip(), 0.0], gains.tilt(objective));
+        let (first, logit_gain) =
+            ([objective.base_temperature.recip(), 0.0], gains.on_logits(objective));
         let slopes: &mut [Slopes] = arena.take(optimizer.steps as usize + 1);
         let mut last = first;
         for (step, slot) in slopes.iter_mut().enumerate() {
             if step > 0 {
-                last = [kept * last[0] + tilt, kept * last[1] + 1.0];
+                last = [kept * last[0] + logit_gain, kept * last[1] + 1.0];
             }
             *slot = last.map(|slope| (slope * LOG2_E) as f32);
         }
@@ -90,10 +101,10 @@ impl<'a> Tail<'a> {
         bytemuck::fill_zeroes(totals);
         let (mut group, mut group_len) = ([[V::of(simd, 0.0); 2]; GROUP], 0);
         for index in 0..vectors {
-            let (x, is_token) = gradient.gaps.at(simd, index);
-            let height = gradient.height(simd, index);
-            if is_token.all_true() && bounds.pull_is_constant(x, height) {
-                group[group_len] = [x, height];
+            let (x, is_token) = gradient.shifted.at(simd, index);
+            let h = gradient.utilities_at_zero(simd, index);
+            if is_token.all_true() && bounds.h_is_constant(x, h) {
+                group[group_len] = [x, h];
                 group_len += 1;
             } else {
                 head[head_len] = index as u32;
@@ -104,19 +115,19 @@ impl<'a> Tail<'a> {
                 group_len = 0;
             }
         }
-        Some(Self { head: &head[..head_len], totals, kept, last, level: 0.0 })
+        Some(Self { head: &head[..head_len], totals, kept, last, offset: 0.0 })
     }
 
     /// Follows a step from ln q = logs − `ln_total`.
     #[inline(always)]
     pub fn step(&mut self, ln_total: f64) {
-        self.level = self.kept * (self.level - ln_total);
+        self.offset = self.kept * (self.offset - ln_total);
         self.totals = &self.totals[1..];
     }
 
     #[inline(always)]
     pub fn weight(&self) -> f64 {
-        self.level.exp() * self.totals[0].iter().sum::<f64>()
+        libm::exp(self.offset) * self.totals[0].iter().sum::<f64>()
     }
 
     /// Writes ln q after the last step, for every vector as if it were in the tail.
@@ -128,16 +139,16 @@ impl<'a> Tail<'a> {
         ln_total: f64,
         out: &mut [f32],
     ) {
-        let offset = V::of(simd, self.level - ln_total);
-        let (by_x, by_height) = (V::of(simd, self.last[0]), V::of(simd, self.last[1]));
-        for index in 0..gradient.gaps.vectors {
-            let lifted = gradient.height(simd, index).mul_add(by_height, offset);
-            gradient.gaps.at(simd, index).0.mul_add(by_x, lifted).store_f32(out, index);
+        let offset = V::of(simd, self.offset - ln_total);
+        let (by_x, by_h) = (V::of(simd, self.last[0]), V::of(simd, self.last[1]));
+        for index in 0..gradient.shifted.vectors {
+            let lifted = gradient.utilities_at_zero(simd, index).mul_add(by_h, offset);
+            gradient.shifted.at(simd, index).0.mul_add(by_x, lifted).store_f32(out, index);
         }
     }
 }
 
-/// A pull falls short of its height by at most h·K·q, and q is at most e^(a·x + b·h), since the
+/// The utilities' gradient falls short of h by at most h·K·q, and q is at most e^(a·x + b·h), since the
 /// best token's is at most 1.
 struct Bounds<V> {
     least_a: V,
@@ -155,23 +166,24 @@ impl<V> Bounds<V> {
     where
         V: Real<S>,
     {
-        let draws = objective.utilities.iter().map(|utility| utility.draws).max().unwrap_or(1);
+        let draws =
+            objective.mix.utilities.iter().map(|(_, utility)| utility.draws()).max().unwrap_or(1);
         let allowed = LARGEST_ERROR / f64::from(draws);
         Self {
             least_a: V::of(simd, least_a),
             most_b: V::of(simd, most_b),
             allowed: V::of(simd, allowed),
             small_lift: V::of(simd, allowed.sqrt()),
-            deep: V::of(simd, allowed.sqrt().ln() - allowed.sqrt()),
+            deep: V::of(simd, libm::log(allowed.sqrt()) - allowed.sqrt()),
         }
     }
 
     #[inline(always)]
-    fn pull_is_constant<S: Simd>(&self, x: V, height: V) -> bool
+    fn h_is_constant<S: Simd>(&self, x: V, h: V) -> bool
     where
         V: Real<S>,
     {
-        let (depth, lift, zero) = (x * self.least_a, height * self.most_b, V::of(x.token(), 0.0));
+        let (depth, lift, zero) = (x * self.least_a, h * self.most_b, V::of(x.token(), 0.0));
         let surely =
             lift.simd_eq(zero) | (lift.simd_le(self.small_lift) & depth.simd_le(self.deep));
         surely.all_true()
@@ -196,8 +208,8 @@ fn add_group<S: Simd, V: Real<S>>(
         let step = turn.checked_sub(1).unwrap_or(last);
         let (a, b) = (V::of(simd, slopes[step][0].into()), V::of(simd, slopes[step][1].into()));
         let mut sum = V::of(simd, 0.0);
-        for &[x, height] in group {
-            sum += exp2_from_parts(x.mul_add(a, height * b).max(lowest_power), one);
+        for &[x, h] in group {
+            sum += exp2_from_parts(x.mul_add(a, h * b).max(lowest_power), one);
         }
         sum.add_to(f64x8::load_array_ref(simd, &totals[step])).store_array(&mut totals[step]);
         let is_negligible = sum.simd_le(V::of(simd, negligible)).all_true();

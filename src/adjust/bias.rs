@@ -1,0 +1,85 @@
+//! `logit_bias`: a number to add to each of some tokens.
+
+use super::change::{Adjustment, Buffers, Change, Past};
+use super::history::require_known;
+use crate::error::{Fault, reset};
+use crate::limits::MAX_VOCAB;
+use crate::text::{self, Entries, Field, Range, Section, Setting, Value, quoted};
+
+/// By ascending token id. Negative infinity bans the token.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct LogitBias(pub Vec<(u32, f32)>);
+
+impl Setting for LogitBias {
+    const KEYS: &'static [&'static str] = &["logit_bias"];
+
+    fn read(top: &Section) -> text::Result<Self> {
+        top.read_or("logit_bias", Vec::new(), read_biases).map(Self)
+    }
+
+    fn write(&self, entries: &mut Entries) {
+        let biases = self.0.iter().map(|&(id, bias)| (id.to_string(), write_bias(bias)));
+        entries.push(("logit_bias", Value::Map(biases.collect())));
+    }
+
+    fn values_written(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl Adjustment for LogitBias {
+    fn is_on(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    fn window(&self) -> usize {
+        0
+    }
+
+    fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {
+        self.0.iter().for_each(|&(token, _)| visit(token));
+    }
+
+    fn list_changes(&self, _: Past<'_>, vocab: usize, buffers: &mut Buffers) -> Result<(), Fault> {
+        require_known("logit_bias", self.0.last().map(|&(token, _)| token), vocab)?;
+        reset(&mut buffers.changes, self.0.len())?;
+        buffers.changes.extend(self.0.iter().map(|&(token, bias)| Change::shift(token, bias)));
+        Ok(())
+    }
+}
+
+fn read_biases(field: &Field) -> text::Result<Vec<(u32, f32)>> {
+    let Value::Map(entries) = field.value else {
+        return Err(field.refusal("a mapping from token id to bias"));
+    };
+    let mut biases = Vec::with_capacity(entries.len());
+    for (key, value) in entries {
+        let id = token_id(key)?;
+        if *value != Value::Null {
+            biases.push((id, read_bias(&Field { path: format!("logit_bias.{id}"), value })?));
+        }
+    }
+    biases.sort_unstable_by_key(|&(id, _)| id);
+    match biases.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        Some(pair) => Err(format!("logit_bias.{} is given twice", pair[0].0)),
+        None => Ok(biases),
+    }
+}
+
+fn token_id(key: &str) -> text::Result<u32> {
+    key.parse().ok().filter(|&id| (id as usize) < MAX_VOCAB).ok_or_else(|| {
+        let (last, key) = (MAX_VOCAB - 1, quoted(key));
+        format!("a key of logit_bias must be a token id from 0 to {last}, but is {key}")
+    })
+}
+
+pub(super) fn read_bias(field: &Field) -> text::Result<f32> {
+    if field.unchecked_number() == Some(f64::NEG_INFINITY) {
+        return Ok(f32::NEG_INFINITY);
+    }
+    field.single(Range { allowed: "a finite 32-bit float or \"-inf\"", ..Range::SINGLE })
+}
+
+pub(super) fn write_bias(bias: f32) -> Value {
+    if bias == f32::NEG_INFINITY { Value::text("-inf") } else { Value::single(bias) }
+}

@@ -1,0 +1,69 @@
+//! What an adjustment has to provide, and the arithmetic that all of them share.
+
+use super::history::History;
+use super::tally::Tally;
+use crate::error::Fault;
+use crate::row::MASKED;
+
+/// What happens to one token's logit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Change {
+    pub token: u32,
+    /// Divides a positive logit, and multiplies any other.
+    pub damping: f32,
+    /// Added after that. −inf bans the token, even a forced one.
+    pub shift: f32,
+}
+
+impl Change {
+    pub fn shift(token: u32, shift: f32) -> Self {
+        Self { token, damping: 1.0, shift }
+    }
+
+    /// llama.cpp's arithmetic, in its order and precision. Masked, forced and NaN logits are states,
+    /// which arithmetic must not leave.
+    #[inline]
+    pub fn of(&self, logit: f32) -> f32 {
+        if self.shift == f32::NEG_INFINITY && !logit.is_nan() {
+            return f32::NEG_INFINITY;
+        }
+        let damped = if logit <= 0.0 { logit * self.damping } else { logit / self.damping };
+        let changed = (damped.clamp(f32::MIN, f32::MAX) + self.shift).min(f32::MAX);
+        if logit > MASKED && logit < f32::INFINITY { changed } else { logit }
+    }
+}
+
+/// Reused from row to row. Their sizes follow the settings and the windows.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    /// An adjustment's result: by ascending token, and each token once.
+    pub changes: Vec<Change>,
+    pub(super) tokens: Vec<u32>,
+}
+
+/// What a row comes after.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Past<'a> {
+    pub history: History<'a>,
+    /// The penalties' counts, if someone keeps them for this history.
+    pub tally: Option<&'a Tally>,
+}
+
+pub(crate) trait Adjustment {
+    /// Whether it can change any logit.
+    fn is_on(&self) -> bool;
+
+    /// How many of the latest tokens it reads, when it is on.
+    fn window(&self) -> usize;
+
+    /// Visits the tokens that it may change although the history does not hold them.
+    fn name_tokens(&self, visit: &mut dyn FnMut(u32));
+
+    /// Replaces `buffers.changes`.
+    fn list_changes(
+        &self,
+        past: Past<'_>,
+        vocab: usize,
+        buffers: &mut Buffers,
+    ) -> Result<(), Fault>;
+}

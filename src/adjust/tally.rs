@@ -1,0 +1,134 @@
+//! How often each token occurs in a window of the history.
+//!
+//! Counting a window means sorting it. A sequence keeps the counts of a recent window instead, and
+//! each row sorts only the few tokens that have entered or left since.
+
+use std::ops::Range;
+
+use super::history::{History, require_known};
+use crate::error::{Fault, joined, reset, with_capacity};
+use crate::limits::MAX_VOCAB;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Count {
+    pub token: u32,
+    pub in_prompt: u32,
+    pub in_output: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    /// By ascending token.
+    counts: Vec<Count>,
+    window: Range<usize>,
+    /// The tokens before this place were counted as prompt. It is not past the window.
+    prompt_end: usize,
+}
+
+/// A token that has entered or left is sorted as `token << 2 | IN_PROMPT | HAS_LEFT`.
+const IN_PROMPT: u32 = 2;
+const HAS_LEFT: u32 = 1;
+
+/// A window of a history that only ever grows.
+pub(super) struct Window<'a> {
+    pub history: History<'a>,
+    pub places: Range<usize>,
+    pub prompt_end: usize,
+}
+
+impl Tally {
+    pub(super) const EMPTY: &'static Self =
+        &Self { counts: Vec::new(), window: 0..0, prompt_end: 0 };
+
+    /// How many distinct tokens it has counted.
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub fn try_clone(&self) -> Result<Self, Fault> {
+        Ok(Self { counts: joined(&self.counts, &[])?, window: self.window.clone(), ..*self })
+    }
+
+    /// At most this many tokens occur in `window`.
+    pub(super) fn most_tokens(&self, window: &Window<'_>) -> usize {
+        let (tally, [entered, _]) = self.basis(window);
+        tally.counts.len() + entered.len()
+    }
+
+    /// The highest token of those that [`Self::for_each`] would have to sort.
+    pub(super) fn highest_new(&self, window: &Window<'_>) -> Option<u32> {
+        let (_, [entered, _]) = self.basis(window);
+        window.history.span(entered).max()
+    }
+
+    /// Visits the count of each token in `window`, by ascending token. All are below 2^30.
+    #[inline]
+    pub(super) fn for_each(
+        &self,
+        window: &Window<'_>,
+        moves: &mut Vec<u32>,
+        mut visit: impl FnMut(Count),
+    ) -> Result<(), Fault> {
+        let (tally, [entered, left]) = self.basis(window);
+        reset(moves, entered.len() + left.len())?;
+        for (places, flag) in [(entered, 0), (left, HAS_LEFT)] {
+            let split = window.prompt_end.clamp(places.start, places.end);
+            for (part, flag) in [(places.start..split, flag | IN_PROMPT), (split..places.end, flag)]
+            {
+                moves.extend(window.history.span(part).map(|token| token << 2 | flag));
+            }
+        }
+        moves.sort_unstable();
+
+        let mut counts = tally.counts.iter().copied().peekable();
+        for run in moves.chunk_by(|a, b| a >> 2 == b >> 2) {
+            let token = run[0] >> 2;
+            while let Some(unmoved) = counts.next_if(|count| count.token < token) {
+                visit(unmoved);
+            }
+            let before = counts.next_if(|count| count.token == token);
+            let mut count = before.unwrap_or(Count { token, in_prompt: 0, in_output: 0 });
+            for moved in run {
+                let part = if moved & IN_PROMPT == 0 {
+                    &mut count.in_output
+                } else {
+                    &mut count.in_prompt
+                };
+                *part = if moved & HAS_LEFT == 0 { *part + 1 } else { *part - 1 };
+            }
+            if count.in_prompt > 0 || count.in_output > 0 {
+                visit(count);
+            }
+        }
+        counts.for_each(visit);
+        Ok(())
+    }
+
+    /// Catches up with `window` once that has moved far enough to repay it. On average that costs each
+    /// new token a few dozen steps, and leaves a row to sort a thirty-second of the distinct tokens.
+    pub(super) fn follow(&mut self, window: &Window<'_>) -> Result<(), Fault> {
+        const FEWEST_MOVES: usize = 16;
+        const COUNTS_FOR_EACH_MOVE: usize = 32;
+        let (_, [entered, left]) = self.basis(window);
+        if entered.len() + left.len() < FEWEST_MOVES + self.counts.len() / COUNTS_FOR_EACH_MOVE {
+            return Ok(());
+        }
+        require_known("the history", self.highest_new(window), MAX_VOCAB)?;
+        let mut counts = with_capacity(self.most_tokens(window))?;
+        self.for_each(window, &mut Vec::new(), |count| counts.push(count))?;
+        let prompt_end = window.prompt_end.min(window.places.end);
+        *self = Self { counts, window: window.places.clone(), prompt_end };
+        Ok(())
+    }
+
+    /// The tally to start from, and the places that have entered and left the window since.
+    fn basis(&self, window: &Window<'_>) -> (&Self, [Range<usize>; 2]) {
+        let (old, new) = (&self.window, &window.places);
+        let has_slid = old.start <= new.start && new.start < old.end && old.end <= new.end;
+        if has_slid && self.prompt_end == window.prompt_end.min(old.end) {
+            (self, [old.end..new.end, old.start..new.start])
+        } else {
+            (Self::EMPTY, [new.clone(), 0..0])
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The Rust API.
+
+mod batch;
+mod beam;
+mod decoder;
+mod needs;
+mod request;
+mod sampler;
+
+pub use batch::Batch;
+pub use beam::{BeamOptions, BeamSearch, Extension, Sequence};
+pub use decoder::{Decoder, gpu_adapter};
+pub use needs::Needs;
+pub use request::Request;
+pub use sampler::Sampler;

@@ -1,0 +1,52 @@
+//! What a host has to know about a decoder, so that it never has to read the config.
+
+use crate::options::Backend;
+use crate::output::Chooser;
+use crate::pipeline::Recipe;
+use crate::schedule::work_bound;
+
+/// What a decoder asks of its host. See [`Decoder::needs`](crate::Decoder::needs).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Needs {
+    /// How many of the latest tokens it reads; `usize::MAX` is all.
+    pub history: usize,
+    /// q depends only on this many of the best tokens, after the bias, the penalties and the bans. Those
+    /// touch only the history's tokens and the [named](crate::Decoder::named_tokens) ones.
+    pub best_tokens: usize,
+    /// The same, if metrics are wanted.
+    pub best_tokens_for_metrics: usize,
+    /// A bound on one row's work, in tokens visited, for a server's cap.
+    pub work: u64,
+    /// Whether the token can depend on the seed.
+    pub seed: bool,
+    /// Whether the token is q's mode, so that a host must take it and not draw from q itself.
+    pub choice: bool,
+    /// Whether it keeps state from token to token, and so runs only through a [`Sampler`](crate::Sampler).
+    pub sampler: bool,
+    /// Whether it must know where the prompt ends.
+    pub prompt_length: bool,
+    /// The config's `backend`.
+    pub backend: Backend,
+    /// The config's `threads`; 0 is all cores.
+    pub threads: usize,
+}
+
+impl Needs {
+    pub(super) fn of(recipe: &Recipe, vocab: usize) -> Self {
+        let settings = &recipe.config.settings;
+        let at_most = |best: Option<usize>| best.map_or(vocab, |best| best.min(vocab));
+        Self {
+            history: recipe.window,
+            best_tokens: at_most(recipe.best_tokens_for_q()),
+            best_tokens_for_metrics: at_most(recipe.best_tokens_for_support()),
+            work: work_bound(recipe, vocab),
+            seed: recipe.draws(),
+            choice: settings.chooser == Chooser::Argmax,
+            sampler: false,
+            prompt_length: settings.penalties.needs_prompt_len(),
+            backend: settings.running.backend,
+            threads: settings.running.threads,
+        }
+    }
+}

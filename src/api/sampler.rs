@@ -1,0 +1,125 @@
+//! One sequence.
+
+use super::decoder::Decoder;
+use super::request::Request;
+use crate::error::{Error, Fault};
+use crate::limits::MAX_SAMPLES;
+use crate::options::Role;
+use crate::pipeline::{Link, SequenceState, Task};
+use crate::row::{Logit, Logits};
+
+/// A decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.
+///
+/// The step is the number of tokens, so a draw that is never accepted changes no later draw. A clone is
+/// independent of its original.
+#[derive(Clone, Debug)]
+pub struct Sampler {
+    decoder: Decoder,
+    sequence: SequenceState,
+}
+
+impl Sampler {
+    /// A sampler at step 0.
+    pub fn new(decoder: &Decoder, seed: u64) -> Self {
+        Self {
+            decoder: decoder.clone(),
+            sequence: SequenceState::new(decoder.recipe(), seed, None),
+        }
+    }
+
+    /// Member `index` of a group of `count` (1 to 4,096) that share a seed and a prompt.
+    ///
+    /// Each member alone follows q. Together they repeat one another as little as that allows: a sequence
+    /// of probability P appears ⌊count·P⌋ or ⌈count·P⌉ times. Members need no contact with each other.
+    pub fn spread(decoder: &Decoder, seed: u64, index: usize, count: usize) -> Result<Self, Error> {
+        if !(1..=MAX_SAMPLES).contains(&count) {
+            return Err(Fault::Argument("a spread group's count must be from 1 to 4096").into());
+        } else if index >= count {
+            return Err(Fault::Argument("a member's index must be below its group's count").into());
+        }
+        let sequence =
+            SequenceState::new(decoder.recipe(), seed, Some((index as u32, count as u32)));
+        Ok(Self { decoder: decoder.clone(), sequence })
+    }
+
+    /// Chooses the next token and accepts it. A row that fails changes nothing.
+    pub fn next<T: Logit>(&mut self, row: &[T]) -> Result<u32, Error> {
+        Ok(self.advance(Logits::new(row)).run()?.token.expect("a sampler asks for a token"))
+    }
+
+    /// Starts a request that does what [`Self::next`] does, for a mask, more outputs or a place in a batch.
+    pub fn advance<'a>(&'a mut self, logits: Logits<'a>) -> Request<'a> {
+        let (seed, step) = self.seed_and_step();
+        let task = Task::new(self.decoder.recipe(), logits);
+        Request(Task { sequence: Link::Advances(&mut self.sequence), ..task }).token(seed, step)
+    }
+
+    /// Chooses the next token, without accepting it.
+    pub fn sample<T: Logit>(&self, row: &[T]) -> Result<u32, Error> {
+        Ok(self.request(Logits::new(row)).run()?.token.expect("a sampler asks for a token"))
+    }
+
+    /// Starts a request that does what [`Self::sample`] does, for a mask, more outputs or a place in a batch.
+    pub fn request<'a>(&'a self, logits: Logits<'a>) -> Request<'a> {
+        let (seed, step) = self.seed_and_step();
+        let task = Task::new(self.decoder.recipe(), logits);
+        Request(Task { sequence: Link::Reads(&self.sequence), ..task }).token(seed, step)
+    }
+
+    /// Adds a token and moves on a step. Those that come before the first row are the prompt.
+    ///
+    /// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a
+    /// row at this step, it accepts only its latest draw: add any other token with [`Self::extend`].
+    pub fn accept(&mut self, token: u32) -> Result<(), Error> {
+        Ok(self.sequence.accept(self.decoder.recipe(), token)?)
+    }
+
+    /// Adds tokens that it did not draw, all or none, and moves on a step for each. Spread draws,
+    /// Mirostat and adaptive-p stay as they are.
+    pub fn extend(&mut self, tokens: &[u32], role: Role) -> Result<(), Error> {
+        Ok(self.sequence.extend(self.decoder.recipe(), tokens, role)?)
+    }
+
+    /// The tokens so far, oldest first.
+    pub fn accepted(&self) -> &[u32] {
+        self.sequence.tokens()
+    }
+
+    /// Forgets the tokens and goes back to step 0. The seed, and a member's place in its group, stay.
+    pub fn reset(&mut self) {
+        self.sequence.reset(self.decoder.recipe());
+    }
+
+    /// Changes the seed, so that clones made after a shared prompt can go their own ways.
+    pub fn set_seed(&mut self, seed: u64) {
+        self.sequence.set_seed(seed);
+    }
+
+    /// All of it but the decoder, as bytes that [`Self::load`] reads on any system, in any later release.
+    pub fn save(&self) -> Vec<u8> {
+        let mut saved = vec![0; self.sequence.saved_len()];
+        self.sequence.save_into(&mut saved);
+        saved
+    }
+
+    /// A sampler that goes on where the saved one stood.
+    pub fn load(decoder: &Decoder, saved: &[u8]) -> Result<Self, Error> {
+        Ok(Self {
+            decoder: decoder.clone(),
+            sequence: SequenceState::load(decoder.recipe(), saved)?,
+        })
+    }
+
+    /// As `clone`, but reports running out of memory.
+    pub(crate) fn try_clone(&self) -> Result<Self, Fault> {
+        Ok(Self { decoder: self.decoder.clone(), sequence: self.sequence.try_clone()? })
+    }
+
+    pub(crate) fn sequence(&self) -> &SequenceState {
+        &self.sequence
+    }
+
+    fn seed_and_step(&self) -> (u64, u64) {
+        (self.sequence.seed(), self.accepted().len() as u64)
+    }
+}

@@ -1,0 +1,39 @@
+//! A config written out with every default.
+
+use super::types::Config;
+use super::{method, support, terms};
+use crate::objective::Shape;
+use crate::text::Value;
+
+impl Config {
+    /// It parses to an equal config, provided that huge lists do not take it past the limit on a
+    /// config's length. Keys that came after the first release are written only while they are on.
+    pub(crate) fn to_json(&self) -> String {
+        let base = [
+            ("type", Value::text("softmax")),
+            ("temperature", Value::Number(self.base_temperature)),
+        ];
+        let mut entries = vec![("temperature", Value::Number(self.temperature))];
+        support::write(&self.support, &mut entries);
+        entries.extend([
+            ("base_distribution", Value::map(base)),
+            ("lambda", Value::Number(self.lambda)),
+            ("regularizers", Value::List(self.terms.iter().map(terms::write).collect())),
+        ]);
+        method::write(self.method, &mut entries);
+        self.settings.write(&mut entries);
+        serde_json::to_string(&Value::map(entries))
+            .expect("a tree with string keys always serialises")
+    }
+
+    /// The most memory that [`Self::to_json`] can take.
+    pub(crate) fn memory_to_write(&self) -> usize {
+        const FIXED: usize = 64 << 10;
+        const FOR_EACH_VALUE: usize = 256;
+        let names = self.terms.iter().map(|term| match term.kind.shape() {
+            Shape::Custom(name) => 1024 + 16 * name.len(),
+            _ => 0,
+        });
+        FIXED + FOR_EACH_VALUE * self.settings.values_written() + names.sum::<usize>()
+    }
+}

@@ -1,0 +1,95 @@
+//! What a decoder tells its host about itself.
+
+use super::backend::code_of;
+use super::decoder::csx_decoder;
+use super::memory::{shared, sized_buffer, write_growable};
+use super::status::{csx_error, csx_status, guard};
+
+/// In `csx_needs.flags`: the token can depend on the seed.
+pub const CSX_NEEDS_SEED: u32 = 1;
+/// In `csx_needs.flags`: the token is q's mode, so take the library's and do not draw from q yourself.
+pub const CSX_NEEDS_CHOICE: u32 = 2;
+/// In `csx_needs.flags`: it keeps state from token to token, and so runs only through a sampler.
+pub const CSX_NEEDS_SAMPLER: u32 = 4;
+/// In `csx_needs.flags`: it must know where the prompt ends.
+pub const CSX_NEEDS_PROMPT_LENGTH: u32 = 8;
+
+/// What a decoder asks of its host. Set `struct_size`, and the library fills in the rest. Growable.
+#[repr(C)]
+pub struct csx_needs {
+    /// sizeof(csx_needs).
+    pub struct_size: usize,
+    /// How many of the latest tokens it reads; SIZE_MAX is all.
+    pub history: usize,
+    /// q depends only on this many of the best tokens, after the bias, the penalties and the bans.
+    /// Those touch only the history's tokens and those of csx_decoder_named_tokens.
+    pub best_tokens: usize,
+    /// The same, if metrics are wanted.
+    pub best_tokens_for_metrics: usize,
+    /// A bound on one row's work, in tokens visited, for a server's cap.
+    pub work: u64,
+    /// CSX_NEEDS_ flags, or-ed together. Later releases may add more.
+    pub flags: u32,
+    /// The config's `backend`, as a CSX_BACKEND_ constant.
+    pub backend: i32,
+    /// The config's `threads`; 0 is all cores.
+    pub threads: usize,
+}
+
+/// Says what a host must supply for rows with this vocabulary, and what it can leave out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_decoder_needs(
+    decoder: *const csx_decoder,
+    vocab: usize,
+    needs: *mut csx_needs,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        // SAFETY: the header's contract.
+        let found = unsafe { shared("decoder", decoder) }?.0.needs(vocab)?;
+        let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
+        let filled = csx_needs {
+            struct_size: 0,
+            history: found.history,
+            best_tokens: found.best_tokens,
+            best_tokens_for_metrics: found.best_tokens_for_metrics,
+            work: found.work,
+            flags: flag(found.seed, CSX_NEEDS_SEED)
+                | flag(found.choice, CSX_NEEDS_CHOICE)
+                | flag(found.sampler, CSX_NEEDS_SAMPLER)
+                | flag(found.prompt_length, CSX_NEEDS_PROMPT_LENGTH),
+            backend: code_of(found.backend),
+            threads: found.threads,
+        };
+        // SAFETY: the header's contract; the struct is integers, with no padding.
+        Ok(unsafe { write_growable("needs", needs, &filled) }?)
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
+}
+
+/// Lists the tokens whose logits the decoder may change although the history does not hold them, such
+/// as those with a bias, in ascending order.
+///
+/// `*count` gets their number. Ask first with `tokens` NULL; a buffer that is too small is
+/// CSX_INVALID_ARGUMENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_decoder_named_tokens(
+    decoder: *const csx_decoder,
+    tokens: *mut i32,
+    capacity: usize,
+    count: *mut usize,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        // SAFETY: the header's contract.
+        let named = unsafe { shared("decoder", decoder) }?.0.named_tokens()?;
+        // SAFETY: the header's contract.
+        if let Some(out) = unsafe { sized_buffer(tokens.cast(), capacity, count, named.len()) }? {
+            out.copy_from_slice(&named);
+        }
+        Ok(())
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
+}

@@ -1,0 +1,22 @@
+//! The device of a build without the `gpu` feature, which never opens.
+
+use std::convert::Infallible;
+use std::ffi::CStr;
+
+use super::job::{Failure, Job};
+
+pub(crate) struct Device {
+    pub name: &'static CStr,
+    pub is_hardware: bool,
+    never: Infallible,
+}
+
+impl Device {
+    pub fn open(_hardware_only: bool) -> Result<Self, Failure> {
+        Err("this library was built without the gpu feature".into())
+    }
+
+    pub fn solve(&self, _: &mut [Job], _threads: usize) -> Result<usize, Failure> {
+        match self.never {}
+    }
+}

@@ -1,0 +1,88 @@
+//! The shaders, checked without a device.
+
+use std::collections::BTreeMap;
+
+use naga::back::{hlsl, msl, spv};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{AddressSpace, Module, StorageAccess, TypeInner};
+
+use super::buffers::BINDINGS;
+use super::device::{Device, required_limits, watching};
+use super::layout::*;
+
+/// Validated with no optional capability.
+fn module() -> (Module, ModuleInfo) {
+    let module = naga::front::wgsl::parse_str(SOURCE)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(SOURCE)));
+    let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
+    (module, info.unwrap_or_else(|error| panic!("{}", error.emit_to_string(SOURCE))))
+}
+
+#[test]
+fn the_shaders_translate_to_msl_hlsl_and_spir_v() {
+    let (module, info) = module();
+    let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+    let (_, metal) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+    let (mut text, options, pipeline) = (String::new(), Default::default(), Default::default());
+    let direct3d =
+        hlsl::Writer::new(&mut text, &options, &pipeline).write(&module, &info, None).unwrap();
+    let vulkan = spv::write_vec(&module, &info, &Default::default(), None).unwrap();
+
+    let entry_points = ["sweep_tiles", "advance_rows", "score_tiles", "solve_small"];
+    assert_eq!(
+        Vec::from_iter(metal.entry_point_names.into_iter().map(Result::unwrap)),
+        entry_points
+    );
+    assert_eq!(
+        Vec::from_iter(direct3d.entry_point_names.into_iter().map(Result::unwrap)),
+        entry_points
+    );
+    let vulkan = String::from_utf8_lossy(bytemuck::cast_slice(&vulkan)).into_owned();
+    assert!(entry_points.iter().all(|name| vulkan.contains(name)));
+}
+
+#[test]
+fn rust_and_wgsl_agree_on_the_bindings() {
+    let (module, _) = module();
+    let found = module.global_variables.iter().filter_map(|(_, variable)| {
+        let AddressSpace::Storage { access } = variable.space else { return None };
+        let TypeInner::Array { stride, .. } = module.types[variable.ty].inner else {
+            panic!("{variable:?}")
+        };
+        let binding = (variable.name.as_deref()?, !access.contains(StorageAccess::STORE));
+        Some((variable.binding?.binding, (binding, stride as usize)))
+    });
+    let strides = [size_of::<Problem>(), 4, 4, size_of::<Control>(), STATE_BYTES, PARTIAL_BYTES, 4];
+    assert_eq!(
+        BTreeMap::from_iter(found),
+        BTreeMap::from_iter((0..).zip(BINDINGS.into_iter().zip(strides)))
+    );
+}
+
+#[test]
+fn the_shaders_fit_the_limits_asked_for_and_those_fit_the_defaults_of_webgpu() {
+    let (module, limits) = (module().0, required_limits());
+    assert!(limits.check_limits(&wgpu::Limits::defaults()));
+    let workgroup_bytes: u32 = (module.global_variables.iter())
+        .filter(|(_, variable)| variable.space == AddressSpace::WorkGroup)
+        .map(|(_, variable)| {
+            module.types[variable.ty].inner.size(module.to_ctx()).next_multiple_of(16)
+        })
+        .sum();
+    assert!(workgroup_bytes <= limits.max_compute_workgroup_storage_size, "{workgroup_bytes}");
+    for entry_point in &module.entry_points {
+        assert!(
+            entry_point.workgroup_size.iter().product::<u32>()
+                <= limits.max_compute_invocations_per_workgroup
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_refused_allocation_is_a_failure() {
+    let gpu = Device::open(false).unwrap();
+    let (size, usage) = (1 << 50, wgpu::BufferUsages::STORAGE);
+    let huge = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+    assert!(watching(&gpu.device, || Ok(gpu.device.create_buffer(&huge))).is_err());
+}

@@ -1,0 +1,7 @@
+//! Limits that several layers check.
+
+/// The largest vocabulary. Token ids lie below it.
+pub(crate) const MAX_VOCAB: usize = 1 << 24;
+
+/// The most samples that belong together: a utility's K, a spread group, or a beam search's width.
+pub(crate) const MAX_SAMPLES: usize = 4096;

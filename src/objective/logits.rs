@@ -1,0 +1,82 @@
+//! A support's logits and reference distribution, as vectors of f32 or f64.
+
+use crate::row::{Compact, LOWEST_LOGIT};
+use crate::simd::*;
+
+/// Settings may be any finite number. Capping their products keeps every sum finite in f64, and
+/// changes nothing else: at this size, a token that is behind at all has no mass.
+pub(super) const LARGEST_GAIN: f64 = 1e100;
+
+/// A support's logits less the largest: x = z − max z.
+#[derive(Clone, Copy)]
+pub(crate) struct Shifted<'a, V> {
+    logits: &'a [f32],
+    max: V,
+    /// How many vectors hold the support.
+    pub vectors: usize,
+}
+
+impl<'a, V> Shifted<'a, V> {
+    #[inline(always)]
+    pub fn new<S: Simd>(simd: S, support: &Compact<'a>) -> Self
+    where
+        V: Real<S>,
+    {
+        let max = V::of(simd, support.scanned.max.into());
+        Self { logits: support.logits, max, vectors: support.ids.len().div_ceil(V::LEN) }
+    }
+
+    /// Vector `index`, and which of its lanes are tokens. The others hold 0.
+    #[inline(always)]
+    pub fn at<S: Simd>(&self, simd: S, index: usize) -> (V, V::Mask)
+    where
+        V: Real<S>,
+    {
+        let logits = V::load_f32(simd, self.logits, index);
+        let is_token = logits.simd_ge(V::of(simd, LOWEST_LOGIT.into()));
+        (is_token.select(logits - self.max, V::of(simd, 0.0)), is_token)
+    }
+}
+
+/// The reference distribution p on a support.
+#[derive(Clone, Copy)]
+pub(crate) struct Reference<V> {
+    pub gain: V,
+    ln_total: V,
+}
+
+impl<V> Reference<V> {
+    #[inline(always)]
+    pub fn new<S: Simd>(simd: S, shifted: &Shifted<'_, V>, temperature: f64) -> Self
+    where
+        V: Real<S>,
+    {
+        let (zero, gain) = (V::of(simd, 0.0), Self::unnormalised(simd, temperature).gain);
+        let mut total = f64x8::splat(simd, 0.0);
+        for index in 0..shifted.vectors {
+            let (x, is_token) = shifted.at(simd, index);
+            total = is_token.select((x * gain).exp(), zero).add_to(total);
+        }
+        Self { gain, ln_total: V::of(simd, libm::log(total.reduce_sum())) }
+    }
+
+    /// Gives ln p but for a constant, and costs no pass over the support.
+    #[inline(always)]
+    pub(super) fn unnormalised<S: Simd>(simd: S, temperature: f64) -> Self
+    where
+        V: Real<S>,
+    {
+        Self {
+            gain: V::of(simd, temperature.recip().min(LARGEST_GAIN)),
+            ln_total: V::of(simd, 0.0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn ln_p<S: Simd>(&self, x: V) -> V
+    where
+        V: Real<S>,
+    {
+        x.mul_sub(self.gain, self.ln_total)
+    }
+}

@@ -1,0 +1,121 @@
+//! A distribution over tokens, and its log-probabilities.
+
+use crate::row::{BLOCK, Compact, LOWEST_LOGIT, List, Tokens, Weigher};
+use crate::scratch::{Arena, Footprint};
+use crate::simd::*;
+
+/// Below this, the factor on the scores would not fit in an f32. Only scores within 1e-36 of the best
+/// can tell the difference.
+const LOWEST_TEMPERATURE: f64 = 1e-38;
+
+/// The softmax of some scores: a decoder's q, or the raw model's distribution.
+#[derive(Clone, Copy)]
+pub(crate) struct Distribution<'r, 'a> {
+    pub(super) scores: Tokens<'r, 'a>,
+    pub(super) weigher: Weigher,
+    /// The sum of the weights in each block of scores.
+    pub(super) block_masses: &'a [f32],
+    pub(super) total: f64,
+    pub(super) to_log_prob: ToLogProb,
+}
+
+impl<'r, 'a: 'r> Distribution<'r, 'a> {
+    pub const FOOTPRINT: Footprint = Footprint::arrays::<f32>(1).one_in(BLOCK);
+    pub const LOG_PROBS_FOOTPRINT: Footprint =
+        Footprint::arrays::<f32>(1).then(List::FOOTPRINT.scoped());
+
+    pub fn new<S: Simd>(
+        simd: S,
+        scores: Tokens<'r, 'a>,
+        temperature: f64,
+        arena: &mut Arena<'a>,
+    ) -> Self {
+        let (values, temperature) = (scores.values(), temperature.max(LOWEST_TEMPERATURE));
+        let weigher = Weigher::new(values, temperature);
+        let block_masses = arena.take(values.peaks.len());
+        weigher.block_masses(simd, values, block_masses);
+        let total = sum(block_masses);
+        let to_log_prob = ToLogProb {
+            max: values.max,
+            gain: temperature.recip() as f32,
+            ln_total: libm::log(total) as f32,
+        };
+        Self { scores, weigher, block_masses, total, to_log_prob }
+    }
+
+    /// −inf for a token with no mass.
+    pub fn log_prob<S: Simd>(&self, simd: S, id: u32) -> f32 {
+        self.to_log_prob.of(self.scores.logit_of(simd, id))
+    }
+
+    /// ln q at each position of `support`, which holds every token with mass. It is padded as the
+    /// support's logits are.
+    #[simd]
+    pub fn log_probs_on<'b, S: Simd>(
+        &self,
+        simd: S,
+        support: &Compact<'_>,
+        arena: &mut Arena<'b>,
+    ) -> &'b [f32] {
+        let ln_q: &mut [f32] = arena.take(support.logits.len());
+        ln_q.fill(f32::NEG_INFINITY);
+        let values = self.scores.values();
+        let mut arena = arena.scope();
+        let mut list = List::new(values.capacity(), &mut arena);
+        values.collect(simd, f32::NEG_INFINITY, &mut list);
+        if list.len == support.ids.len() {
+            ln_q[..list.len].copy_from_slice(&list.logits[..list.len]);
+        } else {
+            self.scores.positions_to_ids(&mut list);
+            let mut slots = support.ids.iter().zip(ln_q.iter_mut());
+            for (id, &score) in list.positions[..list.len].iter().zip(&*list.logits) {
+                *slots.find(|(other, _)| *other == id).expect("q lies on the support").1 = score;
+            }
+        }
+        for lanes in ln_q.as_chunks_mut().0 {
+            self.to_log_prob.of_vector(load(simd, lanes)).store_array(lanes);
+        }
+        ln_q
+    }
+
+    /// The most likely token.
+    pub fn mode<S: Simd>(&self, simd: S) -> u32 {
+        self.scores.id_at(self.scores.values().argmax(simd))
+    }
+}
+
+/// Turns a score into its log-probability, which is finite unless the score is masked. Both forms
+/// round alike.
+#[derive(Clone, Copy)]
+pub(super) struct ToLogProb {
+    max: f32,
+    pub gain: f32,
+    pub ln_total: f32,
+}
+
+impl ToLogProb {
+    /// Every score whose log-probability reaches `log_prob` is at least this, whatever the rounding.
+    pub fn floor_for(&self, log_prob: f64) -> f32 {
+        let depth = (-log_prob - f64::from(self.ln_total)).max(0.0) * 1.001 + 0.001;
+        ((f64::from(self.max) - depth / f64::from(self.gain)) as f32).next_down()
+    }
+
+    #[inline]
+    pub fn of(&self, score: f32) -> f32 {
+        if score < LOWEST_LOGIT {
+            return f32::NEG_INFINITY;
+        }
+        ((score - self.max) * self.gain - self.ln_total).max(f32::MIN)
+    }
+
+    #[inline(always)]
+    pub fn of_vector<S: Simd>(&self, scores: f32x16<S>) -> f32x16<S> {
+        let log_probs = ((scores - self.max) * self.gain - self.ln_total).max(f32::MIN);
+        scores.simd_ge(LOWEST_LOGIT).select(log_probs, splat(scores.token(), f32::NEG_INFINITY))
+    }
+}
+
+#[inline]
+pub(super) fn sum(weights: &[f32]) -> f64 {
+    weights.iter().map(|&weight| f64::from(weight)).sum()
+}

@@ -1,0 +1,143 @@
+//! From q to what the caller asked for. Nothing here can fail, so a row that fails has written nothing.
+
+use super::prepare::Prepared;
+use super::recipe::Recipe;
+use super::sequence::DrawState;
+use super::solve::Answer;
+use super::task::{Choice, Wanted};
+use crate::options::RankBy;
+use crate::outcome::{Alternative, Metrics, Outcome};
+use crate::output::{
+    Chooser, Detached, Distribution, METRICS_FOOTPRINT, RANKING_FOOTPRINT, Stream, Writer,
+};
+use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged};
+use crate::rules::candidates;
+use crate::scratch::{Arena, Footprint};
+use crate::simd::Simd;
+
+/// The raw model may take two scans, and it and a beam's allowed tokens each a list of forced ones.
+pub(super) const FOOTPRINT: Footprint =
+    Distribution::LOG_PROBS_FOOTPRINT.then(METRICS_FOOTPRINT).scoped().then(
+        Scanned::FOOTPRINT
+            .then(Scanned::FOOTPRINT)
+            .then(Compact::FOOTPRINT)
+            .then(Compact::FOOTPRINT)
+            .then(Distribution::FOOTPRINT)
+            .then(RANKING_FOOTPRINT),
+    );
+
+/// Reads everything off q but the whole distribution. `given` is the row before its adjustments, and
+/// `state` moves with the token.
+#[expect(clippy::too_many_arguments, reason = "each is another stage's result")]
+pub(super) fn finish<'r, 'a: 'r, S: Simd>(
+    simd: S,
+    recipe: &Recipe,
+    given: Row<'r>,
+    prepared: &mut Prepared<'r, 'a>,
+    answer: &Answer<'r, 'a>,
+    wanted: &mut Wanted<'_>,
+    state: &mut DrawState,
+    arena: &mut Arena<'a>,
+) -> Outcome {
+    let &Answer { ref q, solver, backend, iterations, gap } = answer;
+    let metrics = wanted.metrics.then(|| {
+        let support = prepared.support.compact(simd, arena);
+        let mut arena = arena.scope();
+        let ln_q = q.log_probs_on(simd, &support, &mut arena);
+        Metrics::measure(simd, &support, ln_q, recipe.config.base_temperature, arena)
+    });
+    let token = wanted.token.map(|choice| choose(simd, recipe, q, choice, state));
+    let mut outcome = Outcome {
+        token,
+        log_prob: token.map(|token| q.log_prob(simd, token)),
+        raw_log_prob: None,
+        sparse_count: wanted.sparse.as_mut().map(|out| q.sparse(simd, out, arena.scope())),
+        alternative_count: None,
+        metrics,
+        gap,
+        solver,
+        backend,
+        iterations,
+    };
+    if let Some((shortlist, parent, RankBy::Decoder)) = wanted.proposals {
+        q.propose(simd, shortlist, parent, None, arena.scope());
+    }
+    if !wanted.reads_the_raw_model() {
+        return outcome;
+    }
+
+    let raw = raw_model(simd, given, prepared, arena);
+    outcome.raw_log_prob = token.filter(|_| wanted.raw_log_prob).map(|id| raw.log_prob(simd, id));
+    outcome.alternative_count = wanted.alternatives.as_mut().map(|(out, rank_by)| {
+        let ranking = if *rank_by == RankBy::RawModel { &raw } else { q };
+        ranking.best(simd, out.len(), arena.scope(), &mut |rank, id, _| {
+            let (log_prob, raw_log_prob) = (q.log_prob(simd, id), raw.log_prob(simd, id));
+            out[rank] = Alternative { id, log_prob, raw_log_prob };
+        })
+    });
+    if let Some((shortlist, parent, RankBy::RawModel)) = wanted.proposals {
+        let allowed = prepared.row.map(|row| candidates(simd, row, arena));
+        raw.propose(simd, shortlist, parent, allowed, arena.scope());
+    }
+    outcome
+}
+
+fn choose<S: Simd>(
+    simd: S,
+    recipe: &Recipe,
+    q: &Distribution<'_, '_>,
+    choice: Choice,
+    state: &mut DrawState,
+) -> u32 {
+    match (choice, recipe.config.settings.chooser, &mut state.member) {
+        (Choice::Given(token), ..) => token,
+        (Choice::Draw { .. }, Chooser::Argmax, _) => q.mode(simd),
+        (Choice::Draw { seed, step }, Chooser::Multinomial, Some(member)) => {
+            member.draw(simd, q, seed, step)
+        }
+        (Choice::Draw { seed, step }, Chooser::Multinomial, None) => {
+            q.draw(simd, Stream::draws(seed).uniform(step)).token
+        }
+    }
+}
+
+/// The softmax of the row before its adjustments. A NaN that those hide is left out of it, and so is
+/// +inf if they hide every one, since it would leave the tokens that were solved no probability.
+fn raw_model<'r, 'a: 'r, S: Simd>(
+    simd: S,
+    given: Row<'r>,
+    prepared: &Prepared<'r, 'a>,
+    arena: &mut Arena<'a>,
+) -> Distribution<'r, 'a> {
+    let ceiling = if prepared.is_forced { f32::INFINITY } else { f32::MAX };
+    let mut scan = |ceiling| {
+        let adjustments = Adjustments { ceiling, ..Default::default() };
+        Scanned::new(simd, Row::new(given.values, given.places, adjustments), arena).ok()
+    };
+    let unadjusted = prepared.row.filter(|scanned| scanned.row.adjustments.are_none());
+    let row = (unadjusted.or_else(|| scan(None)).filter(|row| row.max <= ceiling))
+        .or_else(|| scan(Some(ceiling)))
+        .expect("adjustments unmask no token");
+    Distribution::new(simd, candidates(simd, row, arena), 1.0, arena)
+}
+
+/// Writes the whole distribution, if the caller has a place for it.
+#[inline]
+pub(super) fn write<S: Simd>(
+    simd: S,
+    q: Detached<'_>,
+    logits: &mut Logits<'_>,
+    staged: Option<Staged<'_>>,
+    adjustments: Adjustments<'_>,
+) {
+    let (source, target, form) = match &mut logits.buffer {
+        Buffer::Read(_) => return,
+        Buffer::Overwrite(values, form) => (None, values, *form),
+        Buffer::Apart(values, destination, form) => (Some(*values), destination, *form),
+    };
+    let writer = Writer::new(q, target, form, adjustments);
+    match logits.ids.zip(staged) {
+        Some((ids, staged)) => writer.candidates(simd, target, ids, staged),
+        None => writer.row(simd, source, target, Places::default(), logits.vocab),
+    }
+}

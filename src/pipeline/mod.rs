@@ -1,0 +1,16 @@
+//! The way of one row: prepare, solve and finish, each once. `run` is the place to start reading.
+
+mod finish;
+mod prepare;
+mod recipe;
+mod run;
+mod saved;
+mod sequence;
+mod solve;
+mod task;
+mod workspace;
+
+pub(crate) use recipe::Recipe;
+pub(crate) use run::{Hold, Progress, Waiting, resume, run};
+pub(crate) use sequence::SequenceState;
+pub(crate) use task::{Choice, Link, Task};

@@ -1,0 +1,177 @@
+//! Takes a row through the three stages. Between the first two it may wait, as a job for the GPU.
+
+use super::finish::{self, finish};
+use super::prepare::{self, Prepared, prepare};
+use super::recipe::Recipe;
+use super::sequence::{DrawState, Pending};
+use super::solve::{self, solve};
+use super::task::{Link, Task, Wanted};
+use super::workspace::{Workspace, with_workspace};
+use crate::error::Fault;
+use crate::gpu::{self, Job, Problem};
+use crate::outcome::Outcome;
+use crate::output::Detached;
+use crate::row::{
+    Adjustments, Compact, Logits, Packing, Places, Row, Scanned, Staged, Tokens, Values,
+};
+use crate::scratch::{Arena, Footprint};
+use crate::simd::{Level, Simd, dispatch};
+
+/// The same for every decoder, so that a workspace never has to grow for another.
+const FOOTPRINT: Footprint =
+    Staged::FOOTPRINT.then(prepare::FOOTPRINT).then(solve::FOOTPRINT).then(finish::FOOTPRINT);
+
+pub(crate) struct Finished {
+    pub outcome: Outcome,
+    /// How many entries its solver had to look at.
+    pub support_size: usize,
+}
+
+pub(crate) enum Progress {
+    Finished(Finished),
+    /// Nothing has been written. [`resume`] takes it on.
+    Waiting(Job, Waiting),
+}
+
+/// What a waiting row needs besides its job.
+#[derive(Clone, Copy)]
+pub(crate) struct Waiting {
+    is_forced: bool,
+}
+
+/// Given the size of a support that needs an iterative solver: a job to fill, if the row is to wait.
+pub(crate) type Hold<'h> = &'h dyn Fn(usize) -> Option<Job>;
+
+pub(crate) fn run(task: &mut Task<'_>, hold: Option<Hold<'_>>) -> Result<Progress, Fault> {
+    task.check()?;
+    with_workspace(
+        |workspace| dispatch!(Level::active(), simd => run_in(simd, task, hold, workspace)),
+    )
+}
+
+/// Finishes a waiting row, with its job's answer. If there is none, the CPU solves it.
+pub(crate) fn resume(task: &mut Task<'_>, job: &Job, waiting: Waiting) -> Result<Finished, Fault> {
+    with_workspace(
+        |workspace| dispatch!(Level::active(), simd => resume_in(simd, task, job, waiting, workspace)),
+    )
+}
+
+fn run_in<S: Simd>(
+    simd: S,
+    task: &mut Task<'_>,
+    hold: Option<Hold<'_>>,
+    Workspace { memory, editor, buffers }: &mut Workspace,
+) -> Result<Progress, Fault> {
+    let (recipe, vocab) = (task.recipe, task.logits.vocab);
+    let arena = &mut memory.arena(FOOTPRINT, vocab)?;
+    let staged = stage(task, arena)?;
+    let given = given_row(&task.logits, &staged);
+    let mask = staged.as_ref().and_then(|staged| staged.packed_mask).or(task.logits.mask);
+    let edits =
+        prepare::edits(recipe, task.sequence.past(task.past), &given, vocab, editor, buffers)?;
+    let adjustments = Adjustments { mask, edits, ceiling: None };
+    let mut prepared =
+        prepare(simd, recipe, Row::new(given.values, given.places, adjustments), arena)?;
+
+    if gpu::IS_BUILT
+        && let Some(job) = hold.and_then(|hold| job_for(simd, recipe, &mut prepared, hold, arena))
+    {
+        return Ok(Progress::Waiting(job, Waiting { is_forced: prepared.is_forced }));
+    }
+    let (q, finished) =
+        conclude(simd, recipe, given, prepared, None, &mut task.sequence, &mut task.wanted, arena)?;
+    finish::write(simd, q, &mut task.logits, staged, adjustments);
+    Ok(Progress::Finished(finished))
+}
+
+fn resume_in<S: Simd>(
+    simd: S,
+    task: &mut Task<'_>,
+    job: &Job,
+    Waiting { is_forced }: Waiting,
+    workspace: &mut Workspace,
+) -> Result<Finished, Fault> {
+    let arena = &mut workspace.memory.arena(FOOTPRINT, task.logits.vocab)?;
+    let staged = stage(task, arena)?;
+    let scanned = Scanned::of_own(simd, &job.logits, arena);
+    let support = Tokens::Kept(Compact { ids: &job.ids, logits: &job.logits, scanned });
+    let (given, prepared) =
+        (given_row(&task.logits, &staged), Prepared { row: None, is_forced, support });
+    let (q, finished) = conclude(
+        simd,
+        task.recipe,
+        given,
+        prepared,
+        Some(job),
+        &mut task.sequence,
+        &mut task.wanted,
+        arena,
+    )?;
+    // An iterated q is a list of its own, so writing it needs none of the row's adjustments.
+    finish::write(simd, q, &mut task.logits, staged, Adjustments::default());
+    Ok(finished)
+}
+
+/// Solves, finishes, and tells the sequence. What it returns no longer borrows the row.
+#[expect(
+    clippy::too_many_arguments,
+    reason = "the row is borrowed apart from the rest of its task"
+)]
+fn conclude<'r, 'a: 'r, S: Simd>(
+    simd: S,
+    recipe: &Recipe,
+    given: Row<'r>,
+    mut prepared: Prepared<'r, 'a>,
+    job: Option<&Job>,
+    sequence: &mut Link<'_>,
+    wanted: &mut Wanted<'_>,
+    arena: &mut Arena<'a>,
+) -> Result<(Detached<'a>, Finished), Fault> {
+    let answer = solve(simd, recipe, &mut prepared, job, wanted.gap, arena)?;
+    let mut state = sequence.get().map_or_else(DrawState::default, |sequence| sequence.state);
+    let outcome = finish(simd, recipe, given, &mut prepared, &answer, wanted, &mut state, arena);
+    match (sequence, outcome.token) {
+        (Link::Advances(sequence), Some(token)) => sequence.advance(recipe, token, state),
+        (Link::Reads(sequence), token) => sequence.remember(recipe, Pending { token, state }),
+        (Link::Advances(_) | Link::None, _) => {}
+    }
+    Ok((answer.q.detach(), Finished { outcome, support_size: prepared.support.most_tokens() }))
+}
+
+/// A list of candidates, as a row.
+#[inline]
+fn stage<'a>(task: &Task<'_>, arena: &mut Arena<'a>) -> Result<Option<Staged<'a>>, Fault> {
+    let Logits { ref buffer, vocab, ids: Some(ids), mask } = task.logits else { return Ok(None) };
+    let sums = task.recipe.sums_over_the_row() || task.wanted.reads_the_raw_model();
+    let packing = if sums { Packing::Blocks } else { Packing::Tokens };
+    Staged::new(ids, buffer.values(), vocab, mask, packing, arena).map(Some)
+}
+
+/// The row before any adjustment.
+#[inline]
+fn given_row<'r>(logits: &'r Logits<'_>, staged: &'r Option<Staged<'_>>) -> Row<'r> {
+    let (values, places) = match staged {
+        Some(staged) => (Values::F32(staged.logits), staged.places),
+        None => (logits.buffer.values().first(logits.vocab), Places::default()),
+    };
+    Row::new(values, places, Adjustments::default())
+}
+
+/// `None` keeps the row on the CPU, which needs neither f32 nor more memory.
+fn job_for<'r, 'a: 'r, S: Simd>(
+    simd: S,
+    recipe: &Recipe,
+    prepared: &mut Prepared<'r, 'a>,
+    hold: Hold<'_>,
+    arena: &mut Arena<'a>,
+) -> Option<Job> {
+    if !recipe.fits_the_shaders() {
+        return None;
+    }
+    let support = prepared.support.compact(simd, arena);
+    let job = hold(support.ids.len())?;
+    job.refilled(
+        Problem::describe(simd, &recipe.objective(), recipe.plan, &support, arena.scope())?,
+        &support,
+    )
+}

@@ -1,0 +1,59 @@
+//! From a support to q, with the report on how that went.
+
+use super::prepare::Prepared;
+use super::recipe::Recipe;
+use crate::error::Fault;
+use crate::gpu::Job;
+use crate::options::Backend;
+use crate::outcome::Solver;
+use crate::output::Distribution;
+use crate::scratch::{Arena, Footprint};
+use crate::simd::Simd;
+use crate::solver::{GAP_FOOTPRINT, Plan, Solved, optimality_gap};
+
+pub(super) const FOOTPRINT: Footprint =
+    Plan::FOOTPRINT.then(Distribution::FOOTPRINT).or(Plan::ITERATIVE_FOOTPRINT
+        .then(Distribution::FOOTPRINT)
+        .then(Distribution::LOG_PROBS_FOOTPRINT.then(GAP_FOOTPRINT).scoped()));
+
+pub(super) struct Answer<'r, 'a> {
+    pub q: Distribution<'r, 'a>,
+    pub solver: Solver,
+    pub backend: Backend,
+    pub iterations: u32,
+    pub gap: Option<f32>,
+}
+
+/// Takes the answer of `job`, if the row had one and the GPU solved it.
+pub(super) fn solve<'r, 'a: 'r, S: Simd>(
+    simd: S,
+    recipe: &Recipe,
+    prepared: &mut Prepared<'r, 'a>,
+    job: Option<&Job>,
+    wants_gap: bool,
+    arena: &mut Arena<'a>,
+) -> Result<Answer<'r, 'a>, Fault> {
+    let (objective, plan, support) = (recipe.objective(), recipe.plan, &mut prepared.support);
+    let adopted =
+        job.and_then(|job| Solved::adopted(simd, support, &job.ln_q, job.iterations?, arena));
+    let solved = match adopted {
+        Some(solved) => solved,
+        None => plan.solve(simd, &objective, support, arena)?,
+    };
+    let q = Distribution::new(simd, solved.scores, solved.temperature, arena);
+
+    let mut gap = wants_gap.then_some(0.0);
+    if wants_gap && plan.is_iterative() {
+        let support = support.compact(simd, arena);
+        let mut arena = arena.scope();
+        let ln_q = q.log_probs_on(simd, &support, &mut arena);
+        gap = Some(optimality_gap(simd, &objective, &support, ln_q, arena)?);
+    }
+    Ok(Answer {
+        q,
+        solver: plan.solver(),
+        backend: solved.backend,
+        iterations: solved.iterations,
+        gap,
+    })
+}

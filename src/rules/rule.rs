@@ -1,0 +1,57 @@
+//! What a support rule has to provide.
+
+use crate::row::{List, Scanned};
+use crate::scratch::{Arena, Footprint};
+use crate::simd::Simd;
+use crate::text::Range;
+
+/// A threshold met in exact arithmetic is met: absolute on mass, relative on a probability.
+pub(super) const SLACK: f64 = 1e-6;
+
+/// All that the rest of the library knows about a rule.
+pub(crate) struct Facts {
+    /// Its `type`. The first is the one that we write.
+    pub names: &'static [&'static str],
+    /// The top-level key that stands for it.
+    pub flat_key: &'static str,
+    /// The keys that its parameter goes by. The first is the one that we write.
+    pub keys: &'static [&'static str],
+    pub default: f64,
+    pub range: Range,
+    /// Whether a rule with this parameter keeps every token, and so is left out.
+    pub is_idle: fn(f64) -> bool,
+    pub has_temperature: bool,
+    pub reach: Reach,
+}
+
+/// Which tokens decide what a rule keeps.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    /// At most this many of the best, given the parameter.
+    Best(fn(f64) -> usize),
+    /// Those near the best, however many.
+    NearTheBest,
+    /// All: it sums over the row.
+    All,
+}
+
+/// One use of a rule.
+#[derive(Clone, Copy)]
+pub(super) struct Given {
+    pub value: f64,
+    pub temperature: f64,
+}
+
+pub(super) trait RuleType {
+    const FACTS: Facts;
+    const FOOTPRINT: Footprint;
+
+    /// Fills `kept` with the entries of `row` that the rule keeps, which are at least one.
+    fn select<S: Simd>(
+        simd: S,
+        given: Given,
+        row: &Scanned<'_>,
+        kept: &mut List<'_>,
+        arena: Arena<'_>,
+    );
+}

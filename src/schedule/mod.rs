@@ -1,0 +1,12 @@
+//! Decides where and when each row of a call is solved: on which threads, and on which backend.
+
+mod auto;
+mod costs;
+mod scheduler;
+#[cfg(all(test, feature = "gpu"))]
+mod tests;
+mod wave;
+
+pub(crate) use auto::Gpu;
+pub(crate) use costs::work_bound;
+pub(crate) use scheduler::Scheduler;

@@ -1,0 +1,11 @@
+//! Finds the best entries of a row or a list, by count or by weight, without sorting.
+
+mod cut;
+mod guess;
+mod ranks;
+mod top_k;
+
+pub(crate) use cut::Cut;
+pub(crate) use guess::guess_boundary;
+pub(crate) use ranks::Ranks;
+pub(crate) use top_k::{TOP_K_FOOTPRINT, top_k};

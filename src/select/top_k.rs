@@ -1,0 +1,54 @@
+//! Exactly the k largest entries, without sorting.
+//!
+//! Fold the row's peaks into a few groups for each of the k. The k-th largest group maximum is a
+//! safe floor, since k distinct entries reach it, and little more than k entries usually do.
+
+use super::cut::Cut;
+use super::ranks::Ranks;
+use crate::row::{List, Scanned};
+use crate::scratch::{Arena, Footprint};
+use crate::simd::*;
+
+/// More groups give a tighter floor but cost more to search. With 3, about 1.2·k entries reach it.
+const GROUPS_PER_ENTRY: usize = 3;
+
+/// The groups are no more than the peaks, and are free again before the cut.
+pub(crate) const TOP_K_FOOTPRINT: Footprint = Cut::FOOTPRINT;
+
+/// Fills `kept` with the `k` largest unmasked entries of `row` (`k` > 0), or all if it has fewer.
+#[simd]
+pub(crate) fn top_k<S: Simd>(
+    simd: S,
+    row: &Scanned<'_>,
+    k: usize,
+    kept: &mut List<'_>,
+    mut arena: Arena<'_>,
+) {
+    let floor = if k <= row.peaks.len() * LANES {
+        safe_floor(simd, row.peaks, k, arena.scope())
+    } else {
+        f32::NEG_INFINITY
+    };
+    row.collect_for_top(simd, floor, k, kept);
+    if kept.len > k {
+        Cut::find(simd, Ranks::unweighted(kept.vectors()), k as f64, arena).apply(simd, kept, None);
+    }
+}
+
+#[inline(always)]
+fn safe_floor<S: Simd>(simd: S, peaks: &[Lanes], k: usize, mut arena: Arena<'_>) -> f32 {
+    // An odd count keeps a row whose period is a power of two from landing in a few groups.
+    let group_vectors = ((GROUPS_PER_ENTRY * k).div_ceil(LANES) | 1).min(peaks.len());
+    let groups: &mut [Lanes] = arena.take(group_vectors);
+    for (first, group) in groups.iter_mut().enumerate() {
+        // A finite start keeps an all-masked group in the count.
+        let mut max = splat(simd, f32::MIN);
+        let mut index = first;
+        while let Some(lanes) = peaks.get(index) {
+            max = max.max(load(simd, lanes));
+            index += group_vectors;
+        }
+        max.store_array(group);
+    }
+    Cut::find(simd, Ranks::unweighted(groups), k as f64, arena).key
+}

@@ -1,0 +1,144 @@
+//! Which solver a row gets, and the call to it.
+
+use super::method::{Method, Optimizer};
+use super::{exact, mirror, sparsemax};
+use crate::error::Fault;
+use crate::objective::{ClosedForm, Objective};
+use crate::options::Backend;
+use crate::outcome::Solver;
+use crate::row::{Compact, LOWEST_LOGIT, List, Scanned, Tokens};
+use crate::scratch::{Arena, Footprint};
+use crate::simd::*;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Plan {
+    Greedy,
+    Softmax { temperature: f64 },
+    Sparsemax { temperature: f64 },
+    MirrorAscent(Optimizer),
+    Exact,
+}
+
+/// q is the softmax of `scores` at `temperature`.
+pub(crate) struct Solved<'r, 'a> {
+    pub scores: Tokens<'r, 'a>,
+    pub temperature: f64,
+    pub iterations: u32,
+    pub backend: Backend,
+}
+
+impl<'r, 'a: 'r> Solved<'r, 'a> {
+    /// The GPU's answer. `None` if it is no distribution: a driver's fault is no reason to fail a row
+    /// that the CPU can solve.
+    pub fn adopted<S: Simd>(
+        simd: S,
+        support: &mut Tokens<'r, 'a>,
+        ln_q: &[f32],
+        iterations: u32,
+        arena: &mut Arena<'a>,
+    ) -> Option<Self> {
+        let is_sound = ln_q.iter().fold(true, |sound, &score| sound & (score < f32::INFINITY));
+        if !is_sound || ln_q.iter().all(|&score| score < LOWEST_LOGIT) {
+            return None;
+        }
+        let support = support.compact(simd, arena);
+        let scores = arena.take(support.logits.len());
+        scores[..ln_q.len()].copy_from_slice(ln_q);
+        Some(Self {
+            backend: Backend::Gpu,
+            ..Self::iterated(simd, &support, scores, iterations, arena)
+        })
+    }
+
+    /// `ln_q` has an entry for each position of `support`, and room to be padded as its logits are.
+    fn iterated<S: Simd>(
+        simd: S,
+        support: &Compact<'a>,
+        ln_q: &'a mut [f32],
+        iterations: u32,
+        arena: &mut Arena<'a>,
+    ) -> Self {
+        ln_q[support.ids.len()..].fill(f32::NEG_INFINITY);
+        let scanned = Scanned::of_own(simd, ln_q, arena);
+        let scores = Tokens::Kept(Compact { ids: support.ids, logits: ln_q, scanned });
+        Self { scores, temperature: 1.0, iterations, backend: Backend::Cpu }
+    }
+}
+
+impl Plan {
+    /// The ln q that it writes. Neither footprint counts the support's own list.
+    pub const ITERATIVE_FOOTPRINT: Footprint = Footprint::arrays::<f32>(1)
+        .then(mirror::FOOTPRINT.or(exact::FOOTPRINT).scoped())
+        .then(Scanned::FOOTPRINT);
+    /// That, or sparsemax's list.
+    pub const FOOTPRINT: Footprint = Self::ITERATIVE_FOOTPRINT.or(Compact::FOOTPRINT);
+
+    pub fn new(method: Method, objective: &Objective) -> Self {
+        let usable = |temperature: f64| temperature.clamp(f64::MIN_POSITIVE, f64::MAX);
+        let temperature = usable(objective.temperature * objective.lambda);
+        match method {
+            _ if objective.temperature == 0.0 => Self::Greedy,
+            Method::Greedy => Self::Greedy,
+            Method::ScoreSoftmax => Self::Softmax { temperature: objective.temperature },
+            Method::ClosedForm => match objective.mix.closed_form.expect("the config checked it") {
+                ClosedForm::Softmax => Self::Softmax { temperature },
+                ClosedForm::Sparsemax => Self::Sparsemax { temperature },
+                ClosedForm::TiltedReference => {
+                    let gain = temperature.recip() + objective.base_temperature.recip();
+                    Self::Softmax { temperature: usable(gain.recip()) }
+                }
+            },
+            Method::MirrorAscent(optimizer) => Self::MirrorAscent(optimizer),
+            Method::Exact => Self::Exact,
+        }
+    }
+
+    pub fn is_iterative(self) -> bool {
+        matches!(self, Self::MirrorAscent(_) | Self::Exact)
+    }
+
+    pub fn solver(self) -> Solver {
+        match self {
+            Self::Greedy => Solver::Greedy,
+            Self::Softmax { .. } | Self::Sparsemax { .. } => Solver::ClosedForm,
+            Self::MirrorAscent(_) => Solver::MirrorAscent,
+            Self::Exact => Solver::Exact,
+        }
+    }
+
+    /// The iterative solvers leave `support` compact, with a score at each of its positions.
+    pub fn solve<'r, 'a: 'r, S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        support: &mut Tokens<'r, 'a>,
+        arena: &mut Arena<'a>,
+    ) -> Result<Solved<'r, 'a>, Fault> {
+        let (scores, temperature) = match self {
+            Self::Softmax { temperature } => (*support, temperature),
+            Self::Greedy => {
+                let mut best = List::new(1, arena);
+                best.positions[0] = support.id_at(support.values().argmax(simd));
+                (best.logits[0], best.len) = (0.0, 1);
+                (Tokens::Kept(Compact::new(simd, best, arena)), 1.0)
+            }
+            Self::Sparsemax { temperature } => {
+                let mut list = List::new(support.values().capacity(), arena);
+                sparsemax::solve(simd, support.values(), temperature, &mut list);
+                support.positions_to_ids(&mut list);
+                (Tokens::Kept(Compact::new(simd, list, arena)), 1.0)
+            }
+            Self::MirrorAscent(_) | Self::Exact => {
+                let support = support.compact(simd, arena);
+                let ln_q = arena.take(support.logits.len());
+                let iterations = if let Self::MirrorAscent(optimizer) = self {
+                    mirror::solve(simd, objective, optimizer, &support, ln_q, arena.scope())?
+                } else {
+                    exact::solve(simd, objective, &support, ln_q, arena.scope())
+                };
+                return Ok(Solved::iterated(simd, &support, ln_q, iterations, arena));
+            }
+        };
+        Ok(Solved { scores, temperature, iterations: 0, backend: Backend::Cpu })
+    }
+}

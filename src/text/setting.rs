@@ -1,0 +1,65 @@
+//! What a group of config keys has to provide, and the pieces that its long form is written with.
+
+use super::field::{Field, Range};
+use super::message::Result;
+use super::section::Section;
+use super::value::Value;
+
+/// A mapping's keys and values, in the order that they are written.
+pub(crate) type Entries = Vec<(&'static str, Value)>;
+
+/// One or more top-level keys that can be read without the others.
+pub(crate) trait Setting: Sized {
+    const KEYS: &'static [&'static str];
+
+    fn read(top: &Section) -> Result<Self>;
+
+    /// Adds its long form, which `read` takes back.
+    fn write(&self, entries: &mut Entries);
+
+    /// How many values the long form has, beyond a fixed few.
+    fn values_written(&self) -> usize {
+        0
+    }
+}
+
+impl Value {
+    pub fn text(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+
+    pub fn map(entries: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::Map(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+
+    /// Writes 1.1, not 1.100000023841858, unless reading that through an `f64` would round it to a
+    /// neighbour.
+    pub fn single(number: f32) -> Self {
+        let short = number.to_string().parse::<f64>().ok();
+        Self::Number(short.filter(|&short| short as f32 == number).unwrap_or(number.into()))
+    }
+
+    /// The inverse of [`Field::window`].
+    pub fn window(tokens: usize) -> Self {
+        Self::Number(if tokens == usize::MAX { -1.0 } else { tokens as f64 })
+    }
+}
+
+impl Range {
+    pub const SINGLE: Range =
+        Range { allowed: "a finite 32-bit float", contains: |x| (x as f32).is_finite() };
+}
+
+impl Field<'_> {
+    /// A number within `range`, as an `f32`.
+    pub fn single(&self, range: Range) -> Result<f32> {
+        // A tiny negative number rounds to -0, which adding zero turns into 0.
+        Ok(self.number(range)? as f32 + 0.0)
+    }
+
+    /// How many of the latest tokens count. -1 asks for all, and so does a number too large to count.
+    pub fn window(&self) -> Result<usize> {
+        let tokens = self.integer_from(-1)?;
+        Ok(usize::try_from(tokens).ok().filter(|_| tokens < i64::MAX).unwrap_or(usize::MAX))
+    }
+}
