@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,13 @@ def repository():
 def recorded(repository):
     """Eight rows of SmolLM2's logits."""
     return np.fromfile(repository / "data" / "smollm2.f32", "<f4").reshape(8, -1)
+
+
+@pytest.fixture
+def from_release_1_0():
+    """Loads a pickle that that release wrote."""
+    folder = Path(__file__).with_name("pickles-1.0")
+    return lambda name: pickle.loads((folder / f"{name}.pickle").read_bytes())
 
 
 @pytest.fixture

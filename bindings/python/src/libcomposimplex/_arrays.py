@@ -47,7 +47,7 @@ def logit_rows(logits: Array, *, writable: bool) -> tuple[NDArray[Any], int]:
     if array.ndim not in (1, 2):
         raise ValueError(f"logits must have the shape (vocab,) or (rows, vocab), not {array.shape}")
     if writable and not array.flags.writeable:
-        raise ValueError("the logits are read-only, so they cannot be overwritten")
+        raise ValueError("the array is read-only, so it cannot be overwritten")
     rows = array[np.newaxis] if array.ndim == 1 else array
     _check_strides(rows)
     return rows, dtype

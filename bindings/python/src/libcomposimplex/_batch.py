@@ -33,6 +33,7 @@ def run(
     seed: int | Integers | None = None,
     step: int | Integers | None = None,
     overwrite: Literal["log_prob", "prob"] | None = None,
+    out: Array | None = None,
     token: bool = False,
     raw_log_prob: bool = False,
     metrics: bool = False,
@@ -57,7 +58,8 @@ def run(
         history: For the penalties, each row's tokens so far. For 1-D logits, just the tokens.
         seed: One for each row. Needed to draw a token.
         step: One for each row or for all; 0 by default.
-        overwrite: Replaces the logits with ln q or q.
+        overwrite: Replaces the logits, or `out` if it is given, with ln q or q.
+        out: An array like the logits, which gets ln q unless `overwrite` says q.
         token: Chooses a token, and gives its `log_prob`.
         raw_log_prob: Gives that token's log-probability under the raw model too.
         metrics: Computes the metrics.
@@ -70,13 +72,15 @@ def run(
     Raises:
         RowError: Some rows failed. The others were solved.
     """
+    if out is None and overwrite is not None:
+        out = logits
     batch = Input(
         logits,
-        writable=overwrite is not None,
         vocab=vocab,
         mask=mask,
         candidates=candidates,
         candidate_counts=candidate_counts,
+        out=out,
     )
     settings = _Settings(decoders, batch.rows)
     settings.set_draws(seed, step)
@@ -100,12 +104,12 @@ def run(
     )
     if overwrite is not None:
         output.overwrite_with = _choice(_FORMS, overwrite, "overwrite")
-        output.overwrite = batch.struct.logits
+    batch.set_destination(output)
     if batch.rows == 0:
         return results
 
-    if overwrite is not None:
-        mark_overwritten(logits)
+    if out is not None:
+        mark_overwritten(out)
     callbacks = {callback for owner in settings.owners for callback in owner._callbacks}
     try:
         with ExitStack() as held:

@@ -82,7 +82,7 @@ class BeamSearch:
 
         New beam i is row `parents[i]` followed by `tokens[i]`. A failure changes nothing.
         """
-        batch = Input(logits, writable=False, vocab=vocab, mask=mask)
+        batch = Input(logits, vocab=vocab, mask=mask)
         extensions = np.empty((self._width, 2), np.int32)
         out, live = pointer("csx_extension *", extensions), ffi.new("size_t *")
         with self._lock:

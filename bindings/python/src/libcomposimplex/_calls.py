@@ -23,6 +23,15 @@ def new_handle(kind: str, constructor: Callable[..., int], *arguments: object) -
     return ffi.gc(out[0], getattr(lib, f"csx_{kind}_free"))
 
 
+def fetch(c_type: str, function: Callable[..., int], *arguments: object) -> CData:
+    """Calls a function that fills a buffer: once for the size, and again for the contents."""
+    size = ffi.new("size_t *")
+    call(function, *arguments, ffi.NULL, 0, size)
+    buffer = ffi.new(f"{c_type}[]", size[0])
+    call(function, *arguments, buffer, len(buffer), size)
+    return buffer
+
+
 def gpu_adapter() -> str:
     """Starts the GPU backend and names its adapter. Without one, raises `Error` with the reason."""
     name = ffi.new("char **")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ._arrays import Array, Integers
 from ._batch import run
-from ._calls import call, new_handle
+from ._calls import fetch, new_handle
 from ._config import Config, config_path, config_text
 from ._errors import ConfigError
 from ._handles import DecoderHandle
@@ -66,24 +66,19 @@ class Decoder(DecoderHandle):
     @property
     def config(self) -> dict[str, Any]:
         """The config with every default filled in. It loads again."""
-        size = ffi.new("size_t *")
-        call(lib.csx_decoder_config, self._handle, ffi.NULL, 0, size)
-        buffer = ffi.new("char[]", size[0])
-        call(lib.csx_decoder_config, self._handle, buffer, size[0], size)
-        return dict(json.loads(text(buffer)))
+        return dict(json.loads(text(fetch("char", lib.csx_decoder_config, self._handle))))
 
     def needs(self, vocab: int) -> Needs:
         """What a host must supply for rows of `vocab` tokens, and what they cost."""
         if vocab not in self._needs:
-            self._needs[vocab] = read_needs(self.config, vocab)
+            self._needs[vocab] = read_needs(self._handle, vocab)
         return self._needs[vocab]
 
     @functools.cached_property
     def named_tokens(self) -> NDArray[np.int32]:
         """The ascending ids whose logits the config may change, whatever the history holds."""
-        tokens = np.array(sorted(map(int, self.config["logit_bias"])), np.int32)
-        tokens.flags.writeable = False
-        return tokens
+        tokens = fetch("int32_t", lib.csx_decoder_named_tokens, self._handle)
+        return np.frombuffer(bytes(ffi.buffer(tokens)), np.int32)
 
     def solve(
         self,
@@ -92,9 +87,10 @@ class Decoder(DecoderHandle):
         vocab: int | None = None,
         mask: Array | None = None,
         history: Integers | Sequence[Integers] | None = None,
+        out: Array | None = None,
     ) -> None:
-        """Overwrites each row with ln q, which is -inf where q is 0."""
-        run(self, logits, vocab=vocab, mask=mask, history=history, overwrite="log_prob")
+        """Overwrites each row, or that of `out` if it is given, with ln q: -inf where q is 0."""
+        run(self, logits, vocab=vocab, mask=mask, history=history, overwrite="log_prob", out=out)
 
     @overload
     def sample(

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import Any
+
+from ._calls import call
+from ._native import CData, growable, lib
+from ._results import BACKEND_NAMES
 
 
 @dataclass(frozen=True)
@@ -33,30 +36,18 @@ class Needs:
     """The config's. 0 is all cores."""
 
 
-def read_needs(config: dict[str, Any], vocab: int) -> Needs:
-    penalties = [config[f"{kind}_penalty"] for kind in ("repetition", "frequency", "presence")]
-    window = config["penalty_window"] if penalties != [1, 0, 0] else 0
-    history = sys.maxsize if window < 0 else int(window)
-    rules, greedy = config["support"], config["temperature"] == 0
-    best = min(vocab, rules[0]["value"]) if rules and rules[0]["type"] == "topm" else vocab
-    tokens, work = vocab, len(config["logit_bias"]) + min(history, vocab)
-    for rule in rules:
-        work += tokens
-        if rule["type"] == "topm":
-            tokens = max(64, min(tokens, int(rule["value"])))
-    passes = 50 if config["solver"] == "exact" else 1
-    if config["solver"] == "mirror_ascent":
-        passes = config["optimizer"]["steps"]
-    choice = config["chooser"]["type"] == "argmax"
+def read_needs(decoder: CData, vocab: int) -> Needs:
+    needs = growable("csx_needs")
+    call(lib.csx_decoder_needs, decoder, vocab, needs)
     return Needs(
-        history,
-        1 if greedy and not rules else best,
-        best,
-        work + tokens * passes,
-        not (greedy or choice),
-        choice,
-        False,
-        False,
-        config["backend"],
-        config["threads"],
+        history=min(needs.history, sys.maxsize),
+        best_tokens=needs.best_tokens,
+        best_tokens_for_metrics=needs.best_tokens_for_metrics,
+        work=needs.work,
+        seed=bool(needs.flags & lib.CSX_NEEDS_SEED),
+        choice=bool(needs.flags & lib.CSX_NEEDS_CHOICE),
+        sampler=bool(needs.flags & lib.CSX_NEEDS_SAMPLER),
+        prompt_length=bool(needs.flags & lib.CSX_NEEDS_PROMPT_LENGTH),
+        backend=BACKEND_NAMES[needs.backend],
+        threads=needs.threads,
     )

@@ -29,6 +29,7 @@ _SOLVERS = {
     lib.CSX_SOLVER_EXACT: "exact",
 }
 BACKENDS = {"auto": lib.CSX_BACKEND_AUTO, "cpu": lib.CSX_BACKEND_CPU, "gpu": lib.CSX_BACKEND_GPU}
+BACKEND_NAMES = {code: name for name, code in BACKENDS.items()}
 
 
 def _record_type(struct: str) -> np.dtype[np.void]:
@@ -113,5 +114,4 @@ class Results:
     @property
     def backend(self) -> list[str | None]:
         """Either "cpu" or "gpu"."""
-        names = {code: name for name, code in BACKENDS.items()}
-        return [names.get(code) for code in self._records["backend"]]
+        return [BACKEND_NAMES.get(code) for code in self._records["backend"]]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,26 +13,16 @@ from numpy.typing import NDArray
 
 from ._batch import run
 from ._decoder import Decoder
-from ._errors import RowError, Status
-from ._native import ffi, lib
+from ._errors import RowError
 from ._results import METRICS
 
-_SMALL_SUPPORT = 1024
 NO_TOKENS: NDArray[np.int32] = np.empty(0, np.int32)
 
 
-class Plan:
-    """A decoder, and what a host must know about it."""
-
-    def __init__(self, decoder: Decoder) -> None:
-        self.decoder = decoder
-        self.config = config = decoder.config
-        self.takes_mode: bool = config["chooser"]["type"] == "argmax"
-        self.biased = np.array([int(token) for token in config["logit_bias"]], np.int32)
-        penalties = [config[f"{kind}_penalty"] for kind in ("repetition", "frequency", "presence")]
-        window = config["penalty_window"] if penalties != [1, 0, 0] else 0
-        # How many of the latest tokens the penalties see.
-        self.window: int = sys.maxsize if window < 0 else int(window)
+def __getattr__(name: str) -> type:
+    if name == "Plan":  # Release 1.0's pickles of a processor hold their decoder in one.
+        return SimpleNamespace
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 @dataclass(frozen=True)
@@ -47,13 +37,15 @@ class Row:
 
 @dataclass
 class Solver:
-    """Overwrites rows of `logits` with ln q. A row that fails stays as it was."""
+    """Overwrites rows of `logits`, or of `out`, with ln q. A row that fails stays as it was."""
 
     logits: torch.Tensor
     vocab: int
     wants_metrics: bool = False
     backend: Literal["cpu"] | None = None
     threads: int | None = None
+    out: torch.Tensor | None = field(default=None, kw_only=True)
+    """A tensor like `logits`, which are then only read."""
     candidates: NDArray[Any] | None = field(default=None, kw_only=True)
     """The token id of each logit, if the rows are lists of candidates, which are on the host."""
 
@@ -75,6 +67,10 @@ class Solver:
         self._solve_candidates(narrow)
         self._solve_whole(whole)
 
+    @property
+    def _destination(self) -> torch.Tensor:
+        return self.logits if self.out is None else self.out
+
     def _reach(self, row: Row) -> int:
         """Each token with a bias or a penalty may fall, and let one more in."""
         needs = row.decoder.needs(self.vocab)
@@ -91,10 +87,15 @@ class Solver:
         ids = None if self.candidates is None else self.candidates[selection]
         block = self.logits[selection]
         is_here = ids is not None or is_on_host(block)
+        if is_here and isinstance(selection, slice):
+            self._run(rows, block, self._destination[selection], ids)
+            return
         block = block if is_here else to_host(block)
-        self._run(rows, block, ids)
-        if not (is_here and isinstance(selection, slice)):
-            self.logits[selection] = block.to(self.logits.device)
+        solved = self._run(rows, block, block, ids)
+        if not solved.all():
+            selection = [row.index for row, ok in zip(rows, solved, strict=True) if ok]
+            block = block[torch.from_numpy(solved)]
+        self._destination[selection] = block.to(self.logits.device)
 
     def _solve_candidates(self, rows: Sequence[Row]) -> None:
         if not rows:
@@ -113,15 +114,15 @@ class Solver:
         if extra.size:
             _turn_repeats_into_padding(ids, self.vocab)
 
-        solved = self._run(rows, values, ids)
+        solved = self._run(rows, values, values, ids)
         indices = np.array([row.index for row in rows])
-        self.logits.index_fill_(0, torch.from_numpy(indices[solved]).to(device), -torch.inf)
+        self._destination.index_fill_(0, torch.from_numpy(indices[solved]).to(device), -torch.inf)
         at, slots = np.nonzero((values > -torch.inf).numpy() & solved[:, np.newaxis])
         places = torch.from_numpy(np.stack([indices[at], ids[at, slots]])).to(device)
-        self.logits[places[0], places[1]] = values[at, slots].to(device)
+        self._destination[places[0], places[1]] = values[at, slots].to(device)
 
     def _run(
-        self, rows: Sequence[Row], values: torch.Tensor, ids: NDArray[Any] | None = None
+        self, rows: Sequence[Row], values: torch.Tensor, out: torch.Tensor, ids: NDArray[Any] | None
     ) -> NDArray[np.bool_]:
         """Solves a block on the host, and says which of its rows succeeded."""
         decides = any(map(self._is_decided, rows))
@@ -134,7 +135,7 @@ class Solver:
                 history=[r.history for r in rows] if any(len(r.history) for r in rows) else None,
                 seed=[row.seed or 0 for row in rows] if decides else None,
                 step=[row.step for row in rows] if decides else None,
-                overwrite="log_prob",
+                out=out,
                 token=decides,
                 metrics=self.wants_metrics,
                 backend=self.backend,
@@ -149,33 +150,12 @@ class Solver:
         for at in np.flatnonzero(solved).tolist() if decides else ():
             if self._is_decided(rows[at]):
                 token = results.token[at]
-                values[at] = -torch.inf
-                values[at, token if ids is None else (ids[at] == token).argmax()] = 0
+                out[at] = -torch.inf
+                out[at, token if ids is None else (ids[at] == token).argmax()] = 0
         if self.wants_metrics:
             table = np.stack([results.metrics[name] for name in METRICS], axis=1).tolist()
             self.metrics.update((r.index, m) for r, m, ok in zip(rows, table, solved) if ok)
         return solved
-
-
-def solve_while_copying(plan: Plan, logits: torch.Tensor, vocab: int) -> torch.Tensor | None:
-    """ln q in a new tensor, or None if a row fails or the batch needs a `Solver`.
-
-    On a small support the time goes in moving memory, so each row is solved while its copy is still
-    in the core's cache.
-    """
-    is_light = plan.decoder.needs(max(vocab, 1)).best_tokens <= _SMALL_SUPPORT
-    is_plain = not plan.window and not plan.takes_mode and plan.config["backend"] != "gpu"
-    if not is_light or not is_plain or vocab < 1:
-        return None
-    if not is_on_host(logits) or logits.dtype != torch.float32:
-        return None
-    log_q = torch.empty(logits.shape, dtype=logits.dtype, device=logits.device)
-    for given, row in zip(logits.detach().numpy(), log_q.numpy(), strict=True):
-        row[:vocab], row[vocab:] = given[:vocab], -np.inf
-        start = ffi.from_buffer("float[]", row)
-        if lib.csx_solve(plan.decoder._handle, start, 1, vocab, ffi.NULL, ffi.NULL) != Status.OK:
-            return None
-    return log_q
 
 
 def real_tokens(ids: NDArray[Any], vocab: int) -> NDArray[Any]:

@@ -149,3 +149,40 @@ def test_a_scalar_of_any_library_is_a_number(recorded, scalar):
     search = csx.BeamSearch(scalar(1), scalar(5), end_tokens=scalar(1))
     search.step(np.array([0, 9], np.float32))
     assert search.finished[0].tokens == [1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("form", [None, "prob"])
+def test_out_gets_what_the_logits_would(recorded, dtype, form):
+    logits = torch.from_numpy(recorded).to(dtype).requires_grad_()
+    expected, owner = logits.detach().clone(), torch.full((8, 49160), 7, dtype=dtype)
+    csx.run(DECODER, expected, vocab=49000, overwrite=form or "log_prob")
+    csx.run(DECODER, logits, vocab=49000, overwrite=form, out=owner[:, :49152])
+    assert torch.equal(owner[:, :49152], expected)
+    assert (owner[:, 49152:] == 7).all()
+    assert torch.equal(logits, torch.from_numpy(recorded).to(dtype))
+
+
+def test_a_bad_row_leaves_its_out_untouched():
+    out = np.full((2, 2), 7, np.float32)
+    with pytest.raises(csx.RowError):
+        DECODER.solve(np.array([[0, np.nan], [0, 1]], np.float32), out=out)
+    np.testing.assert_allclose(out, [[7, 7], LOG_Q], atol=1e-4)
+
+
+def test_out_is_the_logits_or_apart_from_them_and_like_them():
+    owner = np.array([0, 1, 2], np.float32)
+    for out in (np.zeros(3, np.float32), np.zeros((1, 2), np.float32), np.zeros(2, np.float16)):
+        with pytest.raises(ValueError, match="shape and type"):
+            DECODER.solve(owner[:2], out=out)
+    with pytest.raises(ValueError, match="overlap"):
+        DECODER.solve(owner[:2], out=owner[1:])
+    DECODER.solve(owner[:2], out=owner[:2])
+    np.testing.assert_allclose(owner, [*LOG_Q, 2], atol=1e-4)
+
+
+def test_backward_refuses_an_out_that_was_overwritten():
+    y = torch.zeros(4, requires_grad=True).exp()
+    DECODER.solve(torch.zeros(4), out=y.detach())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()

@@ -25,6 +25,22 @@ def test_numpy_numbers_and_infinities_are_written_for_the_library():
     assert decoder.sample(np.array([1, 2, 0], np.float32), seed=0) == 0
 
 
+def test_needs_tell_a_host_what_to_supply():
+    config = {"top_k": 40, "presence_penalty": 1, "logit_bias": {9: 1, 2: "-inf"}, "threads": 3}
+    decoder = csx.Decoder({**config, "backend": "cpu"})
+    needs = decoder.needs(1000)
+    assert (needs.history, needs.best_tokens, needs.backend, needs.threads) == (64, 40, "cpu", 3)
+    assert (needs.seed, needs.choice, needs.sampler, needs.prompt_length) == (1, 0, 0, 0)
+    assert decoder.needs(30).best_tokens == 30
+    assert decoder.needs(30).work < needs.work
+    assert decoder.named_tokens.tolist() == [2, 9]
+
+    greedy = csx.Decoder("greedy").needs(1000)
+    assert (greedy.history, greedy.best_tokens, greedy.best_tokens_for_metrics) == (0, 1, 1000)
+    mode = csx.Decoder({**config, "penalty_window": -1, "chooser": "argmax"}).needs(1000)
+    assert (mode.history, mode.seed, mode.choice) == (sys.maxsize, False, True)
+
+
 def test_a_bad_config_names_its_file(tmp_path):
     path = tmp_path / "bad.yaml"
     path.write_text("temprature: 1")

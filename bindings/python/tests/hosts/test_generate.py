@@ -170,3 +170,11 @@ def test_the_manual_lists_exactly_the_settings_that_still_apply(toy, repository)
             "num_beams",
             "watermarking_config",
         } == expected
+
+
+def test_a_processor_that_release_1_0_pickled(recorded, from_release_1_0):
+    processor = from_release_1_0("processor")
+    assert processor.metrics["entropy"][0] == pytest.approx([9.080819, 8.315324])
+    log_q = processor(torch.tensor([[0, 260], [5, 6]]), torch.from_numpy(recorded[:2]))
+    assert log_q.argmax(1).tolist() == [7021, 5101]
+    assert processor.metrics["entropy"].shape == (1, 2)

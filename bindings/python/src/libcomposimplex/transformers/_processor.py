@@ -16,7 +16,7 @@ from .._decoder import Decoder, as_decoder
 from .._errors import RowError, Status
 from .._results import METRICS
 from .._sampler import Sampler
-from .._tensors import NO_TOKENS, Plan, Row, Solver, real_tokens, solve_while_copying
+from .._tensors import NO_TOKENS, Row, Solver, real_tokens
 from ._call import Call, OwnLoop, running_call
 
 
@@ -103,12 +103,9 @@ class DecoderProcessor(LogitsProcessor):
             histories = _histories(input_ids, padding, needs.history, vocab)
 
         # `generate` keeps the tensor that it passes in, and returns it as the raw logits.
-        if self._seeds is None and not self._wants_metrics:
-            log_q = solve_while_copying(Plan(self._decoder), scores, vocab)
-            if log_q is not None:
-                return log_q
-        log_q = scores.detach().clone(memory_format=torch.contiguous_format)
-        solver = Solver(log_q, vocab, self._wants_metrics)
+        logits = scores.detach().contiguous()
+        log_q = torch.empty_like(logits)
+        solver = Solver(logits, vocab, self._wants_metrics, out=log_q)
         solver.solve([Row(i, self._decoder, histories[i], seeds[i], step) for i in range(count)])
         if solver.failures:
             raise solver.failures[0][1]
