@@ -1,11 +1,11 @@
-"""Views of NumPy arrays and torch tensors. torch is never imported here."""
+"""Checks arguments, and views NumPy arrays and torch tensors. torch is never imported here."""
 
 from __future__ import annotations
 
 import operator
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Array: TypeAlias = "NDArray[Any] | torch.Tensor"
 Integers: TypeAlias = "Sequence[int] | Array"
 
+_T = TypeVar("_T")
 _DTYPES = {np.dtype(np.float32): lib.CSX_F32, np.dtype(np.float16): lib.CSX_F16}
 
 
@@ -117,3 +118,15 @@ def token_list(values: object, name: str) -> NDArray[np.int32]:
     if tokens.ndim != 1:
         raise ValueError(f"{name} must be a list of token ids, but has the shape {tokens.shape}")
     return tokens
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= operator.index(seed) < 2**64:
+        raise ValueError(f"a seed must be from 0 to 2^64 - 1, but is {seed}")
+    return int(seed)
+
+
+def choice(choices: dict[str, _T], name: str, argument: str) -> _T:
+    if name not in choices:
+        raise ValueError(f"{argument} must be one of {', '.join(choices)}, but is {name!r}")
+    return choices[name]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
-from ._arrays import Array, Integers, as_numpy, mark_overwritten, pointer, token_list
+from ._arrays import Array, Integers, as_numpy, choice, mark_overwritten, pointer, token_list
 from ._errors import Error, RowError
 from ._handles import DecoderHandle, SamplerHandle
 from ._input import Input, one_for_each_row
@@ -18,7 +18,6 @@ from ._results import BACKENDS, Results
 
 _FORMS = {"log_prob": lib.CSX_FORM_LOG_PROB, "prob": lib.CSX_FORM_PROB}
 _RANKINGS = {"decoder": lib.CSX_RANK_BY_DECODER, "raw_model": lib.CSX_RANK_BY_RAW_MODEL}
-_T = TypeVar("_T")
 
 
 def run(
@@ -35,6 +34,8 @@ def run(
     overwrite: Literal["log_prob", "prob"] | None = None,
     out: Array | None = None,
     token: bool = False,
+    advance: bool = False,
+    given: int | Integers | None = None,
     raw_log_prob: bool = False,
     metrics: bool = False,
     gap: bool = False,
@@ -61,6 +62,8 @@ def run(
         overwrite: Replaces the logits, or `out` if it is given, with ln q or q.
         out: An array like the logits, which gets ln q unless `overwrite` says q.
         token: Chooses a token, and gives its `log_prob`.
+        advance: As `token`, and each sampler accepts its token, unless its row fails.
+        given: As `token`, with this token for each row in place of a draw; -1 draws.
         raw_log_prob: Gives that token's log-probability under the raw model too.
         metrics: Computes the metrics.
         gap: Bounds the distance from the optimum.
@@ -82,12 +85,12 @@ def run(
         candidate_counts=candidate_counts,
         out=out,
     )
-    settings = _Settings(decoders, batch.rows)
-    settings.set_draws(seed, step)
+    settings = _Settings(decoders, batch.rows, advance)
+    settings.set_draws(seed, step, given)
     if history is not None:
         settings.set_histories([history] if logits.ndim == 1 else history)
     if backend is not None:
-        settings.struct.backend = _choice(BACKENDS, backend, "backend")
+        settings.struct.backend = choice(BACKENDS, backend, "backend")
     if threads is not None:
         if threads < 0:
             raise ValueError(f"threads must be 0 or more, but is {threads}")
@@ -95,15 +98,15 @@ def run(
 
     results = Results(batch.rows, sparse, alternatives)
     output = _output_into(results)
-    output.rank_by = _choice(_RANKINGS, rank_by, "rank_by")
+    output.rank_by = choice(_RANKINGS, rank_by, "rank_by")
     output.wanted = (
-        (lib.CSX_WANT_TOKEN if token else 0)
+        (lib.CSX_WANT_TOKEN if token or advance or given is not None else 0)
         | (lib.CSX_WANT_RAW_LOG_PROB if raw_log_prob else 0)
         | (lib.CSX_WANT_METRICS if metrics else 0)
         | (lib.CSX_WANT_GAP if gap else 0)
     )
     if overwrite is not None:
-        output.overwrite_with = _choice(_FORMS, overwrite, "overwrite")
+        output.overwrite_with = choice(_FORMS, overwrite, "overwrite")
     batch.set_destination(output)
     if batch.rows == 0:
         return results
@@ -114,18 +117,14 @@ def run(
     try:
         with ExitStack() as held:
             settings.hold_samplers(held)
+            if advance:
+                held.callback(settings.note_accepted, results)
             call_with(callbacks, lib.csx_batch_run, batch.struct, settings.struct, output)
     except Error as error:
         if not results.status.any():
             raise
         raise RowError(str(error), error.status, results) from error.__cause__
     return results
-
-
-def _choice(choices: dict[str, _T], name: str, argument: str) -> _T:
-    if name not in choices:
-        raise ValueError(f"{argument} must be one of {', '.join(choices)}, but is {name!r}")
-    return choices[name]
 
 
 def _output_into(results: Results) -> CData:
@@ -144,18 +143,21 @@ def _output_into(results: Results) -> CData:
 class _Settings:
     """A `csx_settings`, and everything that it points to."""
 
-    def __init__(self, decoders: Any, rows: int) -> None:
+    def __init__(self, decoders: Any, rows: int, advance: bool) -> None:
         self.struct = growable("csx_settings")
         self._rows = rows
         is_list = isinstance(decoders, Sequence)
         self.owners = list(decoders) if is_list else [decoders]
         self.samplers: list[SamplerHandle] = []
         if all(isinstance(owner, DecoderHandle) for owner in self.owners):
+            if advance and self.owners:
+                raise TypeError("`advance` needs a list of Samplers, not Decoders")
             handles = [decoder._handle for decoder in self.owners] * (1 if is_list else rows)
             self._table = self.struct.decoders = ffi.new("csx_decoder *[]", handles)
         elif is_list and all(isinstance(owner, SamplerHandle) for owner in self.owners):
             self.samplers = self.owners
-            self._table = self.struct.samplers = ffi.new("csx_sampler *[]", len(self.samplers))
+            self._table = ffi.new("csx_sampler *[]", len(self.samplers))
+            setattr(self.struct, "advancing_samplers" if advance else "samplers", self._table)
         else:
             raise TypeError("decoders must be a Decoder, a list of them, or a list of Samplers")
         if len(self._table) != rows:
@@ -168,7 +170,15 @@ class _Settings:
         for row, sampler in enumerate(self.samplers):
             self._table[row] = sampler._handle
 
-    def set_draws(self, seed: object, step: object) -> None:
+    def note_accepted(self, results: Results) -> None:
+        for sampler, token in zip(self.samplers, results.token.tolist(), strict=True):
+            if token >= 0:
+                sampler._tokens.append(token)
+
+    def set_draws(self, seed: object, step: object, given: object) -> None:
+        if given is not None:
+            self._given = one_for_each_row(given, np.int32, self._rows, "given")
+            self.struct.given_tokens = pointer("int32_t *", self._given)
         if seed is not None:
             self._seeds = one_for_each_row(seed, np.uint64, self._rows, "seed")
             self.struct.seeds = pointer("uint64_t *", self._seeds)

@@ -9,7 +9,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, Integers, pointer, token_list
+from ._arrays import Array, Integers, checked_seed, pointer, token_list
 from ._calls import call, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
@@ -24,7 +24,7 @@ class FinishedSequence:
     """The generated tokens, with the end token if one finished the sequence."""
     log_prob: float
     score: float
-    """`log_prob` divided by the length to the power `length_penalty`."""
+    """`log_prob` divided by the length to the power `length_penalty`; with a seed, perturbed."""
 
 
 class BeamSearch:
@@ -37,6 +37,8 @@ class BeamSearch:
         length_penalty: A score is the log-probability over the length to this power.
         decoder: Scores by its q, in place of the raw model.
         prompt: What the decoder's penalties see before the generated tokens.
+        seed: Makes the search stochastic. The finished sequences are then distinct samples without
+            replacement, in the order sampled.
     """
 
     def __init__(
@@ -44,10 +46,11 @@ class BeamSearch:
         width: int,
         max_length: int,
         *,
-        end_tokens: Integers = (),
+        end_tokens: int | Integers = (),
         length_penalty: float = 0.0,
         decoder: Decoder | Config | None = None,
         prompt: Integers = (),
+        seed: int | None = None,
     ) -> None:
         if width < 1 or max_length < 1:
             raise ValueError(f"width and max_length must be 1 or more, not {width}, {max_length}")
@@ -57,6 +60,10 @@ class BeamSearch:
         options.length_penalty = length_penalty
         options.end_tokens, options.end_token_count = pointer("int32_t *", ends), len(ends)
         options.prompt, options.prompt_length = pointer("int32_t *", context), len(context)
+        if seed is not None:
+            # Named, since the struct does not keep it alive.
+            seed_cell = ffi.new("uint64_t *", checked_seed(seed))
+            options.seed = seed_cell
         self._decoder = None if decoder is None else as_decoder(decoder)
         if self._decoder is not None:
             options.decoder = self._decoder._handle

@@ -18,5 +18,6 @@ class SamplerHandle:
 
     _handle: CData
     _callbacks: list[Callback]
+    _tokens: list[int]
     # The library reads and changes a sampler with the GIL released. It guards `_handle` too.
     _lock: threading.Lock

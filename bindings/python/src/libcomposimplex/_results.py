@@ -50,6 +50,7 @@ class Results:
 
     def __init__(self, rows: int, sparse: int, alternatives: int) -> None:
         self._records = np.zeros(rows, _RESULT)
+        self._records["token"] = -1
         self._sparse = np.empty((rows, sparse), _TOKEN_PROB)
         self._alternatives = np.empty((rows, alternatives), _ALTERNATIVE)
 

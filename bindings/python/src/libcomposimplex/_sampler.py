@@ -2,39 +2,76 @@
 
 from __future__ import annotations
 
-import operator
 import secrets
 import threading
-from typing import Any
+from typing import Any, Literal, Self
 
-from ._arrays import Array, Integers, token_list
+from ._arrays import Array, Integers, checked_seed, choice, pointer, token_list
 from ._batch import run
-from ._calls import call, new_handle
+from ._calls import call, fetch, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
 from ._handles import SamplerHandle
-from ._native import lib
+from ._native import ffi, lib
+
+_ROLES = {"prompt": lib.CSX_ROLE_PROMPT, "output": lib.CSX_ROLE_OUTPUT}
 
 
 class Sampler(SamplerHandle):
     """One sequence: a decoder, a seed, and the accepted tokens, whose number is the step.
 
-    Without a seed it takes a random one. `copy.copy` gives an independent branch.
+    Without a seed it takes a random one. A copy or a pickle is an independent branch, with the
+    state of spread draws, Mirostat and adaptive-p.
     """
 
     def __init__(self, decoder: Decoder | Config, seed: int | None = None) -> None:
         self._decoder = as_decoder(decoder)
         self._callbacks = self._decoder._callbacks
-        self._seed = secrets.randbits(64) if seed is None else _checked_seed(seed)
-        self._tokens: list[int] = []
+        self._seed = secrets.randbits(64) if seed is None else checked_seed(seed)
+        self._tokens = []
         self._handle = new_handle("sampler", lib.csx_sampler_new, self._decoder._handle, self._seed)
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._decoder, self._seed), self._tokens
+    @classmethod
+    def spread(cls, decoder: Decoder | Config, seed: int, index: int, count: int) -> Self:
+        """Member `index` of `count` that share a seed and a prompt, and so repeat each other less.
 
-    def __setstate__(self, tokens: list[int]) -> None:
-        self.accept(tokens)
+        Each member alone still follows q. They need not be in one process.
+        """
+        if not 0 <= index < count:
+            raise ValueError(f"a group of {count} has no member {index}")
+        member = cls(decoder, checked_seed(seed))
+        member._handle = new_handle(
+            "sampler",
+            lib.csx_sampler_new_spread,
+            member._decoder._handle,
+            member._seed,
+            index,
+            count,
+        )
+        return member
+
+    @classmethod
+    def group(cls, decoder: Decoder | Config, count: int, seed: int | None = None) -> list[Self]:
+        """All `count` members of a spread group."""
+        if count < 1:
+            raise ValueError(f"a group needs at least one member, not {count}")
+        decoder, seed = as_decoder(decoder), secrets.randbits(64) if seed is None else seed
+        return [cls.spread(decoder, seed, index, count) for index in range(count)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._lock:
+            saved = bytes(ffi.buffer(fetch("uint8_t", lib.csx_sampler_save, self._handle)))
+            return type(self), (self._decoder, self._seed), {"tokens": self.tokens, "saved": saved}
+
+    def __setstate__(self, state: dict[str, Any] | list[int]) -> None:
+        if isinstance(state, list):  # From release 1.0, where the tokens were all the state.
+            self.accept(state)
+            return
+        saved, self._tokens = state["saved"], state["tokens"]
+        self._handle = new_handle(
+            "sampler", lib.csx_sampler_load, self._decoder._handle, saved, len(saved)
+        )
 
     @property
     def seed(self) -> int:
@@ -43,7 +80,7 @@ class Sampler(SamplerHandle):
     @seed.setter
     def seed(self, seed: int) -> None:
         with self._lock:
-            self._seed = _checked_seed(seed)
+            self._seed = checked_seed(seed)
             lib.csx_sampler_set_seed(self._handle, self._seed)
 
     @property
@@ -55,8 +92,15 @@ class Sampler(SamplerHandle):
         """Chooses the next token from one row, without accepting it."""
         return int(run([self], logits, vocab=vocab, mask=mask, token=True).token[0])
 
+    def next(self, logits: Array, *, vocab: int | None = None, mask: Array | None = None) -> int:
+        """Chooses the next token from one row, and accepts it. A row that fails changes nothing."""
+        return int(run([self], logits, vocab=vocab, mask=mask, advance=True).token[0])
+
     def accept(self, tokens: int | Integers) -> None:
-        """Adds a token, or several such as a prompt: all of them, or none if one is refused."""
+        """Adds a token, or several such as a prompt: all of them, or none if one is refused.
+
+        After `sample`, a sampler with state accepts only that draw: see `extend`.
+        """
         listed = token_list(tokens, "tokens").tolist()
         with self._lock:
             handle = self._handle
@@ -67,14 +111,18 @@ class Sampler(SamplerHandle):
             self._handle = handle
             self._tokens += listed
 
+    def extend(self, tokens: int | Integers, role: Literal["prompt", "output"] = "prompt") -> None:
+        """Adds tokens that it did not draw, all or none, and leaves the state of its draws alone.
+
+        After a "prompt" the prompt ends there. An "output" is one that the host forced.
+        """
+        ids, code = token_list(tokens, "tokens"), choice(_ROLES, role, "role")
+        with self._lock:
+            call(lib.csx_sampler_extend, self._handle, pointer("int32_t *", ids), len(ids), code)
+            self._tokens += ids.tolist()
+
     def reset(self) -> None:
-        """Forgets the accepted tokens. The seed stays."""
+        """Forgets the accepted tokens, and restarts any state. The seed stays."""
         with self._lock:
             lib.csx_sampler_reset(self._handle)
             self._tokens.clear()
-
-
-def _checked_seed(seed: int) -> int:
-    if not 0 <= operator.index(seed) < 2**64:
-        raise ValueError(f"a seed must be from 0 to 2^64 - 1, but is {seed}")
-    return int(seed)

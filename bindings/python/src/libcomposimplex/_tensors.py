@@ -15,6 +15,7 @@ from ._batch import run
 from ._decoder import Decoder
 from ._errors import RowError
 from ._results import METRICS
+from ._sampler import Sampler
 
 NO_TOKENS: NDArray[np.int32] = np.empty(0, np.int32)
 
@@ -33,6 +34,8 @@ class Row:
     seed: int | None = None
     """With a seed the library draws, and the row is left with that one token."""
     step: int = 0
+    sampler: Sampler | None = field(default=None, kw_only=True)
+    """One made from `decoder`. It draws, with its own history, seed and step."""
 
 
 @dataclass
@@ -48,14 +51,22 @@ class Solver:
     """A tensor like `logits`, which are then only read."""
     candidates: NDArray[Any] | None = field(default=None, kw_only=True)
     """The token id of each logit, if the rows are lists of candidates, which are on the host."""
+    advance: bool = field(default=False, kw_only=True)
+    """Whether each sampler accepts its token."""
 
     failures: list[tuple[list[int], RowError]] = field(default_factory=list, init=False)
     """Each error, with the indices of the rows that it is about."""
     metrics: dict[int, list[float]] = field(default_factory=dict, init=False)
     """By row index, in the order of `METRICS`."""
+    tokens: dict[int, int] = field(default_factory=dict, init=False)
+    """By row index, where the library chose."""
 
     def solve(self, rows: Sequence[Row]) -> None:
         """The rows are in ascending order."""
+        self._solve_alike([row for row in rows if row.sampler is None])
+        self._solve_alike([row for row in rows if row.sampler is not None])
+
+    def _solve_alike(self, rows: Sequence[Row]) -> None:
         if self.candidates is not None or is_on_host(self.logits):
             self._solve_whole(rows)
             return
@@ -74,11 +85,18 @@ class Solver:
     def _reach(self, row: Row) -> int:
         """Each token with a bias or a penalty may fall, and let one more in."""
         needs = row.decoder.needs(self.vocab)
-        edits = len(row.decoder.named_tokens) + min(len(row.history), self.vocab)
+        edits = len(row.decoder.named_tokens) + min(len(self._history(row)), self.vocab)
         return edits + (needs.best_tokens_for_metrics if self.wants_metrics else needs.best_tokens)
 
+    def _history(self, row: Row) -> NDArray[Any]:
+        window = row.decoder.needs(self.vocab).history
+        if row.sampler is None or not window:
+            return row.history
+        return np.array(row.sampler._tokens[-window:], np.int32)
+
     def _is_decided(self, row: Row) -> bool:
-        return row.seed is not None or row.decoder.needs(self.vocab).choice
+        draws = row.seed is not None or row.sampler is not None
+        return draws or row.decoder.needs(self.vocab).choice
 
     def _solve_whole(self, rows: Sequence[Row]) -> None:
         if not rows:
@@ -104,7 +122,7 @@ class Solver:
         block = self.logits[_selection(rows), : self.vocab]
         best = best_tokens(block, max(self._reach(row) for row in rows))
         # Tokens with a bias or a penalty may rise from anywhere, so they all come too.
-        edited = [np.union1d(row.decoder.named_tokens, row.history) for row in rows]
+        edited = [np.union1d(row.decoder.named_tokens, self._history(row)) for row in rows]
         extra = np.zeros((len(rows), max(map(len, edited))), np.int64)
         for slots, tokens in zip(extra, edited, strict=True):
             # An id outside the vocabulary must not reach `gather`. The library will report it.
@@ -125,18 +143,15 @@ class Solver:
         self, rows: Sequence[Row], values: torch.Tensor, out: torch.Tensor, ids: NDArray[Any] | None
     ) -> NDArray[np.bool_]:
         """Solves a block on the host, and says which of its rows succeeded."""
-        decides = any(map(self._is_decided, rows))
+        decided = list(map(self._is_decided, rows))
         try:
             results = run(
-                [row.decoder for row in rows],
-                values,
+                **self._settings(rows, any(decided)),
+                logits=values,
                 vocab=self.vocab,
                 candidates=ids,
-                history=[r.history for r in rows] if any(len(r.history) for r in rows) else None,
-                seed=[row.seed or 0 for row in rows] if decides else None,
-                step=[row.step for row in rows] if decides else None,
-                out=out,
-                token=decides,
+                out=None if all(decided) else out,
+                token=any(decided),
                 metrics=self.wants_metrics,
                 backend=self.backend,
                 threads=self.threads,
@@ -147,15 +162,26 @@ class Solver:
             self.failures.append(([rows[at].index for at in failed], error))
 
         solved: NDArray[np.bool_] = results.status == 0
-        for at in np.flatnonzero(solved).tolist() if decides else ():
-            if self._is_decided(rows[at]):
-                token = results.token[at]
-                out[at] = -torch.inf
-                out[at, token if ids is None else (ids[at] == token).argmax()] = 0
+        for at in np.flatnonzero(solved & decided).tolist():
+            token = self.tokens[rows[at].index] = int(results.token[at])
+            out[at] = -torch.inf
+            out[at, token if ids is None else (ids[at] == token).argmax()] = 0
         if self.wants_metrics:
             table = np.stack([results.metrics[name] for name in METRICS], axis=1).tolist()
             self.metrics.update((r.index, m) for r, m, ok in zip(rows, table, solved) if ok)
         return solved
+
+    def _settings(self, rows: Sequence[Row], decides: bool) -> dict[str, Any]:
+        """The arguments of `run` that say how each row is decoded."""
+        if rows[0].sampler is not None:
+            return {"decoders": [row.sampler for row in rows], "advance": self.advance}
+        settings: dict[str, Any] = {"decoders": [row.decoder for row in rows]}
+        if any(len(row.history) for row in rows):
+            settings["history"] = [row.history for row in rows]
+        if decides:
+            settings["seed"] = [row.seed or 0 for row in rows]
+            settings["step"] = [row.step for row in rows]
+        return settings
 
 
 def real_tokens(ids: NDArray[Any], vocab: int) -> NDArray[Any]:

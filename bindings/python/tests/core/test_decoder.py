@@ -1,8 +1,6 @@
-"""Configs, samplers, pickling, processes and threads."""
+"""Configs, needs, processes and threads."""
 
-import copy
 import multiprocessing
-import pickle
 import sys
 import threading
 
@@ -46,36 +44,6 @@ def test_a_bad_config_names_its_file(tmp_path):
     path.write_text("temprature: 1")
     with pytest.raises(csx.ConfigError, match=r"bad\.yaml.*temperature"):
         csx.Decoder(path)
-
-
-@pytest.mark.parametrize("duplicate", [copy.copy, lambda s: pickle.loads(pickle.dumps(s))])
-def test_a_copied_sampler_goes_its_own_way(recorded, duplicate):
-    def draws(sampler):
-        for _ in range(8):
-            sampler.accept(sampler.sample(recorded[0]))
-        return sampler.tokens
-
-    original = csx.Sampler({"temperature": 2, "frequency_penalty": 1})
-    original.accept([5, 6])
-    branch = duplicate(original)
-    first = draws(original)
-    assert branch.tokens == [5, 6]
-    assert draws(branch) == first
-
-
-def test_a_sampler_accepts_all_of_the_tokens_or_none(recorded):
-    config = {"temperature": 3, "presence_penalty": 9}
-    sampler, untouched = csx.Sampler(config, 5), csx.Sampler(config, 5)
-    with pytest.raises(csx.Error, match="accepted token"):
-        sampler.accept([1, 2, -100])
-    assert sampler.tokens == []
-    assert list(map(sampler.sample, recorded)) == list(map(untouched.sample, recorded))
-
-
-@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
-def test_a_beam_search_is_never_shared_by_a_copy(duplicate):
-    with pytest.raises(TypeError, match="cannot be copied"):
-        duplicate(csx.BeamSearch(2, 3))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -85,3 +85,31 @@ def test_special_logits(recorded, as_if_on_a_device):
     assert [rows for rows, _ in narrow.failures] == [[0, 1, 5]]
     assert torch.equal(narrow.logits.view(torch.int32), whole.logits.view(torch.int32))
     assert torch.equal(narrow.logits[5], logits[5])
+
+
+@pytest.mark.parametrize("on_a_device", [False, True])
+def test_samplers_and_decoders_share_a_batch_and_a_destination(
+    recorded, as_if_on_a_device, on_a_device
+):
+    logits = torch.from_numpy(recorded)
+    logits[6, 5] = torch.nan
+    narrow = csx.Decoder({"top_k": 3, "temperature": 9, "presence_penalty": 20})
+    decoders = [narrow, csx.Decoder({"top_p": 0.9})] * 2 + [narrow] * 4
+    samplers = {index: csx.Sampler.spread(decoders[index], 1, index, 8) for index in (0, 3, 4, 6)}
+    expected = torch.full_like(logits, 7)
+    for index, sampler in samplers.items():
+        sampler.extend(logits[index].topk(5).indices)
+    tokens = {index: samplers[index].sample(logits[index]) for index in (0, 3, 4)}
+    for index, token in tokens.items():
+        expected[index] = -torch.inf
+        expected[index, token] = 0
+    for index in (1, 2, 5):
+        decoders[index].solve(logits[index], out=expected[index])
+
+    if on_a_device:
+        as_if_on_a_device()
+    solver = Solver(logits, 49152, out=torch.full_like(logits, 7), advance=True)
+    solver.solve([Row(i, decoders[i], sampler=samplers.get(i)) for i in range(7)])
+    assert [rows for rows, _ in solver.failures] == [[6]]
+    assert torch.equal(solver.out, expected)
+    assert solver.tokens == tokens == {i: s.tokens[5] for i, s in samplers.items() if s.tokens[5:]}

@@ -36,18 +36,22 @@ _PLAIN_SAMPLING = {
 
 
 def generate_arguments(
-    decoder: DecoderProcessor | Decoder | Config, *before: LogitsProcessor
+    decoder: DecoderProcessor | Decoder | Config, *before: LogitsProcessor, spread: bool = False
 ) -> dict[str, Any]:
     """The arguments under which `generate` samples exactly q.
 
     They switch off Transformers' own temperature, filters, penalties and watermark. Its bans and
     forced tokens still run first, and then the processors in `before`, such as a grammar's.
+    `spread` makes each prompt's `num_return_sequences` a spread group.
     """
-    processor = decoder if isinstance(decoder, DecoderProcessor) else DecoderProcessor(decoder)
+    if not isinstance(decoder, DecoderProcessor):
+        decoder = DecoderProcessor(decoder, spread=spread)
+    elif spread:
+        raise ValueError("give `spread` to the DecoderProcessor itself")
     return {
         **_PLAIN_SAMPLING,
         "watermarking_config": _NoWatermark(),
-        "logits_processor": LogitsProcessorList([*before, processor]),
+        "logits_processor": LogitsProcessorList([*before, decoder]),
     }
 
 

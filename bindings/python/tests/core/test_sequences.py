@@ -1,0 +1,140 @@
+"""Samplers, spread groups, advancing batches and beam searches."""
+
+import copy
+import itertools
+import math
+import pickle
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import libcomposimplex as csx
+
+PLAIN = csx.Decoder()
+P = [0.5, 0.25, 0.25]
+ROW = np.log(np.array(P, np.float32))
+DUPLICATES = [copy.copy, copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))]
+
+
+@pytest.mark.parametrize("duplicate", DUPLICATES)
+def test_a_copied_sampler_goes_its_own_way(recorded, duplicate):
+    def draws(sampler):
+        for _ in range(8):
+            sampler.accept(sampler.sample(recorded[0]))
+        return sampler.tokens
+
+    original = csx.Sampler({"temperature": 2, "frequency_penalty": 1})
+    original.accept([5, 6])
+    branch = duplicate(original)
+    first = draws(original)
+    assert branch.tokens == [5, 6]
+    assert draws(branch) == first
+
+
+def test_a_sampler_accepts_all_of_the_tokens_or_none(recorded):
+    config = {"temperature": 3, "presence_penalty": 9}
+    sampler, untouched = csx.Sampler(config, 5), csx.Sampler(config, 5)
+    with pytest.raises(csx.Error, match="accepted token"):
+        sampler.accept([1, 2, -100])
+    assert sampler.tokens == []
+    assert list(map(sampler.sample, recorded)) == list(map(untouched.sample, recorded))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_a_beam_search_is_never_shared_by_a_copy(duplicate):
+    with pytest.raises(TypeError, match="cannot be copied"):
+        duplicate(csx.BeamSearch(2, 3))
+
+
+@pytest.mark.parametrize("seed", [*range(10), 2**64 - 1, None])
+def test_a_group_draws_each_sequence_in_proportion(seed):
+    group = csx.Sampler.group(PLAIN, 16, seed)
+    assert sorted(member.next(ROW) for member in group[:4]) == [0, 0, 1, 2]
+    csx.run(group[4:], np.tile(ROW, (12, 1)), advance=True)
+    for member in group:
+        member.accept(member.sample(ROW))
+    pairs = itertools.product(range(3), repeat=2)
+    assert Counter(tuple(m.tokens) for m in group) == {(a, b): 16 * P[a] * P[b] for a, b in pairs}
+
+
+@pytest.mark.parametrize("duplicate", DUPLICATES)
+def test_a_copy_carries_a_members_place_and_its_latest_draw(duplicate):
+    for member in csx.Sampler.group(PLAIN, 64, seed=3):
+        member.extend([2, 2])
+        member.next(ROW)
+        drawn = member.sample(ROW)
+        branch = duplicate(member)
+        for sampler in (member, branch):
+            sampler.accept(drawn)
+            for _ in range(6):
+                sampler.next(ROW)
+        assert branch.tokens == member.tokens
+        assert len(member.tokens) == 10
+
+
+def test_a_reset_restarts_a_member():
+    member = csx.Sampler.spread(PLAIN, 5, 3, 100)
+    first = [member.next(ROW) for _ in range(9)]
+    member.reset()
+    assert [member.next(ROW) for _ in range(9)] == first == member.tokens
+
+
+def test_a_member_takes_a_token_that_it_did_not_draw_only_by_extend():
+    member = csx.Sampler.spread(PLAIN, 5, 3, 100)
+    other = (member.sample(ROW) + 1) % 3
+    with pytest.raises(csx.Error, match="extend"):
+        member.accept(other)
+    with pytest.raises(csx.Error):
+        member.extend([other, -1], "output")
+    member.extend(other, "output")
+    assert member.tokens == [other]
+
+
+def test_a_failed_row_does_not_advance():
+    samplers, twin = [csx.Sampler(PLAIN, 1), csx.Sampler(PLAIN, 1)], csx.Sampler(PLAIN, 1)
+    with pytest.raises(csx.RowError):
+        csx.run(samplers, np.stack([ROW * np.nan, ROW]), advance=True)
+    with pytest.raises(csx.Error):
+        csx.run([twin, twin], np.stack([ROW, ROW]), advance=True)
+    expected = [twin.next(ROW) for _ in range(20)]
+    assert [sampler.tokens for sampler in samplers] == [[], expected[:1]]
+    assert twin.tokens == expected == [samplers[0].next(ROW) for _ in range(20)]
+
+
+def test_given_tokens_are_scored_and_accepted():
+    rows, decoder = np.tile(ROW, (3, 1)), csx.Decoder({"top_k": 2})
+    results = csx.run(decoder, rows, given=[0, 1, 2])
+    assert np.exp(results.log_prob) == pytest.approx([2 / 3, 1 / 3, 0])
+    samplers = [csx.Sampler(decoder, 4) for _ in rows]
+    csx.run(samplers, rows, given=[1, 0, -1], advance=True)
+    assert [s.tokens for s in samplers] == [[1], [0], [decoder.sample(ROW, 4)]]
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="a group of 4 has no member -1"):
+        csx.Sampler.spread(PLAIN, 0, -1, 4)
+    with pytest.raises(ValueError, match="at least one member"):
+        csx.Sampler.group(PLAIN, 0)
+    with pytest.raises(ValueError, match="prompt, output"):
+        csx.Sampler(PLAIN).extend([1], "system")
+    with pytest.raises(TypeError, match="list of Samplers"):
+        csx.run(PLAIN, ROW, advance=True)
+
+
+def searched(search):
+    while search.live:
+        search.step(np.tile(ROW, (search.live, 1)))
+    return search.finished
+
+
+def test_a_seeded_search_samples_without_replacement():
+    searches = 2000
+    orders = Counter(
+        tuple(found.tokens[0] for found in searched(csx.BeamSearch(2, 1, seed=seed)))
+        for seed in range(searches)
+    )
+    assert sum(orders[pair] for pair in itertools.permutations(range(3), 2)) == searches
+    for (first, second), count in orders.items():
+        expected = searches * P[first] * P[second] / (1 - P[first])
+        assert abs(count - expected) < 4 * math.sqrt(expected)

@@ -1,0 +1,100 @@
+"""Spread groups and stateful decoders in `generate` draw what their samplers draw alone."""
+
+import copy
+
+import pytest
+import torch
+
+import libcomposimplex as csx
+from libcomposimplex.transformers import DecoderProcessor, generate_arguments
+
+CONFIG = {"top_k": 4, "presence_penalty": 1}
+PROMPTS = torch.tensor([[0, 0, 7, 5], [5, 6, 7, 5]])
+
+
+def generate(model, prompts, processor, steps=6, **more):
+    arguments = {"attention_mask": prompts > 0, **generate_arguments(processor), **more}
+    return model.generate(prompts, max_new_tokens=steps, **arguments)[
+        :, prompts.shape[1] :
+    ].tolist()
+
+
+@torch.inference_mode()
+def alone(model, prompt, sampler, steps=6):
+    sampler.extend(prompt[prompt > 0])
+    return [sampler.next(model(torch.tensor([sampler.tokens])).logits[0, -1]) for _ in range(steps)]
+
+
+def test_each_prompts_sequences_are_a_group(toy):
+    expected = [
+        alone(toy, prompt, member)
+        for prompt, seed in zip(PROMPTS, (1, 2), strict=True)
+        for member in csx.Sampler.group(CONFIG, 3, seed)
+    ]
+    processor = DecoderProcessor(CONFIG, spread=True, seeds=[1, 2])
+    for _ in range(2):
+        assert generate(toy, PROMPTS, processor, num_return_sequences=3) == expected
+
+    by_size = DecoderProcessor(CONFIG, spread=3, seeds=[1, 2])
+    assert generate(toy, PROMPTS.repeat_interleave(3, 0), by_size) == expected
+    by_index = DecoderProcessor(CONFIG, spread=3, seeds=[1, 2], indices=[2, 1])
+    assert generate(toy, PROMPTS, by_index) == [expected[2], expected[4]]
+
+
+def test_one_option_spreads_the_samples_and_torchs_seed_holds(toy):
+    q = toy(PROMPTS[1:]).logits[0, -1].detach().softmax(0)
+
+    def first_tokens(seed):
+        torch.manual_seed(seed)
+        arguments = generate_arguments({}, spread=True)
+        return toy.generate(PROMPTS[1:], max_new_tokens=1, num_return_sequences=200, **arguments)
+
+    for seed in range(3):
+        assert (first_tokens(seed)[:, -1].bincount(minlength=300) - 200 * q).abs().max() < 1.001
+    assert torch.equal(first_tokens(0), first_tokens(0))
+    assert not torch.equal(first_tokens(0), first_tokens(1))
+
+
+def test_a_sequence_that_ends_does_not_disturb_the_others(toy):
+    processor = DecoderProcessor(CONFIG, spread=True, seeds=[1])
+    whole = generate(toy, PROMPTS[1:], processor, num_return_sequences=4)
+    end = whole[0][1]
+    cut = [row[: row.index(end) + 1] if end in row else row for row in whole]
+    ended = generate(toy, PROMPTS[1:], processor, num_return_sequences=4, eos_token_id=end)
+    assert ended == [row + [0] * (6 - len(row)) for row in cut]
+
+
+@pytest.mark.parametrize("drafter", ["lookup", "assistant"])
+def test_rejected_drafts_leave_no_trace(toy, drafter):
+    prompt = torch.tensor([[5, 6, 7, 8, 5, 6, 7, 8, 5]])
+    assistant = copy.deepcopy(toy)
+    assistant.generation_config.assistant_confidence_threshold = 0
+    assistant.generation_config.num_assistant_tokens = 3
+    more = (
+        {"prompt_lookup_num_tokens": 3} if drafter == "lookup" else {"assistant_model": assistant}
+    )
+    for index in (0, 1000):
+        processor = DecoderProcessor(CONFIG, spread=4096, seeds=[1], indices=[index])
+        expected = alone(toy, prompt[0], csx.Sampler.spread(CONFIG, 1, index, 4096), 12)
+        assert generate(toy, prompt, processor, 12, **more) == [expected]
+
+
+def test_mistakes_are_named(toy):
+    scores = torch.zeros(2, 300)
+    for options, message in [
+        ({"spread": True}, "size of a group"),
+        ({"spread": 3}, "not whole groups of 3"),
+        ({"spread": 2, "seeds": [1, 2]}, "2 seeds for 1 groups"),
+        ({"spread": 4, "indices": [0, 1]}, "the group's seed"),
+        ({"spread": 4, "indices": [0], "seeds": [1]}, "1 indices for 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            DecoderProcessor({}, **options)(PROMPTS, scores)
+    with pytest.raises(ValueError, match="DecoderProcessor itself"):
+        generate_arguments(DecoderProcessor({}), spread=True)
+
+    processor = DecoderProcessor({"top_k": 1}, spread=1)
+    for ids in ([9], [9, 0], [9, 0, 0]):
+        processor(torch.tensor([ids]), scores[:1])
+    with pytest.raises(ValueError, match="went back"):
+        processor(torch.tensor([[9, 1]]), scores[:1])
