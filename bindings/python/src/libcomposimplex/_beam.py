@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,8 +74,19 @@ class BeamSearch:
         # The library changes the search with the GIL released.
         self._lock = threading.Lock()
 
+    def __copy__(self) -> Self:
+        """An independent search, from where this one stands."""
+        branch = object.__new__(type(self))
+        with self._lock:
+            handle = new_handle("beam", lib.csx_beam_clone, self._handle)
+            vars(branch).update(vars(self), _handle=handle, _lock=threading.Lock())
+        return branch
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self.__copy__()
+
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a BeamSearch cannot be copied or pickled")
+        raise TypeError("a BeamSearch can be copied, but not pickled")
 
     @property
     def live(self) -> int:

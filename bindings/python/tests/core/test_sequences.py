@@ -41,12 +41,6 @@ def test_a_sampler_accepts_all_of_the_tokens_or_none(recorded):
     assert list(map(sampler.sample, recorded)) == list(map(untouched.sample, recorded))
 
 
-@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
-def test_a_beam_search_is_never_shared_by_a_copy(duplicate):
-    with pytest.raises(TypeError, match="cannot be copied"):
-        duplicate(csx.BeamSearch(2, 3))
-
-
 @pytest.mark.parametrize("seed", [*range(10), 2**64 - 1, None])
 def test_a_group_draws_each_sequence_in_proportion(seed):
     group = csx.Sampler.group(PLAIN, 16, seed)
@@ -138,3 +132,16 @@ def test_a_seeded_search_samples_without_replacement():
     for (first, second), count in orders.items():
         expected = searches * P[first] * P[second] / (1 - P[first])
         assert abs(count - expected) < 4 * math.sqrt(expected)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_copied_search_goes_its_own_way(duplicate, seed):
+    original = csx.BeamSearch(2, 3, seed=seed)
+    original.step(ROW)
+    branch = duplicate(original)
+    found = searched(original)
+    assert (branch.live, branch.finished) == (2, [])
+    assert searched(branch) == found
+    with pytest.raises(TypeError, match="not pickled"):
+        pickle.dumps(branch)
