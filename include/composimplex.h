@@ -400,6 +400,9 @@ typedef struct csx_needs {
 // A custom regulariser failed, or gave a gradient that is not finite.
 #define CSX_REGULARIZER_FAILED 8
 
+// The row does not match the snapshot that it was compared with.
+#define CSX_SNAPSHOT_DIFFERS 9
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -621,6 +624,35 @@ void csx_sampler_reset(struct csx_sampler *sampler);
 
 // Changes the seed, so that clones made after a shared prompt can go their own ways.
 void csx_sampler_set_seed(struct csx_sampler *sampler, uint64_t seed);
+
+// Renders a solved row as short, stable text: up to `max_tokens` lines of "ID: PROBABILITY", best
+// first, and then "rest: " with the mass left out. Each number has `digits` decimals, from 1 to 6.
+//
+// `log_probs` holds `count` values of ln q, as csx_solve writes them. `ids` is NULL, or each entry's
+// token id for a candidate list. A row that does not add up to about 1 is CSX_INVALID_LOGITS.
+// `buffer` and `size` are as for csx_decoder_config.
+csx_status csx_snapshot_render(const float *log_probs,
+                               const int32_t *ids,
+                               size_t count,
+                               size_t max_tokens,
+                               size_t digits,
+                               char *buffer,
+                               size_t capacity,
+                               size_t *size,
+                               struct csx_error *error);
+
+// Compares a row, given as for csx_snapshot_render, with a text from that call.
+//
+// Each probability in the text, and its rest, must be within `tolerance` of the row's, beyond the
+// text's own rounding. No token that it leaves out may be likelier than its least likely one.
+// Otherwise this returns CSX_SNAPSHOT_DIFFERS, and the message names the largest differences. A text
+// that cannot be read is CSX_INVALID_ARGUMENT.
+csx_status csx_snapshot_compare(const float *log_probs,
+                                const int32_t *ids,
+                                size_t count,
+                                const char *snapshot,
+                                double tolerance,
+                                struct csx_error *error);
 
 // The name of a status, such as "CSX_EMPTY_SUPPORT", or "CSX_UNKNOWN". The string is static.
 const char *csx_status_name(csx_status status);

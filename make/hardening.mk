@@ -21,7 +21,7 @@ PROBLEMS ?= 100000
 test-problems:
 	PROPTEST_CASES=$(PROBLEMS) $(CARGO) test --locked $(CARGO_FLAGS) --test solve -- random_problems::
 
-FUZZ_TARGETS := config calls
+FUZZ_TARGETS := config calls snapshot
 FUZZ_SECONDS ?= 600
 FUZZ_CXX ?= clang++
 FUZZ_HOST = $(shell rustc --print host-tuple)

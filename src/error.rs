@@ -21,6 +21,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A custom regulariser failed, or gave a gradient that is not finite.
     RegularizerFailed,
+    /// A row does not match the text that it was compared with.
+    SnapshotDiffers,
 }
 
 /// A failed call or row. Its `Display` text names the cause.
@@ -65,6 +67,14 @@ pub(crate) enum Fault {
     Regularizer { name: Arc<str>, reason: String },
     #[error("custom regulariser {name:?} gave token {token} a gradient that is not finite")]
     Gradient { name: Arc<str>, token: u32 },
+    #[error("the row is not ln q, as solving writes it: its probabilities add up to {0:.3?}")]
+    NotSolved(f32),
+    #[error("line {number} of the snapshot {problem}")]
+    SnapshotLine { number: usize, problem: &'static str },
+    #[error("the snapshot lists token {0} twice")]
+    SnapshotRepeats(u32),
+    #[error("the row differs from the snapshot: {0}")]
+    SnapshotDiffers(String),
 }
 
 impl Error {
@@ -76,15 +86,19 @@ impl Error {
             | Fault::Named { .. }
             | Fault::Vocab(_)
             | Fault::NotDrawn(_)
+            | Fault::SnapshotLine { .. }
+            | Fault::SnapshotRepeats(_)
             | Fault::Length { .. }
             | Fault::UnknownToken { .. } => ErrorKind::InvalidArgument,
-            Fault::NanLogit(_) | Fault::NegativeCandidate(_) | Fault::RepeatedCandidate(_) => {
-                ErrorKind::InvalidLogits
-            }
+            Fault::NanLogit(_)
+            | Fault::NotSolved(_)
+            | Fault::NegativeCandidate(_)
+            | Fault::RepeatedCandidate(_) => ErrorKind::InvalidLogits,
             Fault::EmptySupport => ErrorKind::EmptySupport,
             Fault::Gpu(_) => ErrorKind::BackendUnavailable,
             Fault::OutOfMemory => ErrorKind::OutOfMemory,
             Fault::Regularizer { .. } | Fault::Gradient { .. } => ErrorKind::RegularizerFailed,
+            Fault::SnapshotDiffers(_) => ErrorKind::SnapshotDiffers,
         }
     }
 

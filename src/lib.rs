@@ -51,6 +51,7 @@ pub use error::{Error, ErrorKind};
 pub use objective::{Iterate, Regularizer};
 pub use options::{Backend, Form, RankBy, Role};
 pub use outcome::{Alternative, Metrics, Outcome, Solver, TokenProb};
+pub use output::Snapshot;
 pub use row::{Logit, Logits};
 pub use simd::simd_level;
 pub use {half, ndarray};

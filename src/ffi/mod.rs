@@ -18,6 +18,7 @@ mod needs;
 mod output;
 mod sampler;
 mod settings;
+mod snapshot;
 mod status;
 
 use std::ffi::c_char;

@@ -28,6 +28,8 @@ pub const CSX_OUT_OF_MEMORY: csx_status = 6;
 pub const CSX_INTERNAL: csx_status = 7;
 /// A custom regulariser failed, or gave a gradient that is not finite.
 pub const CSX_REGULARIZER_FAILED: csx_status = 8;
+/// The row does not match the snapshot that it was compared with.
+pub const CSX_SNAPSHOT_DIFFERS: csx_status = 9;
 
 /// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
 #[repr(C)]
@@ -48,6 +50,7 @@ pub extern "C" fn csx_status_name(status: csx_status) -> *const c_char {
         CSX_OUT_OF_MEMORY => c"CSX_OUT_OF_MEMORY",
         CSX_INTERNAL => c"CSX_INTERNAL",
         CSX_REGULARIZER_FAILED => c"CSX_REGULARIZER_FAILED",
+        CSX_SNAPSHOT_DIFFERS => c"CSX_SNAPSHOT_DIFFERS",
         _ => c"CSX_UNKNOWN",
     };
     name.as_ptr()
@@ -63,6 +66,7 @@ pub(super) fn status_of<T>(result: &Result<T, Error>) -> csx_status {
         ErrorKind::BackendUnavailable => CSX_BACKEND_UNAVAILABLE,
         ErrorKind::OutOfMemory => CSX_OUT_OF_MEMORY,
         ErrorKind::RegularizerFailed => CSX_REGULARIZER_FAILED,
+        ErrorKind::SnapshotDiffers => CSX_SNAPSHOT_DIFFERS,
     }
 }
 

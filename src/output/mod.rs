@@ -7,6 +7,7 @@ mod metrics;
 mod random;
 mod ranking;
 mod shortlist;
+mod snapshot;
 mod spread;
 mod write;
 
@@ -16,5 +17,6 @@ pub(crate) use metrics::METRICS_FOOTPRINT;
 pub(crate) use random::Stream;
 pub(crate) use ranking::RANKING_FOOTPRINT;
 pub(crate) use shortlist::{Parent, Perturbed, Proposal, Shortlist};
+pub use snapshot::Snapshot;
 pub(crate) use spread::Member;
 pub(crate) use write::{Detached, Writer};

@@ -21,5 +21,6 @@ void test_hosts(void);
 void test_core(void);
 void test_batch(void);
 void test_handles(void);
+void test_snapshots(void);
 
 #endif

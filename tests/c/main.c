@@ -27,6 +27,7 @@ int main(void) {
     test_core();
     test_batch();
     test_handles();
+    test_snapshots();
     printf("C client: %d passed, %d failed\n", passed, failed);
     return failed != 0;
 }

@@ -16,5 +16,7 @@ mod properties;
 mod random_problems;
 mod reference;
 mod sampler;
+mod snapshot_example;
+mod snapshot_text;
 mod snapshots;
 mod supports;
