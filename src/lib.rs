@@ -20,6 +20,9 @@
 //! [`Request`] and [`Batch`] add masks, histories and more outputs. [`Sampler`] keeps the state of
 //! one sequence, and [`BeamSearch`] that of a search.
 
+// The system's maths library would give each system its own last bits: see clippy.toml.
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 // Each module uses only those below it in docs/architecture.md, which tests/layers.rs checks.
 mod adjust;
 mod api;
