@@ -24,14 +24,15 @@ conda() {
     echo "$*" >"$prefix/.specs"
 }
 
-# pypi SPEC...: installs Python packages in a shared virtual environment, and puts it on PATH.
+# pypi SPEC...: installs Python packages in a shared virtual environment, or in $VENV, and puts it on PATH.
 pypi() {
-    if [ ! -x "$TOOLS/venv/bin/pip" ]; then
+    local venv=$TOOLS/${VENV:-venv}
+    if [ ! -x "$venv/bin/pip" ]; then
         python3 -c 'import ensurepip' 2>/dev/null || debian python3 python3-venv
-        python3 -m venv "$TOOLS/venv"
+        python3 -m venv "$venv"
     fi
-    "$TOOLS/venv/bin/pip" install -q --disable-pip-version-check "$@"
-    export PATH=$TOOLS/venv/bin:$PATH
+    "$venv/bin/pip" install -q --disable-pip-version-check "$@"
+    export PATH=$venv/bin:$PATH
 }
 
 # The llama.cpp build that the benchmarks and the adapter's tests link.

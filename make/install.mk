@@ -12,16 +12,21 @@ VERSION := $(MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
 
 # The installed shared library is linked from the static one. So it alone has a soname, and giving
 # it one costs no second Rust build.
-ifeq ($(shell uname),Darwin)
+CC_TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
+ifneq ($(findstring -apple-,$(CC_TARGET)),)
 SHARED_LINK := libcomposimplex.dylib
 SHARED_SONAME := libcomposimplex.$(MAJOR).dylib
 SHARED_FILE := libcomposimplex.$(VERSION).dylib
-SHARED_FLAGS := -dynamiclib -install_name @rpath/$(SHARED_SONAME) -current_version $(VERSION) \
+# A program finds the library by this name only if it has a run path, so pkg-config gives it one.
+LOADER_NAME := @rpath/$(SHARED_SONAME)
+RUN_PATH := -Wl,-rpath,$${libdir}
+SHARED_FLAGS := -dynamiclib -install_name $(LOADER_NAME) -current_version $(VERSION) -compatibility_version $(MAJOR) \
 	-Wl,-dead_strip '-Wl,-exported_symbol,_csx_*' -Wl,-force_load,$(RELEASE)/libcomposimplex.a
 else
 SHARED_LINK := libcomposimplex.so
 SHARED_SONAME := $(SHARED_LINK).$(MAJOR)
 SHARED_FILE := $(SHARED_LINK).$(VERSION)
+LOADER_NAME := $(SHARED_SONAME)
 SHARED_FLAGS := -shared -Wl,-soname,$(SHARED_SONAME) -Wl,--version-script,packaging/exports.map \
 	-Wl,--gc-sections,--strip-debug,--as-needed,-z,defs,-z,relro,-z,now,-z,noexecstack \
 	-Wl,--whole-archive $(RELEASE)/libcomposimplex.a -Wl,--no-whole-archive
@@ -29,10 +34,12 @@ endif
 
 # The compiler adds libc and the unwinder by itself, and naming libgcc_s would break `cc -static`.
 PRIVATE_LIBS = $(filter-out -lc -lgcc_s,$(shell cat $(NATIVE_LIBS)))
-FILL_IN = sed -e 's|@VERSION@|$(VERSION)|; s|@MAJOR@|$(MAJOR)|; s|@PRIVATE_LIBS@|$(PRIVATE_LIBS)|' \
-	-e 's|@SHARED_FILE@|$(SHARED_FILE)|; s|@SHARED_SONAME@|$(SHARED_SONAME)|'
+FILL_IN = sed -e 's|@VERSION@|$(VERSION)|; s|@MAJOR@|$(MAJOR)|; s|@RUN_PATH@|$(RUN_PATH)|' \
+	-e 's|@PRIVATE_LIBS@|$(PRIVATE_LIBS)|; s|@STATIC_LIBS@|$(PRIVATE_LIBS)|; s|@STATIC_FILE@|libcomposimplex.a|' \
+	-e 's|@SHARED_PATH@|lib/$(SHARED_FILE)|; s|@SHARED_SONAME@|$(LOADER_NAME)|; s|@IMPORT_FILE@||'
 
 install: library
+	$(if $(findstring mingw,$(CC_TARGET))$(findstring windows,$(CC_TARGET)),$(error For Windows, install with CMake: see docs/install.md))
 	mkdir -p $(STAGE)
 	$(CC) $(SHARED_FLAGS) $(LDFLAGS) $(PRIVATE_LIBS) -o $(STAGE)/$(SHARED_FILE)
 	for template in packaging/*.in; do $(FILL_IN) $$template >$(STAGE)/$$(basename $$template .in) || exit; done
@@ -50,3 +57,4 @@ install: library
 test-install:
 	packaging/tests/install.sh
 	packaging/tests/fetch.sh
+	packaging/tests/rust-targets.sh

@@ -7,6 +7,8 @@ ARM_RUNNER ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
 # Emulated vector arithmetic is slow.
 ARM_PROPTEST_CASES ?= 16
 PHONE_PROFILE ?= release
+# `cargo test` leaves the shared library here.
+ARM_BUILT := $(abspath $(CARGO_TARGET_DIR))/aarch64-unknown-linux-gnu/debug/deps
 
 # tests/solve/levels.rs fails on aarch64 unless NEON is the level in use. Its report is checked
 # too, so that this cannot pass without that test.
@@ -20,10 +22,14 @@ test-arm:
 	$(CARGO) test --locked --no-default-features --target aarch64-unknown-linux-gnu --tests --quiet \
 		2>&1 | tee $(BUILD)/test-arm.log
 	grep -q 'SIMD levels tested on this CPU: neon' $(BUILD)/test-arm.log
+	$(ARM_LINKER) -std=c99 -O2 -Iinclude $(BITS_SOURCES) -o $(BUILD)/bits-arm -L$(ARM_BUILT) -Wl,-rpath,$(ARM_BUILT) -lcomposimplex
+	$(ARM_RUNNER) $(BUILD)/bits-arm $(BITS_FILES)
 
 # An archive needs no linker or SDK, so these build on any host.
+phone_libs = $(abspath $(CARGO_TARGET_DIR))/$(1)/$(patsubst dev,debug,$(PHONE_PROFILE))/native-static-libs
 PHONE_ARCHIVE = $(CARGO) rustc --locked --lib --crate-type staticlib --profile $(PHONE_PROFILE) \
-	$(CARGO_FLAGS) --target $(1) -- --print native-static-libs
+	$(CARGO_FLAGS) --target $(1) -- --print native-static-libs=$(call phone_libs,$(1)) && \
+	echo "Link it with: $$(cat $(call phone_libs,$(1)))"
 
 library-ios:
 	IPHONEOS_DEPLOYMENT_TARGET=15.0 $(call PHONE_ARCHIVE,aarch64-apple-ios)

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Builds the static library for iOS, its simulator and macOS, all arm64, as an XCFramework.
+# Builds the static library as an XCFramework: for iOS on arm64, and for its simulator and macOS on arm64
+# and x86_64.
 #
 #     tools/build_xcframework.sh [CARGO FLAGS...]
 #
-# An XCFramework is only a folder and a property list, so this needs no Apple tool. OUTPUT is the
-# folder to put it in; the default is where Package.swift looks. PROFILE is Cargo's profile. SLICES
-# can leave out some of "device simulator macos".
+# An XCFramework is only a folder and a property list, so this needs only lipo: Apple's, or an llvm-lipo
+# as new as Rust's own LLVM, whose bitcode it reads.
+# OUTPUT is the folder to put it in; the default is where Package.swift looks. PROFILE is Cargo's profile.
+# SLICES can leave out some of "device simulator macos".
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,17 +17,19 @@ profile=${PROFILE:-release}
 profile_folder=$profile
 [ "$profile" != dev ] || profile_folder=debug
 cargo_flags=("$@")
+mkdir -p "${CARGO_TARGET_DIR:=target}"
+target_dir=$(cd "$CARGO_TARGET_DIR" && pwd)
 
 # Assembled aside, so that a failed build leaves nothing for Package.swift to find.
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 mkdir "$staging/framework"
 
-# module_map BUILD_LOG: names the frameworks that rustc asks for, so that an app links them unasked.
+# module_map NATIVE_LIBS: names the frameworks that rustc asks for, so that an app links them unasked.
 module_map() {
     echo "module $module {"
     echo '    header "composimplex.h"'
-    grep 'native-static-libs:' "$1" | tr ' ' '\n' |
+    tr ' ' '\n' <"$1" |
         awk 'previous == "-framework" && !seen[$0]++ { print "    link framework \"" $0 "\"" }
              /^-l(objc|iconv)$/ && !seen[$0]++ { print "    link \"" substr($0, 3) "\"" }
              { previous = $0 }'
@@ -33,20 +37,30 @@ module_map() {
     echo '}'
 }
 
-# slice RUST_TARGET OLDEST_SYSTEM PLATFORM [VARIANT]: adds one library, and prints its list entry.
+# slice PLATFORM VARIANT OLDEST_SYSTEM RUST_TARGET...: adds one library, and prints its list entry.
 slice() {
-    local target=$1 oldest_system=$2 platform=$3 variant=${4:-}
-    local name=$platform-arm64${variant:+-$variant}
-    # A folder of its own keeps the module map from colliding with another XCFramework's.
-    local headers=$staging/framework/$name/Headers/$module
+    local platform=$1 variant=$2 oldest_system=$3 target built archives=() processors=()
+    for target in "${@:4}"; do
+        built=$target_dir/$target/$profile_folder
+        env "$oldest_system" "${CARGO:-cargo}" rustc --locked --lib --crate-type staticlib --profile "$profile" \
+            ${cargo_flags[@]+"${cargo_flags[@]}"} --target "$target" \
+            -- --print "native-static-libs=$built/native-static-libs" >&2
+        archives+=("$built/libcomposimplex.a")
+        processors+=("$(echo "${target%%-*}" | sed s/aarch64/arm64/)")
+    done
 
-    env "$oldest_system" "${CARGO:-cargo}" rustc --color never --locked --lib --crate-type staticlib \
-        --profile "$profile" ${cargo_flags[@]+"${cargo_flags[@]}"} --target "$target" \
-        -- --print native-static-libs 2>&1 | tee "$staging/log" >&2
+    local name headers
+    name=$platform-$(IFS=_ && echo "${processors[*]}")${variant:+-$variant}
+    # A folder of its own keeps the module map from colliding with another XCFramework's.
+    headers=$staging/framework/$name/Headers/$module
     mkdir -p "$headers"
-    cp "${CARGO_TARGET_DIR:-target}/$target/$profile_folder/libcomposimplex.a" "$staging/framework/$name"
+    if [ ${#archives[@]} -eq 1 ]; then
+        cp "${archives[0]}" "$staging/framework/$name"
+    else
+        "$(command -v lipo || echo llvm-lipo)" -create "${archives[@]}" -output "$staging/framework/$name/libcomposimplex.a"
+    fi
     cp include/composimplex.h "$headers"
-    module_map "$staging/log" >"$headers/module.modulemap"
+    module_map "$built/native-static-libs" >"$headers/module.modulemap"
 
     cat <<END
     <dict>
@@ -54,7 +68,7 @@ slice() {
       <key>LibraryPath</key><string>libcomposimplex.a</string>
       <key>BinaryPath</key><string>libcomposimplex.a</string>
       <key>HeadersPath</key><string>Headers</string>
-      <key>SupportedArchitectures</key><array><string>arm64</string></array>
+      <key>SupportedArchitectures</key><array>$(printf '<string>%s</string>' "${processors[@]}")</array>
       <key>SupportedPlatform</key><string>$platform</string>
 END
     [ -z "$variant" ] || echo "      <key>SupportedPlatformVariant</key><string>$variant</string>"
@@ -74,9 +88,9 @@ END
     # The versions are those of `platforms` in Package.swift.
     for wanted in ${SLICES:-device simulator macos}; do
         case $wanted in
-        device) slice aarch64-apple-ios IPHONEOS_DEPLOYMENT_TARGET=15.0 ios ;;
-        simulator) slice aarch64-apple-ios-sim IPHONEOS_DEPLOYMENT_TARGET=15.0 ios simulator ;;
-        macos) slice aarch64-apple-darwin MACOSX_DEPLOYMENT_TARGET=12.0 macos ;;
+        device) slice ios "" IPHONEOS_DEPLOYMENT_TARGET=15.0 aarch64-apple-ios ;;
+        simulator) slice ios simulator IPHONEOS_DEPLOYMENT_TARGET=15.0 aarch64-apple-ios-sim x86_64-apple-ios ;;
+        macos) slice macos "" MACOSX_DEPLOYMENT_TARGET=12.0 aarch64-apple-darwin x86_64-apple-darwin ;;
         *) echo "SLICES has $wanted; it takes device, simulator and macos" >&2 && exit 2 ;;
         esac
     done

@@ -3,11 +3,13 @@
 Run as a script, it does only that, so that the package can be imported from `src`.
 
 COMPOSIMPLEX_LIBRARY names a shared library that is already built. Without it Cargo runs, with
-CARGO, CARGO_FLAGS and CARGO_TARGET_DIR as the Makefile takes them.
+CARGO, CARGO_FLAGS and CARGO_TARGET_DIR as the Makefile takes them. CARGO_BUILD_TARGET and
+MACOSX_DEPLOYMENT_TARGET set the wheel's tag, as they do what Cargo builds.
 """
 
 import json
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -54,6 +56,32 @@ def declarations() -> str:
     return re.sub(r"^#(?!define CSX_).*$", "", header, flags=re.MULTILINE)
 
 
+def macos_tag(processor: str) -> str:
+    """The tag for the oldest macOS that the library loads on, which is not the building one's."""
+    rust_default = (11, 0) if processor == "arm64" else (10, 12)
+    major, minor, *_ = f"{os.environ.get('MACOSX_DEPLOYMENT_TARGET') or 0}.0".split(".")
+    oldest = max((int(major), int(minor)), rust_default)
+    # From macOS 11 on, installers know only whole releases.
+    return f"macosx_{oldest[0]}_{oldest[1] if oldest[0] == 10 else 0}_{processor}"
+
+
+def platform_tag() -> str:
+    """The wheel's platform. Only auditwheel can tell which manylinux tag a library has earned."""
+    target = os.environ.get("CARGO_BUILD_TARGET")
+    if not target and platform.system() == "Darwin":
+        return macos_tag(platform.machine())
+    if not target:
+        return next(tag for tag in platform_tags() if not tag.startswith(("many", "musl")))
+    match target.split("-"):
+        case ["aarch64" | "x86_64" as processor, "apple", "darwin"]:
+            return macos_tag(processor.replace("aarch64", "arm64"))
+        case ["aarch64" | "x86_64" as processor, _, "windows", _]:
+            return "win_arm64" if processor == "aarch64" else "win_amd64"
+        case ["aarch64" | "x86_64" as processor, _, "linux", _]:
+            return f"linux_{processor}"
+    raise SystemExit(f"No wheel tag is known for CARGO_BUILD_TARGET={target}")
+
+
 def stage() -> None:
     """Fills the `_built` subpackage."""
     library = build_library()
@@ -79,10 +107,8 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters vary
         for name in LICENSES:
             build_data["extra_metadata"][str(CRATE / name)] = name
         build_data["pure_python"] = False
-        # The library does not link Python, so one wheel serves every version. Only auditwheel can
-        # tell which manylinux tag it has earned.
-        plain = (tag for tag in platform_tags() if not tag.startswith(("manylinux", "musllinux")))
-        build_data["tag"] = f"py3-none-{next(plain)}"
+        # The library does not link Python, so one wheel serves every version.
+        build_data["tag"] = f"py3-none-{platform_tag()}"
 
 
 if __name__ == "__main__":

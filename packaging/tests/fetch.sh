@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the CPU-only library through FetchContent, from a git URL. For Linux.
+# Builds the CPU-only library through FetchContent from a git URL, and installs it with CMake. For Linux.
 source packaging/tests/common.sh
 
 # A repository of its own, so that uncommitted changes are tested too.
@@ -24,3 +24,15 @@ if grep -q wgpu_core "$target/release/libcomposimplex.so"; then
     echo "FAILED: COMPOSIMPLEX_GPU=OFF built the GPU backend" >&2
     exit 1
 fi
+
+# The same source and cargo folder, so that nothing is compiled again.
+cmake -S "$work/fetch content/_deps/composimplex-src" -B "$work/library" --log-level=WARNING -DCOMPOSIMPLEX_GPU=OFF \
+    -DCOMPOSIMPLEX_CARGO_TARGET_DIR="$target" >/dev/null
+MAKEFLAGS= cmake --build "$work/library" >/dev/null
+cmake --install "$work/library" --prefix "$work/prefix" >/dev/null
+cmake_app installed -DCMAKE_PREFIX_PATH="$work/prefix" -DONLY_C=ON
+runs "$work/installed/shared" libcomposimplex.so
+runs "$work/installed/static" ""
+cc -static "$work/app/app.c" -o "$work/pkg-config-static" \
+    $(PKG_CONFIG_PATH=$work/prefix/lib/pkgconfig pkg-config --cflags --libs --static composimplex)
+runs "$work/pkg-config-static" ""

@@ -1,6 +1,7 @@
 //! What must happen if the host unloads the library.
 
-/// Keeps the library loaded once it has threads of its own, whose code `dlclose` would unmap.
+/// Keeps the library loaded once it has threads of its own, whose code `dlclose` or `FreeLibrary`
+/// would unmap.
 ///
 /// It pins whichever shared object holds this code: ours, or a plug-in that links the static library.
 /// A program's own executable is never unloaded, so there it does not matter if this fails.
@@ -14,6 +15,21 @@ pub(crate) fn stay_loaded() {
             // The handle is never closed.
             libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         }
+    }
+    #[cfg(windows)]
+    {
+        use std::ffi::c_void;
+
+        const PIN: u32 = 1;
+        const FROM_ADDRESS: u32 = 4;
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void)
+            -> i32;
+        }
+        let (address, mut module) = (stay_loaded as *const c_void, std::ptr::null_mut());
+        // SAFETY: with `FROM_ADDRESS` the name is any address in the module, and is not read.
+        unsafe { GetModuleHandleExW(PIN | FROM_ADDRESS, address, &raw mut module) };
     }
 }
 

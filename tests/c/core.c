@@ -1,10 +1,7 @@
 /* Decoders, csx_solve and csx_sample. */
 
-#define _POSIX_C_SOURCE 200809L
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "check.h"
 
@@ -83,30 +80,9 @@ static void bad_arguments_touch_nothing(void) {
     csx_decoder_free(greedy);
 }
 
-/* The batch is large enough for the pool, whose threads the child does not inherit. */
-static void a_forked_child_gets_its_answer(void) {
-    enum { ROWS = 32, VOCAB = 50000 };
-    csx_decoder *decoder = decoder_of("{preset: best_of_k, support: full}");
-    float *rows = calloc(ROWS * VOCAB, sizeof *rows);
-    uint64_t seeds[ROWS] = {1, 2, 3};
-    int32_t parent[ROWS], child[ROWS];
-    CHECK_OK(csx_sample(decoder, rows, ROWS, VOCAB, seeds, 0, parent, NULL, &error));
-    pid_t process = fork();
-    if (process == 0) {
-        alarm(60);
-        csx_status status = csx_sample(decoder, rows, ROWS, VOCAB, seeds, 0, child, NULL, NULL);
-        _exit(status != CSX_OK || memcmp(parent, child, sizeof child) != 0);
-    }
-    int outcome = -1;
-    CHECK(waitpid(process, &outcome, 0) == process && outcome == 0);
-    free(rows);
-    csx_decoder_free(decoder);
-}
-
 void test_core(void) {
     names();
     configs();
     bad_rows_stay_alone();
     bad_arguments_touch_nothing();
-    a_forked_child_gets_its_answer();
 }

@@ -1,10 +1,11 @@
-/* What a host process may do around the library. */
+/* What a POSIX process may do around the library. The other files here also run on Windows. */
 
 #define _GNU_SOURCE
 #include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -41,6 +42,26 @@ static void eight_threads_share_a_decoder(void) {
     for (int index = 0; index < THREADS; index++) pthread_join(threads[index], NULL);
     call_many_times(&alone);
     for (int index = 0; index < THREADS; index++) CHECK(!memcmp(callers[index].tokens, alone.tokens, sizeof alone.tokens));
+    csx_decoder_free(decoder);
+}
+
+/* The batch is large enough for the pool, whose threads the child does not inherit. */
+static void a_forked_child_gets_its_answer(void) {
+    enum { BATCH = 32, WIDTH = 50000 };
+    csx_decoder *decoder = decoder_of("{preset: best_of_k, support: full}");
+    float *rows = calloc(BATCH * WIDTH, sizeof *rows);
+    uint64_t own_seeds[BATCH] = {1, 2, 3};
+    int32_t parent[BATCH], child[BATCH];
+    CHECK_OK(csx_sample(decoder, rows, BATCH, WIDTH, own_seeds, 0, parent, NULL, &error));
+    pid_t process = fork();
+    if (process == 0) {
+        alarm(60);
+        csx_status status = csx_sample(decoder, rows, BATCH, WIDTH, own_seeds, 0, child, NULL, NULL);
+        _exit(status != CSX_OK || memcmp(parent, child, sizeof child) != 0);
+    }
+    int outcome = -1;
+    CHECK(waitpid(process, &outcome, 0) == process && outcome == 0);
+    free(rows);
     csx_decoder_free(decoder);
 }
 
@@ -126,6 +147,7 @@ void test_hosts(void) {
     the_hosts_float_mode_changes_no_bit(POOLED);
     the_hosts_float_mode_changes_no_bit("{top_k: 300, typical_p: 0.9, regularizers: [js, diversity]}");
     eight_threads_share_a_decoder();
+    a_forked_child_gets_its_answer();
     buffers_may_end_at_a_guard_page("presence_penalty: 1");
     buffers_may_end_at_a_guard_page("{preset: best_of_k, top_p: 0.9, logit_bias: {0: 1}}");
 }

@@ -66,7 +66,8 @@ TEST(numbers_keep_every_bit_in_any_locale) {
         std::string do_grouping() const override { return "\3"; }
     };
     std::locale::global(std::locale(std::locale::classic(), new German));
-    CHECK(std::setlocale(LC_NUMERIC, "de_DE") && std::to_string(0.5) == "0,500000");
+    // The second name is for Windows.
+    CHECK((std::setlocale(LC_NUMERIC, "de_DE") || std::setlocale(LC_NUMERIC, "German")) && std::to_string(0.5) == "0,500000");
     check_means(Config().temperature(0.1 + 0.2).top_k(12345).logit_bias({{54321, 1234.5}}),
                 "{temperature: 0.30000000000000004, top_k: 12345, logit_bias: {54321: 1234.5}}");
     std::locale::global(std::locale::classic());

@@ -1,7 +1,6 @@
 # A user's project. It fetches the library from GIT_URL if that is set, and finds it otherwise.
 cmake_minimum_required(VERSION 3.18)
-project(app C CXX)
-set(CMAKE_CXX_STANDARD 17)
+project(app C)
 
 if(GIT_URL)
   include(FetchContent)
@@ -16,7 +15,18 @@ else()
   find_package(composimplex 1.0 REQUIRED)
 endif()
 
-add_executable(shared app.cpp)
+if(ONLY_C)
+  add_executable(shared app.c)
+else()
+  enable_language(CXX)
+  set(CMAKE_CXX_STANDARD 17)
+  add_executable(shared app.cpp)
+endif()
 target_link_libraries(shared PRIVATE composimplex::composimplex)
+if(WIN32)
+  add_custom_command(TARGET shared POST_BUILD COMMAND "${CMAKE_COMMAND}" -E copy_if_different
+    $<TARGET_FILE:composimplex::composimplex> $<TARGET_FILE_DIR:shared>)
+endif()
+
 add_executable(static app.c)
 target_link_libraries(static PRIVATE composimplex::static)

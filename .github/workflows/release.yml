@@ -1,0 +1,96 @@
+# Builds the version in Cargo.toml, tags it and publishes it. See docs/releasing.md.
+name: release
+
+on: workflow_dispatch
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  # That of `platforms` in Package.swift.
+  MACOSX_DEPLOYMENT_TARGET: "12.0"
+
+jobs:
+  libraries:
+    strategy:
+      matrix:
+        include:
+          # The oldest Ubuntu on offer, for its glibc.
+          - { os: ubuntu-22.04, system: linux-x86_64 }
+          - { os: ubuntu-22.04-arm, system: linux-arm64 }
+          - { os: macos-15, system: macos-arm64 }
+          - { os: macos-15-intel, system: macos-x86_64 }
+          - { os: windows-2025, system: windows-x86_64 }
+    runs-on: ${{ matrix.os }}
+    env:
+      NAME: composimplex-${{ matrix.system }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: rustup update --no-self-update stable
+      - if: runner.os != 'Windows'
+        run: make test-bits install PREFIX="$PWD/build/$NAME"
+      - if: runner.os == 'Windows'
+        run: |
+          cmake -B build/library
+          cmake --build build/library --config Release
+          cmake --install build/library --config Release --prefix "build/$NAME"
+          cmake -S packaging/tests/suites -B build/suites -DCMAKE_PREFIX_PATH="$PWD/build/$NAME"
+          cmake --build build/suites --config Release --target bits
+          ctest --test-dir build/suites --build-config Release --output-on-failure --no-tests=error -R bits
+          echo "COMPOSIMPLEX_LIBRARY=$(cygpath -m "$PWD/build/$NAME/bin/composimplex.dll")" >>"$GITHUB_ENV"
+      - name: Pack the libraries and the wheel
+        run: |
+          mkdir dist
+          cp LICENSE-* "build/$NAME"
+          tar -czf "dist/$NAME.tar.gz" -C build "$NAME"
+          python -m pip wheel --no-deps -w dist ./bindings/python
+      - name: Give the wheel its manylinux tag
+        if: runner.os == 'Linux'
+        run: |
+          python -m pip install auditwheel patchelf
+          auditwheel repair -w dist dist/*-linux_*.whl
+          rm dist/*-linux_*.whl
+      - name: Use the wheel
+        run: |
+          python -m pip install dist/*.whl
+          python -c 'import libcomposimplex as csx; print(csx.Decoder("best_of_k"))'
+      - uses: actions/upload-artifact@v6
+        with:
+          name: ${{ matrix.system }}
+          path: dist
+
+  publish:
+    needs: libraries
+    runs-on: macos-15
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup update --no-self-update stable
+      - run: rustup target add aarch64-apple-{ios,ios-sim,darwin} x86_64-apple-{ios,darwin}
+      - run: make xcframework CARGO_FLAGS=--no-default-features
+      - run: swift test
+      - uses: actions/download-artifact@v7
+        with:
+          path: dist
+          merge-multiple: true
+      # Only the tag gets the commit, so that the main branch never takes an old library.
+      - name: Tag and publish
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          tag=v$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+          tools/release_xcframework.sh bindings/swift/CComposimplex.xcframework dist \
+            "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$tag"
+          git -c user.name="$GITHUB_ACTOR" -c user.email="$GITHUB_ACTOR@users.noreply.github.com" \
+            commit -m "Take the XCFramework of $tag by URL" Package.swift
+          git tag "$tag"
+          git push origin "$tag"
+          gh release create "$tag" --verify-tag --title "$tag" --generate-notes dist/*

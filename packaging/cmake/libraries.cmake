@@ -1,0 +1,55 @@
+# What cargo calls the libraries on the target system, and how rustc is to link the shared one. It sets
+# static_file, shared_file, import_file, soname, link_flags and windows_libraries.
+
+set(static_file libcomposimplex.a)
+set(shared_file "")
+set(import_file "")
+set(soname "")
+set(link_flags "")
+# Microsoft's linker cannot read rustc's own list from within CMake's response file. The windows step
+# of CI holds this one to it.
+set(windows_libraries kernel32 ntdll userenv ws2_32 dbghelp)
+
+if(WIN32 AND NOT MINGW)
+  set(static_file composimplex.lib)
+endif()
+if(NOT COMPOSIMPLEX_SHARED)
+  return()
+endif()
+
+if(MINGW)
+  set(shared_file composimplex.dll)
+  set(import_file libcomposimplex.dll.a)
+elseif(WIN32)
+  set(shared_file composimplex.dll)
+  set(import_file composimplex.dll.lib)
+  # rustc finds Microsoft's linker by itself.
+  return()
+elseif(APPLE)
+  set(shared_file libcomposimplex.dylib)
+  set(soname "@rpath/${shared_file}")
+  list(APPEND link_flags "-Wl,-install_name,${soname}")
+else()
+  set(shared_file libcomposimplex.so)
+  set(soname "${shared_file}")
+  list(APPEND link_flags "-Wl,-soname,${soname}")
+endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL Android)
+  # Newer phones have 16 KiB pages.
+  list(APPEND link_flags -Wl,-z,max-page-size=16384)
+endif()
+if(CMAKE_CROSSCOMPILING)
+  separate_arguments(toolchain_flags NATIVE_COMMAND "${CMAKE_SHARED_LINKER_FLAGS}")
+  list(APPEND link_flags ${toolchain_flags})
+  if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES Clang)
+    list(APPEND link_flags "--target=${CMAKE_C_COMPILER_TARGET}")
+  endif()
+  if(CMAKE_SYSROOT)
+    list(APPEND link_flags "--sysroot=${CMAKE_SYSROOT}")
+  endif()
+endif()
+list(TRANSFORM link_flags PREPEND -Clink-arg=)
+if(CMAKE_CROSSCOMPILING OR MINGW)
+  list(APPEND link_flags "-Clinker=${CMAKE_C_COMPILER}")
+endif()

@@ -1,0 +1,62 @@
+# Sets `out` to Rust's name for the system that CMake builds for, or to "" if cargo's default is right.
+# It stops rather than guess: a library for the wrong system fails far from the cause.
+function(composimplex_rust_target out)
+  if(COMPOSIMPLEX_RUST_TARGET OR NOT (CMAKE_CROSSCOMPILING OR APPLE OR WIN32))
+    set(${out} "${COMPOSIMPLEX_RUST_TARGET}" PARENT_SCOPE)
+    return()
+  endif()
+
+  # CMAKE_SYSTEM_PROCESSOR is often the host's, so whatever is more exact comes first.
+  if(APPLE AND CMAKE_OSX_ARCHITECTURES)
+    set(processor "${CMAKE_OSX_ARCHITECTURES}")
+  elseif(CMAKE_C_COMPILER_ARCHITECTURE_ID AND WIN32)
+    set(processor "${CMAKE_C_COMPILER_ARCHITECTURE_ID}")
+  else()
+    set(processor "${CMAKE_SYSTEM_PROCESSOR}")
+  endif()
+  if(CMAKE_SYSTEM_NAME STREQUAL iOS AND NOT processor)
+    set(processor arm64)
+  endif()
+  string(TOLOWER "${processor}" processor)
+  get_filename_component(sdk "${CMAKE_OSX_SYSROOT}" NAME)
+  string(TOLOWER "${sdk}" sdk)
+
+  set(advice "Or set COMPOSIMPLEX_RUST_TARGET to one of `rustc --print target-list`.")
+  if(processor MATCHES ";")
+    message(FATAL_ERROR "composimplex builds for one architecture at a time, and CMAKE_OSX_ARCHITECTURES is "
+      "\"${processor}\". For a universal app, use the XCFramework (docs/phones.md).")
+  elseif(CMAKE_SIZEOF_VOID_P EQUAL 4 OR NOT processor MATCHES "^(arm64|aarch64|x86_64|amd64|x64)$")
+    message(FATAL_ERROR "composimplex is for 64-bit x86 and ARM, and this toolchain's processor is "
+      "\"${processor}\", with ${CMAKE_SIZEOF_VOID_P}-byte pointers. On Android, keep only arm64-v8a and x86_64 "
+      "in abiFilters. ${advice}")
+  elseif(processor MATCHES "^(arm64|aarch64)$")
+    set(processor aarch64)
+  else()
+    set(processor x86_64)
+  endif()
+
+  if(CMAKE_SYSTEM_NAME STREQUAL Android)
+    set(system linux-android)
+  elseif(APPLE AND "${CMAKE_C_COMPILER_TARGET} ${CMAKE_C_FLAGS}" MATCHES macabi)
+    set(system apple-ios-macabi)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL iOS AND sdk MATCHES simulator AND processor STREQUAL aarch64)
+    set(system apple-ios-sim)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL iOS)
+    set(system apple-ios)
+  # Older iOS toolchain files call their system Darwin.
+  elseif(CMAKE_SYSTEM_NAME STREQUAL Darwin AND NOT sdk MATCHES "^(iphone|appletv|watch|xr)")
+    set(system apple-darwin)
+  elseif(MINGW AND CMAKE_C_COMPILER_ID STREQUAL Clang)
+    set(system pc-windows-gnullvm)
+  elseif(MINGW)
+    set(system pc-windows-gnu)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL Windows)
+    set(system pc-windows-msvc)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL Linux AND "${CMAKE_C_COMPILER_TARGET} ${CMAKE_C_COMPILER}" MATCHES "linux-gnu")
+    set(system unknown-linux-gnu)
+  else()
+    message(FATAL_ERROR "composimplex cannot tell which Rust target this toolchain builds for: its system is "
+      "\"${CMAKE_SYSTEM_NAME}\". Use a toolchain for Android, iOS, macOS, Windows or GNU/Linux. ${advice}")
+  endif()
+  set(${out} "${processor}-${system}" PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,8 @@
+# Debian's MinGW, and Wine to run what it builds.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)
+set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++-posix)
+set(CMAKE_CROSSCOMPILING_EMULATOR wine)
+# So that programs need none of MinGW's own DLLs.
+set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
