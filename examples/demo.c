@@ -1,4 +1,5 @@
-/* Solves recorded logits in place with three decoders, and prints their top tokens side by side. */
+/* Solves recorded logits in place with three decoders, and prints their top tokens side by side. Then
+ * shows what spread draws add to a group of samples. */
 
 #include <composimplex.h>
 #include <math.h>
@@ -6,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROWS = 3, VOCAB = 49152, DECODERS = 3, SHOWN = 8, BAR = 16 };
+enum { ROWS = 3, VOCAB = 49152, DECODERS = 3, SHOWN = 8, RUNNER_UP = 4, BAR = 16 };
 
 static const char *const TITLES[DECODERS] = {"plain sampling", "Best-of-K", "exact optimum"};
 static const char *const CONFIGS[DECODERS] = {
@@ -40,6 +41,33 @@ static void print_token(int row, int token, const char *text) {
     putchar('\n');
 }
 
+/* Takes a group of K samples of the first row's next token from each of many seeds. */
+static void print_coverage(const char *title, int is_spread, int answer) {
+    enum { K = 16, GROUPS = 500 };
+    csx_error error;
+    csx_decoder *decoder;
+    if (csx_decoder_new("best_of_k", &decoder, &error) != CSX_OK) fail(error.message);
+    int distinct = 0, groups_with_answer = 0;
+    for (uint64_t seed = 0; seed < GROUPS; seed++) {
+        int32_t tokens[K];
+        for (int index = 0; index < K; index++) {
+            csx_sampler *sampler;
+            csx_status status = is_spread ? csx_sampler_new_spread(decoder, seed, index, K, &sampler, &error)
+                                          : csx_sampler_new(decoder, seed * K + index, &sampler, &error);
+            if (status || csx_sampler_next(sampler, logits[0], VOCAB, NULL, &tokens[index], &error)) fail(error.message);
+            csx_sampler_free(sampler);
+
+            int is_new = 1;
+            for (int earlier = 0; earlier < index; earlier++) is_new &= tokens[earlier] != tokens[index];
+            distinct += is_new;
+            groups_with_answer += is_new && tokens[index] == answer;
+        }
+    }
+    printf("  %-18s %.1f distinct tokens, and %3.0f%% of groups hold that one\n", title, (double)distinct / GROUPS,
+           100.0 * groups_with_answer / GROUPS);
+    csx_decoder_free(decoder);
+}
+
 int main(void) {
     FILE *numbers = fopen("data/smollm2.f32", "rb"), *labels = fopen("data/smollm2.tsv", "r");
     if (!numbers || !labels || fread(logits, sizeof logits, 1, numbers) != 1)
@@ -52,7 +80,8 @@ int main(void) {
 
     /* Each row's prompt comes first, and then its tokens, best first. */
     int row, token, shown = 0;
-    char text[128];
+    char text[128], runner_up_text[128] = "";
+    int runner_up = 0;
     while (fscanf(labels, "%d\t%d%*c%127[^\n]", &row, &token, text) == 3 && row < ROWS) {
         if (token < 0) {
             printf("\n\"%s ...\"\n%-14s", text, "");
@@ -61,8 +90,13 @@ int main(void) {
             shown = 0;
         } else if (shown++ < SHOWN) {
             print_token(row, token, text);
+            if (row == 0 && shown == RUNNER_UP) runner_up = token, strcpy(runner_up_text, text);
         }
     }
+    printf("\nGroups of 16 Best-of-K samples for the first prompt, where \"%s\" has %.1f%%:\n", runner_up_text,
+           100 * expf(log_q[1][0][runner_up]));
+    print_coverage("independent draws", 0, runner_up);
+    print_coverage("spread draws", 1, runner_up);
     printf("\nlibcomposimplex %s, %s kernels\n", csx_version(), csx_simd_level());
     fclose(numbers);
     fclose(labels);

@@ -29,9 +29,10 @@ void check_overwritten(const Input &input, size_t row, int32_t form) {
     REQUIRE(std::fabs(mass - 1) < (input.c.dtype == CSX_F32 ? 1e-4 : 0.04));
 }
 
-void check_result(const csx_result &result, const csx_output &output, const Input &input, size_t row) {
+void check_result(const csx_result &result, const csx_output &output, const Input &input, size_t row, int32_t given) {
     if (output.wanted & CSX_WANT_TOKEN) {
-        REQUIRE(size_t(result.token) < input.c.vocab && result.log_prob <= 0 && result.log_prob > -INFINITY);
+        REQUIRE(size_t(result.token) < input.c.vocab && result.log_prob <= 0);
+        REQUIRE(given == -1 ? result.log_prob > -INFINITY : result.token == given);
     }
     if (output.wanted & CSX_WANT_RAW_LOG_PROB) REQUIRE(result.raw_log_prob <= 0);
     if (output.wanted & CSX_WANT_GAP) REQUIRE(result.gap >= 0);
@@ -55,6 +56,20 @@ struct Session {
     std::shared_ptr<csx_sampler> sampler{};
     std::shared_ptr<csx_beam> beam{};
     size_t live_beams = 0;
+    bool is_stochastic = false;
+
+    void start() {
+        decoder = load(choose.config(), choose.rarely() ? choose.any<float>() : 0);
+        csx_sampler *made;
+        sampler = owned(csx_sampler_new(decoder.get(), 1, &made, &error), made, csx_sampler_free);
+        csx_needs needs{};
+        needs.struct_size = sizeof needs;
+        size_t vocab = choose.below(300), named;
+        if (succeeded(csx_decoder_needs(decoder.get(), vocab, &needs, &error))) {
+            REQUIRE(needs.best_tokens > 0 && needs.best_tokens <= needs.best_tokens_for_metrics && needs.work >= vocab);
+            REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), nullptr, 0, &named, &error)));
+        }
+    }
 
     void run_batch() {
         Input input(choose, choose.below(4));
@@ -69,13 +84,23 @@ struct Session {
         settings.struct_size = sizeof settings;
         settings.threads = int32_t(choose.rarely() ? choose.any<int8_t>() : 0);
         settings.backend = choose.rarely() ? choose.one_of({-1, 1, 2, 4}) : 0;
-        if (choose.below(4) == 1) {
+        std::vector<std::shared_ptr<csx_sampler>> clones{sampler};
+        std::vector<csx_sampler *> advancing;
+        std::vector<size_t> prompt_lengths(rows, choose.below(4));
+        std::vector<int32_t> given(rows, choose.below(8) == 1 ? int32_t(choose.below(9)) - 2 : -1);
+        if (!given.empty() && given[0] != -1) settings.given_tokens = given.data();
+        if (size_t source = choose.below(4); source == 1) {
             settings.samplers = samplers.data();
+        } else if (source == 2) {
+            while (clones.size() < rows) clones.push_back(choose.rarely() ? sampler : cloned_sampler());
+            for (auto &clone : clones) advancing.push_back(clone.get());
+            settings.advancing_samplers = advancing.data();
         } else {
             if (choose.often()) settings.decoders = decoders.data();
             else settings.decoder = decoder.get();
             settings.seeds = settings.steps = choose.rarely() ? nullptr : seeds.data();
             settings.histories = histories.data(), settings.history_lengths = lengths.data();
+            if (choose.often()) settings.prompt_lengths = prompt_lengths.data();
         }
 
         csx_output output{};
@@ -92,47 +117,79 @@ struct Session {
         if (choose.often()) output.overwrite = input.bytes.data(), output.overwrite_with = int32_t(choose.below(2));
 
         const std::vector<uint8_t> before = input.bytes;
+        std::vector<uint8_t> destination(rows * input.width * input.entry_size);
+        if (output.overwrite ? choose.rarely() : choose.often()) output.destination = destination.data();
         bool all_solved = succeeded(csx_batch_run(&input.c, &settings, &output, &error));
         for (size_t row = 0; row < rows; row++) {
             bool solved = results[row].status == CSX_OK;
             REQUIRE(solved || !all_solved);
-            if (solved) check_result(results[row], output, input, row);
+            if (solved) check_result(results[row], output, input, row, given[row]);
             size_t from = (row * input.stride + (solved && output.overwrite ? input.used(row) : 0)) * input.entry_size;
             size_t until = std::min((row + 1) * input.stride * input.entry_size, before.size());
             REQUIRE(std::equal(before.begin() + from, before.begin() + until, input.bytes.begin() + from));
         }
     }
 
+    std::shared_ptr<csx_sampler> cloned_sampler() {
+        csx_sampler *made;
+        return owned(csx_sampler_clone(sampler.get(), &made, &error), made, csx_sampler_free);
+    }
+
+    void save_and_load() {
+        size_t size;
+        if (!succeeded(csx_sampler_save(sampler.get(), nullptr, 0, &size, &error))) return;
+        std::vector<uint8_t> saved(size);
+        REQUIRE(succeeded(csx_sampler_save(sampler.get(), saved.data(), size, &size, &error)));
+        if (choose.often()) saved[choose.below(size)] = choose.any<uint8_t>();
+        csx_sampler *made;
+        sampler = owned(csx_sampler_load(decoder.get(), saved.data(), size, &made, &error), made, csx_sampler_free);
+    }
+
     void use_sampler() {
         csx_sampler *made;
         int32_t token;
-        switch (choose.below(5)) {
+        switch (choose.below(9)) {
             case 0: sampler = owned(csx_sampler_new(decoder.get(), 1, &made, &error), made, csx_sampler_free); break;
-            case 1: sampler = owned(csx_sampler_clone(sampler.get(), &made, &error), made, csx_sampler_free); break;
+            case 1: sampler = cloned_sampler(); break;
             case 2: csx_sampler_reset(sampler.get()), csx_sampler_set_seed(sampler.get(), choose.any<uint64_t>()); break;
             case 3:
                 for (int32_t accepted : tokens(choose)) succeeded(csx_sampler_accept(sampler.get(), accepted, &error));
                 break;
             case 4: {
+                size_t count = choose.one_of({4, 0, 1, 7, 4096, 4097}), index = choose.below(5);
+                sampler = owned(csx_sampler_new_spread(decoder.get(), 1, index, count, &made, &error), made, csx_sampler_free);
+                break;
+            }
+            case 5: {
+                auto some = tokens(choose);
+                succeeded(csx_sampler_extend(sampler.get(), some.data(), some.size(), int32_t(choose.below(3)), &error));
+                break;
+            }
+            case 6: save_and_load(); break;
+            default: {
                 auto row = choose.logits(choose.below(300));
-                if (succeeded(csx_sampler_sample(sampler.get(), row.data(), row.size(), nullptr, &token, &error))) {
-                    REQUIRE(row.at(token) > -1e30f);
-                }
+                csx_status status = choose.often() ? csx_sampler_next(sampler.get(), row.data(), row.size(), nullptr, &token, &error)
+                                                   : csx_sampler_sample(sampler.get(), row.data(), row.size(), nullptr, &token, &error);
+                if (succeeded(status)) REQUIRE(row.at(token) > -1e30f);
             }
         }
     }
 
     void start_beam() {
         auto ends = tokens(choose), prompt = tokens(choose);
+        uint64_t seed = choose.any<uint8_t>();
+        is_stochastic = choose.often();
         csx_beam_options options{sizeof options, choose.below(5), choose.below(5), ends.data(), ends.size(),
                                  choose.often() ? decoder.get() : nullptr, prompt.data(), prompt.size(),
-                                 choose.often() ? choose.any<float>() : 1, 0};
+                                 choose.often() ? choose.any<float>() : 0, 0, is_stochastic ? &seed : nullptr};
         csx_beam *made;
         beam = owned(csx_beam_new(&options, &made, &error), made, csx_beam_free);
         live_beams = 1;
     }
 
     void step_beam() {
+        csx_beam *copy;
+        if (choose.rarely()) beam = owned(csx_beam_clone(beam.get(), &copy, &error), copy, csx_beam_free);
         Input input(choose, choose.rarely() ? choose.below(5) : live_beams);
         std::vector<csx_extension> beams(choose.rarely() ? choose.below(4) : 4);
         if (succeeded(csx_beam_step(beam.get(), &input.c, beams.data(), beams.size(), &live_beams, &error))) {
@@ -144,7 +201,7 @@ struct Session {
         size_t rank = choose.below(csx_beam_finished_count(beam.get()) + 1), length;
         double score;
         if (succeeded(csx_beam_finished(beam.get(), rank, sequence.data(), sequence.size(), &length, nullptr, &score, &error))) {
-            REQUIRE(length > 0 && score <= 0);
+            REQUIRE(length > 0 && score <= (is_stochastic ? 38 : 0));
         }
     }
 };
@@ -156,14 +213,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     Choices &choose = session.choose;
     for (int calls = 0; calls < 24 && choose.remain(); calls++) {
         switch (calls == 0 ? 0 : choose.below(8)) {
-            case 0: session.decoder = load(choose.config(), choose.rarely() ? choose.any<float>() : 0); break;
+            case 0: session.start(); break;
             case 1: {
                 // The longest rows reach the code for large supports.
                 size_t vocab = choose.rarely() ? choose.one_of({1100, 5000, 70000}) : choose.below(600);
                 check_short_calls(session.decoder, choose.logits(vocab), choose.any<uint64_t>());
                 break;
             }
-            case 2: session.use_sampler(); break;
+            case 2:
+            case 5: session.use_sampler(); break;
             case 3: session.start_beam(); break;
             case 4: session.step_beam(); break;
             default: session.run_batch();

@@ -33,10 +33,11 @@ public:
         std::string text = "{backend: cpu, temperature: " + scale() + ", lambda: " + scale() +
                            ", base_distribution: {temperature: " + scale() + "}, support: [";
         for (size_t rules = below(3); rules > 0; rules--) {
-            std::string type = one_of({"top_k", "top_p", "min_p", "typical", "eta", "epsilon", "top_n_sigma"});
+            std::string type = one_of({"top_k", "top_p", "min_p", "typical", "eta", "epsilon", "top_n_sigma", "top_h"});
             std::string value = type == "top_k" ? std::to_string(below(600)) : fraction();
             text += "{type: " + type + ", value: " + value + ", temperature: " + scale() + "},";
         }
+        text += one_of({"", "", "", "penalties,", "dry,", "xtc, min_p,"});
         text += "], K: " + std::to_string(one_of({16, 1, 2, 4096})) + ", regularizers: [";
         for (const char *term : {"entropy", "kl", "js", "quadratic"}) text += below(3) == 1 ? term + std::string(",") : "";
         if (often()) {
@@ -51,6 +52,8 @@ public:
         }
         if (often()) text += ", repetition_penalty: " + scale() + ", frequency_penalty: -" + scale();
         if (rarely()) text += ", logit_bias: {" + std::to_string(below(40)) + ": " + one_of({"-inf", "3e38", "-1"}) + "}";
+        if (often()) text += other_sampler();
+        if (rarely()) text += other_sampler();
         return text + (rarely() ? ", chooser: argmax}" : "}");
     }
 
@@ -68,6 +71,21 @@ public:
     }
 
 private:
+    std::string other_sampler() {
+        std::string id = std::to_string(below(8)), window = one_of({"-1", "3"});
+        switch (below(9)) {
+            case 0: return ", min_keep: " + std::to_string(below(400));
+            case 1: return ", xtc: {probability: " + fraction() + ", threshold: " + fraction() + ", temperature: " + scale() + "}";
+            case 2: return ", dynamic_temperature: {range: " + scale() + ", exponent: " + scale() + "}";
+            case 3: return ", mirostat: {version: " + std::to_string(below(3)) + ", tau: " + scale() + ", eta: " + scale() + "}";
+            case 4: return ", adaptive_p: {target: " + fraction() + ", decay: " + fraction() + "}";
+            case 5: return ", no_repeat_ngram: {size: " + std::to_string(below(4)) + ", window: " + window + "}";
+            case 6: return ", sequence_bias: [{tokens: [1, " + id + "], bias: " + scale() + "}], banned_sequences: [[" + id + ", 2]]";
+            case 7: return ", penalties_skip_prompt: [frequency], penalty_window: " + window;
+        }
+        return ", dry: {multiplier: " + (one_of({"", "-"}) + scale()) + ", base: " + scale() + ", allowed_length: " +
+               std::to_string(below(3)) + ", window: " + window + ", breakers: [" + id + ", [0, 1]]}";
+    }
     std::string scale() {
         if (!rarely()) return one_of({"0.5", "1", "0.1", "1e-4", "30", "1e4"});
         return std::to_string(1 + below(9)) + "e" + std::to_string(int(below(631)) - 323);

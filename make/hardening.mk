@@ -19,7 +19,7 @@ test-stress: library
 PROBLEMS ?= 100000
 
 test-problems:
-	PROPTEST_CASES=$(PROBLEMS) $(CARGO) test --locked $(CARGO_FLAGS) --test solve -- random_problems::
+	PROPTEST_CASES=$(PROBLEMS) tools/require_tests.sh $(CARGO) test --locked $(CARGO_FLAGS) --test solve -- random_problems::
 
 FUZZ_TARGETS := config calls snapshot
 FUZZ_SECONDS ?= 600

@@ -51,6 +51,8 @@ pub(crate) enum Fault {
          by their own draws: accept that one, or add other tokens with the sampler's extend call"
     )]
     NotDrawn(u32),
+    #[error("{0} keeps state from token to token, so it runs only through a sampler")]
+    NeedsSampler(&'static str),
     #[error("the logit of token {0} is NaN")]
     NanLogit(u32),
     #[error("candidate id {} is negative", .0.cast_signed())]
@@ -88,6 +90,7 @@ impl Error {
             | Fault::NotDrawn(_)
             | Fault::SnapshotLine { .. }
             | Fault::SnapshotRepeats(_)
+            | Fault::NeedsSampler(_)
             | Fault::Length { .. }
             | Fault::UnknownToken { .. } => ErrorKind::InvalidArgument,
             Fault::NanLogit(_)

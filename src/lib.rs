@@ -62,3 +62,7 @@ pub use {half, ndarray};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/engine.md")]
 struct TheManualsRustRuns;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/architecture.md")]
+struct TheWorkedRowIsRight;

@@ -64,7 +64,8 @@ fn used_by(module: &Module, code: &str, all: &BTreeMap<Module, String>) -> BTree
         all.keys().filter(|other| other[..other.len() - 1] == **module).cloned().collect();
     let is_in_path = |letter: char| letter.is_alphanumeric() || "_:".contains(letter);
     for (start, _) in code.match_indices("crate::").chain(code.match_indices("super::")) {
-        if code[..start].ends_with(is_in_path) {
+        // `$crate::` is how a macro names its own file's items.
+        if code[..start].ends_with(|letter| is_in_path(letter) || letter == '$') {
             continue;
         }
         let (path, rest) =
@@ -126,12 +127,14 @@ fn each_layer_uses_only_those_below_it() {
 #[test]
 fn no_file_is_in_a_cycle() {
     let mut left = graph();
-    while let Some(leaf) =
-        left.iter().find(|(_, used)| used.iter().all(|other| !left.contains_key(other)))
-    {
-        left.remove(&leaf.0.clone());
+    // What uses nothing that is left, or is used by nothing, is in no cycle.
+    while let Some(outside) = left.keys().find(|&module| {
+        !left[module].iter().any(|other| left.contains_key(other))
+            || !left.values().any(|used| used.contains(module))
+    }) {
+        left.remove(&outside.clone());
     }
-    assert!(left.is_empty(), "these are in a cycle, or depend on one: {:?}", left.keys());
+    assert!(left.is_empty(), "these are in a cycle: {:?}", left.keys());
 }
 
 #[test]

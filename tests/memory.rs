@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use composimplex::{
     Alternative, Batch, BeamOptions, BeamSearch, Decoder, ErrorKind, Form, Iterate, Logits, RankBy,
-    Regularizer, TokenProb,
+    Regularizer, Sampler, TokenProb,
 };
 
 thread_local! {
@@ -129,10 +129,34 @@ fn running_out_of_memory_is_an_error_that_leaves_the_row_alone() {
 #[test]
 fn what_calls_allocate() {
     scratch_is_enough_for_small_vocabularies();
+    scratch_is_enough_for_xtc_and_adaptive_p();
     running_out_of_memory_is_an_error_that_leaves_the_row_alone();
     scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing();
     a_new_thread_finds_scratch_waiting();
     beams_share_their_prompt_and_take_memory_by_their_number();
+}
+
+fn scratch_is_enough_for_xtc_and_adaptive_p() {
+    let terms = "optimizer: {steps: 1}, regularizers: [custom, {type: coverage, K: 2, top_m: 999999}, diversity]";
+    for reshaping in [
+        "support: [{type: top_k, value: 99999}, {type: xtc, threshold: 0.3}, {type: typical, value: 0.99999}]",
+        "adaptive_p: 0.5",
+    ] {
+        let config = format!("{{{reshaping}, {terms}}}");
+        let sampler = Sampler::new(
+            &Decoder::with_regularizers(&config, &[("custom", Arc::new(Nothing))]).unwrap(),
+            0,
+        );
+        for vocab in [2, 257, 6000] {
+            let (ids, mut best) =
+                (Vec::from_iter(0..vocab as u32), vec![Alternative::default(); vocab]);
+            let mut row = Vec::from_iter((0..vocab).map(|id| if id < 2 { 10.0 } else { 0.0 }));
+            let request =
+                sampler.request(Logits::in_place(&mut row, Form::Prob).candidates(&ids, vocab));
+            request.metrics().gap().alternatives(&mut best, RankBy::RawModel).run().unwrap();
+            assert!((row.iter().sum::<f32>() - 1.0).abs() < 1e-3);
+        }
+    }
 }
 
 fn a_new_thread_finds_scratch_waiting() {

@@ -3,7 +3,7 @@
 use super::history::History;
 use super::tally::Tally;
 use crate::error::Fault;
-use crate::row::MASKED;
+use crate::row::{LOWEST_LOGIT, List, MASKED};
 
 /// What happens to one token's logit.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +39,19 @@ pub(crate) struct Buffers {
     /// An adjustment's result: by ascending token, and each token once.
     pub changes: Vec<Change>,
     pub(super) tokens: Vec<u32>,
+    pub(super) lengths: Vec<u32>,
+    pub(super) repeats: Vec<(u32, u32)>,
+}
+
+impl Buffers {
+    /// Makes the changes to the tokens that the rules have kept so far, all of which stay.
+    pub fn change_list(&self, kept: &mut List<'_>) {
+        for (id, logit) in kept.positions[..kept.len].iter().zip(kept.logits.iter_mut()) {
+            if let Ok(found) = self.changes.binary_search_by_key(id, |change| change.token) {
+                *logit = self.changes[found].of(*logit).max(LOWEST_LOGIT);
+            }
+        }
+    }
 }
 
 /// What a row comes after.

@@ -3,14 +3,22 @@
 
 mod bias;
 mod change;
+mod dry;
 mod editor;
 mod history;
+mod ngrams;
 mod penalties;
+mod repeats;
+mod sequences;
 mod tally;
+mod token_lists;
 
 pub(crate) use bias::LogitBias;
 pub(crate) use change::{Adjustment, Buffers, Past};
+pub(crate) use dry::Dry;
 pub(crate) use editor::Editor;
 pub(crate) use history::History;
+pub(crate) use ngrams::NoRepeatNgram;
 pub(crate) use penalties::Penalties;
+pub(crate) use sequences::SequenceBias;
 pub(crate) use tally::Tally;

@@ -118,6 +118,9 @@ impl BeamSearch {
             // An ordinary search reads the raw model beside the cheapest q.
             None => Decoder::new(if options.seed.is_some() { "{}" } else { "greedy" })?,
         };
+        if let Some(key) = proposer.recipe().stateful_key() {
+            return Err(Fault::NeedsSampler(key).into());
+        }
         let mut tally = Tally::default();
         proposer
             .recipe()

@@ -43,7 +43,7 @@ impl Needs {
             work: work_bound(recipe, vocab),
             seed: recipe.draws(),
             choice: settings.chooser == Chooser::Argmax,
-            sampler: false,
+            sampler: recipe.stateful_key().is_some(),
             prompt_length: settings.penalties.needs_prompt_len(),
             backend: settings.running.backend,
             threads: settings.running.threads,

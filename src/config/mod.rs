@@ -3,11 +3,13 @@
 //! Each term, rule and adjustment reads and writes its own keys. This layer puts them together, and
 //! owns the keys that depend on one another: the preset, the temperature, the terms and the solver.
 
+mod combinations;
 mod long_form;
 mod method;
 mod presets;
 mod resolve;
 mod running;
+mod stage;
 mod support;
 mod terms;
 mod types;
@@ -15,4 +17,5 @@ mod types;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use stage::{Placed, Stage};
 pub(crate) use types::Config;

@@ -3,7 +3,7 @@
 use super::method::{self, SOLVERS, SolverKey};
 use super::presets::{NO_PRESET, PRESETS};
 use super::types::{Config, Settings};
-use super::{support, terms};
+use super::{combinations, support, terms};
 use crate::objective::{DEFAULT_DRAWS, Entropy, Term, TermKind, read_draws};
 use crate::text::{self, Field, MAX_TEXT_BYTES, Range, Result, Section, Value};
 
@@ -23,6 +23,7 @@ pub(super) fn keys() -> Vec<&'static str> {
     // The last is unused: it is for the authors' generation loop.
     own.into_iter()
         .chain(support::flat_keys())
+        .chain(["xtc"])
         .chain(Settings::KEYS.concat())
         .chain(["max_new_tokens"])
         .collect()
@@ -47,15 +48,18 @@ pub(super) fn config(document: &Value) -> Result<Config> {
         method::optimizer(field, preset.optimizer).map(Some)
     })?;
 
-    Ok(Config {
+    let settings = Settings::read(&top)?;
+    let config = Config {
         temperature,
-        support: support::rules(&top, temperature, preset.support)?,
+        support: support::stages(&top, temperature, preset.support, &settings)?,
         base_temperature: top.read_or("base_distribution", 1.0, base_temperature)?,
         lambda,
-        method: method::choose(solver, optimizer, temperature, lambda, &terms)?,
+        method: method::choose(solver, optimizer, settings.hottest(temperature), lambda, &terms)?,
         terms,
-        settings: Settings::read(&top)?,
-    })
+        settings,
+    };
+    combinations::check(&config)?;
+    Ok(config)
 }
 
 impl Config {

@@ -1,10 +1,11 @@
 //! A config after parsing: every default filled in and every value in range.
 
 use super::running::Running;
-use crate::adjust::{LogitBias, Penalties};
-use crate::objective::Term;
-use crate::output::Chooser;
-use crate::rules::Rule;
+use super::stage::Stage;
+use crate::adjust::{Dry, LogitBias, NoRepeatNgram, Penalties, SequenceBias};
+use crate::objective::{DynamicTemperature, Term};
+use crate::output::{AdaptiveP, Chooser};
+use crate::rules::{MinKeep, Mirostat};
 use crate::solver::Method;
 use crate::text::{Entries, Result, Section, Setting};
 
@@ -13,7 +14,7 @@ use crate::text::{Entries, Result, Section, Setting};
 pub(crate) struct Config {
     pub temperature: f64,
     /// Applied in order. Empty keeps every unmasked token.
-    pub support: Vec<Rule>,
+    pub support: Vec<Stage>,
     pub base_temperature: f64,
     pub lambda: f64,
     /// Only terms with a positive weight, each kind (or custom name) at most once.
@@ -54,4 +55,18 @@ settings! {
     running: Running,
     logit_bias: LogitBias,
     penalties: Penalties,
+    sequences: SequenceBias,
+    no_repeat_ngram: Option<NoRepeatNgram>,
+    dry: Option<Dry>,
+    min_keep: MinKeep,
+    dynamic_temperature: Option<DynamicTemperature>,
+    mirostat: Option<Mirostat>,
+    adaptive_p: Option<AdaptiveP>,
+}
+
+impl Settings {
+    /// The highest temperature that a row's score can get.
+    pub(crate) fn hottest(&self, temperature: f64) -> f64 {
+        self.dynamic_temperature.map_or(temperature, |dynamic| dynamic.highest(temperature))
+    }
 }

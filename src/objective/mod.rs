@@ -2,6 +2,7 @@
 //! need only each token's gradient.
 
 mod custom_gradient;
+mod dynamic_temperature;
 mod gradient;
 mod logits;
 mod mix;
@@ -9,6 +10,7 @@ mod term;
 mod terms;
 
 pub(crate) use custom_gradient::CustomGradient;
+pub(crate) use dynamic_temperature::DynamicTemperature;
 pub(crate) use gradient::{GRADIENT_FOOTPRINT, Gains, Gradient};
 pub(crate) use logits::{Reference, Shifted};
 pub(crate) use mix::{Mix, Objective};

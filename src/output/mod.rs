@@ -1,9 +1,11 @@
 //! Everything that is read off a solved distribution.
 
+mod adaptive_p;
 mod chooser;
 mod distribution;
 mod draw;
 mod metrics;
+mod mixture;
 mod random;
 mod ranking;
 mod shortlist;
@@ -11,6 +13,7 @@ mod snapshot;
 mod spread;
 mod write;
 
+pub(crate) use adaptive_p::{AdaptiveP, Recent};
 pub(crate) use chooser::Chooser;
 pub(crate) use distribution::Distribution;
 pub(crate) use metrics::METRICS_FOOTPRINT;

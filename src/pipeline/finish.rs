@@ -39,9 +39,12 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     state: &mut DrawState,
     arena: &mut Arena<'a>,
 ) -> Outcome {
-    let &Answer { ref q, solver, backend, iterations, gap } = answer;
+    let &Answer { ref q, ref unshaped, solver, backend, iterations, gap } = answer;
     let metrics = wanted.metrics.then(|| {
-        let support = prepared.support.compact(simd, arena);
+        let support = match &prepared.fork {
+            Some(fork) => fork.reached,
+            None => prepared.main.support.compact(simd, arena),
+        };
         let mut arena = arena.scope();
         let ln_q = q.log_probs_on(simd, &support, &mut arena);
         Metrics::measure(simd, &support, ln_q, recipe.config.base_temperature, arena)
@@ -59,6 +62,9 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         backend,
         iterations,
     };
+    if let Some(token) = token {
+        state.feedback.learn(recipe, || unshaped.as_ref().unwrap_or(q).log_prob(simd, token));
+    }
     if let Some((shortlist, parent, RankBy::Decoder)) = wanted.proposals {
         q.propose(simd, shortlist, parent, None, arena.scope());
     }

@@ -1,16 +1,21 @@
 //! From the caller's logits to a support: adjust, scan, and apply the rules.
 
 use super::recipe::Recipe;
+use super::sequence::Feedback;
 use crate::adjust::{Buffers, Editor, Past};
+use crate::config::Stage;
 use crate::error::Fault;
 use crate::row::{Compact, Edits, Row, Scanned, Tokens};
 use crate::rules::Chain;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 
-/// A whole row's support is made compact only if there was no rule.
+/// A whole row's support is made compact only if no rule has made a list.
 pub(super) const FOOTPRINT: Footprint =
     Scanned::FOOTPRINT.then(Chain::FOOTPRINT.or(Compact::FOOTPRINT));
+/// Each outcome of XTC goes on in a chain of its own.
+pub(super) const FORKED_FOOTPRINT: Footprint =
+    FOOTPRINT.then(Chain::FOOTPRINT).then(Chain::FOOTPRINT);
 
 /// A row that is ready for its solver.
 pub(super) struct Prepared<'r, 'a> {
@@ -18,44 +23,139 @@ pub(super) struct Prepared<'r, 'a> {
     pub row: Option<Scanned<'r>>,
     /// Whether it has a +inf.
     pub is_forced: bool,
+    pub main: Branch<'r, 'a>,
+    pub fork: Option<Fork<'r, 'a>>,
+}
+
+/// One problem for a solver.
+pub(super) struct Branch<'r, 'a> {
     pub support: Tokens<'r, 'a>,
+    /// The score's, if the row decides it.
+    pub temperature: Option<f64>,
 }
 
-/// The logits that stand in for those of `given`.
-#[inline]
-pub(super) fn edits<'e>(
-    recipe: &Recipe,
-    past: Past<'_>,
-    given: &Row<'_>,
-    vocab: usize,
-    editor: &'e mut Editor,
-    buffers: &mut Buffers,
-) -> Result<Edits<'e>, Fault> {
-    if !recipe.edits_rows {
-        return Ok(Edits::default());
-    }
-    editor.clear();
-    for adjustment in recipe.adjustments() {
-        adjustment.list_changes(past, vocab, buffers)?;
-        editor.apply(&buffers.changes, given.values, given.places)?;
-    }
-    editor.finish(vocab)
+/// The outcome in which XTC drops tokens, when it may or may not.
+pub(super) struct Fork<'r, 'a> {
+    pub branch: Branch<'r, 'a>,
+    pub probability: f64,
+    /// The tokens that reached XTC, among which both supports lie.
+    pub reached: Compact<'a>,
 }
 
-pub(super) fn prepare<'r, 'a: 'r, S: Simd>(
-    simd: S,
-    recipe: &Recipe,
-    adjusted: Row<'r>,
-    arena: &mut Arena<'a>,
-) -> Result<Prepared<'r, 'a>, Fault> {
-    let row = Scanned::new(simd, adjusted, arena)?;
-    let mut chain = Chain::new(simd, row, arena);
-    for rule in &recipe.config.support {
-        chain.apply(simd, rule, arena);
+/// All that a row's support depends on, but for its logits.
+pub(super) struct Context<'c> {
+    pub recipe: &'c Recipe,
+    pub past: Past<'c>,
+    pub feedback: Feedback,
+    pub vocab: usize,
+    pub buffers: &'c mut Buffers,
+}
+
+impl Context<'_> {
+    /// The logits that stand in for those of `given`.
+    #[inline]
+    pub fn edits<'e>(
+        &mut self,
+        given: &Row<'_>,
+        editor: &'e mut Editor,
+    ) -> Result<Edits<'e>, Fault> {
+        if !self.recipe.has_adjustments {
+            return Ok(Edits::default());
+        }
+        editor.clear();
+        for adjustment in self.recipe.row_adjustments() {
+            adjustment.list_changes(self.past, self.vocab, self.buffers)?;
+            editor.apply(&self.buffers.changes, given.values, given.places)?;
+        }
+        editor.finish(self.vocab)
     }
-    Ok(Prepared {
-        row: Some(row),
-        is_forced: row.max == f32::INFINITY,
-        support: chain.finish(simd, arena),
-    })
+
+    pub fn prepare<'r, 'a: 'r, S: Simd>(
+        &mut self,
+        simd: S,
+        adjusted: Row<'r>,
+        arena: &mut Arena<'a>,
+    ) -> Result<Prepared<'r, 'a>, Fault> {
+        let row = Scanned::new(simd, adjusted, arena)?;
+        let is_forced = row.max == f32::INFINITY;
+        let prepared = |main, fork| Ok(Prepared { row: Some(row), is_forced, main, fork });
+        let mut chain = Chain::new(simd, row, self.vocab, arena);
+        let Some((Stage::Xtc(xtc), later)) =
+            self.follow(simd, &mut chain, self.recipe.stages(), is_forced, arena)?.split_first()
+        else {
+            return prepared(self.branch(simd, chain, arena), None);
+        };
+
+        let listed = chain.listed;
+        let mut reached = chain.finish(simd, arena);
+        let leaves_enough =
+            |dropped: &usize| listed - dropped >= self.recipe.config.settings.min_keep.0;
+        let dropped = Some(xtc.dropped(simd, reached.values())).filter(leaves_enough).unwrap_or(0);
+        let mut outcome = |reached, dropped, arena: &mut Arena<'a>| {
+            let mut chain = Chain::from(reached, listed);
+            if dropped > 0 {
+                chain.drop_best(simd, dropped, arena);
+            }
+            self.follow(simd, &mut chain, later, is_forced, arena)?;
+            Ok::<_, Fault>(self.branch(simd, chain, arena))
+        };
+        if dropped == 0 || xtc.probability == 1.0 {
+            return prepared(outcome(reached, dropped, arena)?, None);
+        }
+        let compact = reached.compact(simd, arena);
+        let fork = Fork {
+            branch: outcome(reached, dropped, arena)?,
+            probability: xtc.probability,
+            reached: compact,
+        };
+        prepared(outcome(reached, 0, arena)?, Some(fork))
+    }
+
+    /// Applies the stages up to XTC, and returns the rest.
+    fn follow<'s, 'r, 'a: 'r, S: Simd>(
+        &mut self,
+        simd: S,
+        chain: &mut Chain<'r, 'a>,
+        stages: &'s [Stage],
+        is_forced: bool,
+        arena: &mut Arena<'a>,
+    ) -> Result<&'s [Stage], Fault> {
+        for (index, stage) in stages.iter().enumerate() {
+            match stage {
+                Stage::Xtc(_) => return Ok(&stages[index..]),
+                Stage::Rule(rule) => {
+                    chain.apply(simd, rule, self.recipe.config.settings.min_keep, arena)
+                }
+                Stage::Edit(placed) => {
+                    let adjustment =
+                        self.recipe.placed(*placed).expect("only one that is on has a place");
+                    adjustment.list_changes(self.past, self.vocab, self.buffers)?;
+                    if !is_forced {
+                        self.buffers.change_list(chain.list(simd, arena));
+                    }
+                }
+            }
+        }
+        Ok(&[])
+    }
+
+    /// Ends a chain with Mirostat's rule, and finds its dynamic temperature.
+    fn branch<'r, 'a: 'r, S: Simd>(
+        &self,
+        simd: S,
+        mut chain: Chain<'r, 'a>,
+        arena: &mut Arena<'a>,
+    ) -> Branch<'r, 'a> {
+        let (temperature, settings) =
+            (self.recipe.config.temperature, &self.recipe.config.settings);
+        if let (Some(mirostat), Feedback::Mirostat { limit }) = (&settings.mirostat, self.feedback)
+        {
+            chain.apply_mirostat(simd, mirostat, limit, temperature, self.vocab, arena);
+        }
+        let (listed, support) = (chain.listed, chain.finish(simd, arena));
+        let own = settings
+            .dynamic_temperature
+            .map(|dynamic| dynamic.of(simd, temperature, support.values(), listed));
+        Branch { support, temperature: own }
+    }
 }

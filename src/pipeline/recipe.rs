@@ -5,18 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use crate::adjust::Adjustment;
-use crate::config::Config;
+use crate::config::{Config, Placed, Stage};
 use crate::error::Fault;
 use crate::objective::{Mix, Objective, Regularizer};
 use crate::output::Chooser;
+use crate::rules::Rule;
 use crate::solver::Plan;
 
 pub(crate) struct Recipe {
     pub config: Config,
     mix: Mix,
+    /// At the highest temperature that a row can get.
     pub plan: Plan,
     /// Whether any adjustment is on.
-    pub(super) edits_rows: bool,
+    pub(super) has_adjustments: bool,
+    /// How many edits lead the support list. Those are made to the row, with the others.
+    leading_edits: usize,
     /// How many of the latest tokens the adjustments read.
     pub window: usize,
     /// How large its supports have been lately, or 0. This guides the number of threads, and no result.
@@ -29,57 +33,129 @@ impl Recipe {
         regularizers: &[(&str, Arc<dyn Regularizer>)],
     ) -> Result<Self, Fault> {
         let mix = Mix::new(&config.terms, regularizers)?;
+        let leading_edits =
+            config.support.iter().take_while(|stage| matches!(stage, Stage::Edit(_))).count();
         let mut recipe = Self {
             config,
             mix,
             plan: Plan::Greedy,
-            edits_rows: false,
+            has_adjustments: false,
+            leading_edits,
             window: 0,
             recent_support: 0.into(),
         };
         recipe.plan = Plan::new(recipe.config.method, &recipe.objective());
         let window = recipe.adjustments().map(Adjustment::window).max();
-        (recipe.edits_rows, recipe.window) = (window.is_some(), window.unwrap_or(0));
+        (recipe.has_adjustments, recipe.window) = (window.is_some(), window.unwrap_or(0));
         Ok(recipe)
     }
 
+    /// At the highest temperature that a row can get.
     pub fn objective(&self) -> Objective<'_> {
-        let Config { temperature, base_temperature, lambda, .. } = self.config;
-        Objective { temperature, base_temperature, lambda, mix: &self.mix }
+        let Config { temperature, base_temperature, lambda, ref settings, .. } = self.config;
+        Objective {
+            temperature: settings.hottest(temperature),
+            base_temperature,
+            lambda,
+            mix: &self.mix,
+        }
     }
 
-    /// Those that are on, in the order that they apply.
+    /// For a row, which may have a temperature of its own.
+    #[inline]
+    pub(super) fn solver_at(&self, own_temperature: Option<f64>) -> (Objective<'_>, Plan) {
+        let Some(temperature) = own_temperature else { return (self.objective(), self.plan) };
+        let objective = Objective { temperature, ..self.objective() };
+        (objective, Plan::new(self.config.method, &objective))
+    }
+
+    /// All that are on.
     pub fn adjustments(&self) -> impl Iterator<Item = &dyn Adjustment> {
+        self.with_placed([Placed::Penalties, Placed::Dry].into_iter())
+    }
+
+    /// Those that are made before any rule, in order.
+    pub(super) fn row_adjustments(&self) -> impl Iterator<Item = &dyn Adjustment> {
+        let stages = &self.config.support;
+        let unplaced = [Placed::Penalties, Placed::Dry]
+            .into_iter()
+            .filter(|&each| !stages.contains(&Stage::Edit(each)));
+        let leading = stages
+            .iter()
+            .map_while(|stage| if let Stage::Edit(placed) = stage { Some(*placed) } else { None });
+        self.with_placed(unplaced.chain(leading))
+    }
+
+    fn with_placed(
+        &self,
+        placed: impl Iterator<Item = Placed>,
+    ) -> impl Iterator<Item = &dyn Adjustment> {
         let settings = &self.config.settings;
-        let all: [&dyn Adjustment; _] = [&settings.logit_bias, &settings.penalties];
-        all.into_iter().filter(|adjustment| adjustment.is_on())
+        let always_first: [Option<&dyn Adjustment>; _] = [
+            Some(&settings.logit_bias),
+            Some(&settings.sequences),
+            settings.no_repeat_ngram.as_ref().map(|each| each as _),
+        ];
+        always_first
+            .into_iter()
+            .chain(placed.map(|each| self.placed(each)))
+            .flatten()
+            .filter(|each| each.is_on())
+    }
+
+    pub(super) fn placed(&self, placed: Placed) -> Option<&dyn Adjustment> {
+        match placed {
+            Placed::Penalties => Some(&self.config.settings.penalties),
+            Placed::Dry => self.config.settings.dry.as_ref().map(|dry| dry as _),
+        }
+    }
+
+    /// What is left of the support list once the row has been adjusted.
+    pub fn stages(&self) -> &[Stage] {
+        &self.config.support[self.leading_edits..]
+    }
+
+    pub(super) fn has_xtc(&self) -> bool {
+        self.stages().iter().find_map(Stage::xtc).is_some()
+    }
+
+    /// The key of the setting that keeps state from token to token, if one does.
+    pub fn stateful_key(&self) -> Option<&'static str> {
+        let settings = &self.config.settings;
+        settings.mirostat.map(|_| "mirostat").or(settings.adaptive_p.map(|_| "adaptive_p"))
     }
 
     /// Whether the chosen token can depend on the seed.
     pub fn draws(&self) -> bool {
-        self.config.settings.chooser == Chooser::Multinomial && !matches!(self.plan, Plan::Greedy)
+        self.config.settings.chooser == Chooser::Multinomial
+            && (!matches!(self.plan, Plan::Greedy) || self.has_xtc())
     }
 
-    pub fn fits_the_shaders(&self) -> bool {
-        self.plan.is_iterative() && self.mix.customs.is_empty()
+    pub(super) fn has_custom_terms(&self) -> bool {
+        !self.mix.customs.is_empty()
     }
 
     /// Whether q takes a sum over the whole row, and not only over a list drawn from it.
     pub fn sums_over_the_row(&self) -> bool {
-        match self.config.support.first() {
-            Some(rule) => rule.sums_over_the_row(),
-            None => matches!(self.plan, Plan::Softmax { .. }),
+        let settings = &self.config.settings;
+        match self.stages().first() {
+            Some(stage) => stage.rule().is_none_or(Rule::sums_over_the_row),
+            None => {
+                matches!(self.plan, Plan::Softmax { .. })
+                    || settings.mirostat.is_some()
+                    || settings.dynamic_temperature.is_some()
+            }
         }
     }
 
-    /// How many of the best tokens, after the adjustments, decide the support.
+    /// How many of the best tokens, after the row's adjustments, decide the support.
     pub fn best_tokens_for_support(&self) -> Option<usize> {
-        self.config.support.first()?.best_tokens()
+        self.stages().first()?.rule()?.best_tokens()
     }
 
     /// The same, for q alone.
     pub fn best_tokens_for_q(&self) -> Option<usize> {
-        let is_argmax = self.config.support.is_empty() && matches!(self.plan, Plan::Greedy);
+        let is_argmax = self.stages().is_empty() && matches!(self.plan, Plan::Greedy);
         if is_argmax { Some(1) } else { self.best_tokens_for_support() }
     }
 }

@@ -1,9 +1,9 @@
 //! Takes a row through the three stages. Between the first two it may wait, as a job for the GPU.
 
 use super::finish::{self, finish};
-use super::prepare::{self, Prepared, prepare};
+use super::prepare::{self, Branch, Context, Prepared};
 use super::recipe::Recipe;
-use super::sequence::{DrawState, Pending};
+use super::sequence::Pending;
 use super::solve::{self, solve};
 use super::task::{Link, Task, Wanted};
 use super::workspace::{Workspace, with_workspace};
@@ -17,9 +17,17 @@ use crate::row::{
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
 
-/// The same for every decoder, so that a workspace never has to grow for another.
-const FOOTPRINT: Footprint =
-    Staged::FOOTPRINT.then(prepare::FOOTPRINT).then(solve::FOOTPRINT).then(finish::FOOTPRINT);
+/// Nearly every decoder takes the same scratch, so that a workspace seldom has to grow for another.
+fn footprint(recipe: &Recipe) -> Footprint {
+    const fn of(prepare: Footprint, solve: Footprint) -> Footprint {
+        Staged::FOOTPRINT.then(prepare).then(solve).then(finish::FOOTPRINT)
+    }
+    if recipe.has_xtc() || recipe.config.settings.adaptive_p.is_some() {
+        const { of(prepare::FORKED_FOOTPRINT, solve::RESHAPED_FOOTPRINT) }
+    } else {
+        const { of(prepare::FOOTPRINT, solve::FOOTPRINT) }
+    }
+}
 
 pub(crate) struct Finished {
     pub outcome: Outcome,
@@ -37,6 +45,7 @@ pub(crate) enum Progress {
 #[derive(Clone, Copy)]
 pub(crate) struct Waiting {
     is_forced: bool,
+    temperature: Option<f64>,
 }
 
 /// Given the size of a support that needs an iterative solver: a job to fill, if the row is to wait.
@@ -63,20 +72,24 @@ fn run_in<S: Simd>(
     Workspace { memory, editor, buffers }: &mut Workspace,
 ) -> Result<Progress, Fault> {
     let (recipe, vocab) = (task.recipe, task.logits.vocab);
-    let arena = &mut memory.arena(FOOTPRINT, vocab)?;
+    let arena = &mut memory.arena(footprint(recipe), vocab)?;
     let staged = stage(task, arena)?;
     let given = given_row(&task.logits, &staged);
     let mask = staged.as_ref().and_then(|staged| staged.packed_mask).or(task.logits.mask);
-    let edits =
-        prepare::edits(recipe, task.sequence.past(task.past), &given, vocab, editor, buffers)?;
+    let (past, feedback) = (task.sequence.past(task.past), task.sequence.state().feedback);
+    let mut context = Context { recipe, past, feedback, vocab, buffers };
+    let edits = context.edits(&given, editor)?;
     let adjustments = Adjustments { mask, edits, ceiling: None };
     let mut prepared =
-        prepare(simd, recipe, Row::new(given.values, given.places, adjustments), arena)?;
+        context.prepare(simd, Row::new(given.values, given.places, adjustments), arena)?;
 
     if gpu::IS_BUILT
         && let Some(job) = hold.and_then(|hold| job_for(simd, recipe, &mut prepared, hold, arena))
     {
-        return Ok(Progress::Waiting(job, Waiting { is_forced: prepared.is_forced }));
+        return Ok(Progress::Waiting(
+            job,
+            Waiting { is_forced: prepared.is_forced, temperature: prepared.main.temperature },
+        ));
     }
     let (q, finished) =
         conclude(simd, recipe, given, prepared, None, &mut task.sequence, &mut task.wanted, arena)?;
@@ -88,15 +101,17 @@ fn resume_in<S: Simd>(
     simd: S,
     task: &mut Task<'_>,
     job: &Job,
-    Waiting { is_forced }: Waiting,
+    Waiting { is_forced, temperature }: Waiting,
     workspace: &mut Workspace,
 ) -> Result<Finished, Fault> {
-    let arena = &mut workspace.memory.arena(FOOTPRINT, task.logits.vocab)?;
+    let arena = &mut workspace.memory.arena(footprint(task.recipe), task.logits.vocab)?;
     let staged = stage(task, arena)?;
     let scanned = Scanned::of_own(simd, &job.logits, arena);
     let support = Tokens::Kept(Compact { ids: &job.ids, logits: &job.logits, scanned });
-    let (given, prepared) =
-        (given_row(&task.logits, &staged), Prepared { row: None, is_forced, support });
+    let (given, prepared) = (
+        given_row(&task.logits, &staged),
+        Prepared { row: None, is_forced, main: Branch { support, temperature }, fork: None },
+    );
     let (q, finished) = conclude(
         simd,
         task.recipe,
@@ -127,15 +142,15 @@ fn conclude<'r, 'a: 'r, S: Simd>(
     wanted: &mut Wanted<'_>,
     arena: &mut Arena<'a>,
 ) -> Result<(Detached<'a>, Finished), Fault> {
-    let answer = solve(simd, recipe, &mut prepared, job, wanted.gap, arena)?;
-    let mut state = sequence.get().map_or_else(DrawState::default, |sequence| sequence.state);
+    let mut state = sequence.state();
+    let answer = solve(simd, recipe, &mut prepared, job, state.feedback, wanted.gap, arena)?;
     let outcome = finish(simd, recipe, given, &mut prepared, &answer, wanted, &mut state, arena);
     match (sequence, outcome.token) {
         (Link::Advances(sequence), Some(token)) => sequence.advance(recipe, token, state),
         (Link::Reads(sequence), token) => sequence.remember(recipe, Pending { token, state }),
         (Link::Advances(_) | Link::None, _) => {}
     }
-    Ok((answer.q.detach(), Finished { outcome, support_size: prepared.support.most_tokens() }))
+    Ok((answer.q.detach(), Finished { outcome, support_size: prepared.main.support.most_tokens() }))
 }
 
 /// A list of candidates, as a row.
@@ -165,13 +180,11 @@ fn job_for<'r, 'a: 'r, S: Simd>(
     hold: Hold<'_>,
     arena: &mut Arena<'a>,
 ) -> Option<Job> {
-    if !recipe.fits_the_shaders() {
+    let (objective, plan) = recipe.solver_at(prepared.main.temperature);
+    if !plan.is_iterative() || recipe.has_custom_terms() || prepared.fork.is_some() {
         return None;
     }
-    let support = prepared.support.compact(simd, arena);
+    let support = prepared.main.support.compact(simd, arena);
     let job = hold(support.ids.len())?;
-    job.refilled(
-        Problem::describe(simd, &recipe.objective(), recipe.plan, &support, arena.scope())?,
-        &support,
-    )
+    job.refilled(Problem::describe(simd, &objective, plan, &support, arena.scope())?, &support)
 }

@@ -10,16 +10,16 @@
 //! | 8 + 8 | the draw state, and the pending row's |
 //!
 //! A draw state is the group's size (0 for none), the member's index, point, width and tokens chosen,
-//! and then the kind of feedback (0 for none) and its two numbers.
+//! and then the kind of feedback (0 for none, 1 for Mirostat, 2 for adaptive-p) and its two numbers.
 
 use std::sync::Mutex;
 
 use super::recipe::Recipe;
-use super::sequence::{DrawState, Pending, SequenceState, require_tokens};
+use super::sequence::{DrawState, Feedback, Pending, SequenceState, require_tokens};
 use crate::error::{Fault, with_capacity};
 use crate::host::pool::lock;
 use crate::limits::{MAX_SAMPLES, MAX_VOCAB};
-use crate::output::Member;
+use crate::output::{Member, Recent};
 
 const FORMAT: u64 = u64::from_le_bytes(*b"csxseq\x01\x00");
 const STATE_WORDS: usize = 8;
@@ -90,18 +90,34 @@ fn to_words(state: DrawState) -> [u64; STATE_WORDS] {
             member.chosen,
         ]
     });
-    [count, index, point, width, chosen, 0, 0, 0]
+    let (kind, numbers) = match state.feedback {
+        Feedback::None => (0, [0.0; 2]),
+        Feedback::Mirostat { limit } => (1, [limit, 0.0]),
+        Feedback::AdaptiveP(Recent { sum, weight }) => (2, [sum, weight]),
+    };
+    [count, index, point, width, chosen, kind, numbers[0].to_bits(), numbers[1].to_bits()]
 }
 
 fn from_words(recipe: &Recipe, words: [u64; STATE_WORDS]) -> Result<DrawState, Fault> {
-    let [count, index, point, width, chosen, ..] = words;
-    let _ = recipe;
-    let (point, width) = (f64::from_bits(point), f64::from_bits(width));
+    let [count, index, point, width, chosen, kind, first, second] = words;
+    let [point, width, first, second] = [point, width, first, second].map(f64::from_bits);
+    let feedback = match (kind, Feedback::first(recipe)) {
+        (0, Feedback::None) => Feedback::None,
+        (1, Feedback::Mirostat { .. }) => Feedback::Mirostat { limit: first },
+        (2, Feedback::AdaptiveP(_)) => Feedback::AdaptiveP(Recent { sum: first, weight: second }),
+        _ => {
+            return Err(Fault::Argument(
+                "the saved sampler and this decoder differ in mirostat or adaptive_p",
+            ));
+        }
+    };
     let is_sound = index < count.max(1)
         && count <= MAX_SAMPLES as u64
         && (0.0..1.0).contains(&point)
         && (0.0..=1.0).contains(&width)
-        && chosen < 1 << 63;
+        && chosen < 1 << 63
+        && first.abs() < 1e100
+        && (kind != 2 || (1.0..1e100).contains(&second));
     if !is_sound {
         return Err(UNREADABLE);
     }
@@ -112,5 +128,5 @@ fn from_words(recipe: &Recipe, words: [u64; STATE_WORDS]) -> Result<DrawState, F
         width,
         chosen,
     });
-    Ok(DrawState { member })
+    Ok(DrawState { member, feedback })
 }

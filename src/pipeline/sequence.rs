@@ -8,12 +8,54 @@ use crate::error::{Fault, joined};
 use crate::host::pool::lock;
 use crate::limits::MAX_VOCAB;
 use crate::options::Role;
-use crate::output::Member;
+use crate::output::{Member, Recent};
 
 /// The part that moves by the distribution that a token was drawn from, and not by the token alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct DrawState {
     pub member: Option<Member>,
+    pub feedback: Feedback,
+}
+
+/// What Mirostat or adaptive-p has learnt from the draws so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Feedback {
+    #[default]
+    None,
+    Mirostat {
+        limit: f64,
+    },
+    AdaptiveP(Recent),
+}
+
+impl Feedback {
+    pub fn first(recipe: &Recipe) -> Self {
+        match (recipe.config.settings.mirostat, recipe.config.settings.adaptive_p) {
+            (Some(mirostat), _) => Self::Mirostat { limit: mirostat.first_limit() },
+            (_, Some(adaptive)) => Self::AdaptiveP(adaptive.first()),
+            (None, None) => Self::None,
+        }
+    }
+
+    /// `log_prob` gives the token's, under the solver's q. One that could not have been drawn teaches
+    /// nothing.
+    #[inline]
+    pub fn learn(&mut self, recipe: &Recipe, log_prob: impl FnOnce() -> f32) {
+        let Some(log_prob) =
+            (*self != Self::None).then(log_prob).filter(|log_prob| log_prob.is_finite())
+        else {
+            return;
+        };
+        match (self, recipe.config.settings.mirostat, recipe.config.settings.adaptive_p) {
+            (Self::Mirostat { limit }, Some(mirostat), _) => {
+                *limit = mirostat.next_limit(*limit, log_prob)
+            }
+            (Self::AdaptiveP(recent), _, Some(adaptive)) => {
+                *recent = adaptive.next(*recent, log_prob)
+            }
+            _ => unreachable!("a sequence's feedback is of its own decoder's kind"),
+        }
+    }
 }
 
 /// A row that was solved at this step: its token, if it had one, and the state after that.
@@ -39,14 +81,13 @@ pub(crate) struct SequenceState {
 impl SequenceState {
     /// `place` is an index and a count, for a member of a spread group.
     pub fn new(recipe: &Recipe, seed: u64, place: Option<(u32, u32)>) -> Self {
-        let _ = recipe;
         let member = place.map(|(index, count)| Member::new(seed, index, count));
         Self {
             seed,
             tokens: Vec::new(),
             prompt_len: None,
             tally: Tally::default(),
-            state: DrawState { member },
+            state: DrawState { member, feedback: Feedback::first(recipe) },
             pending: Mutex::new(None),
         }
     }
@@ -137,7 +178,7 @@ impl SequenceState {
     }
 
     fn moves_by_draws(&self, recipe: &Recipe) -> bool {
-        self.state.member.is_some() && recipe.draws()
+        self.state.feedback != Feedback::None || (self.state.member.is_some() && recipe.draws())
     }
 }
 

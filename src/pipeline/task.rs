@@ -1,7 +1,7 @@
 //! One row, what came before it, and what is wanted from it.
 
 use super::recipe::Recipe;
-use super::sequence::SequenceState;
+use super::sequence::{DrawState, SequenceState};
 use crate::adjust::Past;
 use crate::error::Fault;
 use crate::options::RankBy;
@@ -64,6 +64,10 @@ impl Link<'_> {
         }
     }
 
+    pub(super) fn state(&self) -> DrawState {
+        self.get().map_or_else(DrawState::default, |sequence| sequence.state)
+    }
+
     /// `given`, or else the sequence's own.
     pub fn past<'s>(&'s self, given: Option<Past<'s>>) -> Past<'s> {
         given.or_else(|| self.get().map(SequenceState::past)).unwrap_or_default()
@@ -96,7 +100,10 @@ impl<'a> Task<'a> {
         match &mut self.sequence {
             // Accepting comes after the outputs are written, so it must not fail then.
             Link::Advances(sequence) => sequence.reserve(1),
-            Link::Reads(_) | Link::None => Ok(()),
+            Link::Reads(_) => Ok(()),
+            Link::None => {
+                self.recipe.stateful_key().map_or(Ok(()), |key| Err(Fault::NeedsSampler(key)))
+            }
         }
     }
 }

@@ -32,6 +32,19 @@ impl<'a> List<'a> {
         self.logits[..other.len].copy_from_slice(&other.logits[..other.len]);
     }
 
+    /// Takes out the entries at these ascending positions, all of which it has.
+    pub fn remove(&mut self, unwanted: &[u32]) {
+        let (mut read, mut written) = (0, 0);
+        for end in unwanted.iter().chain([&u32::MAX]) {
+            let run = read..read
+                + self.positions[read..self.len].partition_point(|position| position < end);
+            self.positions.copy_within(run.clone(), written);
+            self.logits.copy_within(run.clone(), written);
+            (read, written) = (run.end + 1, written + run.len());
+        }
+        self.len = written;
+    }
+
     /// Appends the chosen lanes. It compresses in registers and stores whole vectors: a
     /// compressing store is many times slower on AMD.
     #[inline(always)]

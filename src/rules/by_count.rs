@@ -1,6 +1,6 @@
 //! Top-k.
 
-use super::rule::{Facts, Given, Reach, RuleType};
+use super::rule::{Facts, Given, Listed, Reach, RuleType};
 use crate::limits::MAX_VOCAB;
 use crate::row::{List, Scanned};
 use crate::scratch::{Arena, Footprint};
@@ -21,6 +21,7 @@ impl RuleType for TopK {
         is_idle: |k| k <= 0.0 || k >= MAX_VOCAB as f64,
         has_temperature: false,
         reach: Reach::Best(|k| k as usize),
+        listed: Listed::Cut,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;
 

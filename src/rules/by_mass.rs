@@ -1,9 +1,10 @@
 //! The rules that keep a share of the mass.
 
 use super::prefix::Prefix;
-use super::rule::{Facts, Given, Reach, RuleType};
+use super::rule::{Facts, Given, Listed, Reach, RuleType};
 use crate::row::{List, Scanned};
 use crate::scratch::{Arena, Footprint};
+use crate::select::top_k;
 use crate::simd::Simd;
 use crate::text::Range;
 
@@ -20,6 +21,7 @@ impl RuleType for TopP {
         is_idle: |share| share >= 1.0,
         has_temperature: true,
         reach: Reach::All,
+        listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = Prefix::FOOTPRINT;
 
@@ -28,9 +30,13 @@ impl RuleType for TopP {
         given: Given,
         row: &Scanned<'_>,
         kept: &mut List<'_>,
-        arena: Arena<'_>,
+        mut arena: Arena<'_>,
     ) {
-        Prefix::top_p(simd, row, given.value, given.temperature).select(simd, row, kept, arena);
+        let prefix = Prefix::top_p(simd, row, given.value, given.temperature);
+        prefix.select(simd, row, kept, arena.scope());
+        if kept.len < given.min_keep {
+            top_k(simd, row, given.min_keep, kept, arena);
+        }
     }
 }
 
@@ -47,6 +53,7 @@ impl RuleType for Typical {
         is_idle: |share| share >= 1.0,
         has_temperature: true,
         reach: Reach::All,
+        listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = Prefix::FOOTPRINT;
 
@@ -55,8 +62,12 @@ impl RuleType for Typical {
         given: Given,
         row: &Scanned<'_>,
         kept: &mut List<'_>,
-        arena: Arena<'_>,
+        mut arena: Arena<'_>,
     ) {
-        Prefix::typical(simd, row, given.value, given.temperature).select(simd, row, kept, arena);
+        let prefix = Prefix::typical(simd, row, given.value, given.temperature);
+        prefix.select(simd, row, kept, arena.scope());
+        if kept.len < given.min_keep {
+            prefix.select_count(simd, row, given.min_keep, kept, arena);
+        }
     }
 }

@@ -1,51 +1,115 @@
 //! Takes a row through one rule after another.
 
+use super::min_keep::MinKeep;
+use super::mirostat::Mirostat;
+use super::rule::Listed;
 use super::table::Rule;
+use super::xtc::all_but_best;
 use crate::row::{Compact, List, Scanned, Tokens};
 use crate::scratch::{Arena, Footprint};
+use crate::select::TOP_K_FOOTPRINT;
 use crate::simd::*;
 
 /// The tokens that the rules so far have kept.
 pub(crate) struct Chain<'r, 'a> {
-    row: Scanned<'r>,
-    /// By token id. `None` while they are all of the row's unmasked tokens.
+    start: Tokens<'r, 'a>,
+    /// By token id. `None` while they are all of `start`.
     kept: Option<List<'a>>,
+    /// See [`Listed`].
+    pub listed: usize,
 }
 
 impl<'r, 'a: 'r> Chain<'r, 'a> {
-    /// The list, and while a later rule runs, the one that replaces it.
-    pub const FOOTPRINT: Footprint =
-        Compact::FOOTPRINT.then(List::FOOTPRINT.then(Rule::FOOTPRINT).scoped());
+    /// The list, and while a later rule runs, the one that replaces it. XTC takes a third.
+    pub const FOOTPRINT: Footprint = Compact::FOOTPRINT.then(
+        List::FOOTPRINT.then(Rule::FOOTPRINT.or(List::FOOTPRINT.then(TOP_K_FOOTPRINT))).scoped(),
+    );
 
     /// Starts from the row's forced tokens if it has any, and else from the unmasked.
     #[inline]
-    pub fn new<S: Simd>(simd: S, row: Scanned<'r>, arena: &mut Arena<'a>) -> Self {
-        let kept = (row.max == f32::INFINITY).then(|| {
-            let mut forced = List::new(row.capacity(), arena);
-            row.collect(simd, f32::INFINITY, &mut forced);
-            forced.logits[..forced.len].fill(0.0);
-            Tokens::Whole(row).positions_to_ids(&mut forced);
-            forced
-        });
-        Self { row, kept }
+    pub fn new<S: Simd>(simd: S, row: Scanned<'r>, vocab: usize, arena: &mut Arena<'a>) -> Self {
+        let mut chain = Self::from(Tokens::Whole(row), vocab);
+        if row.max == f32::INFINITY {
+            chain.narrow(simd, arena, &mut |row, forced, _| {
+                row.collect(simd, f32::INFINITY, forced);
+                forced.logits[..forced.len].fill(0.0);
+            });
+        }
+        chain
     }
 
     #[inline]
-    pub fn apply<S: Simd>(&mut self, simd: S, rule: &Rule, arena: &mut Arena<'a>) {
-        self.narrow(simd, arena, &mut |row, kept, arena| rule.select(simd, row, kept, arena));
+    pub fn from(start: Tokens<'r, 'a>, listed: usize) -> Self {
+        Self { start, kept: None, listed }
     }
 
-    /// `select` fills a list with the entries of a row that stay.
-    pub(super) fn narrow<S: Simd>(
+    #[inline]
+    pub fn apply<S: Simd>(
+        &mut self,
+        simd: S,
+        rule: &Rule,
+        MinKeep(min_keep): MinKeep,
+        arena: &mut Arena<'a>,
+    ) {
+        let kept = self.narrow(simd, arena, &mut |row, kept, arena| {
+            rule.select(simd, min_keep, row, kept, arena)
+        });
+        self.listed = self.listed.min(match rule.kind.facts().listed {
+            Listed::Kept => kept.max(min_keep),
+            Listed::Cut => rule.value as usize,
+            Listed::Unchanged => usize::MAX,
+        });
+    }
+
+    pub fn apply_mirostat<S: Simd>(
+        &mut self,
+        simd: S,
+        mirostat: &Mirostat,
+        limit: f64,
+        temperature: f64,
+        vocab: usize,
+        arena: &mut Arena<'a>,
+    ) {
+        self.narrow(simd, arena, &mut |row, kept, arena| {
+            mirostat.select(simd, limit, temperature, vocab, row, kept, arena)
+        });
+    }
+
+    /// There are more than `count` tokens.
+    pub fn drop_best<S: Simd>(&mut self, simd: S, count: usize, arena: &mut Arena<'a>) {
+        self.narrow(simd, arena, &mut |row, kept, arena| {
+            all_but_best(simd, row, count, kept, arena)
+        });
+        self.listed -= count;
+    }
+
+    /// The tokens so far, for their logits to be changed.
+    pub fn list<S: Simd>(&mut self, simd: S, arena: &mut Arena<'a>) -> &mut List<'a> {
+        if self.kept.is_none() {
+            self.narrow(simd, arena, &mut |row, kept, _| {
+                row.collect(simd, f32::NEG_INFINITY, kept)
+            });
+        }
+        self.kept.as_mut().expect("narrowing makes a list")
+    }
+
+    #[inline]
+    pub fn finish<S: Simd>(self, simd: S, arena: &mut Arena<'a>) -> Tokens<'r, 'a> {
+        self.kept.map_or(self.start, |kept| Tokens::Kept(Compact::new(simd, kept, arena)))
+    }
+
+    /// `select` fills a list with the entries of a row that stay. Returns how many do.
+    fn narrow<S: Simd>(
         &mut self,
         simd: S,
         arena: &mut Arena<'a>,
         select: &mut dyn FnMut(&Scanned<'_>, &mut List<'_>, Arena<'_>),
-    ) {
+    ) -> usize {
         let Some(kept) = &mut self.kept else {
-            let kept = self.kept.insert(List::new(self.row.capacity(), arena));
-            select(&self.row, kept, arena.scope());
-            return Tokens::Whole(self.row).positions_to_ids(kept);
+            let kept = self.kept.insert(List::new(self.start.values().capacity(), arena));
+            select(self.start.values(), kept, arena.scope());
+            self.start.positions_to_ids(kept);
+            return kept.len;
         };
         let mut arena = arena.scope();
         let mut survivors = List::new(kept.len, &mut arena);
@@ -53,14 +117,7 @@ impl<'r, 'a: 'r> Chain<'r, 'a> {
         select(&before.scanned, &mut survivors, arena);
         Tokens::Kept(before).positions_to_ids(&mut survivors);
         kept.copy_from(&survivors);
-    }
-
-    #[inline]
-    pub fn finish<S: Simd>(self, simd: S, arena: &mut Arena<'a>) -> Tokens<'r, 'a> {
-        match self.kept {
-            Some(kept) => Tokens::Kept(Compact::new(simd, kept, arena)),
-            None => Tokens::Whole(self.row),
-        }
+        kept.len
     }
 }
 
@@ -70,5 +127,5 @@ pub(crate) fn candidates<'r, 'a: 'r, S: Simd>(
     row: Scanned<'r>,
     arena: &mut Arena<'a>,
 ) -> Tokens<'r, 'a> {
-    Chain::new(simd, row, arena).finish(simd, arena)
+    Chain::new(simd, row, row.capacity(), arena).finish(simd, arena)
 }

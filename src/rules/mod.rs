@@ -3,13 +3,21 @@
 //!
 //! To add one, implement `RuleType` in its family's file, and name it in `table`.
 
+mod best;
 mod by_count;
+mod by_entropy;
 mod by_mass;
 mod chain;
+mod min_keep;
+mod mirostat;
 mod prefix;
 mod rule;
 mod table;
 mod thresholds;
+mod xtc;
 
 pub(crate) use chain::{Chain, candidates};
+pub(crate) use min_keep::MinKeep;
+pub(crate) use mirostat::Mirostat;
 pub(crate) use table::{Rule, RuleKind};
+pub(crate) use xtc::Xtc;

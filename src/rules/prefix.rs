@@ -66,7 +66,7 @@ impl Prefix {
             let mut above_floor = f64x8::splat(simd, 0.0);
             for (index, lanes) in kept.vectors().iter().enumerate() {
                 let logits = load(simd, lanes);
-                let key = logits.min((centre - logits + centre).max(f32::MIN));
+                let key = reflected(logits, centre);
                 let weight = weigher.weights(logits);
                 key.store_array(&mut keys[index]);
                 weight.store_array(&mut weights[index]);
@@ -92,11 +92,38 @@ impl Prefix {
         }
     }
 
+    /// The first `count` tokens in typical's order, whatever their mass.
+    #[simd]
+    pub fn select_count<S: Simd>(
+        &self,
+        simd: S,
+        row: &Scanned<'_>,
+        count: usize,
+        kept: &mut List<'_>,
+        mut arena: Arena<'_>,
+    ) {
+        row.collect(simd, f32::NEG_INFINITY, kept);
+        let centre = splat(simd, self.centre.unwrap_or(f32::INFINITY));
+        let keys: &mut [Lanes] = arena.take(kept.vectors().len());
+        for (key, lanes) in keys.iter_mut().zip(kept.vectors()) {
+            reflected(load(simd, lanes), centre).store_array(key);
+        }
+        if kept.len > count {
+            let ranks = Ranks::unweighted(keys);
+            Cut::find(simd, ranks, count as f64, arena).apply(simd, kept, Some(ranks));
+        }
+    }
+
     /// How far rounding may have moved a reflected key.
     fn doubt(&self, max: f32, floor: f32) -> f32 {
         let rounding = 4.0 * f32::EPSILON * max.abs().max(floor.abs());
         self.centre.map_or(0.0, |_| rounding + (MEAN_ERROR * self.temperature) as f32)
     }
+}
+
+#[inline(always)]
+fn reflected<S: Simd>(logits: f32x16<S>, centre: f32x16<S>) -> f32x16<S> {
+    logits.min((centre - logits + centre).max(f32::MIN))
 }
 
 /// Whether a reflected logit and a different logit both have keys within `doubt` of the cut. Their

@@ -22,6 +22,19 @@ pub(crate) struct Facts {
     pub is_idle: fn(f64) -> bool,
     pub has_temperature: bool,
     pub reach: Reach,
+    pub listed: Listed,
+}
+
+/// What a rule does to the length of llama.cpp's candidate list, which counts masked tokens until a rule
+/// drops them. Dynamic temperature and XTC's `min_keep` go by that length.
+#[derive(Clone, Copy)]
+pub(crate) enum Listed {
+    /// It is the tokens kept, or `min_keep` if that is more.
+    Kept,
+    /// It is cut to the parameter.
+    Cut,
+    /// The rule only masks tokens.
+    Unchanged,
 }
 
 /// Which tokens decide what a rule keeps.
@@ -40,6 +53,8 @@ pub(crate) enum Reach {
 pub(super) struct Given {
     pub value: f64,
     pub temperature: f64,
+    /// The config's. A rule that goes by probability keeps at least this many tokens, in its own order.
+    pub min_keep: usize,
 }
 
 pub(super) trait RuleType {

@@ -1,6 +1,7 @@
 //! Every support rule.
 
 use super::by_count::TopK;
+use super::by_entropy::TopH;
 use super::by_mass::{TopP, Typical};
 use super::rule::{Facts, Given, Reach, RuleType};
 use super::thresholds::{Epsilon, Eta, MinP, TopNSigma};
@@ -31,11 +32,12 @@ macro_rules! rules {
             pub(super) fn select<S: Simd>(
                 &self,
                 simd: S,
+                min_keep: usize,
                 row: &Scanned<'_>,
                 kept: &mut List<'_>,
                 arena: Arena<'_>,
             ) {
-                let given = Given { value: self.value, temperature: self.temperature };
+                let given = Given { value: self.value, temperature: self.temperature, min_keep };
                 match self.kind {
                     $(RuleKind::$rule => $rule::select(simd, given, row, kept, arena),)*
                 }
@@ -45,7 +47,7 @@ macro_rules! rules {
 }
 
 // In the order that their flat keys apply.
-rules!(TopNSigma, TopK, TopP, MinP, Typical, Epsilon, Eta);
+rules!(TopNSigma, TopH, TopK, TopP, MinP, Typical, Epsilon, Eta);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Rule {

@@ -1,6 +1,6 @@
 //! The rules that keep every token within some distance of the best logit.
 
-use super::rule::{Facts, Given, Reach, RuleType, SLACK};
+use super::rule::{Facts, Given, Listed, Reach, RuleType, SLACK};
 use crate::row::{BlockBuffer, LOWEST_LOGIT, List, Scanned, Weigher};
 use crate::scratch::{Arena, Footprint};
 use crate::select::{TOP_K_FOOTPRINT, top_k};
@@ -20,6 +20,7 @@ impl RuleType for MinP {
         is_idle: |ratio| ratio <= 0.0,
         has_temperature: true,
         reach: Reach::NearTheBest,
+        listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;
 
@@ -47,6 +48,7 @@ impl RuleType for Epsilon {
         is_idle: |cutoff| cutoff <= 0.0,
         has_temperature: true,
         reach: Reach::All,
+        listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;
 
@@ -75,6 +77,7 @@ impl RuleType for Eta {
         is_idle: |cutoff| cutoff <= 0.0,
         has_temperature: true,
         reach: Reach::All,
+        listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;
 
@@ -106,6 +109,7 @@ impl RuleType for TopNSigma {
         is_idle: |n| n <= 0.0,
         has_temperature: false,
         reach: Reach::All,
+        listed: Listed::Unchanged,
     };
     const FOOTPRINT: Footprint = Footprint::NONE;
 
@@ -120,8 +124,8 @@ impl RuleType for TopNSigma {
     }
 }
 
-/// Keeps the tokens with at least `ratio` times the best token's probability, or else the best alone.
-pub(super) fn keep_ratio<S: Simd>(
+/// Keeps the tokens with at least `ratio` times the best token's probability, or else the best few.
+fn keep_ratio<S: Simd>(
     simd: S,
     given: Given,
     ratio: f64,
@@ -129,12 +133,19 @@ pub(super) fn keep_ratio<S: Simd>(
     kept: &mut List<'_>,
     arena: Arena<'_>,
 ) {
-    let distance = -given.temperature * libm::log(ratio * (1.0 - SLACK));
-    if distance.is_sign_negative() {
-        top_k(simd, row, 1, kept, arena);
-    } else {
-        row.collect(simd, row.floor_at(distance), kept);
+    kept.len = 0;
+    if let Some(floor) = floor_of_ratio(row, ratio, given.temperature) {
+        row.collect(simd, floor, kept);
     }
+    if kept.len < given.min_keep.max(1) {
+        top_k(simd, row, given.min_keep.max(1), kept, arena);
+    }
+}
+
+/// The lowest logit with `ratio` times the best token's probability, unless not even the best has that.
+pub(super) fn floor_of_ratio(row: &Scanned<'_>, ratio: f64, temperature: f64) -> Option<f32> {
+    let distance = -temperature * libm::log(ratio * (1.0 - SLACK));
+    (!distance.is_sign_negative()).then(|| row.floor_at(distance))
 }
 
 /// `n` population standard deviations of the unmasked logits. In f64, one pass is accurate enough

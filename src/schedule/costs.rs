@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::adjust::Adjustment;
-use crate::config::Config;
+use crate::config::{Config, Stage};
 use crate::gpu::{Device, Failure, Job};
 use crate::pipeline::{self, Choice, Recipe, Task};
 use crate::row::{Buffer, Logits};
@@ -35,7 +35,7 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
         + WRITE * count(!matches!(task.logits.buffer, Buffer::Read(_)));
 
     let support = likely_support(recipe, entries);
-    let per_token = SELECT * count(!recipe.config.support.is_empty())
+    let per_token = SELECT * count(!recipe.stages().is_empty())
         + STEP * f64::from(steps(recipe.plan)) * iterated_share(recipe, support)
         + MEASURE * (count(wanted.metrics) + count(wanted.gap && recipe.plan.is_iterative()));
 
@@ -51,7 +51,7 @@ fn likely_support(recipe: &Recipe, entries: usize) -> usize {
     /// Before any row: such a rule often keeps no more than this.
     const FEW: usize = 16;
     let recent = Some(recipe.recent_support.load(Relaxed)).filter(|&recent| recent > 0);
-    let rules = recipe.config.support.iter();
+    let rules = recipe.stages().iter().filter_map(Stage::rule);
     rules.fold(entries, |most, rule| most.min(rule.best_tokens().or(recent).unwrap_or(FEW)))
 }
 
@@ -96,14 +96,24 @@ pub(crate) fn work_bound(recipe: &Recipe, vocab: usize) -> u64 {
         total += Adjustment::window(adjustment).min(vocab) as u64;
         adjustment.name_tokens(&mut |_| total += 1);
     }
-    let mut tokens = vocab;
-    for rule in &recipe.config.support {
-        total += tokens as u64;
-        tokens = rule.best_tokens().map_or(tokens, |best| tokens.min(best).max(SHORTEST_PASS));
+    let settings = &recipe.config.settings;
+    // After XTC, everything is done twice.
+    let (mut tokens, mut branches) = (vocab, 1);
+    for stage in recipe.stages() {
+        total += branches * tokens as u64;
+        branches += u64::from(stage.xtc().is_some());
+        let best = stage.rule().and_then(|rule| rule.best_tokens());
+        tokens = best.map_or(tokens, |best| tokens.min(best).max(SHORTEST_PASS));
     }
-    let passes =
+    let solving =
         if matches!(recipe.plan, Plan::Exact) { EXACT_PASSES } else { steps(recipe.plan).max(1) };
-    total + tokens as u64 * u64::from(passes)
+    let others = [
+        settings.mirostat.is_some(),
+        settings.dynamic_temperature.is_some(),
+        settings.adaptive_p.is_some(),
+    ];
+    let passes = u64::from(solving) + others.map(u64::from).iter().sum::<u64>();
+    total + branches * tokens as u64 * passes
 }
 
 /// What the host spends on a row that goes to the GPU (describing it, copying its support, and taking

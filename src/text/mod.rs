@@ -16,6 +16,6 @@ pub(crate) use field::{Field, Range};
 pub(crate) use message::{Result, quoted};
 pub(crate) use names::{Names, name_of};
 pub(crate) use section::Section;
-pub(crate) use setting::{Entries, Setting};
+pub(crate) use setting::{Entries, Feature, Setting};
 pub(crate) use syntax::{MAX_TEXT_BYTES, parse};
 pub(crate) use value::{Value, rounded};

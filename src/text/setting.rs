@@ -23,6 +23,54 @@ pub(crate) trait Setting: Sized {
     }
 }
 
+/// A top-level key that turns something on, and holds its settings as a mapping. A bare number stands
+/// for the first of them.
+pub(crate) trait Feature: Sized {
+    const KEY: &'static str;
+    const KEYS: &'static [&'static str];
+
+    /// `None` if these settings turn it off.
+    fn read(section: &Section) -> Result<Option<Self>>;
+
+    /// A value for each of `KEYS`.
+    fn write(&self) -> Vec<Value>;
+
+    /// As [`Setting::values_written`].
+    fn values_written(&self) -> usize {
+        0
+    }
+
+    fn entries(&self) -> Entries {
+        Self::KEYS.iter().copied().zip(self.write()).collect()
+    }
+}
+
+impl<T: Feature> Setting for Option<T> {
+    const KEYS: &'static [&'static str] = &[T::KEY];
+
+    fn read(top: &Section) -> Result<Self> {
+        let Some(field) = top.get(T::KEY) else { return Ok(None) };
+        let long_form = field
+            .unchecked_number()
+            .map(|number| Value::map([(T::KEYS[0], Value::Number(number))]));
+        let field = Field { value: long_form.as_ref().unwrap_or(field.value), ..field };
+        if !matches!(field.value, Value::Map(_)) {
+            return Err(field.refusal(&format!("a mapping, or a number for its {}", T::KEYS[0])));
+        }
+        let section = Section::open(&field, T::KEYS[0])?;
+        section.check_keys(T::KEYS)?;
+        T::read(&section)
+    }
+
+    fn write(&self, entries: &mut Entries) {
+        entries.extend(self.as_ref().map(|feature| (T::KEY, Value::map(feature.entries()))));
+    }
+
+    fn values_written(&self) -> usize {
+        self.as_ref().map_or(0, T::values_written)
+    }
+}
+
 impl Value {
     pub fn text(text: &str) -> Self {
         Self::Text(text.to_owned())

@@ -20,6 +20,7 @@ csx_decoder *decoder_of(const char *config);
 void test_hosts(void);
 void test_core(void);
 void test_batch(void);
+void test_sequences(void);
 void test_handles(void);
 void test_snapshots(void);
 

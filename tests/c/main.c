@@ -26,6 +26,7 @@ int main(void) {
     test_hosts();
     test_core();
     test_batch();
+    test_sequences();
     test_handles();
     test_snapshots();
     printf("C client: %d passed, %d failed\n", passed, failed);

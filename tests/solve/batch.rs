@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use composimplex::ndarray::{Array2, s};
 use composimplex::{Backend, Batch, Decoder, ErrorKind, Logits};
@@ -88,6 +89,38 @@ fn the_pool_is_used_only_when_it_is_allowed_and_pays() {
         (0..5).any(|_| pooled(threads_used(Batch::new().threads(2), &single, 16))),
         cores > 1
     );
+}
+
+#[test]
+fn threads_follow_the_work_wherever_it_stands_in_the_batch() {
+    let (row, history) = (recorded_row(0), Vec::from_iter(0..40_000));
+    let is_pooled = |decoders: &[&Decoder], metrics: bool| {
+        let pooled = AtomicBool::new(false);
+        let requests = decoders.iter().map(|decoder| {
+            let request = decoder.request(Logits::new(&row)).history(&history);
+            (if metrics { request.metrics() } else { request }, ())
+        });
+        let note = |(), _| {
+            let thread = std::thread::current();
+            pooled.fetch_or(thread.name().is_some_and(|name| name.starts_with("csx-")), Relaxed);
+        };
+        Batch::new().threads(2).run_with(requests, note).unwrap();
+        pooled.into_inner()
+    };
+    let has_cores = std::thread::available_parallelism().unwrap().get() > 1;
+    let greedy = decoder("greedy");
+    assert!(!is_pooled(&[&greedy; 16], false));
+    for (config, metrics) in [
+        (HEAVY, false),
+        ("{top_p: 0.99, temperature: 2, regularizers: [js, coverage]}", false),
+        ("{presence_penalty: 1, penalty_window: -1}", false),
+        ("{}", true),
+    ] {
+        // A batch that finds another thread starting the pool runs alone, so allow a few tries.
+        let after_greedy =
+            |costly: Decoder| is_pooled(&[&[&greedy], &[&costly; 15][..]].concat(), metrics);
+        assert_eq!((0..5).any(|_| after_greedy(decoder(config))), has_cores, "{config}");
+    }
 }
 
 #[test]

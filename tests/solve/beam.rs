@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use composimplex::half::f16;
 use composimplex::{BeamOptions, BeamSearch, ErrorKind, Extension, Form, Logits, Sequence};
 use proptest::prelude::*;
 
@@ -92,6 +93,22 @@ proptest! {
         }
     }
 
+    /// Rows offer only what can still get on the shortlist. Coarse logits make ties.
+    #[test]
+    fn a_narrow_search_keeps_the_best_of_all_continuations(seed: u64, width in 1..7usize) {
+        let coarse = |prefix: &[u32]| Vec::from_iter(model(seed % 3, &prefix[prefix.len().saturating_sub(1)..]).iter().map(|z| z.floor()));
+        let mut beams = vec![(0.0, vec![])];
+        for _ in 0..4 {
+            beams = Vec::from_iter(beams.iter().flat_map(|(before, prefix): &(f64, Vec<u32>)| {
+                (0..).zip(ln_q("{}", &coarse(prefix))).map(move |(token, u)| (before + f64::from(u), [&prefix[..], &[token]].concat()))
+            }));
+            beams.sort_by(|a, b| b.0.total_cmp(&a.0));
+            beams.truncate(width);
+        }
+        let found = search(BeamOptions::new(width, 4), u32::MAX, coarse);
+        prop_assert_eq!(Vec::from_iter(found.into_iter().map(|sequence| (sequence.log_prob, sequence.tokens))), beams);
+    }
+
     #[test]
     fn width_one_is_greedy(seed: u64, length_penalty in -1f32..3.0) {
         let mut expected = Vec::new();
@@ -118,6 +135,17 @@ fn a_second_beam_finds_a_cat_where_greedy_finds_the_cat() {
         assert_eq!((found.len(), &found[0].tokens[..]), (width, &tokens[..]));
         assert_near(found[0].log_prob.exp(), probability);
     }
+}
+
+#[test]
+fn a_masked_token_is_never_proposed_and_hides_no_other() {
+    let forced = search(BeamOptions::new(3, 1), 0b110, |_| vec![f32::INFINITY, 1.0, 2.0]);
+    assert_eq!(Vec::from_iter(forced.iter().map(|sequence| sequence.tokens[0])), [2, 1]);
+    assert_near(forced[0].log_prob.exp(), 0.731059);
+
+    let row = [f16::MIN, f16::ONE];
+    let mut search = BeamSearch::new(BeamOptions::new(2, 9)).unwrap();
+    assert_eq!(search.step([Logits::new(&row)]).unwrap(), [Extension { parent: 0, token: 1 }]);
 }
 
 #[test]

@@ -79,6 +79,48 @@ fn malformed_input_is_refused() {
     assert_eq!(nan.to_string(), "the logit of token 7 is NaN");
 }
 
+#[test]
+fn an_id_from_the_vocabulary_on_is_padding_however_large() {
+    let mut row = [0.0f32, 0.0, 9.0];
+    outcome("{}", Logits::in_place(&mut row, Form::Prob).candidates(&[1, 3, i32::MAX as u32], 6))
+        .unwrap();
+    assert_close(&widened(&row), &[0.5, 0.5, 0.0]);
+}
+
+#[test]
+fn the_lowest_f16_is_masked_wherever_a_row_is_read() {
+    let real = Vec::from_iter(recorded_row(0).into_iter().map(f16::from_f32));
+    let with = |value| {
+        Vec::from_iter(
+            (0..real.len()).map(|id| if id % 16 == 7 || id == 300 { value } else { real[id] }),
+        )
+    };
+    let (lowest, masked, ids) =
+        (with(f16::MIN), with(f16::NEG_INFINITY), Vec::from_iter(0..real.len() as u32));
+    for config in
+        ["top_n_sigma: 1", "temperature: 1e5", "top_k: 47000", "logit_bias: {300: 1e5, 301: -1e5}"]
+    {
+        let expected = outcome(config, Logits::new(&masked));
+        assert_eq!(outcome(config, Logits::new(&lowest)), expected);
+        assert_eq!(outcome(config, Logits::new(&lowest).candidates(&ids, real.len())), expected);
+    }
+    assert_eq!(
+        outcome("{}", Logits::new(&[f16::MIN; 300])).unwrap_err().kind(),
+        ErrorKind::EmptySupport
+    );
+    assert_eq!(outcome("{}", Logits::new(&[-65504f32])).unwrap().token, Some(0));
+}
+
+#[test]
+fn a_destination_is_untouched_by_a_failure() {
+    let mut out = [7.0f32; 2];
+    assert!(
+        outcome("{}", Logits::with_destination(&[0.0, f32::NAN], &mut out, Form::Prob)).is_err()
+    );
+    assert!(outcome("{}", Logits::with_destination(&[0.0], &mut out, Form::Prob)).is_err());
+    assert_eq!(out, [7.0; 2]);
+}
+
 fn assert_same_as_f32<T: Logit + Into<f32>>(
     config: &serde_json::Value,
     row: &[f32],
@@ -102,6 +144,41 @@ proptest! {
     fn half_precision_rows(row in rows(700), config in configs()) {
         assert_same_as_f32(&config, &row, f16::from_f32, f16::MIN);
         assert_same_as_f32(&config, &row, bf16::from_f32, bf16::MIN);
+    }
+
+    #[test]
+    fn a_destination_gets_what_would_be_written_in_place(mut row in rows(700), mut config in configs()) {
+        config["logit_bias"]["0"] = 1.into();
+        let (vocab, mut out) = (row.len().div_ceil(2), vec![f32::NAN; row.len()]);
+        let found = outcome(&config, Logits::with_destination(&row, &mut out, Form::LogProb).vocab(vocab));
+        prop_assert_eq!(found, outcome(&config, Logits::in_place(&mut row, Form::LogProb).vocab(vocab)));
+        prop_assert_eq!(bits(&out), bits(&row));
+    }
+
+    #[test]
+    fn a_short_list_with_high_ids_is_the_same_as_the_dense_row(
+        mut listed in rows(40),
+        mut config in configs(),
+        stride in prop::sample::select(vec![1, 7, 16, 301]),
+        (wants_raw, is_forced) in any::<(bool, bool)>(),
+    ) {
+        const VOCAB: usize = 13_000;
+        let mut ids = Vec::from_iter((0..listed.len()).map(|index| (VOCAB - 1 - index * stride) as u32));
+        listed[0] = if is_forced && stride == 7 { f32::INFINITY } else { listed[0] };
+        let mut dense = vec![NEVER; VOCAB];
+        ids.iter().zip(&listed).for_each(|(&id, &logit)| dense[id as usize] = logit);
+        ids.push(VOCAB as u32 + 5);
+        listed.push(99.0);
+        config["logit_bias"] = serde_json::json!({"3": 9, (VOCAB - 1 - stride).to_string(): 1});
+        let (decoder, mask) = (decoder(&config), mask_of(VOCAB, |id| id != VOCAB - 1 - 2 * stride));
+        let run = |logits: Logits<'_>| {
+            let request = decoder.request(logits.mask(&mask)).token(7, 3).metrics();
+            if wants_raw { request.raw_log_prob() } else { request }.run()
+        };
+        let found = run(Logits::in_place(&mut listed, Form::LogProb).candidates(&ids, VOCAB));
+        prop_assert_eq!(found, run(Logits::in_place(&mut dense, Form::LogProb)));
+        let gathered = Vec::from_iter(ids.iter().map(|&id| dense.get(id as usize).copied().unwrap_or(NEVER)));
+        prop_assert_eq!(bits(&listed), bits(&gathered));
     }
 
     #[test]

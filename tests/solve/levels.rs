@@ -1,4 +1,4 @@
-//! Runs this whole suite again at each lower SIMD level, and checks that the levels agree.
+//! Runs this whole suite again at each other SIMD level, and checks that the levels agree.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -9,7 +9,8 @@ use composimplex::simd_level;
 use crate::common::*;
 
 const VARIABLE: &str = "COMPOSIMPLEX_SIMD";
-const EXPECTED_DIGEST: &str = "COMPOSIMPLEX_TEST_DIGEST";
+/// Set in the runs that this test starts.
+const IS_RERUN: &str = "COMPOSIMPLEX_TEST_RERUN";
 
 /// Best first, found without the library's help.
 fn levels_of_this_cpu() -> Vec<&'static str> {
@@ -35,26 +36,33 @@ fn digest() -> String {
 
 #[test]
 fn the_suite_passes_at_every_level() {
-    if let Ok(forced) = std::env::var(VARIABLE) {
-        assert_eq!(simd_level(), forced);
-        // The baseline has no fused multiply-add; every other level gives the same bits.
-        if let Some(expected) = std::env::var(EXPECTED_DIGEST).ok().filter(|_| forced != "baseline")
-        {
-            assert_eq!(digest(), expected);
-        }
-        return;
-    }
     let levels = levels_of_this_cpu();
-    assert_eq!(simd_level(), levels[0]);
-    for level in &levels[1..] {
-        let mut suite = Command::new(std::env::current_exe().unwrap());
-        let output = suite.env(VARIABLE, level).env(EXPECTED_DIGEST, digest()).output().unwrap();
-        assert!(
-            output.status.success(),
-            "at {level}:\n{}",
-            String::from_utf8_lossy(&output.stdout)
-        );
+    let own = std::env::var(VARIABLE).unwrap_or(levels[0].into());
+    assert_eq!(simd_level(), own);
+    // Written past the harness's capture, as is the last line, so that a CPU which lacks a level shows it.
+    if std::env::var_os(IS_RERUN).is_some() {
+        return write!(std::io::stderr(), "digest {};", digest()).unwrap();
     }
-    // Written past the harness's capture, so that a CPU which lacks a level shows it.
+    let mut digests = Vec::new();
+    for &level in &levels {
+        let found = if level == own { digest() } else { rerun_at(level) };
+        // The baseline has no fused multiply-add; every other level gives the same bits.
+        digests.extend((level != "baseline").then_some(found));
+    }
+    assert!(digests.iter().all(|found| *found == digests[0]), "{digests:?}");
     writeln!(std::io::stderr(), "SIMD levels tested on this CPU: {}", levels.join(", ")).unwrap();
+}
+
+/// Returns that level's digest.
+fn rerun_at(level: &str) -> String {
+    let mut suite = Command::new(std::env::current_exe().unwrap());
+    let output = suite.env(VARIABLE, level).env(IS_RERUN, "1").output().unwrap();
+    assert!(output.status.success(), "at {level}:\n{}", String::from_utf8_lossy(&output.stdout));
+    let report = String::from_utf8_lossy(&output.stderr).into_owned();
+    report
+        .split_once("digest ")
+        .and_then(|(_, rest)| rest.split_once(';'))
+        .expect("a digest")
+        .0
+        .to_owned()
 }

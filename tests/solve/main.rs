@@ -6,10 +6,12 @@ mod common;
 mod custom;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod groups;
 mod inputs;
 mod known_answers;
 mod large_supports;
 mod levels;
+mod other_samplers;
 mod outputs;
 mod problems;
 mod properties;

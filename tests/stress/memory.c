@@ -58,13 +58,15 @@ static int32_t no_pull(void *unused, const csx_iterate *at, float *gradient) {
 static csx_status use_every_handle(size_t vocab) {
     static const float row[5000];
     static char json[4096];
-    const char *config = "{top_k: 9, regularizers: [kl, custom], presence_penalty: 1, logit_bias: {1: 2}, threads: 1}";
+    const char *config = "{top_k: 9, regularizers: [kl, custom], presence_penalty: 1, logit_bias: {1: 2}, threads: 1,"
+                         " dry: {breakers: [1]}, no_repeat_ngram: 2}";
     csx_regularizer custom = {.struct_size = sizeof custom, .gradient = no_pull};
     csx_beam_options options = {.struct_size = sizeof options, .width = 3, .max_length = 1};
     csx_input input = {.struct_size = sizeof input, .logits = row, .rows = 1, .vocab = vocab};
     csx_decoder *decoder = NULL;
-    csx_sampler *sampler = NULL, *clone = NULL;
-    csx_beam *beam = NULL;
+    csx_sampler *sampler = NULL, *clone = NULL, *loaded = NULL;
+    static const int32_t prompt[40];
+    csx_beam *beam = NULL, *copy = NULL;
     csx_extension extensions[3];
     int32_t token;
     size_t size;
@@ -73,14 +75,22 @@ static csx_status use_every_handle(size_t vocab) {
            (status = csx_decoder_config(decoder, json, sizeof json, &size, &error)) ||
            (status = csx_sampler_new(decoder, 1, &sampler, &error)) ||
            (status = csx_sampler_accept(sampler, 2, &error)) ||
+           (status = csx_sampler_extend(sampler, prompt, 40, CSX_ROLE_PROMPT, &error)) ||
+           (status = csx_sampler_save(sampler, json, sizeof json, &size, &error)) ||
+           (status = csx_sampler_load(decoder, json, size, &loaded, &error)) ||
+           (status = csx_sampler_next(loaded, row, vocab, NULL, &token, &error)) ||
+           (status = csx_decoder_named_tokens(decoder, NULL, 0, &size, &error)) ||
            (status = csx_sampler_clone(sampler, &clone, &error)) ||
            (status = csx_sampler_sample(clone, row, vocab, NULL, &token, &error)) ||
            (status = csx_beam_new(&options, &beam, &error)) ||
-           (status = csx_beam_step(beam, &input, extensions, 3, &size, &error)));
+           (status = csx_beam_step(beam, &input, extensions, 3, &size, &error)) ||
+           (status = csx_beam_clone(beam, &copy, &error)));
     csx_decoder_free(decoder);
     csx_sampler_free(sampler);
     csx_sampler_free(clone);
+    csx_sampler_free(loaded);
     csx_beam_free(beam);
+    csx_beam_free(copy);
     return status;
 }
 

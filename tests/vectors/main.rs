@@ -53,16 +53,62 @@ fn rows(file: &mut File) {
         "presence_penalty": 0.5,
     });
     file.row("penalties", &penalties, Row { history: &[3, 10, 6, 3], ..row });
-    file.sampler("best_of_k", &best_of_k, &LOGITS, &[]);
-    file.sampler("penalties", &penalties, &LOGITS, &[3, 6, 3]);
+    file.sampler("best_of_k", &best_of_k, &LOGITS, &[], None);
+    file.sampler("penalties", &penalties, &LOGITS, &[3, 6, 3], None);
+    file.sampler("spread", &best_of_k, &LOGITS, &[], Some([3, 16]));
+    file.sampler("spread_with_penalties", &penalties, &LOGITS, &[3, 6, 3], Some([70, 100]));
+}
+
+fn other_samplers(file: &mut File) {
+    let row =
+        Row { logits: &LOGITS, history: &[1, 6, 11, 3, 9, 6, 11, 4, 1, 6, 11], ..Row::default() };
+    let top = |k| json!({"type": "topm", "value": k});
+    let bans = json!({
+        "no_repeat_ngram": {"size": 4},
+        "banned_sequences": [[6, 11, 1], [3, 6]],
+        "sequence_bias": [{"tokens": [11, 2], "bias": 2.75}],
+    });
+    file.row("dry", &json!({"dry": {"multiplier": 0.8, "breakers": [[9], [0, 5]]}}), row);
+    file.row("bans", &bans, row);
+    file.row(
+        "xtc",
+        &json!({"support": [top(8)], "xtc": {"probability": 0.25, "threshold": 0.15}}),
+        row,
+    );
+    file.row("top_h", &json!({"support": [{"type": "top_h", "value": 0.7}]}), row);
+    file.row(
+        "dynamic_temperature",
+        &json!({"support": [top(6)], "dynamic_temperature": {"range": 0.5}}),
+        row,
+    );
+
+    let placed = json!([top(5), {"type": "penalties"}, {"type": "minp", "value": 0.7}]);
+    for (name, config) in [
+        ("mirostat_1", json!({"mirostat": {"version": 1, "tau": 2, "eta": 0.5}})),
+        ("mirostat_2", json!({"mirostat": {"version": 2, "tau": 2, "eta": 0.5}})),
+        ("adaptive_p", json!({"adaptive_p": {"target": 0.15, "decay": 0.5}, "support": [top(6)]})),
+        (
+            "skipping_the_prompt",
+            json!({"frequency_penalty": 1.5, "penalties_skip_prompt": ["frequency"]}),
+        ),
+        ("placed_penalties", json!({"support": placed, "frequency_penalty": 0.375, "min_keep": 2})),
+    ] {
+        file.sampler(name, &config, &LOGITS, &[3, 6, 3], None);
+    }
 }
 
 fn beams(file: &mut File) {
-    let search =
-        |width, length_penalty| Search { width, max_length: 5, end_token: 0, length_penalty };
+    let search = |width, length_penalty| Search {
+        width,
+        max_length: 5,
+        end_token: 0,
+        length_penalty,
+        seed: None,
+    };
     let config = json!({"support": [{"type": "topm", "value": 3}], "presence_penalty": 0.75});
     file.beam("raw_model", None, search(3, 1.0), &TABLE);
     file.beam("decoder", Some(&config), search(2, 0.5), &TABLE);
+    file.beam("stochastic", Some(&config), Search { seed: Some(42), ..search(4, 0.0) }, &TABLE);
 }
 
 fn errors(file: &mut File) {
@@ -73,12 +119,15 @@ fn errors(file: &mut File) {
     file.error("all_masked", "best_of_k", row(&[NEVER, NEVER]), 4, "masked");
     file.error("empty_mask", "greedy", Row { mask: &[4], ..row(&[0.0, 1.0]) }, 4, "masked");
     file.error("foreign_bias", "logit_bias: {7: 1}", row(&[0.0, 1.0]), 1, "token 7");
+    file.error("two_controllers", "{mirostat: 2, adaptive_p: 0.3}", row(&[]), 2, "adaptive_p");
+    file.error("state_without_a_sampler", "mirostat: 2", row(&[0.0, 1.0]), 1, "mirostat");
 }
 
 #[test]
 fn the_file_holds_the_answers_of_the_reference() {
     let mut file = File::default();
     rows(&mut file);
+    other_samplers(&mut file);
     beams(&mut file);
     errors(&mut file);
 

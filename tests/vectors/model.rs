@@ -1,4 +1,4 @@
-//! What the reference leaves out, as plainly: adjustments, draws, metrics and beam search.
+//! What the reference leaves out, as plainly: masks, draws, metrics and beam search.
 
 use serde_json::{Value, json};
 
@@ -8,36 +8,52 @@ pub fn raw_log_probs(row: &[f32]) -> Vec<f64> {
     log_softmax(&row.iter().map(|&logit| logit.into()).collect::<Vec<_>>())
 }
 
-/// The row after the bias, the penalties and the mask.
-pub fn adjusted(row: &[f32], config: &Value, history: &[usize], mask: &[u32]) -> Vec<f32> {
-    let number = |value: &Value, default| value.as_f64().unwrap_or(default) as f32;
-    let adjust = |(id, logit): (usize, &f32)| {
-        let mut logit = logit + number(&config["logit_bias"][id.to_string()], 0.0);
-        let count = history.iter().filter(|&&seen| seen == id).count() as f32;
-        if count > 0.0 {
-            let repetition = number(&config["repetition_penalty"], 1.0);
-            logit = if logit > 0.0 { logit / repetition } else { logit * repetition };
-            logit -= count * number(&config["frequency_penalty"], 0.0);
-            logit -= number(&config["presence_penalty"], 0.0);
-        }
-        let allowed = mask.is_empty() || mask[id / 32] >> (id % 32) & 1 == 1;
-        if allowed { logit } else { f32::NEG_INFINITY }
-    };
-    row.iter().enumerate().map(adjust).collect()
+pub fn masked(row: &[f32], mask: &[u32]) -> Vec<f32> {
+    let allowed = |id: usize| mask.is_empty() || mask[id / 32] >> (id % 32) & 1 == 1;
+    (0..row.len()).map(|id| if allowed(id) { row[id] } else { f32::NEG_INFINITY }).collect()
 }
 
-/// Inverts the cumulative distribution at output `step` of the seed's SplitMix64 stream.
-pub fn draw(q: &[f64], seed: u64, step: u64) -> usize {
-    let output = |state: u64, index: u64| {
+/// Follows `path` from the seed: each number picks that output of a SplitMix64 stream, which starts the
+/// next. The last output is the number, from 0 to 1.
+pub fn uniform(seed: u64, path: &[u64]) -> f64 {
+    let output = |state: u64, index: &u64| {
         let start = state.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb), (31, 1)]
             .iter()
             .fold(start, |bits, &(shift, factor)| (bits ^ bits >> shift).wrapping_mul(factor))
     };
-    let point = output(output(seed, 0), step) as f64 / 2f64.powi(64);
-    let token_at = |point| (0..q.len()).find(|&id| q[..=id].iter().sum::<f64>() > point);
-    assert_eq!(token_at(point - 1e-4), token_at(point + 1e-4), "rounding could change this draw");
-    token_at(point).unwrap()
+    path.iter().fold(seed, output) as f64 / 2f64.powi(64)
+}
+
+/// Inverts the cumulative distribution.
+fn token_at(q: &[f64], point: f64) -> usize {
+    let at = |point| (0..q.len()).find(|&id| q[..=id].iter().sum::<f64>() > point);
+    assert_eq!(at(point - 1e-4), at(point + 1e-4), "rounding could change this draw");
+    at(point).unwrap()
+}
+
+pub fn draw(q: &[f64], seed: u64, step: u64) -> usize {
+    token_at(q, uniform(seed, &[0, step]))
+}
+
+/// Draws for member `index` of `count`, from q and the step.
+pub fn spread_draws(seed: u64, index: u64, count: u64) -> impl FnMut(&[f64], u64) -> usize {
+    let bits = if count.is_power_of_two() { count.ilog2() } else { 0 };
+    let place = if bits > 0 {
+        (0..bits).fold(0, |place, bit| 2 * place + (index >> bit & 1))
+    } else {
+        index
+    };
+    let (mut point, mut width) =
+        ((uniform(seed, &[1, 0, 0]) + place as f64 / count as f64) % 1.0, 1.0);
+    move |q, step| {
+        if width <= 1.0 / count as f64 {
+            return token_at(q, uniform(seed, &[2, index, step]));
+        }
+        let token = token_at(q, point);
+        (point, width) = ((point - q[..token].iter().sum::<f64>()) / q[token], width * q[token]);
+        token
+    }
 }
 
 /// The ids whose value is above `floor`, highest first.
@@ -76,11 +92,50 @@ pub struct Search {
     pub max_length: usize,
     pub end_token: usize,
     pub length_penalty: f64,
+    pub seed: Option<u64>,
 }
 
 impl Search {
     pub fn score(&self, sequence: &Sequence) -> f64 {
         sequence.log_prob / (sequence.tokens.len() as f64).powf(self.length_penalty)
+    }
+
+    /// A stochastic search's sequences and their scores, from the noise of every sequence there is.
+    pub fn sample(
+        &self,
+        seed: u64,
+        log_probs: impl Fn(&[usize]) -> Vec<f64>,
+    ) -> Vec<(Sequence, f64)> {
+        let number = |tokens: &[usize], place: u64| {
+            let branches = tokens.iter().map(|&token| 2 * token as u64 + 3);
+            uniform(seed, &Vec::from_iter([3, 0].into_iter().chain(branches).chain([place])))
+        };
+        let gumbel = |uniform: f64| -(-(1.0 - uniform).ln()).ln();
+        let (mut open, mut whole) =
+            (vec![(Sequence { tokens: vec![], log_prob: 0.0 }, gumbel(number(&[], 0)))], vec![]);
+        while let Some((parent, best)) = open.pop() {
+            if parent.tokens.ends_with(&[self.end_token]) || parent.tokens.len() == self.max_length
+            {
+                whole.push((parent, best));
+                continue;
+            }
+            let ln_q = log_probs(&parent.tokens);
+            let heir =
+                token_at(&Vec::from_iter(ln_q.iter().map(|u| u.exp())), number(&parent.tokens, 1));
+            for token in (0..ln_q.len()).filter(|&token| ln_q[token].is_finite()) {
+                let child = Sequence {
+                    tokens: [&parent.tokens[..], &[token]].concat(),
+                    log_prob: parent.log_prob + ln_q[token],
+                };
+                let free = child.log_prob + gumbel(number(&parent.tokens, 2 * token as u64 + 2));
+                open.push((
+                    child,
+                    if token == heir { best } else { -((-best).exp() + (-free).exp()).ln() },
+                ));
+            }
+        }
+        whole.sort_by(|a, b| b.1.total_cmp(&a.1));
+        whole[..self.width].to_vec()
     }
 
     /// The finished sequences, best first.

@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use serde_json::Value;
 
 use crate::model::{self, Search};
-use crate::reference::solve;
+use crate::reference::Sequence;
 
 const SEED: u64 = 42;
 const STEPS: u64 = 8;
@@ -57,9 +57,10 @@ impl File {
         self.line("history", row.history);
         self.line("seed", [SEED]);
 
-        let adjusted = model::adjusted(real, config, row.history, row.mask);
-        let (mut q, raw) = (solve(&adjusted, config), model::raw_log_probs(real));
-        let metrics = model::metrics(&adjusted, config, &q);
+        let (sequence, allowed) =
+            (Sequence::new(config, row.history), model::masked(real, row.mask));
+        let (mut q, raw) = (sequence.q(&allowed), model::raw_log_probs(real));
+        let metrics = model::metrics(&sequence.adjusted(&allowed), config, &q);
         q.resize(row.logits.len(), 0.0);
         let tokens: Vec<usize> = (0..STEPS).map(|step| model::draw(&q, SEED, step)).collect();
         let raw_top = &model::ranked(&raw, f64::MIN)[..3];
@@ -73,17 +74,28 @@ impl File {
         self.reals("metrics", metrics);
     }
 
-    pub fn sampler(&mut self, name: &str, config: &Value, logits: &[f32], prompt: &[usize]) {
+    pub fn sampler(
+        &mut self,
+        name: &str,
+        config: &Value,
+        logits: &[f32],
+        prompt: &[usize],
+        spread: Option<[u64; 2]>,
+    ) {
         self.start("sampler", name, Some(config));
         self.line("logits", logits);
         self.line("prompt", prompt);
         self.line("seed", [SEED]);
-        let mut accepted = prompt.to_vec();
+        self.line("spread", spread.into_iter().flatten());
+        let mut sequence = Sequence::new(config, prompt);
+        let mut member = spread.map(|[index, count]| model::spread_draws(SEED, index, count));
         for _ in 0..2 * STEPS {
-            let q = solve(&model::adjusted(logits, config, &accepted, &[]), config);
-            accepted.push(model::draw(&q, SEED, accepted.len() as u64));
+            let (q, step) = (sequence.q(logits), sequence.history.len() as u64);
+            let token =
+                member.as_mut().map_or_else(|| model::draw(&q, SEED, step), |draw| draw(&q, step));
+            sequence.advance(logits, token);
         }
-        self.line("tokens", &accepted[prompt.len()..]);
+        self.line("tokens", &sequence.history[prompt.len()..]);
     }
 
     pub fn beam(&mut self, name: &str, config: Option<&Value>, search: Search, table: &[[f32; 5]]) {
@@ -96,17 +108,25 @@ impl File {
         self.line("max_length", [search.max_length]);
         self.line("end_tokens", [search.end_token]);
         self.line("length_penalty", [search.length_penalty]);
-        let finished = search.run(|tokens| {
+        self.line("seed", search.seed);
+        let log_probs = |tokens: &[usize]| {
             let history = [&prompt, tokens].concat();
             let row = &table[*history.last().unwrap()];
             let Some(config) = config else { return model::raw_log_probs(row) };
-            let q = solve(&model::adjusted(row, config, &history, &[]), config);
-            q.into_iter().map(f64::ln).collect()
-        });
+            Sequence::new(config, &history).q(row).into_iter().map(f64::ln).collect()
+        };
+        let (finished, scores): (Vec<_>, Vec<_>) = match search.seed {
+            Some(seed) => search.sample(seed, log_probs).into_iter().unzip(),
+            None => search
+                .run(log_probs)
+                .into_iter()
+                .map(|found| (found.clone(), search.score(&found)))
+                .unzip(),
+        };
         self.line("lengths", finished.iter().map(|sequence| sequence.tokens.len()));
         self.line("tokens", finished.iter().flat_map(|sequence| &sequence.tokens));
         self.reals("log_probs", finished.iter().map(|sequence| sequence.log_prob));
-        self.reals("scores", finished.iter().map(|sequence| search.score(sequence)));
+        self.reals("scores", scores);
     }
 
     pub fn error(&mut self, name: &str, config: &str, row: Row, status: i32, message: &str) {

@@ -1,6 +1,7 @@
 use super::{load, refusal};
 
-const MANUAL: &str = include_str!("../../../docs/config.md");
+const MANUAL: &str =
+    concat!(include_str!("../../../docs/config.md"), include_str!("../../../docs/samplers.md"));
 
 #[test]
 fn every_example_loads() {
@@ -12,8 +13,7 @@ fn every_example_loads() {
 
 #[test]
 fn every_top_level_key_is_described() {
-    let message = refusal("unknown: 1");
-    for key in message.split_once("Allowed: ").unwrap().1.split(", ") {
+    for key in super::super::resolve::keys() {
         assert!(MANUAL.contains(&format!("`{key}`")), "{key} is missing");
     }
 }

@@ -1,6 +1,7 @@
 //! Everything is tested through `Config::parse` and `Config::to_json`.
 
 mod adjustments;
+mod features;
 mod manual;
 mod method;
 mod round_trip;

@@ -6,8 +6,12 @@ fn of(kind: RuleKind, value: f64, temperature: f64) -> Rule {
     Rule { kind, value, temperature }
 }
 
+fn rules_of(text: &str) -> Vec<Rule> {
+    load(text).support.iter().map(|stage| *stage.rule().unwrap()).collect()
+}
+
 fn rules(support: &str) -> Vec<Rule> {
-    load(&format!("temperature: 0.5\nsupport: {support}")).support
+    rules_of(&format!("temperature: 0.5\nsupport: {support}"))
 }
 
 #[test]
@@ -89,20 +93,20 @@ fn flat_keys_run_in_a_fixed_order_at_the_configs_temperature() {
         of(Epsilon, 0.2, temperature),
         of(Eta, 0.1, temperature),
     ];
-    assert_eq!(load(text).support, expected);
+    assert_eq!(rules_of(text), expected);
 }
 
 #[test]
 fn flat_keys_replace_a_presets_support() {
     let expected = [of(TopP, 0.7, 0.5)];
-    assert_eq!(load("{preset: best_of_k, top_p: 0.7}").support, expected);
-    assert_eq!(load("{preset: best_of_k, top_k: 0}").support, []);
+    assert_eq!(rules_of("{preset: best_of_k, top_p: 0.7}"), expected);
+    assert_eq!(rules_of("{preset: best_of_k, top_k: 0}"), []);
 }
 
 #[test]
 fn temperature_zero_skips_flat_keys_but_not_listed_rules() {
-    assert_eq!(load("{temperature: 0, top_k: 5, typical_p: 0.2}").support, []);
-    assert_eq!(load("{temperature: 0, support: typical}").support.len(), 1);
+    assert_eq!(rules_of("{temperature: 0, top_k: 5, typical_p: 0.2}"), []);
+    assert_eq!(rules_of("{temperature: 0, support: typical}").len(), 1);
     assert_refusal_has("{temperature: 0, top_p: 2}", "top_p must be");
 }
 

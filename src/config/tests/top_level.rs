@@ -1,10 +1,11 @@
 use super::super::running::Running;
 use super::super::types::{Config, Settings};
 use super::{assert_refusal_has, assert_refusals, load, refusal};
-use crate::adjust::{LogitBias, Penalties};
+use crate::adjust::{LogitBias, Penalties, SequenceBias};
 use crate::objective::{Entropy, Term, TermKind};
 use crate::options::Backend;
 use crate::output::Chooser;
+use crate::rules::MinKeep;
 use crate::solver::Method;
 
 const BEST_OF_K: &str = "
@@ -43,6 +44,13 @@ fn the_defaults_are_ordinary_sampling() {
                 window: 64,
                 skips_prompt: [false; 3],
             },
+            sequences: SequenceBias::default(),
+            no_repeat_ngram: None,
+            dry: None,
+            min_keep: MinKeep(0),
+            dynamic_temperature: None,
+            mirostat: None,
+            adaptive_p: None,
         },
     };
     assert_eq!(load("{}"), expected);

@@ -1,10 +1,13 @@
 //! The method in plain f64, by sorting and bisecting. It shares no code with the library, and reads
 //! a config in its long form.
 
+mod edits;
 mod objective;
+mod sequence;
 mod support;
 
 pub use objective::Objective;
+pub use sequence::Sequence;
 use serde_json::Value;
 pub use support::support;
 

@@ -21,10 +21,10 @@ fn kept(z: &[f64], rule: &Value, leeway: f64) -> Vec<usize> {
     let ln_pi =
         log_softmax(&z.iter().map(|logit| (logit - z[0]) / temperature).collect::<Vec<_>>());
     let entropy: f64 = ln_pi.iter().map(|u| -u * u.exp()).sum();
-    let ranks = 0..z.len();
+    let (ranks, fewest) = (0..z.len(), (number(rule, "min_keep", 0.0) as usize).max(1));
     let at_least = |cut: f64| {
         let cut = cut * (1.0 - 1e-6 - leeway * 2e-4);
-        ranks.clone().filter(|&rank| rank == 0 || ln_pi[rank].exp() >= cut).collect()
+        ranks.clone().filter(|&rank| rank < fewest || ln_pi[rank].exp() >= cut).collect()
     };
     let prefix = |mut order: Vec<usize>| {
         let mut mass = 0.0;
@@ -32,7 +32,7 @@ fn kept(z: &[f64], rule: &Value, leeway: f64) -> Vec<usize> {
             mass += ln_pi[rank].exp();
             mass >= value - 1e-6 + leeway * 2e-5
         });
-        order.truncate(last.map_or(z.len(), |last| last + 1));
+        order.truncate(last.map_or(z.len(), |last| fewest.max(last + 1)));
         order.sort();
         order
     };
@@ -48,6 +48,12 @@ fn kept(z: &[f64], rule: &Value, leeway: f64) -> Vec<usize> {
                 (ln_pi[a] + entropy).abs().total_cmp(&(ln_pi[b] + entropy).abs())
             });
             prefix(order)
+        }
+        "top_h" => {
+            let best = log_softmax(&ln_pi[..z.len().min(100)]);
+            let share = |count: usize| best[..count].iter().map(|u| -u * u.exp()).sum::<f64>();
+            let most = value * share(best.len()) * (1.0 + 1e-6 + leeway * 2e-4);
+            (0..best.len()).filter(|&rank| rank < fewest || share(rank + 1) <= most).collect()
         }
         "top_n_sigma" => {
             let mean = z.iter().sum::<f64>() / z.len() as f64;

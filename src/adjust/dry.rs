@@ -1,0 +1,130 @@
+//! DRY ("don't repeat yourself"): a penalty on the token that would continue a repeat, which grows
+//! exponentially with the repeat's length.
+
+use super::change::{Adjustment, Buffers, Change, Past};
+use super::repeats::{find_repeats, load_window};
+use super::token_lists::{read_sequences, write_sequence};
+use crate::error::{Fault, reset};
+use crate::text::{self, Feature, Field, Range, Section, Value};
+
+/// A larger penalty would read as a mask, and fail a row whose grammar allows only the repeat.
+const LARGEST_PENALTY: f64 = 1e29;
+
+const BASE: Range = Range {
+    allowed: "a finite 32-bit float, at least 1",
+    contains: |x| x >= 1.0 && (x as f32).is_finite(),
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Dry {
+    multiplier: f32,
+    base: f32,
+    allowed_length: usize,
+    window: usize,
+    /// Sorted, and each once. A repeat is counted only from the end of the latest.
+    breakers: Vec<Vec<u32>>,
+    longest_breaker: usize,
+}
+
+impl Feature for Dry {
+    const KEY: &'static str = "dry";
+    const KEYS: &'static [&'static str] =
+        &["multiplier", "base", "allowed_length", "window", "breakers"];
+
+    fn read(section: &Section) -> text::Result<Option<Self>> {
+        let mut breakers = section.read_or("breakers", Vec::new(), read_sequences)?;
+        breakers.sort_unstable();
+        breakers.dedup();
+        let length = |field: &Field| Ok(field.integer_from(0)?.min(i32::MAX.into()) as usize);
+        let dry = Self {
+            multiplier: section.read_or("multiplier", 0.8, |field| field.single(Range::SINGLE))?,
+            base: section.read_or("base", 1.75, |field| field.single(BASE))?,
+            allowed_length: section.read_or("allowed_length", 2, length)?,
+            window: section.read_or("window", 64, Field::window)?,
+            longest_breaker: breakers.iter().map(Vec::len).max().unwrap_or(0),
+            breakers,
+        };
+        Ok(Some(dry).filter(|dry| dry.multiplier != 0.0 && dry.window > 0))
+    }
+
+    fn write(&self) -> Vec<Value> {
+        vec![
+            Value::single(self.multiplier),
+            Value::single(self.base),
+            Value::Number(self.allowed_length as f64),
+            Value::window(self.window),
+            Value::List(self.breakers.iter().map(|breaker| write_sequence(breaker)).collect()),
+        ]
+    }
+
+    fn values_written(&self) -> usize {
+        self.breakers.iter().map(Vec::len).sum()
+    }
+}
+
+impl Adjustment for Dry {
+    fn is_on(&self) -> bool {
+        true
+    }
+
+    fn window(&self) -> usize {
+        self.window
+    }
+
+    fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}
+
+    fn list_changes(
+        &self,
+        past: Past<'_>,
+        vocab: usize,
+        buffers: &mut Buffers,
+    ) -> Result<(), Fault> {
+        load_window(past.history, self.window, vocab, buffers)?;
+        find_repeats(self.allowed_length, buffers)?;
+        let Buffers { changes, tokens, repeats, .. } = buffers;
+        reset(changes, repeats.len())?;
+        let Some(longest) = repeats.iter().map(|&(_, length)| length as usize).max() else {
+            return Ok(());
+        };
+        // A breaker that starts further back also ends before every repeat.
+        let limit =
+            self.tokens_after_breaker(&tokens[..tokens.len().min(longest + self.longest_breaker)]);
+        if limit < self.allowed_length {
+            return Ok(());
+        }
+        let penalised = repeats.iter().filter(|&&(token, _)| !self.is_breaker([token].iter()));
+        changes.extend(penalised.map(|&(token, length)| {
+            Change::shift(token, -self.penalty(limit.min(length as usize)))
+        }));
+        Ok(())
+    }
+}
+
+impl Dry {
+    /// How many tokens follow the breaker that starts last, or the longest of those; `usize::MAX` if
+    /// there is none. `tokens` is newest first.
+    fn tokens_after_breaker(&self, tokens: &[u32]) -> usize {
+        let ends = |start: usize| {
+            let is_head =
+                self.breakers.binary_search_by_key(&tokens[start], |breaker| breaker[0]).is_ok();
+            let mut ends =
+                ((start + 1).saturating_sub(self.longest_breaker)..=start).take_while(|_| is_head);
+            ends.find(|&end| self.is_breaker(tokens[end..=start].iter().rev()))
+        };
+        (0..tokens.len()).find_map(ends).unwrap_or(usize::MAX)
+    }
+
+    fn is_breaker<'t>(&'t self, tokens: impl Iterator<Item = &'t u32> + Clone) -> bool {
+        self.breakers.binary_search_by(|breaker| breaker.iter().cmp(tokens.clone())).is_ok()
+    }
+
+    fn penalty(&self, length: usize) -> f32 {
+        /// ln of the largest f32.
+        const LARGEST_POWER: f64 = 88.7228;
+        let base = f64::from(self.base);
+        let exponent =
+            ((length - self.allowed_length) as f64).min((LARGEST_POWER / libm::log(base)).floor());
+        (f64::from(self.multiplier) * libm::pow(base, exponent))
+            .clamp(-LARGEST_PENALTY, LARGEST_PENALTY) as f32
+    }
+}

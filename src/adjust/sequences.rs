@@ -1,0 +1,117 @@
+//! `sequence_bias` and `banned_sequences`: a bias on a sequence's last token, when the history ends in
+//! the rest of it.
+
+use super::bias::{read_bias, write_bias};
+use super::change::{Adjustment, Buffers, Change, Past};
+use super::history::require_known;
+use super::token_lists::{read_sequence, read_sequences, write_sequence};
+use crate::error::{Fault, reset};
+use crate::text::{self, Entries, Field, Section, Setting, Value};
+
+/// By last token, and then by the others. A ban is a bias of −inf.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct SequenceBias(Vec<Biased>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Biased {
+    last: u32,
+    before: Vec<u32>,
+    bias: f32,
+}
+
+impl Biased {
+    fn new(mut tokens: Vec<u32>, bias: f32) -> Self {
+        Self { last: tokens.pop().expect("a sequence has a token"), before: tokens, bias }
+    }
+
+    fn read(field: &Field) -> text::Result<Self> {
+        let is_mapping = matches!(field.value, Value::Map(_));
+        let shape = || field.refusal("a mapping with both tokens and bias");
+        let section =
+            Section::open(field, "tokens").ok().filter(|_| is_mapping).ok_or_else(shape)?;
+        section.check_keys(&["tokens", "bias"])?;
+        let (tokens, bias) = section.get("tokens").zip(section.get("bias")).ok_or_else(shape)?;
+        Ok(Self::new(read_sequence(&tokens)?, read_bias(&bias)?))
+    }
+
+    fn tokens(&self) -> Value {
+        write_sequence(&[&self.before[..], &[self.last]].concat())
+    }
+}
+
+impl Setting for SequenceBias {
+    const KEYS: &'static [&'static str] = &["sequence_bias", "banned_sequences"];
+
+    fn read(top: &Section) -> text::Result<Self> {
+        let mut all = top.read_or("sequence_bias", Vec::new(), |field| {
+            let items = field
+                .items()
+                .ok_or_else(|| field.refusal("a list, such as [{tokens: [5, 6], bias: -2}]"))?;
+            items.map(|item| Biased::read(&item)).collect()
+        })?;
+        let banned = top.read_or("banned_sequences", Vec::new(), read_sequences)?;
+        all.extend(banned.into_iter().map(|tokens| Biased::new(tokens, f32::NEG_INFINITY)));
+        all.sort_unstable_by(|a, b| {
+            (a.last, &a.before).cmp(&(b.last, &b.before)).then(a.bias.total_cmp(&b.bias))
+        });
+        Ok(Self(all))
+    }
+
+    fn write(&self, entries: &mut Entries) {
+        let (mut biased, mut banned) = (Vec::new(), Vec::new());
+        for each in &self.0 {
+            if each.bias == f32::NEG_INFINITY {
+                banned.push(each.tokens());
+            } else {
+                biased
+                    .push(Value::map([("tokens", each.tokens()), ("bias", write_bias(each.bias))]));
+            }
+        }
+        let lists =
+            Self::KEYS.iter().copied().zip([biased, banned]).filter(|(_, list)| !list.is_empty());
+        entries.extend(lists.map(|(key, list)| (key, Value::List(list))));
+    }
+
+    fn values_written(&self) -> usize {
+        self.0.iter().map(|each| each.before.len() + 4).sum()
+    }
+}
+
+impl Adjustment for SequenceBias {
+    fn is_on(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    fn window(&self) -> usize {
+        self.0.iter().map(|each| each.before.len()).max().unwrap_or(0)
+    }
+
+    fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {
+        self.0.iter().for_each(|each| visit(each.last));
+    }
+
+    fn list_changes(
+        &self,
+        past: Past<'_>,
+        vocab: usize,
+        buffers: &mut Buffers,
+    ) -> Result<(), Fault> {
+        require_known("a banned or biased sequence", self.0.last().map(|each| each.last), vocab)?;
+        reset(&mut buffers.changes, self.0.len())?;
+        let history = past.history;
+        let applies = |each: &&Biased| {
+            history.span(history.latest(each.before.len())).eq(each.before.iter().copied())
+        };
+        for each in self.0.iter().filter(applies) {
+            match buffers.changes.last_mut().filter(|change| change.token == each.last) {
+                // Finite biases add up to a finite one.
+                Some(change) if change.shift.min(each.bias) > f32::NEG_INFINITY => {
+                    change.shift = (change.shift + each.bias).clamp(f32::MIN, f32::MAX);
+                }
+                Some(change) => change.shift = f32::NEG_INFINITY,
+                None => buffers.changes.push(Change::shift(each.last, each.bias)),
+            }
+        }
+        Ok(())
+    }
+}

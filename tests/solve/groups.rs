@@ -1,0 +1,272 @@
+//! Spread draws and distinct samples, on models small enough to enumerate.
+
+use std::collections::{BTreeMap, HashSet};
+
+use composimplex::{
+    Batch, BeamOptions, BeamSearch, Decoder, ErrorKind, Logits, Role, Sampler, Sequence,
+};
+
+use crate::common::*;
+
+const LENGTH: usize = 3;
+const END: u32 = 0;
+/// Token 3 is masked after token 1.
+const TABLE: [[f32; 4]; 4] =
+    [[0.0, 1.0, 0.5, -1.0], [0.3, -0.5, 2.0, 0.0], [1.0, 0.0, -0.2, 0.4], [-1.0, 0.2, 0.1, 0.0]];
+const CONFIGS: [&str; 3] =
+    ["{}", "{preset: best_of_k, presence_penalty: 0.7}", "{xtc: 0.5, top_k: 3}"];
+
+fn logits<'a>(prefix: &[u32]) -> Logits<'a> {
+    let last = prefix.last().map_or(0, |&token| token as usize);
+    Logits::new(&TABLE[last]).mask(if last == 1 { &[0b0111] } else { &[0b1111] })
+}
+
+fn is_over(tokens: &[u32]) -> bool {
+    tokens.len() == LENGTH || tokens.last() == Some(&END)
+}
+
+/// Every sequence that continues `sampler`, with its probability.
+fn law(sampler: &Sampler) -> BTreeMap<Vec<u32>, f64> {
+    if is_over(sampler.accepted()) {
+        return [(sampler.accepted().to_vec(), 1.0)].into();
+    }
+    let continued = (0..4).flat_map(|token| {
+        let mut next = sampler.clone();
+        let outcome = next.advance(logits(sampler.accepted())).given_token(token).run().unwrap();
+        let p = f64::from(outcome.log_prob.unwrap()).exp();
+        law(&next).into_iter().map(move |(tokens, rest)| (tokens, p * rest))
+    });
+    continued.filter(|&(_, p)| p > 0.0).collect()
+}
+
+fn generate(mut sampler: Sampler) -> Vec<u32> {
+    while !is_over(sampler.accepted()) {
+        let row = logits(sampler.accepted());
+        sampler.advance(row).run().unwrap();
+    }
+    sampler.accepted().to_vec()
+}
+
+fn member(decoder: &Decoder, seed: u64, index: usize, count: usize) -> Sampler {
+    Sampler::spread(decoder, seed, index, count).unwrap()
+}
+
+/// Each outcome's count is within 4.5 standard deviations of its mean, and there is no other outcome.
+#[track_caller]
+fn assert_follows<T: Ord + std::fmt::Debug>(seen: &[T], law: &BTreeMap<T, f64>) {
+    assert!(seen.iter().all(|outcome| law.contains_key(outcome)));
+    for (outcome, p) in law {
+        let (count, mean) =
+            (seen.iter().filter(|&other| other == outcome).count() as f64, seen.len() as f64 * p);
+        assert!(
+            (count - mean).abs() <= 4.5 * (mean * (1.0 - p)).sqrt() + 2.0,
+            "{outcome:?}: {count}, not {mean}"
+        );
+    }
+}
+
+#[test]
+fn four_members_draw_0_0_1_2_in_some_order() {
+    let (decoder, row) = (decoder("{}"), logs(&[0.5, 0.25, 0.25]));
+    for seed in 0..200 {
+        let mut group = Vec::from_iter((0..4).map(|index| member(&decoder, seed, index, 4)));
+        let results =
+            Batch::new().run(group.iter_mut().map(|sampler| sampler.advance(Logits::new(&row))));
+        let mut tokens =
+            Vec::from_iter(results.into_iter().map(|result| result.unwrap().token.unwrap()));
+        assert!(group.iter().zip(&tokens).all(|(sampler, &token)| sampler.accepted() == [token]));
+        tokens.sort();
+        assert_eq!(tokens, [0, 0, 1, 2]);
+    }
+}
+
+#[test]
+fn a_sequence_appears_the_floor_or_the_ceiling_of_its_share() {
+    for config in CONFIGS.into_iter().chain(["mirostat: {tau: 1.2, eta: 1}", "adaptive_p: 0.3"]) {
+        let (decoder, law) = (decoder(config), law(&Sampler::new(&decoder(config), 0)));
+        // The first few members of a group whose size is a power of two are a group too.
+        for (seed, (count, used)) in
+            (0..).zip([(1, 1), (5, 5), (16, 16), (16, 4), (100, 100)].repeat(8))
+        {
+            let group = Vec::from_iter(
+                (0..used).map(|index| generate(member(&decoder, seed, index, count))),
+            );
+            for (tokens, p) in &law {
+                let seen = group.iter().filter(|&other| other == tokens).count();
+                assert!(
+                    (seen as f64 - used as f64 * p).abs() < 1.0 + 1e-4,
+                    "{config}: {tokens:?} {seen} times in {used}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn each_member_alone_follows_q() {
+    for (config, index) in CONFIGS.into_iter().zip([0, 2, 5]) {
+        let decoder = decoder(config);
+        let seen = Vec::from_iter((0..2000).map(|seed| generate(member(&decoder, seed, index, 6))));
+        assert_follows(&seen, &law(&Sampler::new(&decoder, 0)));
+    }
+}
+
+#[test]
+fn coins_are_fair_and_members_unrelated_at_token_150() {
+    let decoder = decoder("{}");
+    let tosses = |seed| {
+        [0, 1].map(|index| {
+            let mut sampler = member(&decoder, seed, index, 16);
+            (0..150)
+                .map(|_| sampler.next(&[0.0f32; 2]).unwrap())
+                .fold(0, |last, toss| (2 * last + toss) % 4)
+        })
+    };
+    let law = (0..16).map(|pair| ([pair / 4, pair % 4], 1.0 / 16.0)).collect();
+    assert_follows(&Vec::from_iter((0..240).map(tosses)), &law);
+}
+
+#[test]
+fn a_members_state_follows_only_its_own_accepted_draws() {
+    let (decoder, row) = (decoder("{}"), logs(&[0.9, 0.1]));
+    let run = |mut sampler: Sampler| Vec::from_iter((0..12).map(|_| sampler.next(&row).unwrap()));
+    for seed in 0..20 {
+        let (mut habit, mut tokens) = (member(&decoder, seed, 3, 64), Vec::new());
+        let expected = run(habit.clone());
+        while tokens.len() < expected.len() {
+            assert!(habit.next(&[f32::NAN]).is_err());
+            habit.sample(&[0.0, 5.0]).unwrap();
+            let token = habit.sample(&row).unwrap();
+            assert!(habit.accept(1 - token).unwrap_err().to_string().contains("spread"));
+            habit = Sampler::load(&decoder, &habit.save()).unwrap();
+            habit.accept(token).unwrap();
+            tokens.push(token);
+        }
+        assert_eq!(tokens, expected);
+        habit.reset();
+        assert_eq!(run(habit), expected);
+
+        let mut prompted = member(&decoder, seed + 1, 3, 64);
+        prompted.accept(1).unwrap();
+        prompted.extend(&[0, 1], Role::Prompt).unwrap();
+        prompted.set_seed(seed);
+        assert_eq!(run(prompted)[..2], expected[..2]);
+    }
+    for (index, count) in [(0, 0), (4, 4), (0, 4097)] {
+        assert_eq!(
+            Sampler::spread(&decoder, 0, index, count).unwrap_err().kind(),
+            ErrorKind::InvalidArgument
+        );
+    }
+}
+
+#[test]
+fn a_saved_sampler_is_read_whole_or_refused() {
+    let decoder = decoder("mirostat: 2");
+    let mut sampler = member(&decoder, 7, 1, 4);
+    sampler.extend(&[9, 8], Role::Prompt).unwrap();
+    let (head, state) =
+        ([u64::from_le_bytes(*b"csxseq\x01\0"), 7, 2, 2, u64::MAX], &sampler.save()[40..104]);
+    let expected =
+        [&head.map(u64::to_le_bytes).concat(), state, state, &[9, 0, 0, 0, 8, 0, 0, 0]].concat();
+    assert_eq!(sampler.save(), expected);
+    let words = Vec::from_iter(state.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+    assert_eq!(words, [4, 1, words[2], 1f64.to_bits(), 0, 1, 10f64.to_bits(), 0]);
+
+    for length in 0..expected.len() {
+        assert!(Sampler::load(&decoder, &expected[..length]).is_err());
+    }
+    for word in [0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 21] {
+        let mut damaged = expected.clone();
+        damaged[8 * word + 7] ^= 0xbf;
+        assert!(Sampler::load(&decoder, &damaged).is_err(), "word {word}");
+    }
+}
+
+fn distinct(decoder: Option<&Decoder>, width: usize, seed: u64) -> Vec<Sequence> {
+    let mut options = BeamOptions::new(width, LENGTH);
+    (options.decoder, options.end_tokens, options.seed) = (decoder.cloned(), vec![END], Some(seed));
+    let (mut search, mut prefixes) = (BeamSearch::new(options).unwrap(), vec![vec![]]);
+    while search.live() > 0 {
+        let extensions = search.step(prefixes.iter().map(|prefix| logits(prefix))).unwrap();
+        prefixes = extensions
+            .iter()
+            .map(|new| [&prefixes[new.parent as usize][..], &[new.token]].concat())
+            .collect();
+    }
+    search.finished().to_vec()
+}
+
+#[test]
+fn distinct_samples_are_drawn_without_replacement() {
+    for config in CONFIGS {
+        let (decoder, law) = (decoder(config), law(&Sampler::new(&decoder(config), 0)));
+        let used = Some(&decoder).filter(|_| config != "{}");
+        let mut pairs = BTreeMap::new();
+        for (first, p) in &law {
+            let others = law.iter().filter(|(second, _)| *second != first);
+            pairs.extend(
+                others.map(|(second, r)| (vec![first.clone(), second.clone()], p * r / (1.0 - p))),
+            );
+        }
+        let tokens = |seed| {
+            Vec::from_iter(distinct(used, 2, seed).into_iter().map(|sequence| sequence.tokens))
+        };
+        assert_follows(&Vec::from_iter((0..3000).map(tokens)), &pairs);
+
+        for seed in 0..20 {
+            let all = distinct(used, 100, seed);
+            assert_eq!(
+                all.iter().map(|sequence| &sequence.tokens).collect::<HashSet<_>>().len(),
+                law.len()
+            );
+            all.iter()
+                .for_each(|sequence| assert_near(sequence.log_prob, law[&sequence.tokens].ln()));
+            assert_eq!(distinct(used, 5, seed), all[..5]);
+        }
+    }
+}
+
+#[test]
+fn distinct_samples_stay_fair_far_below_the_smallest_f64() {
+    let (row, length) = ([0.0f32; 256], 150);
+    let last_tokens = |seed| {
+        let mut options = BeamOptions::new(2, length);
+        options.seed = Some(seed);
+        let mut search = BeamSearch::new(options).unwrap();
+        while search.live() > 0 {
+            search.step((0..search.live()).map(|_| Logits::new(&row))).unwrap();
+        }
+        let [a, b] = search.finished() else { panic!("not two") };
+        assert!(a.score > b.score && b.score.is_finite() && a.tokens != b.tokens);
+        assert_near(a.log_prob, -(length as f64) * 256f64.ln());
+        [a, b].map(|sequence| sequence.tokens[length - 1] / 128)
+    };
+    assert_follows(
+        &Vec::from_iter((0..60).map(last_tokens)),
+        &(0..4).map(|pair| ([pair / 2, pair % 2], 0.25)).collect(),
+    );
+}
+
+#[test]
+fn a_dead_end_keeps_its_place_in_a_sample() {
+    let mut options = BeamOptions::new(2, 2);
+    let found = |seed| {
+        options.seed = Some(seed);
+        let mut search = BeamSearch::new(options.clone()).unwrap();
+        let firsts = search.step([Logits::new(&[0.0f32; 3])]).unwrap().to_vec();
+        let rows = firsts
+            .iter()
+            .map(|new| Logits::new(&[0.0f32; 2]).mask(if new.token == 0 { &[0] } else { &[3] }));
+        search.step(rows).unwrap();
+        search.finished().len()
+    };
+    // The dead end has probability 1/3, and four sequences 1/6 each.
+    let both_live = 2.0 / 3.0 * 0.5 / (5.0 / 6.0);
+    assert_follows(
+        &Vec::from_iter((0..1000).map(found)),
+        &[(1, 1.0 - both_live), (2, both_live)].into(),
+    );
+    options.length_penalty = 1.0;
+    assert!(BeamSearch::new(options).unwrap_err().to_string().contains("length penalty"));
+}
