@@ -100,10 +100,9 @@ pub unsafe extern "C" fn csx_sampler_save(
     let call = || {
         // SAFETY: the header's contract.
         let sequence = unsafe { shared("sampler", sampler) }?.sampler.sequence();
+        let needed = sequence.saved_len();
         // SAFETY: the header's contract.
-        if let Some(out) =
-            unsafe { sized_buffer(buffer.cast(), capacity, size, sequence.saved_len()) }?
-        {
+        if let Some(out) = unsafe { sized_buffer(buffer.cast(), capacity, size, needed) }? {
             sequence.save_into(out);
         }
         Ok(())

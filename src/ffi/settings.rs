@@ -141,8 +141,8 @@ impl<'a> PerRow<'a> {
             Source::Shared(decoder) => with_decoder(decoder, logits),
             Source::Decoders(decoders) => with_decoder(decoders[index], logits),
             Source::Samplers(samplers) => samplers[index].sampler.request(logits),
-            // SAFETY: no other row has this sampler, and this row is asked for once.
             Source::Advancing(samplers) => {
+                // SAFETY: no other row has this sampler, and this row is asked for once.
                 unsafe { &mut (*samplers[index]).sampler }.advance(logits)
             }
         };

@@ -48,7 +48,7 @@ mod x86 {
 
     use bytemuck::cast;
 
-    use super::{LANES, Lanes};
+    use crate::simd::vectors::{LANES, Lanes};
 
     fearless_simd::kernel!(
         #[inline(always)]
