@@ -66,4 +66,19 @@ inline void check_short_calls(const Decoder &decoder, const std::vector<float> &
     REQUIRE(std::fabs(mass - 1) < 1e-4 && solved.at(token) > -INFINITY);
 }
 
+inline std::string resolved(const Decoder &decoder) {
+    size_t size;
+    REQUIRE(succeeded(csx_decoder_config(decoder.get(), nullptr, 0, &size, &error)));
+    std::string json(size, '\0');
+    REQUIRE(succeeded(csx_decoder_config(decoder.get(), json.data(), size, &size, &error)));
+    return json;
+}
+
+// The decoder solves, and its resolved config loads alike.
+inline void check_decoder(const Decoder &decoder, uint64_t seed) {
+    Decoder again = load(resolved(decoder));
+    REQUIRE(again && resolved(again) == resolved(decoder));
+    check_short_calls(decoder, {2, -INFINITY, 1, 1, -3, 0.5f, -40}, seed);
+}
+
 }  // namespace fuzz

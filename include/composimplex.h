@@ -352,6 +352,29 @@ typedef struct csx_regularizer {
     void (*release)(void *user_data);
 } csx_regularizer;
 
+// The text of a model's tokens. Growable.
+typedef struct csx_vocabulary {
+    // sizeof(csx_vocabulary).
+    size_t struct_size;
+    // Each token's bytes, as they would be printed. They need not be UTF-8, nor end in a NUL.
+    const char *const *pieces;
+    // The length of each piece. An empty piece may be NULL.
+    const size_t *piece_lengths;
+    // The number of tokens, from 1 to 2^24.
+    size_t count;
+    // Optional: the model's tokenizer, for the rest of a breaker that a token starts. NULL takes
+    // the longest pieces. It writes up to `capacity` tokens for `length` bytes, with no special
+    // token added, and returns how many, or a negative number on failure. The bytes may start or
+    // end inside a character. It is called on the caller's thread, and must return.
+    int32_t (*tokenize)(void *user_data,
+                        const char *text,
+                        size_t length,
+                        int32_t *tokens,
+                        size_t capacity);
+    // Passed to `tokenize`.
+    void *user_data;
+} csx_vocabulary;
+
 // What a decoder asks of its host. Set `struct_size`, and the library fills in the rest. Growable.
 typedef struct csx_needs {
     // sizeof(csx_needs).
@@ -518,6 +541,42 @@ csx_status csx_sample(const struct csx_decoder *decoder,
                       int32_t *tokens,
                       csx_status *row_status,
                       struct csx_error *error);
+
+// Makes a decoder that gives another tool's distribution. `dialect` is "transformers", "llama.cpp"
+// or "vllm" ("openai" is the same), and `settings` is that tool's own JSON, of up to 1 MiB.
+// `overrides` is NULL, or a config of ours whose keys replace the translation's.
+//
+// Keys that do not shape the distribution are passed over. A setting that does, and cannot be
+// honoured, is CSX_INVALID_CONFIG, as is an unknown dialect. On failure `*out` is NULL.
+csx_status csx_decoder_import(const char *dialect,
+                              const char *settings,
+                              const char *overrides,
+                              struct csx_decoder **out,
+                              struct csx_error *error);
+
+// As csx_decoder_import. With a `vocabulary`, which may be NULL, it also honours llama.cpp's DRY
+// breakers, which are text.
+csx_status csx_decoder_import_with_vocabulary(const char *dialect,
+                                              const char *settings,
+                                              const char *overrides,
+                                              const struct csx_vocabulary *vocabulary,
+                                              struct csx_decoder **out,
+                                              struct csx_error *error);
+
+// Writes the value for a config's `dry.breakers` as JSON, such as [[198],[5,6]]: each token that
+// holds one of the `count` texts, and each that ends in the start of one, followed by the tokens
+// of the rest. It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000
+// tokens; more is CSX_INVALID_CONFIG.
+//
+// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL; a buffer that is
+// too small is CSX_INVALID_ARGUMENT.
+csx_status csx_dry_breakers(const char *const *texts,
+                            size_t count,
+                            const struct csx_vocabulary *vocabulary,
+                            char *buffer,
+                            size_t capacity,
+                            size_t *size,
+                            struct csx_error *error);
 
 // Says what a host must supply for rows with this vocabulary, and what it can leave out.
 csx_status csx_decoder_needs(const struct csx_decoder *decoder,

@@ -50,6 +50,7 @@ pub use api::{
     Batch, BeamOptions, BeamSearch, Decoder, Extension, Needs, Request, Sampler, Sequence,
     gpu_adapter,
 };
+pub use config::{Tokenizer, Vocabulary};
 pub use error::{Error, ErrorKind};
 pub use objective::{Iterate, Regularizer};
 pub use options::{Backend, Form, RankBy, Role};
@@ -66,3 +67,7 @@ struct TheManualsRustRuns;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/architecture.md")]
 struct TheWorkedRowIsRight;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/import.md")]
+struct TheImportPagesRustRuns;

@@ -56,7 +56,7 @@ fn read_biases(field: &Field) -> text::Result<Vec<(u32, f32)>> {
     for (key, value) in entries {
         let id = token_id(key)?;
         if *value != Value::Null {
-            biases.push((id, read_bias(&Field { path: format!("logit_bias.{id}"), value })?));
+            biases.push((id, read_bias(&field.child(format!("logit_bias.{id}"), value))?));
         }
     }
     biases.sort_unstable_by_key(|&(id, _)| id);

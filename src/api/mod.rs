@@ -3,6 +3,7 @@
 mod batch;
 mod beam;
 mod decoder;
+mod import;
 mod needs;
 mod request;
 mod sampler;

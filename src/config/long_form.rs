@@ -22,8 +22,7 @@ impl Config {
         ]);
         method::write(self.method, &mut entries);
         self.settings.write(&mut entries);
-        serde_json::to_string(&Value::map(entries))
-            .expect("a tree with string keys always serialises")
+        Value::map(entries).to_json()
     }
 
     /// The most memory that [`Self::to_json`] can take.

@@ -4,8 +4,10 @@
 //! owns the keys that depend on one another: the preset, the temperature, the terms and the solver.
 
 mod combinations;
+mod import;
 mod long_form;
 mod method;
+mod parse;
 mod presets;
 mod resolve;
 mod running;
@@ -17,5 +19,7 @@ mod types;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use import::{MAX_BREAKER_TEXTS, import, sequences_value};
+pub use import::{Tokenizer, Vocabulary};
 pub(crate) use stage::{Placed, Stage};
 pub(crate) use types::Config;

@@ -5,7 +5,7 @@ use super::presets::{NO_PRESET, PRESETS};
 use super::types::{Config, Settings};
 use super::{combinations, support, terms};
 use crate::objective::{DEFAULT_DRAWS, Entropy, Term, TermKind, read_draws};
-use crate::text::{self, Field, MAX_TEXT_BYTES, Range, Result, Section, Value};
+use crate::text::{Field, MAX_TEXT_BYTES, Range, Result, Section, Value};
 
 /// Every top-level key.
 pub(super) fn keys() -> Vec<&'static str> {
@@ -29,7 +29,7 @@ pub(super) fn keys() -> Vec<&'static str> {
         .collect()
 }
 
-pub(super) fn config(document: &Value) -> Result<Config> {
+pub(super) fn config(document: &Field) -> Result<Config> {
     let top = top_level(document)?;
     top.check_keys(&keys())?;
 
@@ -63,11 +63,6 @@ pub(super) fn config(document: &Value) -> Result<Config> {
 }
 
 impl Config {
-    /// Reads JSON, YAML or the name of a preset. The error is a message for the user.
-    pub(crate) fn parse(text: &str) -> Result<Config> {
-        config(&text::parse(text)?)
-    }
-
     /// The most memory that parsing `text` can take.
     pub(crate) fn memory_to_parse(text: &str) -> usize {
         const FIXED: usize = 64 << 10;
@@ -81,9 +76,8 @@ impl Config {
 }
 
 /// The document itself, or its `sampler` if it describes a whole experiment.
-fn top_level(document: &Value) -> Result<Section<'_>> {
-    let outer = Field { path: "the config".to_owned(), value: document };
-    match document {
+pub(super) fn top_level<'a>(outer: &Field<'a>) -> Result<Section<'a>> {
+    match outer.value {
         Value::Null => return Err("the config is empty; write {} for the defaults".to_owned()),
         // YAML reads `top_k:40` and `top_k=40` as one word, but no preset was meant.
         Value::Text(text) if text.contains([':', '=']) => {
@@ -92,7 +86,7 @@ fn top_level(document: &Value) -> Result<Section<'_>> {
         }
         _ => {}
     }
-    let outer = Section::open(&outer, "preset")?.at_top_level();
+    let outer = Section::open(outer, "preset")?.at_top_level();
     outer.check_not_repeated("sampler")?;
     match outer.get("sampler") {
         Some(sampler) => Ok(Section::open(&sampler, "preset")?.at_top_level()),

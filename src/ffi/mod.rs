@@ -12,6 +12,7 @@ mod batch;
 mod beam;
 mod custom;
 mod decoder;
+mod import;
 mod input;
 mod memory;
 mod needs;

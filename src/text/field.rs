@@ -2,6 +2,7 @@
 
 use super::message::{Result, quoted, suggestion};
 use super::names::{Names, same_name, spellings};
+use super::unknown::{Adviser, UnknownKeys};
 use super::value::Value;
 
 /// The finite numbers that a key takes, and how a message describes them.
@@ -25,21 +26,41 @@ impl Range {
 pub(crate) struct Field<'a> {
     pub path: String,
     pub value: &'a Value,
+    pub(super) unknown_keys: &'a UnknownKeys,
+}
+
+/// Gives a whole document to `reader`. Unknown keys do not stop the reader, so that all of them are
+/// found; they then take the place of its result.
+pub(crate) fn read_document<T>(
+    name: &str,
+    document: &Value,
+    advise: Adviser,
+    reader: impl FnOnce(&Field) -> Result<T>,
+) -> Result<T> {
+    let unknown_keys = &UnknownKeys::default();
+    let result = reader(&Field { path: name.to_owned(), value: document, unknown_keys });
+    unknown_keys.message(advise).map_or(result, Err)
 }
 
 impl<'a> Field<'a> {
     /// The message for a value that is not what `allowed` describes.
     pub fn refusal(&self, allowed: &str) -> String {
-        format!("{} must be {allowed}, but is {}", self.path, self.value)
+        let advice = match self.value {
+            Value::Slip(slip) => return format!("{}: {slip}", self.path),
+            Value::Text(text) if is_comma_decimal(text) => "; write a decimal point, and no comma",
+            _ => "",
+        };
+        format!("{} must be {allowed}, but is {}{advice}", self.path, self.value)
+    }
+
+    /// A value within this one.
+    pub fn child(&self, path: String, value: &'a Value) -> Field<'a> {
+        Field { path, value, unknown_keys: self.unknown_keys }
     }
 
     /// The number, quoted or not, before any check: it may be NaN or infinite.
     pub fn unchecked_number(&self) -> Option<f64> {
-        match self.value {
-            Value::Number(number) => Some(*number),
-            Value::Text(text) => text.trim().parse().ok(),
-            _ => None,
-        }
+        self.value.as_number()
     }
 
     pub fn number(&self, range: Range) -> Result<f64> {
@@ -82,17 +103,28 @@ impl<'a> Field<'a> {
             Some((_, meaning)) => Ok(*meaning),
             None => {
                 let advice = suggestion(text, &spellings(names));
-                Err(format!("unknown {} {}; {advice}", self.path, quoted(text)))
+                Err(format!("unknown {} {}{advice}", self.path, quoted(text)))
             }
         }
     }
 
+    /// The items, if this is a list of two.
+    pub fn pair(&self) -> Option<[Field<'a>; 2]> {
+        let mut items = self.items().filter(|items| items.len() == 2)?;
+        Some([items.next()?, items.next()?])
+    }
+
     /// The items, if this is a list.
-    pub fn items(&self) -> Option<impl ExactSizeIterator<Item = Field<'a>>> {
+    pub fn items(&self) -> Option<impl ExactSizeIterator<Item = Field<'a>> + DoubleEndedIterator> {
         let Value::List(items) = self.value else {
             return None;
         };
-        let item = |(index, value)| Field { path: format!("{}[{index}]", self.path), value };
+        let item = |(index, value)| self.child(format!("{}[{index}]", self.path), value);
         Some(items.iter().enumerate().map(item))
     }
+}
+
+fn is_comma_decimal(text: &str) -> bool {
+    text.split_once(',')
+        .is_some_and(|(whole, rest)| format!("{whole}.{rest}").parse::<f64>().is_ok())
 }

@@ -1,8 +1,9 @@
 //! A mapping with a fixed set of keys.
 
 use super::field::{Field, Range};
-use super::message::{Result, quoted, suggestion};
+use super::message::Result;
 use super::names::{Names, same_name, spellings};
+use super::unknown::UnknownKeys;
 use super::value::Value;
 
 /// The authors' floor under probabilities. There is no floor here, but their files must load.
@@ -12,6 +13,7 @@ pub(crate) struct Section<'a> {
     /// Empty at the top level.
     path: String,
     entries: Vec<(&'a str, &'a Value)>,
+    unknown_keys: &'a UnknownKeys,
 }
 
 impl<'a> Section<'a> {
@@ -22,7 +24,7 @@ impl<'a> Section<'a> {
             Value::Text(_) => vec![(name_key, field.value)],
             _ => return Err(field.refusal("a mapping or a name")),
         };
-        Ok(Section { path: field.path.clone(), entries })
+        Ok(Section { path: field.path.clone(), entries, unknown_keys: field.unknown_keys })
     }
 
     /// Makes this the top level, whose keys are named without a prefix.
@@ -35,22 +37,25 @@ impl<'a> Section<'a> {
         self
     }
 
-    /// Refuses repeated keys and those not in `known`. That holds for a key set to null too:
-    /// YAML reads the slip `{top_k:40}` as one such key.
+    /// Every key and value as written, nulls included.
+    pub fn entries(&self) -> &[(&'a str, &'a Value)] {
+        &self.entries
+    }
+
+    /// Refuses repeated keys, and notes those not in `known`, which fail the document once it is
+    /// read. That holds for a key set to null too: YAML reads `{top_k:40}` as one such key.
     pub fn check_keys(&self, known: &[&str]) -> Result<()> {
-        for (key, _) in &self.entries {
-            if !same_name(key, UNUSED_KEY) && !known.iter().any(|name| same_name(name, key)) {
-                let place =
-                    if self.path.is_empty() { String::new() } else { format!(" in {}", self.path) };
-                return Err(format!(
-                    "unknown key {}{place}; {}",
-                    quoted(key),
-                    suggestion(key, known)
-                ));
+        let mut result = Ok(());
+        for &(key, value) in &self.entries {
+            if same_name(key, UNUSED_KEY) || known.iter().any(|name| same_name(name, key)) {
+                result = result.and_then(|()| self.check_not_repeated(key));
+            } else if let Value::Slip(slip) = value {
+                result = result.and_then(|()| Err(slip.to_string()));
+            } else {
+                self.unknown_keys.add(&self.path, key, known);
             }
-            self.check_not_repeated(key)?;
         }
-        Ok(())
+        result
     }
 
     pub fn check_not_repeated(&self, key: &str) -> Result<()> {
@@ -64,7 +69,7 @@ impl<'a> Section<'a> {
     pub fn get(&self, key: &str) -> Option<Field<'a>> {
         let mut given = self.entries.iter().filter(|(_, value)| **value != Value::Null);
         let (written, value) = given.find(|(written, _)| same_name(written, key))?;
-        Some(Field { path: self.path_to(written), value })
+        Some(Field { path: self.path_to(written), value, unknown_keys: self.unknown_keys })
     }
 
     /// A setting that goes by several keys, of which at most one may be given.

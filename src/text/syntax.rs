@@ -5,6 +5,7 @@ use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy};
 
 use super::merge::expand_merge_keys;
 use super::message::{Result, clipped};
+use super::slips::Suspects;
 use super::value::{MAX_NESTING, Value, too_deep};
 
 /// The longest config text.
@@ -52,17 +53,55 @@ pub(crate) fn parse(text: &str) -> Result<Value> {
         ));
     }
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let Some(after_brace) = text.trim_start().strip_prefix('{') else {
-        return parse_yaml(text).map_err(SyntaxError::into_message);
-    };
+    if text.trim_start().starts_with("```") {
+        return Err("the text starts with a Markdown fence; delete the lines of ```".to_owned());
+    }
     // A brace opens either JSON or flow-style YAML. If the text is neither, a quoted first key
     // tells whose complaint its author will recognise.
-    parse_json(text).or_else(|json| {
-        parse_yaml(text).map_err(|yaml| {
-            let meant_json = after_brace.trim_start().starts_with('"');
-            if meant_json { json } else { yaml }.into_message()
-        })
-    })
+    let mut json_error = None;
+    if let Some(after_brace) = text.trim_start().strip_prefix('{') {
+        match parse_json(text) {
+            Ok(value) => return Ok(value),
+            Err(error) if after_brace.trim_start().starts_with('"') => json_error = Some(error),
+            Err(_) => {}
+        }
+    }
+    let suspects = Suspects::find(text);
+    let mut value = parse_yaml(text).map_err(|yaml_error| {
+        let error = json_error.unwrap_or(yaml_error);
+        let line = error.position.map_or(0, |(line, _)| line);
+        let cause = suspects.first_mark().filter(|slip| u64::from(slip.line) <= line);
+        cause.map_or_else(|| error.into_message(), |slip| slip.to_string())
+    })?;
+    mark_slips(&mut value, &suspects)?;
+    Ok(value)
+}
+
+/// Puts each slip in the place of the value that it spoilt. One that spoilt a key is an error at
+/// once, since no reader would look for that key.
+fn mark_slips(value: &mut Value, suspects: &Suspects) -> Result<()> {
+    match value {
+        // Any kind of space around a number is harmless.
+        Value::Text(text) if text.trim().parse::<f64>().is_err() => {
+            if let Some(slip) = suspects.mark_in(text) {
+                *value = Value::Slip(slip);
+            }
+        }
+        Value::List(items) => items.iter_mut().try_for_each(|item| mark_slips(item, suspects))?,
+        Value::Map(entries) => {
+            for (key, value) in entries {
+                if let Some(slip) = suspects.mark_in(key) {
+                    return Err(slip.to_string());
+                }
+                match suspects.lone_key(key) {
+                    Some(slip) if *value == Value::Null => *value = Value::Slip(slip),
+                    _ => mark_slips(value, suspects)?,
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 fn parse_json(text: &str) -> std::result::Result<Value, SyntaxError> {

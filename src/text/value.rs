@@ -6,6 +6,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Seq
 use serde::ser::{Serialize, Serializer};
 
 use super::message::quoted;
+use super::slips::Slip;
 
 /// How many lists and mappings may enclose one another.
 pub(crate) const MAX_NESTING: usize = 32;
@@ -20,6 +21,23 @@ pub(crate) enum Value {
     List(Vec<Value>),
     /// In the order written, repeats included: only the reader knows which keys are the same.
     Map(Vec<(String, Value)>),
+    /// What a slip made of a value. Every reader refuses it, so it is an error only if it is read.
+    Slip(Slip),
+}
+
+impl Value {
+    /// The number, quoted or not. It may be NaN or infinite.
+    pub fn as_number(&self) -> Option<f64> {
+        match self {
+            Value::Number(number) => Some(*number),
+            Value::Text(text) => text.trim().parse().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a tree with string keys always serialises")
+    }
 }
 
 pub(crate) fn too_deep() -> String {
@@ -40,6 +58,7 @@ impl fmt::Display for Value {
             Value::Text(text) => f.write_str(&quoted(text)),
             Value::List(_) => f.write_str("a list"),
             Value::Map(_) => f.write_str("a mapping"),
+            Value::Slip(slip) => slip.fmt(f),
         }
     }
 }
@@ -51,7 +70,7 @@ fn as_integer(number: f64) -> Option<i64> {
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Value::Null => serializer.serialize_unit(),
+            Value::Null | Value::Slip(_) => serializer.serialize_unit(),
             Value::Bool(flag) => serializer.serialize_bool(*flag),
             Value::Number(number) => match as_integer(*number) {
                 Some(integer) => serializer.serialize_i64(integer),

@@ -162,3 +162,11 @@ FIELD(csx_regularizer, name, 8, 8);
 FIELD(csx_regularizer, gradient, 16, 8);
 FIELD(csx_regularizer, user_data, 24, 8);
 FIELD(csx_regularizer, release, 32, 8);
+
+IS(sizeof(csx_vocabulary), 48);
+FIELD(csx_vocabulary, struct_size, 0, 8);
+FIELD(csx_vocabulary, pieces, 8, 8);
+FIELD(csx_vocabulary, piece_lengths, 16, 8);
+FIELD(csx_vocabulary, count, 24, 8);
+FIELD(csx_vocabulary, tokenize, 32, 8);
+FIELD(csx_vocabulary, user_data, 40, 8);

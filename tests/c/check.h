@@ -23,5 +23,6 @@ void test_batch(void);
 void test_sequences(void);
 void test_handles(void);
 void test_snapshots(void);
+void test_import(void);
 
 #endif

@@ -29,6 +29,7 @@ int main(void) {
     test_sequences();
     test_handles();
     test_snapshots();
+    test_import();
     printf("C client: %d passed, %d failed\n", passed, failed);
     return failed != 0;
 }

@@ -153,6 +153,45 @@ static void hungry_configs(void) {
     }
 }
 
+static csx_status import(const char *dialect, const char *settings, const char *overrides, size_t room) {
+    enum { TOKENS = 80000 };
+    static const char *pieces[TOKENS];
+    static size_t lengths[TOKENS];
+    for (size_t id = 0; id < TOKENS; id++) pieces[id] = ":", lengths[id] = 1;
+    csx_vocabulary vocabulary = {sizeof vocabulary, pieces, lengths, TOKENS, NULL, NULL};
+    csx_decoder *decoder;
+    cap = room == SIZE_MAX ? room : in_use + room;
+    csx_status status = csx_decoder_import_with_vocabulary(
+        dialect, settings, overrides, strstr(settings, "dry") ? &vocabulary : NULL, &decoder, &error);
+    csx_decoder_free(decoder);
+    cap = SIZE_MAX;
+    return status;
+}
+
+static void importing_fits_in_what_was_asked_for(const char *dialect, const char *settings, const char *overrides) {
+    enum { PIECES = 2 << 20 };
+    largest_request = 0;
+    csx_status unhindered = import(dialect, settings, overrides, SIZE_MAX);
+    size_t asked = largest_request;
+    REQUIRE(import(dialect, settings, overrides, 1024) == CSX_OUT_OF_MEMORY);
+    REQUIRE(import(dialect, settings, overrides, asked + (strstr(settings, "dry") ? PIECES : 8192)) == unhindered);
+}
+
+static void hungry_settings(void) {
+    const char *shapes[][4] = {
+        {"transformers", "{\"suppress_tokens\":[", "1,", "1]}"}, {"transformers", "{\"bad_words_ids\":[", "[1],", "[1]]}"},
+        {"llama.cpp", "{\"logit_bias\":[", "[1,1],", "[1,1]]}"},  {"vllm", "{logit_bias: {", "1,", "}}"},
+    };
+    for (size_t bytes = 64; bytes <= 1 << 20; bytes *= 128) {
+        for (size_t index = 0; index < sizeof shapes / sizeof *shapes; index++) {
+            const char **shape = shapes[index];
+            importing_fits_in_what_was_asked_for(shape[0], repeated(shape[1], shape[2], bytes, shape[3]), NULL);
+        }
+        importing_fits_in_what_was_asked_for("vllm", "{}", repeated("optimizer: {", "a,", bytes, "}"));
+    }
+    importing_fits_in_what_was_asked_for("llama.cpp", "{\"dry_multiplier\": 1}", NULL);
+}
+
 static void input_past_each_limit_is_refused_in_little_memory(void) {
     enum { ROOM = 1 << 20, ROOM_FOR_ALIASES = 40 << 20 };
 #define REFUSED(config, room, cause) REQUIRE(load(config, room) == CSX_INVALID_CONFIG && strstr(error.message, cause))
@@ -190,6 +229,7 @@ int main(void) {
     running_out_at_any_point_is_a_status();
     input_past_each_limit_is_refused_in_little_memory();
     hungry_configs();
+    hungry_settings();
     puts("No leak, and a clean error at each limit and when memory runs out.");
     return 0;
 }

@@ -23,6 +23,10 @@ fn the_messages_shown_are_real() {
     for text in [
         "support: [full, {type: topp, top_p: 1.5}]",
         "optimizer: {step: 3}",
+        "{temprature: 1, colour: red}",
+        "repeat_last_n: 64",
+        "logit_bias: {13: -2,5}",
+        "K: 1\nlambda:\u{a0}2",
         "{\"K\": 1,\n\"lambda\" 1}",
     ] {
         let message = refusal(text);

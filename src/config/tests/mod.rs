@@ -3,6 +3,7 @@
 mod adjustments;
 mod features;
 mod manual;
+mod messages;
 mod method;
 mod round_trip;
 mod support;
@@ -13,6 +14,7 @@ mod top_level;
 use proptest::test_runner::{self, RngSeed};
 
 use super::Config;
+use crate::text::MAX_MESSAGE_BYTES;
 
 #[track_caller]
 fn load(text: &str) -> Config {
@@ -26,7 +28,10 @@ fn load(text: &str) -> Config {
 #[track_caller]
 fn refusal(text: &str) -> String {
     let Err(message) = Config::parse(text) else { panic!("{text:.200} was accepted") };
-    assert!(message.len() <= 420 && !message.contains(char::is_control), "{message:?}");
+    assert!(
+        message.len() <= MAX_MESSAGE_BYTES && !message.contains(char::is_control),
+        "{message:?}"
+    );
     message
 }
 

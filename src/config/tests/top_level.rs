@@ -177,7 +177,7 @@ fn unknown_keys_and_names_suggest_the_nearest() {
     for (text, advice) in [
         (
             "temprature: 1",
-            "unknown key \"temprature\"; did you mean \"temperature\"? Allowed: preset, ",
+            "unknown key \"temprature\"; did you mean \"temperature\"? See docs/config.md",
         ),
         ("Regularisers: []", "did you mean \"regularizers\"?"),
         ("topk: 4", "did you mean \"top_k\"?"),

@@ -1,0 +1,165 @@
+//! The text of a model's tokens, from which DRY's breakers are made.
+
+use std::fmt;
+
+use crate::error::{Error, Fault};
+use crate::host::headroom;
+use crate::limits::MAX_VOCAB;
+use crate::text::{Value, quoted};
+
+/// llama.cpp's limits: it refuses more texts, and cuts a longer text or tail.
+pub(crate) const MAX_TEXTS: usize = 64;
+const MAX_TEXT_BYTES: usize = 40;
+const MAX_TAIL_TOKENS: usize = 20;
+
+/// The tokens of all breakers together. Their JSON then fits in a config.
+const MAX_TOKENS: usize = 80_000;
+
+/// Turns bytes into token ids, with no special tokens added. `None` is a failure.
+pub type Tokenizer<'a> = dyn Fn(&[u8]) -> Option<Vec<u32>> + 'a;
+
+/// The bytes of each token, by id.
+///
+/// ```
+/// let pieces: [&[u8]; 4] = [b"a", b":\n", b"a<", b"br>"];
+/// let breakers = composimplex::Vocabulary::new(&pieces).dry_breakers(&["\n", "<br>"])?;
+/// assert_eq!(breakers, [vec![1], vec![2, 3]]);
+/// # Ok::<(), composimplex::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Vocabulary<'a> {
+    pieces: &'a [&'a [u8]],
+    tokenizer: Option<&'a Tokenizer<'a>>,
+}
+
+impl<'a> Vocabulary<'a> {
+    /// The most memory that making breakers and writing them out can take.
+    pub(crate) const MEMORY_FOR_BREAKERS: usize = 512 * MAX_TOKENS;
+
+    /// Takes each token's bytes as they would be printed.
+    pub fn new(pieces: &'a [&'a [u8]]) -> Self {
+        Self { pieces, tokenizer: None }
+    }
+
+    /// Splits the rest of a breaker that a token starts. Without one, the longest pieces are taken.
+    pub fn tokenizer(self, tokenizer: &'a Tokenizer<'a>) -> Self {
+        Self { tokenizer: Some(tokenizer), ..self }
+    }
+
+    /// The value for a config's `dry.breakers`, as llama.cpp makes it: each token that holds one of
+    /// the texts, and each that ends in the start of one, followed by the tokens of the rest.
+    ///
+    /// It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000 tokens.
+    pub fn dry_breakers(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Error> {
+        headroom::require(Self::MEMORY_FOR_BREAKERS)?;
+        Ok(self.breakers(texts).map_err(Fault::Config)?)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.pieces.len()
+    }
+
+    pub(super) fn breakers(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, String> {
+        if self.len() == 0 || self.len() > MAX_VOCAB {
+            return Err(Fault::Vocab(self.len()).to_string());
+        }
+        if texts.len() > MAX_TEXTS {
+            return Err(format!(
+                "there are {} DRY breakers; the limit is {MAX_TEXTS}",
+                texts.len()
+            ));
+        }
+        let mut splits = Vec::new();
+        for text in texts.iter().filter(|text| !text.is_empty()) {
+            let bytes = &text.as_bytes()[..text.len().min(MAX_TEXT_BYTES)];
+            let tails = self.tails(bytes).ok_or_else(|| {
+                format!(
+                    "the tokenizer failed on the DRY breaker {}, or gave an unknown id",
+                    quoted(text)
+                )
+            })?;
+            splits.push((bytes, tails));
+        }
+        let (mut breakers, mut tokens) = (Vec::<Vec<u32>>::new(), 0);
+        for (head, piece) in (0..).zip(self.pieces) {
+            let first_of_head = breakers.len();
+            let mut add = |tail: &[u32]| {
+                if breakers[first_of_head..].iter().all(|known| known[1..] != *tail) {
+                    breakers.push([&[head], tail].concat());
+                    tokens += 1 + tail.len();
+                }
+            };
+            for (text, tails) in splits.iter().filter(|(text, _)| piece.contains(&text[0])) {
+                if piece.windows(text.len()).any(|part| part == *text) {
+                    add(&[]);
+                    continue;
+                }
+                for (start, tail) in tails {
+                    if piece.ends_with(&text[..*start]) {
+                        add(tail);
+                    }
+                }
+            }
+            if tokens > MAX_TOKENS {
+                return Err(format!(
+                    "the DRY breakers come to more than the limit of {MAX_TOKENS} tokens; use rarer texts"
+                ));
+            }
+        }
+        Ok(breakers)
+    }
+
+    /// Each place inside `text`, with the tokens of the text from there on, if any can spell it.
+    fn tails(&self, text: &[u8]) -> Option<Vec<(usize, Vec<u32>)>> {
+        let mut tails = Vec::new();
+        let longest = if self.tokenizer.is_none() { self.longest_pieces(text) } else { Vec::new() };
+        for start in 1..text.len() {
+            let (mut tail, mut end) = (Vec::new(), start);
+            if let Some(tokenizer) = self.tokenizer {
+                tail = tokenizer(&text[start..])?;
+                end = text.len();
+            }
+            while let Some(&(token, length @ 1..)) = longest.get(end) {
+                tail.push(token);
+                end += length;
+            }
+            tail.truncate(MAX_TAIL_TOKENS);
+            if tail.iter().any(|&token| token as usize >= self.len()) {
+                return None;
+            }
+            if end == text.len() {
+                tails.push((start, tail));
+            }
+        }
+        Some(tails)
+    }
+
+    /// For each place after the first, the longest piece that starts there: its token and length.
+    fn longest_pieces(&self, text: &[u8]) -> Vec<(u32, usize)> {
+        let mut longest = vec![(0, 0); text.len()];
+        for (token, piece) in (0..).zip(self.pieces) {
+            for (start, best) in longest.iter_mut().enumerate().skip(1) {
+                if piece.len() > best.1
+                    && piece[0] == text[start]
+                    && text[start..].starts_with(piece)
+                {
+                    *best = (token, piece.len());
+                }
+            }
+        }
+        longest
+    }
+}
+
+impl fmt::Debug for Vocabulary<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Vocabulary").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn sequences_value(sequences: &[Vec<u32>]) -> Value {
+    let id = |&token: &u32| Value::Number(token.into());
+    Value::List(
+        sequences.iter().map(|tokens| Value::List(tokens.iter().map(id).collect())).collect(),
+    )
+}
