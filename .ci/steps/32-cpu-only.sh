@@ -9,3 +9,7 @@ strip -o build/cpu-only/stripped.so target/cpu-only/release/libcomposimplex.so
 bytes=$(stat -c %s build/cpu-only/stripped.so)
 echo "The CPU-only library is $bytes bytes stripped."
 [ "$bytes" -lt 2000000 ]
+
+# For the same bits everywhere, no dependency may call the system's maths either. The shader compiler does,
+# so only this build can show it.
+[[ $(readelf -d build/cpu-only/stripped.so) != *libm.so* ]]
