@@ -40,7 +40,7 @@ pub(crate) struct Buffers {
     pub changes: Vec<Change>,
     pub(super) tokens: Vec<u32>,
     pub(super) lengths: Vec<u32>,
-    pub(super) repeats: Vec<(u32, u32)>,
+    pub(super) repeats: Vec<u64>,
 }
 
 impl Buffers {

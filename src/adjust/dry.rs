@@ -2,7 +2,7 @@
 //! exponentially with the repeat's length.
 
 use super::change::{Adjustment, Buffers, Change, Past};
-use super::repeats::{find_repeats, load_window};
+use super::repeats::{find_repeats, listed, load_window};
 use super::token_lists::{read_sequences, write_sequence};
 use crate::error::{Fault, reset};
 use crate::text::{self, Feature, Field, Range, Section, Value};
@@ -83,7 +83,7 @@ impl Adjustment for Dry {
         find_repeats(self.allowed_length, buffers)?;
         let Buffers { changes, tokens, repeats, .. } = buffers;
         reset(changes, repeats.len())?;
-        let Some(longest) = repeats.iter().map(|&(_, length)| length as usize).max() else {
+        let Some(longest) = listed(repeats).map(|(_, length)| length).max() else {
             return Ok(());
         };
         // A breaker that starts further back also ends before every repeat.
@@ -92,10 +92,10 @@ impl Adjustment for Dry {
         if limit < self.allowed_length {
             return Ok(());
         }
-        let penalised = repeats.iter().filter(|&&(token, _)| !self.is_breaker([token].iter()));
-        changes.extend(penalised.map(|&(token, length)| {
-            Change::shift(token, -self.penalty(limit.min(length as usize)))
-        }));
+        let penalised = listed(repeats).filter(|&(token, _)| !self.is_breaker([token].iter()));
+        changes.extend(
+            penalised.map(|(token, length)| Change::shift(token, -self.penalty(limit.min(length)))),
+        );
         Ok(())
     }
 }

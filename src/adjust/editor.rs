@@ -38,8 +38,12 @@ impl Editor {
                 self.edits.push(edit);
             }
             let edited = earlier.next_if(|edit| edit.position as usize == position);
-            let logit = edited.map_or_else(|| values.get(position), |edit| edit.logit);
-            self.edits.push(Edit { position: position as u32, logit: change.of(logit) });
+            let Edit { logit, highest, .. } = edited.unwrap_or_else(|| {
+                let given = values.get(position);
+                Edit { position: 0, logit: given, highest: given }
+            });
+            let logit = change.of(logit);
+            self.edits.push(Edit { position: position as u32, logit, highest: highest.max(logit) });
         }
         self.edits.extend(earlier);
         Ok(())

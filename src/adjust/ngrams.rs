@@ -1,7 +1,7 @@
 //! `no_repeat_ngram`: bans each token that would complete an n-gram for the second time.
 
 use super::change::{Adjustment, Buffers, Change, Past};
-use super::repeats::{find_repeats, load_window};
+use super::repeats::{find_repeats, listed, load_window};
 use crate::error::{Fault, reset};
 use crate::text::{self, Feature, Field, Section, Value};
 
@@ -52,7 +52,7 @@ impl Adjustment for NoRepeatNgram {
         find_repeats(self.size - 1, buffers)?;
         reset(&mut buffers.changes, buffers.repeats.len())?;
         buffers.changes.extend(
-            buffers.repeats.iter().map(|&(token, _)| Change::shift(token, f32::NEG_INFINITY)),
+            listed(&buffers.repeats).map(|(token, _)| Change::shift(token, f32::NEG_INFINITY)),
         );
         Ok(())
     }

@@ -47,10 +47,16 @@ pub(super) fn find_repeats(shortest: usize, buffers: &mut Buffers) -> Result<(),
             }
         }
         if length >= shortest {
-            repeats.push((tokens[place - 1], length as u32));
+            repeats.push(u64::from(tokens[place - 1]) << 32 | u64::from(!(length as u32)));
         }
     }
-    repeats.sort_unstable_by_key(|&(token, length)| u64::from(token) << 32 | u64::from(!length));
-    repeats.dedup_by_key(|&mut (token, _)| token);
+    // Each token's longest comes first.
+    repeats.sort_unstable();
+    repeats.dedup_by_key(|repeat| *repeat >> 32);
     Ok(())
+}
+
+/// The token and the length of each of `buffers.repeats`.
+pub(super) fn listed(repeats: &[u64]) -> impl Iterator<Item = (u32, usize)> {
+    repeats.iter().map(|&repeat| ((repeat >> 32) as u32, !(repeat as u32) as usize))
 }

@@ -28,7 +28,8 @@ impl<T> Slot<T> {
     }
 }
 
-pub(crate) struct Spares<T>([Slot<Option<T>>; SLOTS]);
+/// Empty, it is all zeros, and so takes no room in the library's file.
+pub(crate) struct Spares<T>([Slot<Option<Box<T>>>; SLOTS]);
 
 impl<T> Spares<T> {
     pub const fn new() -> Self {
@@ -37,7 +38,7 @@ impl<T> Spares<T> {
 
     /// A slot that no other call is using, which is empty until a borrower fills it.
     #[inline]
-    pub fn borrow(&self) -> Option<MutexGuard<'_, Option<T>>> {
+    pub fn borrow(&self) -> Option<MutexGuard<'_, Option<Box<T>>>> {
         self.0[LAST_SLOT.get()].claim().or_else(|| {
             let mut slots = self.0.iter().enumerate();
             slots.find_map(|(index, slot)| slot.claim().inspect(|_| LAST_SLOT.set(index)))

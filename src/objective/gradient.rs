@@ -175,7 +175,7 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
             let at_zero = V::load_array_ref(simd, &at_zero[index]);
             if draws == 1 {
                 sum.value += at_zero;
-            } else {
+            } else if at_zero.simd_gt(zero).any_true() {
                 let partial = at_zero * miss.powi(draws - 2);
                 sum.value = partial.mul_add(miss, sum.value);
                 sum.fall_by_q = partial.mul_add(V::of(simd, (draws - 1).into()), sum.fall_by_q);

@@ -24,7 +24,9 @@ impl Distribution<'_, '_> {
         let scores = self.scores.values().row.block(simd, block, buffer);
         let mut masses = [0.0; BLOCK_VECTORS];
         for (mass, lanes) in masses.iter_mut().zip(scores) {
-            *mass = self.weigher.weights(load(simd, lanes)).reduce_sum();
+            if self.weigher.weighs(load(simd, lanes)) {
+                *mass = self.weigher.weights(load(simd, lanes)).reduce_sum();
+            }
         }
         let (vector, fraction) = pick(&masses, sum(&masses), fraction);
         let weights = self.weigher.weights(load(simd, &scores[vector])).to_array();

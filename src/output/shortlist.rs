@@ -116,8 +116,7 @@ impl<'a> Shortlist<'a> {
     pub fn into_sorted(self) -> Result<Vec<Proposal>, Fault> {
         let mut proposals = with_capacity(2 * self.width)?;
         proposals.extend(lock(&self.heaps).iter().flatten());
-        proposals.sort_unstable();
-        Ok(proposals)
+        Ok(BinaryHeap::from(proposals).into_sorted_vec())
     }
 
     /// A proposal with a lower key is of no use.

@@ -15,7 +15,8 @@ pub(crate) struct Detached<'a> {
 }
 
 impl<'a> Distribution<'_, 'a> {
-    pub fn detach(self) -> Detached<'a> {
+    #[inline]
+    pub fn detach(&self) -> Detached<'a> {
         let compact = match self.scores {
             Tokens::Whole(_) => None,
             Tokens::Kept(compact) => Some(compact),
@@ -25,7 +26,7 @@ impl<'a> Distribution<'_, 'a> {
 }
 
 pub(crate) struct Writer<'a> {
-    answer: Detached<'a>,
+    answer: &'a Detached<'a>,
     form: Form,
     /// A finite ln q must stay finite in the caller's type.
     lowest: f32,
@@ -35,7 +36,7 @@ pub(crate) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(
-        answer: Detached<'a>,
+        answer: &'a Detached<'a>,
         target: &ValuesMut<'_>,
         form: Form,
         adjustments: Adjustments<'a>,

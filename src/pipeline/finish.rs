@@ -2,7 +2,7 @@
 
 use super::prepare::Prepared;
 use super::recipe::Recipe;
-use super::sequence::DrawState;
+use super::sequence::{DrawState, Feedback};
 use super::solve::Answer;
 use super::task::{Choice, Wanted};
 use crate::options::RankBy;
@@ -26,20 +26,29 @@ pub(super) const FOOTPRINT: Footprint =
             .then(RANKING_FOOTPRINT),
     );
 
-/// Reads everything off q but the whole distribution. `given` is the row before its adjustments, and
-/// `state` moves with the token.
+/// Reads everything off q but the whole distribution, which it returns free of the row for [`write()`].
+/// `given` is the row before its adjustments, and `state` moves with the token.
 #[expect(clippy::too_many_arguments, reason = "each is another stage's result")]
+#[inline(always)]
 pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     simd: S,
     recipe: &Recipe,
-    given: Row<'r>,
+    given: &Row<'r>,
     prepared: &mut Prepared<'r, 'a>,
     answer: &Answer<'r, 'a>,
     wanted: &mut Wanted<'_>,
     state: &mut DrawState,
     arena: &mut Arena<'a>,
-) -> Outcome {
-    let &Answer { ref q, ref unshaped, solver, backend, iterations, gap } = answer;
+) -> (Outcome, Detached<'a>) {
+    let &Answer { q: ref solved, solver, backend, iterations, gap } = answer;
+    let reshaped;
+    let q = match (&recipe.config.settings.adaptive_p, state.feedback) {
+        (Some(adaptive), Feedback::AdaptiveP(recent)) => {
+            reshaped = adaptive.reshape(simd, recent, solved, arena);
+            &reshaped
+        }
+        _ => solved,
+    };
     let metrics = wanted.metrics.then(|| {
         let support = match &prepared.fork {
             Some(fork) => fork.reached,
@@ -63,13 +72,13 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         iterations,
     };
     if let Some(token) = token {
-        state.feedback.learn(recipe, || unshaped.as_ref().unwrap_or(q).log_prob(simd, token));
+        state.feedback.learn(recipe, || solved.log_prob(simd, token));
     }
     if let Some((shortlist, parent, RankBy::Decoder)) = wanted.proposals {
         q.propose(simd, shortlist, parent, None, arena.scope());
     }
     if !wanted.reads_the_raw_model() {
-        return outcome;
+        return (outcome, q.detach());
     }
 
     let raw = raw_model(simd, given, prepared, arena);
@@ -85,7 +94,7 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         let allowed = prepared.row.map(|row| candidates(simd, row, arena));
         raw.propose(simd, shortlist, parent, allowed, arena.scope());
     }
-    outcome
+    (outcome, q.detach())
 }
 
 fn choose<S: Simd>(
@@ -111,7 +120,7 @@ fn choose<S: Simd>(
 /// +inf if they hide every one, since it would leave the tokens that were solved no probability.
 fn raw_model<'r, 'a: 'r, S: Simd>(
     simd: S,
-    given: Row<'r>,
+    given: &Row<'r>,
     prepared: &Prepared<'r, 'a>,
     arena: &mut Arena<'a>,
 ) -> Distribution<'r, 'a> {
@@ -131,7 +140,7 @@ fn raw_model<'r, 'a: 'r, S: Simd>(
 #[inline]
 pub(super) fn write<S: Simd>(
     simd: S,
-    q: Detached<'_>,
+    q: &Detached<'_>,
     logits: &mut Logits<'_>,
     staged: Option<Staged<'_>>,
     adjustments: Adjustments<'_>,

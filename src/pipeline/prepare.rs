@@ -6,7 +6,7 @@ use crate::adjust::{Buffers, Editor, Past};
 use crate::config::Stage;
 use crate::error::Fault;
 use crate::row::{Compact, Edits, Row, Scanned, Tokens};
-use crate::rules::Chain;
+use crate::rules::{Chain, Xtc};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 
@@ -70,6 +70,7 @@ impl Context<'_> {
         editor.finish(self.vocab)
     }
 
+    #[inline(always)]
     pub fn prepare<'r, 'a: 'r, S: Simd>(
         &mut self,
         simd: S,
@@ -78,14 +79,31 @@ impl Context<'_> {
     ) -> Result<Prepared<'r, 'a>, Fault> {
         let row = Scanned::new(simd, adjusted, arena)?;
         let is_forced = row.max == f32::INFINITY;
-        let prepared = |main, fork| Ok(Prepared { row: Some(row), is_forced, main, fork });
         let mut chain = Chain::new(simd, row, self.vocab, arena);
-        let Some((Stage::Xtc(xtc), later)) =
-            self.follow(simd, &mut chain, self.recipe.stages(), is_forced, arena)?.split_first()
-        else {
-            return prepared(self.branch(simd, chain, arena), None);
+        let rest = self.follow(simd, &mut chain, self.recipe.stages(), is_forced, arena)?;
+        let Some((Stage::Xtc(xtc), later)) = rest.split_first() else {
+            return Ok(Prepared {
+                row: Some(row),
+                is_forced,
+                main: self.branch(simd, chain, arena),
+                fork: None,
+            });
         };
+        let (main, fork) = self.follow_xtc(simd, chain, xtc, later, is_forced, arena)?;
+        Ok(Prepared { row: Some(row), is_forced, main, fork })
+    }
 
+    /// Takes each outcome of XTC through the `later` stages.
+    #[inline(never)]
+    fn follow_xtc<'r, 'a: 'r, S: Simd>(
+        &mut self,
+        simd: S,
+        chain: Chain<'r, 'a>,
+        xtc: &Xtc,
+        later: &[Stage],
+        is_forced: bool,
+        arena: &mut Arena<'a>,
+    ) -> Result<(Branch<'r, 'a>, Option<Fork<'r, 'a>>), Fault> {
         let listed = chain.listed;
         let mut reached = chain.finish(simd, arena);
         let leaves_enough =
@@ -100,7 +118,7 @@ impl Context<'_> {
             Ok::<_, Fault>(self.branch(simd, chain, arena))
         };
         if dropped == 0 || xtc.probability == 1.0 {
-            return prepared(outcome(reached, dropped, arena)?, None);
+            return Ok((outcome(reached, dropped, arena)?, None));
         }
         let compact = reached.compact(simd, arena);
         let fork = Fork {
@@ -108,7 +126,7 @@ impl Context<'_> {
             probability: xtc.probability,
             reached: compact,
         };
-        prepared(outcome(reached, 0, arena)?, Some(fork))
+        Ok((outcome(reached, 0, arena)?, Some(fork)))
     }
 
     /// Applies the stages up to XTC, and returns the rest.
@@ -140,6 +158,7 @@ impl Context<'_> {
     }
 
     /// Ends a chain with Mirostat's rule, and finds its dynamic temperature.
+    #[inline]
     fn branch<'r, 'a: 'r, S: Simd>(
         &self,
         simd: S,

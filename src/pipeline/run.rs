@@ -10,7 +10,7 @@ use super::workspace::{Workspace, with_workspace};
 use crate::error::Fault;
 use crate::gpu::{self, Job, Problem};
 use crate::outcome::Outcome;
-use crate::output::Detached;
+use crate::output::{AdaptiveP, Detached};
 use crate::row::{
     Adjustments, Compact, Logits, Packing, Places, Row, Scanned, Staged, Tokens, Values,
 };
@@ -23,7 +23,7 @@ fn footprint(recipe: &Recipe) -> Footprint {
         Staged::FOOTPRINT.then(prepare).then(solve).then(finish::FOOTPRINT)
     }
     if recipe.has_xtc() || recipe.config.settings.adaptive_p.is_some() {
-        const { of(prepare::FORKED_FOOTPRINT, solve::RESHAPED_FOOTPRINT) }
+        const { of(prepare::FORKED_FOOTPRINT, solve::FORKED_FOOTPRINT.then(AdaptiveP::FOOTPRINT)) }
     } else {
         const { of(prepare::FOOTPRINT, solve::FOOTPRINT) }
     }
@@ -91,9 +91,17 @@ fn run_in<S: Simd>(
             Waiting { is_forced: prepared.is_forced, temperature: prepared.main.temperature },
         ));
     }
-    let (q, finished) =
-        conclude(simd, recipe, given, prepared, None, &mut task.sequence, &mut task.wanted, arena)?;
-    finish::write(simd, q, &mut task.logits, staged, adjustments);
+    let (q, finished) = conclude(
+        simd,
+        recipe,
+        &given,
+        &mut prepared,
+        None,
+        &mut task.sequence,
+        &mut task.wanted,
+        arena,
+    )?;
+    finish::write(simd, &q, &mut task.logits, staged, adjustments);
     Ok(Progress::Finished(finished))
 }
 
@@ -108,22 +116,22 @@ fn resume_in<S: Simd>(
     let staged = stage(task, arena)?;
     let scanned = Scanned::of_own(simd, &job.logits, arena);
     let support = Tokens::Kept(Compact { ids: &job.ids, logits: &job.logits, scanned });
-    let (given, prepared) = (
+    let (given, mut prepared) = (
         given_row(&task.logits, &staged),
         Prepared { row: None, is_forced, main: Branch { support, temperature }, fork: None },
     );
     let (q, finished) = conclude(
         simd,
         task.recipe,
-        given,
-        prepared,
+        &given,
+        &mut prepared,
         Some(job),
         &mut task.sequence,
         &mut task.wanted,
         arena,
     )?;
     // An iterated q is a list of its own, so writing it needs none of the row's adjustments.
-    finish::write(simd, q, &mut task.logits, staged, Adjustments::default());
+    finish::write(simd, &q, &mut task.logits, staged, Adjustments::default());
     Ok(finished)
 }
 
@@ -132,25 +140,26 @@ fn resume_in<S: Simd>(
     clippy::too_many_arguments,
     reason = "the row is borrowed apart from the rest of its task"
 )]
+#[inline(always)]
 fn conclude<'r, 'a: 'r, S: Simd>(
     simd: S,
     recipe: &Recipe,
-    given: Row<'r>,
-    mut prepared: Prepared<'r, 'a>,
+    given: &Row<'r>,
+    prepared: &mut Prepared<'r, 'a>,
     job: Option<&Job>,
     sequence: &mut Link<'_>,
     wanted: &mut Wanted<'_>,
     arena: &mut Arena<'a>,
 ) -> Result<(Detached<'a>, Finished), Fault> {
     let mut state = sequence.state();
-    let answer = solve(simd, recipe, &mut prepared, job, state.feedback, wanted.gap, arena)?;
-    let outcome = finish(simd, recipe, given, &mut prepared, &answer, wanted, &mut state, arena);
+    let answer = solve(simd, recipe, prepared, job, wanted.gap, arena)?;
+    let (outcome, q) = finish(simd, recipe, given, prepared, &answer, wanted, &mut state, arena);
     match (sequence, outcome.token) {
         (Link::Advances(sequence), Some(token)) => sequence.advance(recipe, token, state),
         (Link::Reads(sequence), token) => sequence.remember(recipe, Pending { token, state }),
         (Link::Advances(_) | Link::None, _) => {}
     }
-    Ok((answer.q.detach(), Finished { outcome, support_size: prepared.main.support.most_tokens() }))
+    Ok((q, Finished { outcome, support_size: prepared.main.support.most_tokens() }))
 }
 
 /// A list of candidates, as a row.

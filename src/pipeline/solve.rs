@@ -2,12 +2,11 @@
 
 use super::prepare::{Branch, Prepared};
 use super::recipe::Recipe;
-use super::sequence::Feedback;
 use crate::error::Fault;
 use crate::gpu::Job;
 use crate::options::Backend;
 use crate::outcome::Solver;
-use crate::output::{AdaptiveP, Distribution};
+use crate::output::Distribution;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 use crate::solver::{GAP_FOOTPRINT, Plan, Solved, optimality_gap};
@@ -17,14 +16,11 @@ pub(super) const FOOTPRINT: Footprint =
         .then(Distribution::FOOTPRINT)
         .then(Distribution::LOG_PROBS_FOOTPRINT.then(GAP_FOOTPRINT).scoped()));
 
-/// With XTC's mixture, or adaptive-p.
-pub(super) const RESHAPED_FOOTPRINT: Footprint =
-    FOOTPRINT.then(FOOTPRINT.then(Distribution::MIXTURE_FOOTPRINT).or(AdaptiveP::FOOTPRINT));
+pub(super) const FORKED_FOOTPRINT: Footprint =
+    FOOTPRINT.then(FOOTPRINT).then(Distribution::MIXTURE_FOOTPRINT);
 
 pub(super) struct Answer<'r, 'a> {
     pub q: Distribution<'r, 'a>,
-    /// The solver's own, if adaptive-p has reshaped it.
-    pub unshaped: Option<Distribution<'r, 'a>>,
     pub solver: Solver,
     pub backend: Backend,
     pub iterations: u32,
@@ -37,24 +33,20 @@ pub(super) fn solve<'r, 'a: 'r, S: Simd>(
     recipe: &Recipe,
     prepared: &mut Prepared<'r, 'a>,
     job: Option<&Job>,
-    feedback: Feedback,
     wants_gap: bool,
     arena: &mut Arena<'a>,
 ) -> Result<Answer<'r, 'a>, Fault> {
-    let mut answer = solve_branch(simd, recipe, &mut prepared.main, job, wants_gap, arena)?;
-    if let Some(fork) = &mut prepared.fork {
-        let other = solve_branch(simd, recipe, &mut fork.branch, None, wants_gap, arena)?;
-        answer.q = answer.q.mixed_with(simd, &other.q, fork.probability, &fork.reached, arena);
-        answer.iterations = answer.iterations.max(other.iterations);
-        answer.gap = answer.gap.zip(other.gap).map(|(a, b)| a.max(b));
-    }
-    if let (Some(adaptive), Feedback::AdaptiveP(recent)) =
-        (&recipe.config.settings.adaptive_p, feedback)
-    {
-        answer.unshaped = Some(answer.q);
-        answer.q = adaptive.reshape(simd, recent, &answer.q, arena);
-    }
-    Ok(answer)
+    let Some(fork) = &mut prepared.fork else {
+        return solve_branch(simd, recipe, &mut prepared.main, job, wants_gap, arena);
+    };
+    let main = solve_branch(simd, recipe, &mut prepared.main, None, wants_gap, arena)?;
+    let other = solve_branch(simd, recipe, &mut fork.branch, None, wants_gap, arena)?;
+    Ok(Answer {
+        q: main.q.mixed_with(simd, &other.q, fork.probability, &fork.reached, arena),
+        iterations: main.iterations.max(other.iterations),
+        gap: main.gap.zip(other.gap).map(|(a, b)| a.max(b)),
+        ..main
+    })
 }
 
 fn solve_branch<'r, 'a: 'r, S: Simd>(
@@ -83,7 +75,6 @@ fn solve_branch<'r, 'a: 'r, S: Simd>(
     }
     Ok(Answer {
         q,
-        unshaped: None,
         solver: plan.solver(),
         backend: solved.backend,
         iterations: solved.iterations,

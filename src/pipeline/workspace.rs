@@ -23,7 +23,7 @@ pub(super) fn with_workspace<T>(work: impl FnOnce(&mut Workspace) -> T) -> T {
 }
 
 #[cold]
-fn first_use() -> Workspace {
+fn first_use() -> Box<Workspace> {
     extern "C" fn free_all() {
         WORKSPACES.clear();
     }
@@ -32,5 +32,5 @@ fn first_use() -> Workspace {
     if !WILL_BE_FREED.swap(true, Relaxed) {
         loader::at_unload(free_all);
     }
-    Workspace::default()
+    Box::default()
 }

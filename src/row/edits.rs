@@ -4,6 +4,8 @@
 pub(crate) struct Edit {
     pub position: u32,
     pub logit: f32,
+    /// At least this logit, and the caller's.
+    pub highest: f32,
 }
 
 #[derive(Clone, Copy, Default)]

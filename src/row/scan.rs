@@ -4,6 +4,7 @@
 //! *peak*. The peaks are a sixteenth of the row, and tell every later pass which blocks to skip.
 
 use super::blocks::{BLOCK, BLOCK_VECTORS, BlockBuffer, LOWEST_LOGIT, RawBlock};
+use super::edits::Edit;
 use super::list::List;
 use super::values::{Element, typed};
 use super::view::{Adjustments, Row};
@@ -46,6 +47,12 @@ impl<'a> Scanned<'a> {
     /// Scans values that the library made, which are known to be sound.
     pub fn of_own<'b: 'a, S: Simd>(simd: S, values: &'a [f32], arena: &mut Arena<'b>) -> Self {
         Self::new(simd, Row::plain(values), arena).expect("a list has a finite entry and no NaN")
+    }
+
+    /// Whether many of its vectors are likely to be empty, so that testing each before weighing it pays.
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        self.peaks.len() == 1 || self.row.places.is_packed()
     }
 
     /// The most entries that a list drawn from this row can have.
@@ -153,7 +160,8 @@ fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
 }
 
 /// Writes the peaks, and returns each lane's maximum and sum: a maximum may lose a NaN, but a sum
-/// keeps it. Blocks are widened and masked in registers, unless they are edited or incomplete.
+/// keeps it. Blocks are widened and masked in registers, unless they are incomplete or an edit
+/// moves a peak.
 #[simd]
 fn scan<S: Simd, T: Element>(
     simd: S,
@@ -166,17 +174,29 @@ fn scan<S: Simd, T: Element>(
     let buffer = &mut BlockBuffer::new();
     let (mut max, mut sum) = (splat(simd, f32::NEG_INFINITY), splat(simd, 0.0));
     for (index, slot) in peaks.iter_mut().enumerate() {
-        let (peak, block_sum) = match whole.get(index) {
-            Some(values) if edits.in_block(index).is_empty() => {
-                let words = mask.map(|mask| &mask.as_chunks().0[index]);
-                let (peak, sum) = peak_and_sum(simd, RawBlock { values, words });
-                (T::mask_lowest(peak), sum)
+        let mut found = None;
+        if let Some(values) = whole.get(index) {
+            let words = mask.map(|mask| &mask.as_chunks().0[index]);
+            let (peak, block_sum) = peak_and_sum(simd, RawBlock { values, words });
+            let peak = T::mask_lowest(peak);
+            peak.store_array(slot);
+            // An edit that lies below its lane's peak, before and after, changes no peak and no NaN.
+            let is_low = |edit: &Edit| edit.highest < slot[edit.position as usize % LANES];
+            if edits.in_block(index).iter().all(is_low) {
+                found = Some((peak, block_sum));
             }
-            _ => {
-                peak_and_sum(simd, RawBlock { values: row.block(simd, index, buffer), words: None })
+        }
+        let (peak, block_sum) = match found {
+            Some(found) => found,
+            None => {
+                let found = peak_and_sum(
+                    simd,
+                    RawBlock { values: row.block(simd, index, buffer), words: None },
+                );
+                found.0.store_array(slot);
+                found
             }
         };
-        peak.store_array(slot);
         max = max.max(peak);
         sum += block_sum;
     }

@@ -39,11 +39,19 @@ impl Weigher {
         logits.simd_ge(self.floor).select(weights, splat(simd, 0.0))
     }
 
+    /// Whether any of them weighs more than 0.
     #[inline(always)]
-    fn lane_masses<S: Simd>(&self, simd: S, block: &Block) -> f32x16<S> {
+    pub fn weighs<S: Simd>(&self, logits: f32x16<S>) -> bool {
+        logits.simd_ge(self.floor).any_true()
+    }
+
+    #[inline(always)]
+    fn lane_masses<S: Simd>(&self, simd: S, block: &Block, is_sparse: bool) -> f32x16<S> {
         let mut masses = splat(simd, 0.0);
         for lanes in block {
-            masses += self.weights(load(simd, lanes));
+            if !is_sparse || self.weighs(load(simd, lanes)) {
+                masses += self.weights(load(simd, lanes));
+            }
         }
         masses
     }
@@ -55,7 +63,7 @@ impl Weigher {
         let mut total = f64x8::splat(simd, 0.0);
         for index in scanned.blocks_reaching(splat(simd, self.floor)) {
             let block = scanned.row.block(simd, index, buffer);
-            total = add_widened(total, self.lane_masses(simd, block));
+            total = add_widened(total, self.lane_masses(simd, block, scanned.is_sparse()));
         }
         total.reduce_sum()
     }
@@ -67,7 +75,7 @@ impl Weigher {
         masses.fill(0.0);
         for index in scanned.blocks_reaching(splat(simd, self.floor)) {
             let block = scanned.row.block(simd, index, buffer);
-            masses[index] = self.lane_masses(simd, block).reduce_sum();
+            masses[index] = self.lane_masses(simd, block, scanned.is_sparse()).reduce_sum();
         }
     }
 
