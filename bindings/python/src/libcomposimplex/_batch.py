@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ._arrays import Array, Integers, as_numpy, choice, mark_overwritten, pointer, token_list
+from ._arrays import Array, Integers, choice, integers, mark_overwritten, pointer, token_list
 from ._errors import Error, RowError
 from ._handles import DecoderHandle, SamplerHandle
 from ._input import Input, one_for_each_row
@@ -29,6 +30,7 @@ def run(
     candidates: Array | None = None,
     candidate_counts: Integers | None = None,
     history: Integers | Sequence[Integers] | None = None,
+    prompt_length: int | Integers | None = None,
     seed: int | Integers | None = None,
     step: int | Integers | None = None,
     overwrite: Literal["log_prob", "prob"] | None = None,
@@ -57,6 +59,8 @@ def run(
         candidates: The token id of each logit, if the rows are lists of candidates.
         candidate_counts: How many candidates each row has, if not all.
         history: For the penalties, each row's tokens so far. For 1-D logits, just the tokens.
+        prompt_length: How many of a history's first tokens are prompt, for each row or for all.
+            Needed if a penalty skips the prompt.
         seed: One for each row. Needed to draw a token.
         step: One for each row or for all; 0 by default.
         overwrite: Replaces the logits, or `out` if it is given, with ln q or q.
@@ -89,6 +93,8 @@ def run(
     settings.set_draws(seed, step, given)
     if history is not None:
         settings.set_histories([history] if logits.ndim == 1 else history)
+    if prompt_length is not None:
+        settings.set_prompt_lengths(prompt_length)
     if backend is not None:
         settings.struct.backend = choice(BACKENDS, backend, "backend")
     if threads is not None:
@@ -184,8 +190,7 @@ class _Settings:
             self.struct.seeds = pointer("uint64_t *", self._seeds)
             step = 0 if step is None else step
         if step is not None:
-            steps = [step] * self._rows if as_numpy(step).ndim == 0 else step
-            self._steps = one_for_each_row(steps, np.uint64, self._rows, "step")
+            self._steps = self._for_each_or_all(step, np.uint64, "step")
             self.struct.steps = pointer("uint64_t *", self._steps)
 
     def set_histories(self, histories: Any) -> None:
@@ -195,3 +200,14 @@ class _Settings:
         self._starts = ffi.new("int32_t *[]", [pointer("int32_t *", h) for h in self._histories])
         self._lengths = ffi.new("size_t[]", [len(h) for h in self._histories])
         self.struct.histories, self.struct.history_lengths = self._starts, self._lengths
+
+    def set_prompt_lengths(self, lengths: object) -> None:
+        self._prompt_lengths = self._for_each_or_all(lengths, np.uintp, "prompt_length")
+        self.struct.prompt_lengths = pointer("size_t *", self._prompt_lengths)
+
+    def _for_each_or_all(
+        self, values: object, dtype: type[np.integer[Any]], name: str
+    ) -> NDArray[Any]:
+        array = integers(values, dtype, name)
+        array = np.full(self._rows, array) if array.ndim == 0 else array
+        return one_for_each_row(array, dtype, self._rows, name)

@@ -87,10 +87,20 @@ class Decoder(DecoderHandle):
         vocab: int | None = None,
         mask: Array | None = None,
         history: Integers | Sequence[Integers] | None = None,
+        prompt_length: int | Integers | None = None,
         out: Array | None = None,
     ) -> None:
         """Overwrites each row, or that of `out` if it is given, with ln q: -inf where q is 0."""
-        run(self, logits, vocab=vocab, mask=mask, history=history, overwrite="log_prob", out=out)
+        run(
+            self,
+            logits,
+            vocab=vocab,
+            mask=mask,
+            history=history,
+            prompt_length=prompt_length,
+            overwrite="log_prob",
+            out=out,
+        )
 
     @overload
     def sample(
@@ -102,6 +112,7 @@ class Decoder(DecoderHandle):
         vocab: int | None = None,
         mask: Array | None = None,
         history: Integers | None = None,
+        prompt_length: int | None = None,
     ) -> int: ...
 
     @overload
@@ -114,6 +125,7 @@ class Decoder(DecoderHandle):
         vocab: int | None = None,
         mask: Array | None = None,
         history: Sequence[Integers] | Array | None = None,
+        prompt_length: int | Integers | None = None,
     ) -> NDArray[np.int32]: ...
 
     def sample(
@@ -125,6 +137,7 @@ class Decoder(DecoderHandle):
         vocab: int | None = None,
         mask: Array | None = None,
         history: Integers | Sequence[Integers] | None = None,
+        prompt_length: int | Integers | None = None,
     ) -> int | NDArray[np.int32]:
         """Chooses a token for each row, and only reads the logits.
 
@@ -132,7 +145,15 @@ class Decoder(DecoderHandle):
         its row, seed and step, so add 1 to `step` for each new token of a sequence.
         """
         tokens = run(
-            self, logits, vocab=vocab, mask=mask, history=history, seed=seed, step=step, token=True
+            self,
+            logits,
+            vocab=vocab,
+            mask=mask,
+            history=history,
+            prompt_length=prompt_length,
+            seed=seed,
+            step=step,
+            token=True,
         ).token
         return int(tokens[0]) if isinstance(seed, int | np.integer) else tokens.copy()
 

@@ -34,6 +34,8 @@ class Row:
     seed: int | None = None
     """With a seed the library draws, and the row is left with that one token."""
     step: int = 0
+    prompt_length: int | None = None
+    """How many of the history's first tokens are prompt. Needed if a penalty skips those."""
     sampler: Sampler | None = field(default=None, kw_only=True)
     """One made from `decoder`. It draws, with its own history, seed and step."""
 
@@ -171,6 +173,13 @@ class Solver:
             self.metrics.update((r.index, m) for r, m, ok in zip(rows, table, solved) if ok)
         return solved
 
+    def _prompt_lengths(self, rows: Sequence[Row]) -> list[int] | None:
+        """None unless each row that needs one has one, so that the library names the omission."""
+        lengths = [row.prompt_length for row in rows if row.decoder.needs(self.vocab).prompt_length]
+        if not lengths or None in lengths:
+            return None
+        return [row.prompt_length or 0 for row in rows]
+
     def _settings(self, rows: Sequence[Row], decides: bool) -> dict[str, Any]:
         """The arguments of `run` that say how each row is decoded."""
         if rows[0].sampler is not None:
@@ -178,6 +187,7 @@ class Solver:
         settings: dict[str, Any] = {"decoders": [row.decoder for row in rows]}
         if any(len(row.history) for row in rows):
             settings["history"] = [row.history for row in rows]
+            settings["prompt_length"] = self._prompt_lengths(rows)
         if decides:
             settings["seed"] = [row.seed or 0 for row in rows]
             settings["step"] = [row.step for row in rows]

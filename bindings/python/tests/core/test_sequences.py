@@ -105,6 +105,36 @@ def test_given_tokens_are_scored_and_accepted():
     assert [s.tokens for s in samplers] == [[1], [0], [decoder.sample(ROW, 4)]]
 
 
+def test_a_penalty_can_skip_the_prompt():
+    decoder = csx.Decoder({"presence_penalty": 1.5, "penalties_skip_prompt": ["presence"]})
+    rows = np.zeros((2, 2), np.float32)
+    with pytest.raises(csx.Error, match="prompt"):
+        decoder.sample(rows, [1, 2], history=[[0], [0, 1]])
+    sampler = csx.Sampler(decoder)
+    sampler.extend([0])
+    sampler.extend([1], "output")
+    penalised = 1 / (1 + math.exp(1.5))
+    assert np.exp(csx.run([sampler], rows[0], given=1).log_prob) == pytest.approx([penalised])
+    decoder.solve(rows, history=[[0], [0, 1]], prompt_length=1)
+    assert np.exp(rows[:, 1]) == pytest.approx([0.5, penalised])
+
+
+@pytest.mark.parametrize("duplicate", DUPLICATES)
+@pytest.mark.parametrize(
+    "config", [{"mirostat": {"version": 2, "eta": 1}}, {"top_k": 9, "adaptive_p": {"target": 0.2}}]
+)
+def test_a_copy_carries_a_decoders_state(recorded, config, duplicate):
+    def rest(sampler):
+        return [csx.run([sampler], row, advance=True).log_prob[0] for row in recorded[4:]]
+
+    original, stateless = csx.Sampler(config, 1), csx.Sampler(config, 1)
+    stateless.extend([original.next(row) for row in recorded[:4]], "output")
+    branch = duplicate(original)
+    assert rest(branch) == rest(original) != rest(stateless)
+    with pytest.raises(csx.Error, match="sampler"):
+        csx.Decoder(config).sample(recorded[0], seed=1)
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="a group of 4 has no member -1"):
         csx.Sampler.spread(PLAIN, 0, -1, 4)

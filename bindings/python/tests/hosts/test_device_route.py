@@ -17,14 +17,27 @@ NARROW = [
     {"top_k": 5, "repetition_penalty": 9, "penalty_window": -1},
     {"top_k": 5, "presence_penalty": -40},
 ]
+LATER_EDITS = [
+    {"top_k": 5, "dry": {"multiplier": 30, "allowed_length": 1}},
+    {"top_k": 2, "no_repeat_ngram": 2},
+    {"top_k": 2, "sequence_bias": [{"tokens": [7, 49000], "bias": 60}]},
+    {"top_k": 2, "banned_sequences": [[7, 260], [253]]},
+    {"top_k": 5, "presence_penalty": 30, "penalties_skip_prompt": ["presence"]},
+    {"top_k": 30, "min_p": 0.9, "min_keep": 9, "xtc": {"probability": 0.5, "threshold": 0.05}},
+    {"top_k": 30, "dynamic_temperature": {"range": 0.5}},
+    {"support": [{"type": "top_k", "value": 9}, "penalties"], "presence_penalty": -40},
+]
 
 
 def solved(logits, configs, vocab=None, seed=None, metrics=False):
     rows = []
     for index, decoder in enumerate(map(csx.Decoder, configs)):
         reads = decoder.needs(logits.shape[1]).history
-        history = [*logits[index].topk(6).indices.tolist(), 7, 7, 48000] if reads else []
-        rows.append(Row(index, decoder, np.array(history, np.int64), seed, step=index))
+        best = logits[index].topk(6).indices.tolist()
+        history = [7, *best[:3], 48000, 7, *best[3:], 7] if reads else []
+        rows.append(
+            Row(index, decoder, np.array(history, np.int64), seed, index, len(history) // 3)
+        )
     solver = Solver(logits.clone(), vocab or logits.shape[1], metrics)
     solver.solve(rows)
     return solver
@@ -35,7 +48,7 @@ def solved(logits, configs, vocab=None, seed=None, metrics=False):
 @pytest.mark.parametrize("seed", [None, 5])
 def test_candidates_give_the_whole_rows_result(recorded, as_if_on_a_device, dtype, coarse, seed):
     logits = torch.from_numpy(recorded.round() if coarse else recorded).to(dtype)
-    batches = [NARROW] + [[config] * 8 for config in NARROW]
+    batches = [NARROW, LATER_EDITS] + [[config] * 8 for config in NARROW + LATER_EDITS]
     expected = [solved(logits, batch, 49100, seed, metrics=True) for batch in batches]
     moved = as_if_on_a_device()
     for batch, whole in zip(batches, expected, strict=True):
@@ -44,6 +57,28 @@ def test_candidates_give_the_whole_rows_result(recorded, as_if_on_a_device, dtyp
         assert torch.equal(narrow.logits, whole.logits)
         assert narrow.metrics == whole.metrics
     assert max(width for _, width in moved) < 250
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"top_h": 0.5, "top_k": 3},
+        {"top_k": 3, "min_keep": 9},
+        {"top_k": 50, "mirostat": {"version": 1, "tau": 3}},
+        {"top_k": 50, "mirostat": {"version": 2}, "dry": {"multiplier": 1, "allowed_length": 1}},
+        {"top_k": 50, "adaptive_p": {"target": 0.1}},
+        {"temperature": 0, "xtc": {"probability": 1, "threshold": 0.01}},
+        {"temperature": 0, "dynamic_temperature": {"range": 3}},
+    ],
+)
+def test_a_sampler_draws_the_same_sequence_on_either_route(recorded, as_if_on_a_device, config):
+    decoder = csx.Decoder(config)
+    whole, narrow = csx.Sampler(decoder, 1), csx.Sampler(decoder, 1)
+    as_if_on_a_device()
+    for row in torch.from_numpy(np.tile(recorded, (3, 1))):
+        whole.next(row)
+        Solver(row[None].clone(), len(row), advance=True).solve([Row(0, decoder, sampler=narrow)])
+    assert narrow.tokens == whole.tokens
 
 
 def test_ties_go_to_the_lowest_ids():

@@ -41,6 +41,25 @@ def test_each_prompts_sequences_are_a_group(toy):
     assert generate(toy, PROMPTS, by_index) == [expected[2], expected[4]]
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"mirostat": {"version": 1, "tau": 2, "eta": 1}},
+        {"mirostat": {"version": 2, "tau": 2, "eta": 1}},
+        {"min_p": 0.01, "adaptive_p": {"target": 0.1, "decay": 0.5}},
+        {**CONFIG, "mirostat": {"version": 2}, "penalties_skip_prompt": ["presence"]},
+    ],
+)
+def test_a_stateful_decoder_keeps_a_state_for_each_sequence(toy, config):
+    expected = [alone(toy, PROMPTS[row], csx.Sampler(config, row), 12) for row in range(2)]
+    assert generate(toy, PROMPTS, DecoderProcessor(config, seeds=[0, 1]), 12) == expected
+    unseeded = []
+    for seed in (0, 0, 1):
+        torch.manual_seed(seed)
+        unseeded.append(generate(toy, PROMPTS, config))
+    assert unseeded[0] == unseeded[1] != unseeded[2]
+
+
 def test_one_option_spreads_the_samples_and_torchs_seed_holds(toy):
     q = toy(PROMPTS[1:]).logits[0, -1].detach().softmax(0)
 

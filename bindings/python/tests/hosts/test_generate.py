@@ -67,6 +67,21 @@ def test_penalties_skip_the_calls_own_left_padding(toy):
     assert torch.equal(output.scores[0], output.logits[0])
 
 
+@pytest.mark.parametrize("window", [2, 4, -1])
+def test_a_penalty_that_skips_the_prompt_knows_where_it_ends(toy, window):
+    skips = {"frequency_penalty": 1, "penalties_skip_prompt": ["frequency"]}
+    decoder = csx.Decoder({**skips, "repetition_penalty": 2, "penalty_window": window})
+    prompts = torch.tensor([[0, 0, 7], [5, 6, 7]])
+    more = {"return_dict_in_generate": True, "output_scores": True, "output_logits": True}
+    output = generate(toy, prompts, decoder, 5, attention_mask=prompts > 0, **more)
+    own_loop = DecoderProcessor(decoder, attention_mask=prompts > 0)
+    for step, logits in enumerate(output.logits):
+        ids = output.sequences[:, : 3 + step]
+        assert torch.equal(own_loop(ids, logits), output.scores[step])
+        decoder.solve(logits, history=[ids[0, 2:], ids[1]], prompt_length=[1, 3])
+        assert torch.equal(logits, output.scores[step])
+
+
 def test_the_paged_cache_is_refused_and_others_work(toy):
     with pytest.raises(ValueError, match='"paged".*drops'):
         generate(toy, PROMPT, "best_of_k", cache_implementation="paged")

@@ -101,10 +101,12 @@ class DecoderProcessor(LogitsProcessor):
         # A draft is checked against our answer for the model, so it need not follow q.
         if call and (call.asker == "prompt_lookup" or (call.asker == "drafter" and has_state)):
             return self._with_bans_alone(scores, vocab)
-        if has_state or self._draws.seeds is not None or self._wants_metrics:
+        if has_state or self._wants_metrics:
             call = call or self._own_loop.call(input_ids)
             if call.identity is not self._identity:
                 self._start(call.identity)
+        elif self._draws.seeds is not None or needs.prompt_length:
+            call = call or self._own_loop.call(input_ids)
         call = call or Call(None, input_ids.shape[1])
         step = max(0, input_ids.shape[1] - call.prompt_width)
         if has_state:
@@ -130,10 +132,14 @@ class DecoderProcessor(LogitsProcessor):
         self, input_ids: torch.Tensor, count: int, vocab: int, call: Call, step: int
     ) -> list[Row]:
         seeds = [None] * count if self._draws.seeds is None else self._draws.seeds_for(count)
-        histories = [NO_TOKENS] * count
+        histories = [(NO_TOKENS, 0)] * count
         if window := self._decoder.needs(vocab).history:
-            histories = _histories(input_ids, self._padding_of_each(count, call), window, vocab)
-        return [Row(i, self._decoder, histories[i], seeds[i], step) for i in range(count)]
+            padding = self._padding_of_each(count, call)
+            histories = _histories(input_ids, padding, call.prompt_width, window, vocab)
+        return [
+            Row(index, self._decoder, history, seeds[index], step, prompt_length)
+            for index, (history, prompt_length) in enumerate(histories)
+        ]
 
     def _rows_of_samplers(self, input_ids: torch.Tensor, vocab: int, call: Call) -> list[Row]:
         if not self._sequences:
@@ -171,17 +177,22 @@ def _left_padding(attention_mask: Array) -> list[int]:
 
 
 def _histories(
-    input_ids: torch.Tensor, padding: list[int], window: int, vocab: int
-) -> list[NDArray[Any]]:
-    """Each row's latest `window` tokens, not counting left padding and placeholders."""
+    input_ids: torch.Tensor, padding: list[int], prompt_width: int, window: int, vocab: int
+) -> list[tuple[NDArray[Any], int]]:
+    """Each row's latest `window` tokens, and how many of them are prompt.
+
+    Left padding and placeholders do not count.
+    """
     start = max(0, input_ids.shape[1] - window)
     ids = as_numpy(input_ids[:, start:])
     if start and len(real_tokens(ids.ravel(), vocab)) < ids.size:
         start, ids = 0, as_numpy(input_ids)
-    return [
-        real_tokens(row[max(0, skipped - start) :], vocab)[-window:]
-        for row, skipped in zip(ids, padding, strict=True)
-    ]
+    histories = []
+    for row, skipped in zip(ids, padding, strict=True):
+        history = real_tokens(row[max(0, skipped - start) :], vocab)[-window:]
+        output = real_tokens(row[max(0, prompt_width - start) :], vocab)
+        histories.append((history, max(0, len(history) - len(output))))
+    return histories
 
 
 def _banned_tokens(decoder: Decoder, vocab: int) -> list[int]:
