@@ -21,6 +21,8 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
     const SCAN: f64 = 0.04;
     const EXP: f64 = 0.06;
     const WRITE: f64 = 0.02;
+    // The scan leaves a row in the cache, but a destination has to be fetched from memory.
+    const FETCH: f64 = 0.15;
     // For each token of the support.
     const SELECT: f64 = 1.0;
     const STEP: f64 = 0.4;
@@ -32,7 +34,8 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
     let (entries, count) = (task.logits.buffer.values().len(), |is: bool| f64::from(u8::from(is)));
     let per_entry = SCAN
         + EXP * (count(recipe.sums_over_the_row()) + count(wanted.reads_the_raw_model()))
-        + WRITE * count(!matches!(task.logits.buffer, Buffer::Read(_)));
+        + WRITE * count(!matches!(task.logits.buffer, Buffer::Read(_)))
+        + FETCH * count(matches!(task.logits.buffer, Buffer::Apart(..)));
 
     let support = likely_support(recipe, entries);
     let per_token = SELECT * count(!recipe.stages().is_empty())

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import LogitsProcessor
 
+from .. import _tensors
 from .._arrays import Array, Integers, as_numpy
 from .._batch import run
 from .._config import Config
@@ -101,22 +102,25 @@ class DecoderProcessor(LogitsProcessor):
         # A draft is checked against our answer for the model, so it need not follow q.
         if call and (call.asker == "prompt_lookup" or (call.asker == "drafter" and has_state)):
             return self._with_bans_alone(scores, vocab)
-        if has_state or self._wants_metrics:
-            call = call or self._own_loop.call(input_ids)
-            if call.identity is not self._identity:
-                self._start(call.identity)
-        elif self._draws.seeds is not None or needs.prompt_length:
-            call = call or self._own_loop.call(input_ids)
+        # `generate` keeps the tensor that it passes in, and returns it as the raw logits.
+        logits = scores.detach().contiguous()
+        log_q = torch.empty_like(logits)
+        follows_steps = has_state or self._draws.seeds is not None or self._wants_metrics
+        if not (follows_steps or needs.history or needs.choice) and _tensors.is_on_host(logits):
+            # The rows are all alike, and describing each would add much to a small solve.
+            self._decoder.solve(logits, vocab=vocab, out=log_q)
+            return log_q
+
+        if call is None and (follows_steps or needs.prompt_length):
+            call = self._own_loop.call(input_ids)
         call = call or Call(None, input_ids.shape[1])
+        if follows_steps and call.identity is not self._identity:
+            self._start(call.identity)
         step = max(0, input_ids.shape[1] - call.prompt_width)
         if has_state:
             rows = self._rows_of_samplers(input_ids, vocab, call)
         else:
             rows = self._plain_rows(input_ids, len(scores), vocab, call, step)
-
-        # `generate` keeps the tensor that it passes in, and returns it as the raw logits.
-        logits = scores.detach().contiguous()
-        log_q = torch.empty_like(logits)
         solver = Solver(logits, vocab, self._wants_metrics, out=log_q)
         solver.solve(rows)
         if solver.failures:
