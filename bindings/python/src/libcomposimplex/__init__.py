@@ -14,6 +14,7 @@ from ._needs import Needs
 from ._regularizer import Iterate, Regularizer
 from ._results import METRICS, Results
 from ._sampler import Sampler
+from ._vocabulary import dry_breakers
 
 __version__ = version()
 
@@ -32,6 +33,7 @@ __all__ = [
     "RowError",
     "Sampler",
     "Status",
+    "dry_breakers",
     "gpu_adapter",
     "run",
     "simd_level",

@@ -3,7 +3,8 @@
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -27,6 +28,18 @@ def config_path(config: Config) -> Path | None:
     ):
         return Path(config)
     return None
+
+
+@contextmanager
+def naming_files(*configs: Config | None) -> Iterator[None]:
+    """Adds the names of those that are files to a `ConfigError`."""
+    try:
+        yield
+    except ConfigError as error:
+        paths = [str(path) for config in configs if config and (path := config_path(config))]
+        if paths:
+            raise ConfigError(f"{' with '.join(paths)}: {error}") from None
+        raise
 
 
 def config_text(config: Config) -> bytes:

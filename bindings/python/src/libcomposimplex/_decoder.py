@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from contextlib import nullcontext
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,12 @@ from numpy.typing import NDArray
 from ._arrays import Array, Integers
 from ._batch import run
 from ._calls import fetch, new_handle
-from ._config import Config, config_path, config_text
-from ._errors import ConfigError
+from ._config import Config, config_text, naming_files
 from ._handles import DecoderHandle
-from ._native import ffi, lib, text
+from ._native import c_string, ffi, lib, text
 from ._needs import Needs, read_needs
 from ._regularizer import Callback, Regularizer
+from ._vocabulary import Pieces, Tokenize, described
 
 
 class Decoder(DecoderHandle):
@@ -37,12 +38,34 @@ class Decoder(DecoderHandle):
     ) -> None:
         self._text = config_text(config)
         self._regularizers = dict(regularizers or {})
-        try:
+        with naming_files(config):
             self._open()
-        except ConfigError as error:
-            if path := config_path(config):
-                raise ConfigError(f"{path}: {error}") from None
-            raise
+
+    @classmethod
+    def from_settings(
+        cls,
+        dialect: str,
+        settings: Config,
+        overrides: Config | None = None,
+        *,
+        pieces: Pieces | None = None,
+        tokenize: Tokenize | None = None,
+    ) -> Self:
+        """A decoder that gives another tool's distribution. Its `config` shows the translation.
+
+        Args:
+            dialect: "transformers", "llama.cpp", "vllm" or "openai".
+            settings: That tool's own JSON, as a dict, text or a path.
+            overrides: A config of ours, whose keys replace the translation's.
+            pieces: Each token's text, which llama.cpp's DRY breakers need.
+            tokenize: As for `dry_breakers`.
+        """
+        ours = ffi.NULL if overrides is None else config_text(overrides)
+        texts = c_string(dialect, "a dialect"), config_text(settings), ours
+        vocabulary = nullcontext(ffi.NULL) if pieces is None else described(pieces, tokenize)
+        with naming_files(settings, overrides), vocabulary as struct:
+            handle = new_handle("decoder", lib.csx_decoder_import_with_vocabulary, *texts, struct)
+        return cls(text(fetch("char", lib.csx_decoder_config, handle)))
 
     def _open(self) -> None:
         self._needs: dict[int, Needs] = {}

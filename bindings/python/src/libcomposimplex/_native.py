@@ -17,6 +17,12 @@ def text(pointer: CData) -> str:
     return str(ffi.string(pointer), "utf-8", "replace")
 
 
+def c_string(value: str, name: str) -> CData:
+    if "\0" in value:
+        raise ValueError(f"{name} cannot hold a NUL, as {value!r} does")
+    return ffi.new("char[]", value.encode())
+
+
 def growable(name: str) -> CData:
     """A zeroed struct with its `struct_size` set."""
     struct = ffi.new(f"{name} *")

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._calls import call
 from ._errors import Error
-from ._native import CData, ffi
+from ._native import CData, c_string, ffi
 
 _NO_EXCEPTION = -1
 _exceptions = itertools.count()
@@ -58,9 +58,7 @@ class Callback:
     def __init__(self, name: str, regularizer: Regularizer) -> None:
         if not callable(regularizer):
             raise TypeError(f"the regulariser {name!r} is not callable")
-        if "\0" in name:
-            raise ValueError(f"the regulariser's name {name!r} holds a NUL")
-        self.name = ffi.new("char[]", name.encode())
+        self.name = c_string(name, "a regulariser's name")
         self.calls: set[_Call] = set()
         calls = self.calls
 
