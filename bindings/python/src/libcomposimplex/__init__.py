@@ -8,12 +8,13 @@ from ._beam import BeamSearch, FinishedSequence
 from ._calls import gpu_adapter
 from ._config import Config
 from ._decoder import Decoder
-from ._errors import ConfigError, Error, RowError, Status
+from ._errors import ConfigError, Error, RowError, SnapshotError, Status
 from ._native import simd_level, version
 from ._needs import Needs
 from ._regularizer import Iterate, Regularizer
 from ._results import METRICS, Results
 from ._sampler import Sampler
+from ._snapshot import assert_snapshot, render_snapshot
 from ._vocabulary import dry_breakers
 
 __version__ = version()
@@ -32,9 +33,12 @@ __all__ = [
     "Results",
     "RowError",
     "Sampler",
+    "SnapshotError",
     "Status",
+    "assert_snapshot",
     "dry_breakers",
     "gpu_adapter",
+    "render_snapshot",
     "run",
     "simd_level",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ._errors import ConfigError, Error, Status
+from ._errors import ConfigError, Error, SnapshotError, Status
 from ._native import CData, ffi, lib, text
 
 
@@ -12,6 +12,8 @@ def call(function: Callable[..., int], *arguments: object) -> None:
     status = function(*arguments, error)
     if status == Status.INVALID_CONFIG:
         raise ConfigError(text(error.message))
+    if status == Status.SNAPSHOT_DIFFERS:
+        raise SnapshotError(text(error.message))
     if status != Status.OK:
         raise Error(text(error.message), Status(status))
 

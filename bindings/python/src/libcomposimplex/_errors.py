@@ -18,6 +18,7 @@ class Status(IntEnum):
     OUT_OF_MEMORY = 6
     INTERNAL = 7
     REGULARIZER_FAILED = 8
+    SNAPSHOT_DIFFERS = 9
 
 
 class Error(Exception):
@@ -37,6 +38,13 @@ class ConfigError(Error, ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, Status.INVALID_CONFIG)
+
+
+class SnapshotError(Error, AssertionError):
+    """A row differs from its snapshot."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Status.SNAPSHOT_DIFFERS)
 
 
 class RowError(Error):
