@@ -69,11 +69,13 @@ def check_outputs(case, row):
 
 
 def check_sampler(case):
-    sampler = csx.Sampler(case["config"], case.int("seed"))
-    sampler.accept(case.ints("prompt"))
-    for _ in case.ints("tokens"):
-        sampler.accept(sampler.sample(case.reals("logits")))
-    assert sampler.tokens == case.ints("prompt") + case.ints("tokens")
+    for draw in (csx.Sampler.next, lambda sampler, row: sampler.accept(sampler.sample(row))):
+        make = csx.Sampler.spread if "spread" in case else csx.Sampler
+        sampler = make(case["config"], case.int("seed"), *case.ints("spread"))
+        sampler.accept(case.ints("prompt"))
+        for _ in case.ints("tokens"):
+            draw(sampler, case.reals("logits"))
+        assert sampler.tokens == case.ints("prompt") + case.ints("tokens")
 
 
 def check_beam(case):
@@ -85,6 +87,7 @@ def check_beam(case):
         length_penalty=float(case["length_penalty"]),
         decoder=case.get("config"),
         prompt=case.ints("prompt"),
+        seed=case.int("seed") if "seed" in case else None,
     )
     last = case.ints("prompt")[-1:]
     while search.live:
