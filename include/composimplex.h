@@ -661,10 +661,12 @@ csx_status csx_sampler_next(struct csx_sampler *sampler,
                             int32_t *token,
                             struct csx_error *error);
 
-// Adds a token and moves on a step. Those that come before the first row are the prompt.
+// Adds a token and moves on a step. Until a row is solved or csx_sampler_extend says where the
+// prompt ends, tokens are the prompt.
 //
 // Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
 // at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
+// If it has solved none, its state stays as it is, even if a clone drew the token.
 csx_status csx_sampler_accept(struct csx_sampler *sampler,
                               int32_t token,
                               struct csx_error *error);

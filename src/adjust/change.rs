@@ -69,6 +69,11 @@ pub(crate) trait Adjustment {
     /// How many of the latest tokens it reads, when it is on.
     fn window(&self) -> usize;
 
+    /// The most steps that it takes for each of those.
+    fn visits_per_token(&self) -> usize {
+        1
+    }
+
     /// Visits the tokens that it may change although the history does not hold them.
     fn name_tokens(&self, visit: &mut dyn FnMut(u32));
 

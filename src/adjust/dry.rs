@@ -71,6 +71,10 @@ impl Adjustment for Dry {
         self.window
     }
 
+    fn visits_per_token(&self) -> usize {
+        self.longest_breaker.max(1)
+    }
+
     fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}
 
     fn list_changes(
@@ -92,7 +96,8 @@ impl Adjustment for Dry {
         if limit < self.allowed_length {
             return Ok(());
         }
-        let penalised = listed(repeats).filter(|&(token, _)| !self.is_breaker([token].iter()));
+        let penalised =
+            listed(repeats).filter(|&(token, _)| self.longest_at([token].iter()).is_none());
         changes.extend(
             penalised.map(|(token, length)| Change::shift(token, -self.penalty(limit.min(length)))),
         );
@@ -104,18 +109,26 @@ impl Dry {
     /// How many tokens follow the breaker that starts last, or the longest of those; `usize::MAX` if
     /// there is none. `tokens` is newest first.
     fn tokens_after_breaker(&self, tokens: &[u32]) -> usize {
-        let ends = |start: usize| {
-            let is_head =
-                self.breakers.binary_search_by_key(&tokens[start], |breaker| breaker[0]).is_ok();
-            let mut ends =
-                ((start + 1).saturating_sub(self.longest_breaker)..=start).take_while(|_| is_head);
-            ends.find(|&end| self.is_breaker(tokens[end..=start].iter().rev()))
-        };
-        (0..tokens.len()).find_map(ends).unwrap_or(usize::MAX)
+        (0..tokens.len())
+            .find_map(|start| Some(start + 1 - self.longest_at(tokens[..=start].iter().rev())?))
+            .unwrap_or(usize::MAX)
     }
 
-    fn is_breaker<'t>(&'t self, tokens: impl Iterator<Item = &'t u32> + Clone) -> bool {
-        self.breakers.binary_search_by(|breaker| breaker.iter().cmp(tokens.clone())).is_ok()
+    /// The length of the longest breaker that `tokens` start with.
+    fn longest_at<'t>(&self, tokens: impl Iterator<Item = &'t u32>) -> Option<usize> {
+        let (mut matching, mut longest) = (&self.breakers[..], None);
+        for (place, token) in tokens.enumerate() {
+            matching =
+                &matching[matching.partition_point(|breaker| breaker.get(place) < Some(token))..];
+            matching =
+                &matching[..matching.partition_point(|breaker| breaker.get(place) == Some(token))];
+            match matching.first() {
+                Some(breaker) if breaker.len() == place + 1 => longest = Some(breaker.len()),
+                Some(_) => {}
+                None => break,
+            }
+        }
+        longest
     }
 
     fn penalty(&self, length: usize) -> f32 {

@@ -66,10 +66,12 @@ impl Sampler {
         Request(Task { sequence: Link::Reads(&self.sequence), ..task }).token(seed, step)
     }
 
-    /// Adds a token and moves on a step. Those that come before the first row are the prompt.
+    /// Adds a token and moves on a step. Until a row is solved or [`Self::extend`] says where the prompt
+    /// ends, tokens are the prompt.
     ///
     /// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a
     /// row at this step, it accepts only its latest draw: add any other token with [`Self::extend`].
+    /// If it has solved none, its state stays as it is, even if a clone drew the token.
     pub fn accept(&mut self, token: u32) -> Result<(), Error> {
         Ok(self.sequence.accept(self.decoder.recipe(), token)?)
     }

@@ -38,6 +38,10 @@ pub(super) fn stages(
     inherited: &[Rule],
     settings: &Settings,
 ) -> Result<Vec<Stage>> {
+    let last_xtc = <Option<Xtc> as Setting>::read(top)?;
+    // At temperature 0 the best token wins and no rule matters, unless these can pass it over.
+    let is_open = last_xtc.is_some() || settings.dynamic_temperature.is_some();
+    let flat_temperature = if temperature == 0.0 && is_open { 1.0 } else { temperature };
     let first_flat = flat_keys().find_map(|key| top.get(key));
     let mut stages = match (top.get("support"), first_flat) {
         (Some(_), Some(flat)) => {
@@ -47,13 +51,13 @@ pub(super) fn stages(
             ));
         }
         (Some(support), None) => listed(&support)?,
-        (None, Some(_)) => flat_rules(top, temperature)?,
+        (None, Some(_)) => flat_rules(top, flat_temperature)?,
         (None, None) => inherited.iter().copied().map(Stage::Rule).collect(),
     };
     if top.get(Xtc::KEY).is_some() && stages.iter().find_map(Stage::xtc).is_some() {
         return Err("xtc is given twice: as a key, and in the support list".to_owned());
     }
-    stages.extend(<Option<Xtc> as Setting>::read(top)?.map(Stage::Xtc));
+    stages.extend(last_xtc.map(Stage::Xtc));
     stages.retain(|stage| match stage {
         Stage::Edit(Placed::Penalties) => settings.penalties.is_on(),
         Stage::Edit(Placed::Dry) => settings.dry.is_some(),
@@ -67,7 +71,6 @@ fn flat_rules(top: &Section, temperature: f64) -> Result<Vec<Stage>> {
     for &kind in RuleKind::ALL {
         let Some(field) = top.get(kind.facts().flat_key) else { continue };
         let value = field.number(kind.facts().range)?;
-        // At temperature 0 there is no distribution for a rule to cut.
         if temperature > 0.0 {
             rules.extend(Rule::new(kind, value, temperature).map(Stage::Rule));
         }

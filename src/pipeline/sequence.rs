@@ -108,7 +108,13 @@ impl SequenceState {
     pub fn set_seed(&mut self, seed: u64) {
         if seed != self.seed {
             self.seed = seed;
-            self.state.member = self.state.member.map(|member| member.with_seed(seed));
+            let mut pending = lock(&self.pending);
+            for state in [&mut self.state]
+                .into_iter()
+                .chain(pending.as_mut().map(|pending| &mut pending.state))
+            {
+                state.member = state.member.map(|member| member.with_seed(seed));
+            }
         }
     }
 

@@ -4,7 +4,6 @@
 //! *peak*. The peaks are a sixteenth of the row, and tell every later pass which blocks to skip.
 
 use super::blocks::{BLOCK, BLOCK_VECTORS, BlockBuffer, LOWEST_LOGIT, RawBlock};
-use super::edits::Edit;
 use super::list::List;
 use super::values::{Element, typed};
 use super::view::{Adjustments, Row};
@@ -30,7 +29,7 @@ impl<'a> Scanned<'a> {
         arena: &mut Arena<'b>,
     ) -> Result<Self, Fault> {
         let peaks: &mut [Lanes] = arena.take(row.blocks());
-        let (max, sum) = typed!(row.values, values => scan(simd, &row, values, peaks));
+        let (max, sum) = scan(simd, &row, peaks);
         // Infinities of both signs also sum to NaN, so this is only a suspicion.
         if sum.is_nan().any_true()
             && let Some(position) = first_nan(simd, &row)
@@ -151,7 +150,7 @@ impl<S: Simd> Iterator for BlocksReaching<'_, S> {
 
 /// A bit for each of up to 64 vectors, set if any of its lanes is at least `floor`.
 #[inline(always)]
-fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
+pub(super) fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
     let mut hits = 0;
     for lanes in vectors.iter().rev() {
         hits = 2 * hits + u64::from(load(floor.token(), lanes).simd_ge(floor).any_true());
@@ -160,61 +159,81 @@ fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
 }
 
 /// Writes the peaks, and returns each lane's maximum and sum: a maximum may lose a NaN, but a sum
-/// keeps it. Blocks are widened and masked in registers, unless they are incomplete or an edit
-/// moves a peak.
+/// keeps it.
+#[inline(always)]
+fn scan<S: Simd>(simd: S, row: &Row<'_>, peaks: &mut [Lanes]) -> (f32x16<S>, f32x16<S>) {
+    let Adjustments { mask, edits, ceiling } = row.adjustments;
+    let whole = if ceiling.is_some() { 0 } else { row.values.len() / BLOCK };
+    let (mut max, mut sum) =
+        typed!(row.values, values => scan_unedited(simd, values, mask, &mut peaks[..whole]));
+
+    // An edit that lies below its lane's peak, before and after, changes no peak. None changes a NaN.
+    let mut redone = None;
+    for edit in edits.edits.iter().take_while(|edit| (edit.position as usize) < whole * BLOCK) {
+        let (index, lane) = (edit.position as usize / BLOCK, edit.position as usize % LANES);
+        if edit.highest >= peaks[index][lane] && redone != Some(index) {
+            scan_copy(simd, row, index, &mut peaks[index]);
+            redone = Some(index);
+        }
+    }
+    if redone.is_some() {
+        max = splat(simd, f32::NEG_INFINITY);
+        for peak in &peaks[..whole] {
+            max = max.max(load(simd, peak));
+        }
+    }
+    for (index, peak) in peaks.iter_mut().enumerate().skip(whole) {
+        sum += scan_copy(simd, row, index, peak);
+        max = max.max(load(simd, peak));
+    }
+    (max, sum)
+}
+
+/// As [`scan`], for whole blocks, which are widened and masked in registers.
 #[simd]
-fn scan<S: Simd, T: Element>(
+fn scan_unedited<S: Simd, T: Element>(
     simd: S,
-    row: &Row<'_>,
     values: &[T],
+    mask: Option<&[u32]>,
     peaks: &mut [Lanes],
 ) -> (f32x16<S>, f32x16<S>) {
-    let Adjustments { mask, edits, ceiling } = row.adjustments;
-    let whole = if ceiling.is_some() { &[] } else { values.as_chunks().0.as_chunks().0 };
-    let buffer = &mut BlockBuffer::new();
     let (mut max, mut sum) = (splat(simd, f32::NEG_INFINITY), splat(simd, 0.0));
-    for (index, slot) in peaks.iter_mut().enumerate() {
-        let mut found = None;
-        if let Some(values) = whole.get(index) {
-            let words = mask.map(|mask| &mask.as_chunks().0[index]);
-            let (peak, block_sum) = peak_and_sum(simd, RawBlock { values, words });
-            let peak = T::mask_lowest(peak);
-            peak.store_array(slot);
-            // An edit that lies below its lane's peak, before and after, changes no peak and no NaN.
-            let is_low = |edit: &Edit| edit.highest < slot[edit.position as usize % LANES];
-            if edits.in_block(index).iter().all(is_low) {
-                found = Some((peak, block_sum));
-            }
-        }
-        let (peak, block_sum) = match found {
-            Some(found) => found,
-            None => {
-                let found = peak_and_sum(
-                    simd,
-                    RawBlock { values: row.block(simd, index, buffer), words: None },
-                );
-                found.0.store_array(slot);
-                found
-            }
-        };
+    for (index, (slot, values)) in
+        peaks.iter_mut().zip(values.as_chunks().0.as_chunks().0).enumerate()
+    {
+        let words = mask.map(|mask| &mask.as_chunks().0[index]);
+        let (peak, block_sum) = peak_and_sum(simd, RawBlock { values, words });
+        let peak = T::mask_lowest(peak);
+        peak.store_array(slot);
         max = max.max(peak);
         sum += block_sum;
     }
     (max, sum)
 }
 
+/// Writes the peak of a block that is incomplete or edited, and returns its sum.
+#[simd]
+fn scan_copy<S: Simd>(simd: S, row: &Row<'_>, index: usize, slot: &mut Lanes) -> f32x16<S> {
+    let buffer = &mut BlockBuffer::new();
+    let (peak, sum) =
+        peak_and_sum(simd, RawBlock { values: row.block(simd, index, buffer), words: None });
+    peak.store_array(slot);
+    sum
+}
+
 #[inline(always)]
 fn peak_and_sum<S: Simd, T: Element>(simd: S, block: RawBlock<'_, T>) -> (f32x16<S>, f32x16<S>) {
-    let (mut peak, mut sum) = (splat(simd, 0.0), splat(simd, 0.0));
+    // An addition takes longer than a load, so one running sum would hold the loads up.
+    let (mut peak, mut sums) = (splat(simd, 0.0), [splat(simd, 0.0); 2]);
     block.for_each(
         simd,
         #[inline(always)]
         |index, logits| {
-            (peak, sum) =
-                if index == 0 { (logits, logits) } else { (peak.max(logits), sum + logits) }
+            peak = if index == 0 { logits } else { peak.max(logits) };
+            sums = [sums[1], if index < 2 { logits } else { sums[0] + logits }];
         },
     );
-    (peak, sum)
+    (peak, sums[0] + sums[1])
 }
 
 #[simd]

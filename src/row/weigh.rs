@@ -5,8 +5,8 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::blocks::{Block, BlockBuffer, LOWEST_LOGIT};
-use super::scan::Scanned;
+use super::blocks::{BLOCK_VECTORS, Block, BlockBuffer, LOWEST_LOGIT};
+use super::scan::{Scanned, reaching};
 use crate::simd::*;
 
 /// Weighs the entries of one row at one temperature. The largest entry weighs exactly 1.
@@ -48,10 +48,14 @@ impl Weigher {
     #[inline(always)]
     fn lane_masses<S: Simd>(&self, simd: S, block: &Block, is_sparse: bool) -> f32x16<S> {
         let mut masses = splat(simd, 0.0);
-        for lanes in block {
-            if !is_sparse || self.weighs(load(simd, lanes)) {
-                masses += self.weights(load(simd, lanes));
+        if is_sparse {
+            for vector in SetBits(reaching(block, splat(simd, self.floor))) {
+                masses += self.weights(load(simd, &block[vector % BLOCK_VECTORS]));
             }
+            return masses;
+        }
+        for lanes in block {
+            masses += self.weights(load(simd, lanes));
         }
         masses
     }

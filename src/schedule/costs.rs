@@ -43,9 +43,12 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
         + MEASURE * (count(wanted.metrics) + count(wanted.gap && recipe.plan.is_iterative()));
 
     let past = task.sequence.past(task.past);
-    let window = past.history.latest(recipe.window).len();
-    let edits = past.tally.map_or(window, |tally| tally.len().min(window))
-        + recipe.config.settings.logit_bias.0.len();
+    let (settings, read) = (&recipe.config.settings, |window| past.history.latest(window).len());
+    let mut edits = recipe.adjustments().map(|adjustment| read(adjustment.window())).sum::<usize>();
+    if let Some(tally) = past.tally.filter(|_| settings.penalties.is_on()) {
+        edits -= read(settings.penalties.window).saturating_sub(tally.len());
+    }
+    edits += settings.logit_bias.0.len();
     OVERHEAD + per_entry * entries as f64 + per_token * support as f64 + EDIT * edits as f64
 }
 
@@ -96,7 +99,8 @@ pub(crate) fn work_bound(recipe: &Recipe, vocab: usize) -> u64 {
     const EXACT_PASSES: u32 = 50;
     let mut total = 0;
     for adjustment in recipe.adjustments() {
-        total += Adjustment::window(adjustment).min(vocab) as u64;
+        // An unbounded window is counted as a vocabulary's worth of tokens.
+        total += adjustment.window().min(vocab) as u64 * adjustment.visits_per_token() as u64;
         adjustment.name_tokens(&mut |_| total += 1);
     }
     let settings = &recipe.config.settings;

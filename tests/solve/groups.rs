@@ -161,6 +161,18 @@ fn a_members_state_follows_only_its_own_accepted_draws() {
 }
 
 #[test]
+fn a_new_seed_holds_whether_it_comes_before_or_after_the_accept() {
+    let (row, mut before) = ([0.0f32; 2], member(&decoder("{}"), 0, 0, 4096));
+    let token = before.sample(&row).unwrap();
+    let mut after = before.clone();
+    before.set_seed(9);
+    before.accept(token).unwrap();
+    after.accept(token).unwrap();
+    after.set_seed(9);
+    assert_eq!(before.save(), after.save());
+}
+
+#[test]
 fn a_saved_sampler_is_read_whole_or_refused() {
     let decoder = decoder("mirostat: 2");
     let mut sampler = member(&decoder, 7, 1, 4);

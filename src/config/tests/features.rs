@@ -33,6 +33,16 @@ fn a_setting_that_is_off_leaves_no_trace() {
 }
 
 #[test]
+fn flat_rules_hold_at_temperature_zero_if_the_best_token_can_be_passed_over() {
+    for key in ["xtc", "dynamic_temperature"] {
+        assert_eq!(
+            load(&format!("{{temperature: 0, {key}: 1, min_p: 0.05}}")),
+            load(&format!("{{temperature: 0, {key}: 1, support: min_p}}"))
+        );
+    }
+}
+
+#[test]
 fn bad_settings_and_meaningless_combinations_say_why() {
     for (text, part) in [
         ("dry: yes", "dry must be a mapping, or a number for its multiplier"),
