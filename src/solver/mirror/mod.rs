@@ -49,10 +49,11 @@ impl Rounding {
     pub fn of(objective: &Objective, optimizer: Optimizer) -> Self {
         let gains = Gains::ascent(objective, optimizer.lr);
         let kept = gains.kept(objective).abs();
-        let start_left = libm::pow(kept, (optimizer.steps - 1).into()) / objective.base_temperature;
+        let start_left =
+            || libm::pow(kept, (optimizer.steps - 1).into()) / objective.base_temperature;
         Self {
             remembered_steps: f64::from(optimizer.steps).min((1.0 - kept).abs().recip()),
-            cancels_the_start: kept < 0.1 && start_left > 10.0 * gains.on_logits(objective),
+            cancels_the_start: kept < 0.1 && start_left() > 10.0 * gains.on_logits(objective),
         }
     }
 }
