@@ -1,4 +1,4 @@
-# Builds for 64-bit ARM. docs/phones.md lists the tools that each target needs.
+# Builds for 64-bit ARM. docs/phones.md and docs/systems.md list the tools that each target needs.
 
 .PHONY: test-arm library-ios library-android xcframework
 

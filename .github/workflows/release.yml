@@ -1,4 +1,4 @@
-# Builds the version in Cargo.toml, tags it and publishes it. See docs/releasing.md.
+# Builds the version in Cargo.toml, tags it and publishes it. See docs/systems.md.
 name: release
 
 on: workflow_dispatch
