@@ -15,6 +15,7 @@ test-go: go-prefix
 	$(STRICT_GO) -C bindings/go vet ./...
 	$(STRICT_GO) -C bindings/go test -count=1 ./...
 	$(STRICT_GO) -C bindings/go/example vet .
+	$(STRICT_GO) -C bindings/go/example test -count=1 .
 	$(STRICT_GO) -C bindings/go/example run . $(CURDIR)/data/smollm2.f32 >$(BUILD)/go-example.txt
 	grep -c '^row [0-7]: token' $(BUILD)/go-example.txt | grep -qx 8
 	$(MAKE) --no-print-directory test-go-static

@@ -39,6 +39,11 @@ type Batch struct {
 	Candidates []int32
 	// CandidateCounts is nil, or how much of its Width each list uses.
 	CandidateCounts []int
+
+	// GivenTokens is nil, or for each row a token to take in place of a draw, or -1 to draw. Its
+	// log-probability is reported, and Mirostat and adaptive-p move as if it had been drawn. It needs
+	// [Outputs.Token], and a beam search takes none.
+	GivenTokens []int32
 }
 
 // C reads a slice of int as size_t.
@@ -49,6 +54,17 @@ type typedBuffer struct {
 	start unsafe.Pointer // pinned
 	count int
 	dtype C.int32_t
+}
+
+func (b typedBuffer) end() uintptr {
+	if b.dtype == C.CSX_F32 {
+		return uintptr(b.start) + 4*uintptr(b.count)
+	}
+	return uintptr(b.start) + 2*uintptr(b.count)
+}
+
+func (b typedBuffer) overlaps(other typedBuffer) bool {
+	return uintptr(b.start) < other.end() && uintptr(other.start) < b.end()
 }
 
 func oneOf(pinner *runtime.Pinner, singles []float32, halves, brains []uint16) (typedBuffer, error) {

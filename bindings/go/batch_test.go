@@ -29,6 +29,7 @@ func TestBadLengthsAreRefusedAndNothingIsWritten(t *testing.T) {
 		"ids, no vocab":    {Float32: logits, Candidates: make([]int32, 6)},
 		"an empty list":    {Vocab: 9, Candidates: []int32{}},
 		"too few counts":   {Float32: logits, Vocab: 9, Width: 3, Candidates: make([]int32, 6), CandidateCounts: []int{1}},
+		"too many tokens":  {Float32: logits, GivenTokens: []int32{0, 1}},
 		"a negative count": {Float32: logits, Vocab: 9, Candidates: make([]int32, 6), CandidateCounts: []int{-1}},
 		"counts, no ids":   {Float32: logits, CandidateCounts: []int{1}},
 	} {
@@ -38,23 +39,24 @@ func TestBadLengthsAreRefusedAndNothingIsWritten(t *testing.T) {
 	}
 	rows := Batch{Float32: logits, Vocab: 3}
 	for what, err := range map[string]error{
-		"empty row":         second(decoder.Sample(nil, 0, 0)),
-		"empty sampler row": second(sampler.Sample(nil, nil)),
-		"short mask":        second(sampler.Sample(make([]float32, 33), []uint32{1})),
-		"too few states":    second(decoder.Run(rows, Outputs{Token: true}, RowState{})),
-		"no seeds":          second(decoder.Run(rows, Outputs{Token: true})),
-		"negative capacity": second(decoder.Run(rows, Outputs{Sparse: -1})),
-		"unknown form":      second(decoder.Run(rows, Outputs{Overwrite: 3})),
-		"two sampler rows":  second(sampler.Run(rows, Outputs{})),
-		"too few decoders":  second(Decoders{decoder}.Run(rows, Outputs{})),
-		"a nil decoder":     second(Decoders{decoder, nil}.Run(rows, Outputs{})),
-		"no samplers":       second(Samplers{}.Run(rows, Outputs{})),
-		"unknown backend":   second(decoder.Run(rows, Outputs{Backend: "tpu"})),
-		"negative threads":  second(decoder.Run(rows, Outputs{Threads: -2})),
-		"negative token":    sampler.Accept(-1),
-		"two rows, a beam":  second(search.Step(rows)),
-		"negative beams":    second(NewBeamSearch(BeamOptions{Width: -1, MaxLength: 1})),
-		"too many beams":    second(NewBeamSearch(BeamOptions{Width: math.MaxInt, MaxLength: 1})),
+		"empty row":          second(decoder.Sample(nil, 0, 0)),
+		"empty sampler row":  second(sampler.Sample(nil, nil)),
+		"short mask":         second(sampler.Sample(make([]float32, 33), []uint32{1})),
+		"too few states":     second(decoder.Run(rows, Outputs{Token: true}, RowState{})),
+		"no seeds":           second(decoder.Run(rows, Outputs{Token: true})),
+		"negative capacity":  second(decoder.Run(rows, Outputs{Sparse: -1})),
+		"unknown form":       second(decoder.Run(rows, Outputs{Overwrite: 3})),
+		"two sampler rows":   second(sampler.Run(rows, Outputs{})),
+		"a short mask, Next": second(sampler.Next(make([]float32, 33), []uint32{1})),
+		"too few decoders":   second(Decoders{decoder}.Run(rows, Outputs{})),
+		"a nil decoder":      second(Decoders{decoder, nil}.Run(rows, Outputs{})),
+		"no samplers":        second(Samplers{}.Run(rows, Outputs{})),
+		"unknown backend":    second(decoder.Run(rows, Outputs{Backend: "tpu"})),
+		"negative threads":   second(decoder.Run(rows, Outputs{Threads: -2})),
+		"negative token":     sampler.Accept(-1),
+		"two rows, a beam":   second(search.Step(rows)),
+		"negative beams":     second(NewBeamSearch(BeamOptions{Width: -1, MaxLength: 1})),
+		"too many beams":     second(NewBeamSearch(BeamOptions{Width: math.MaxInt, MaxLength: 1})),
 	} {
 		expectIs(t, what, err, ErrInvalidArgument)
 	}
@@ -100,7 +102,7 @@ func TestRowsAndMasksMayLieApart(t *testing.T) {
 
 func TestCandidateListsHaveTheirOwnLengths(t *testing.T) {
 	logits := []float32{1, 1, 5, 2, 2, nan}
-	batch := Batch{Float32: logits, Vocab: 1000, Width: 3, Candidates: []int32{900, 7, 1000, 3, 999, 4}, CandidateCounts: []int{3, 2}}
+	batch := Batch{Float32: logits, Vocab: 1000, Width: 3, Candidates: []int32{900, 7, math.MaxInt32, 3, 999, 4}, CandidateCounts: []int{3, 2}}
 	results := must(open(t, "{}").Run(batch, Outputs{Sparse: 5, Overwrite: Probs}))
 	expectEqual(t, "a list with padding", results[0].Sparse, []TokenProb{{7, 0.5}, {900, 0.5}})
 	expectEqual(t, "a short list", results[1].Sparse, []TokenProb{{3, 0.5}, {999, 0.5}})
@@ -128,10 +130,44 @@ func TestEachRowHasItsOwnSampler(t *testing.T) {
 }
 
 func TestACallOverridesTheBackend(t *testing.T) {
+	decoder, row := open(t, "{preset: best_of_k, backend: cpu}"), Batch{Float32: []float32{0, 1}}
 	for _, threads := range []int{-1, 1, math.MaxInt} {
-		wanted := Outputs{Backend: BackendCPU, Threads: threads}
-		results := must(open(t, "{preset: best_of_k, backend: gpu}").Run(Batch{Float32: []float32{0, 1}}, wanted))
-		expectEqual(t, "backend", results[0].Backend, BackendCPU)
+		results, err := decoder.Run(row, Outputs{Backend: BackendGPU, Threads: threads})
+		if second(GPUAdapter()) != nil {
+			expectIs(t, "without a GPU", err, ErrBackendUnavailable)
+		} else {
+			expectEqual(t, "backend", must(results, err)[0].Backend, BackendGPU)
+		}
+	}
+}
+
+func TestADestinationGetsTheGoodRows(t *testing.T) {
+	decoder, memory := open(t, "{}"), []float32{nan, 1, 2, 2, 7, 7, 7, 7, 7}
+	rows := Batch{Float32: memory[:4], Vocab: 2}
+	for what, destination := range map[string]Destination{
+		"nothing":         {},
+		"too short":       {Float32: memory[6:]},
+		"another type":    {Float16: make([]uint16, 4)},
+		"a narrow stride": {Float32: memory[6:], Stride: 1},
+		"an overlap":      {Float32: memory[3:7]},
+	} {
+		expectIs(t, what, second(decoder.Run(rows, Outputs{Destination: &destination})), ErrInvalidArgument)
+	}
+	wanted := Outputs{Overwrite: Probs, Destination: &Destination{Float32: memory[4:], Stride: 3}}
+	expectIs(t, "a NaN", second(decoder.Run(rows, wanted)), ErrInvalidLogits)
+	expectEqual(t, "memory", memory[1:], []float32{1, 2, 2, 7, 7, 7, 0.5, 0.5})
+
+	brains := make([]uint16, 2)
+	must(open(t, "greedy").Run(Batch{BFloat16: []uint16{0x3f80, 0}}, Outputs{Destination: &Destination{BFloat16: brains}}))
+	expectEqual(t, "ln q by default", brains, []uint16{0, 0xff80})
+}
+
+func TestMaskedTokensNeverReachABeam(t *testing.T) {
+	for what, row := range map[string]Batch{
+		"a masked +Inf":      {Float32: []float32{-never, 1, 2}, Masks: []uint32{0b110}},
+		"the lowest float16": {Float16: []uint16{0xfbff, 0x3c00, 0x4000}},
+	} {
+		expectEqual(t, what, must(must(NewBeamSearch(BeamOptions{Width: 3, MaxLength: 2})).Step(row)), []Extension{{0, 2}, {0, 1}})
 	}
 }
 

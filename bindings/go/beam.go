@@ -17,6 +17,9 @@ type BeamOptions struct {
 	LengthPenalty float32
 	Decoder       *Decoder // scores by its distribution; nil scores by the raw model
 	Prompt        []int32  // what the decoder's penalties see before the generated tokens
+	// Seed, unless nil, makes it a stochastic search. The finished sequences are then a sample without
+	// replacement, in the order sampled, and LengthPenalty must be 0.
+	Seed *uint64
 }
 
 // A BeamSearch keeps the beams while you run the model. It starts with one live beam.
@@ -38,7 +41,7 @@ var _ [C.sizeof_csx_extension]byte = [unsafe.Sizeof(Extension{})]byte{}
 type Sequence struct {
 	Tokens  []int32 // the generated tokens, with the end token if one finished it
 	LogProb float64
-	Score   float64
+	Score   float64 // with a Seed, the perturbed log-probability
 }
 
 // NewBeamSearch starts a search.
@@ -61,12 +64,15 @@ func NewBeamSearch(options BeamOptions) (*BeamSearch, error) {
 			prompt_length:   C.size_t(len(options.Prompt)),
 			length_penalty:  C.float(options.LengthPenalty),
 		}
+		if options.Seed != nil {
+			given.seed = (*C.uint64_t)(pinned(&pinner, []uint64{*options.Seed}))
+		}
 		var pointer *C.csx_beam
 		var cause C.csx_error
 		if err := check(C.csx_beam_new(&given, &pointer, &cause), &cause); err != nil {
 			return err
 		}
-		search.handle.own(pointer, func(pointer *C.csx_beam) { C.csx_beam_free(pointer) })
+		search.handle.own(pointer, freeBeam)
 		return nil
 	}
 	var err error
@@ -81,6 +87,23 @@ func NewBeamSearch(options BeamOptions) (*BeamSearch, error) {
 	return search, nil
 }
 
+// Clone makes an independent copy.
+func (b *BeamSearch) Clone() (clone *BeamSearch, err error) {
+	err = b.handle.write(func(beam *C.csx_beam) error {
+		var pointer *C.csx_beam
+		var cause C.csx_error
+		if err := check(C.csx_beam_clone(beam, &pointer, &cause), &cause); err != nil {
+			return err
+		}
+		clone = &BeamSearch{width: b.width}
+		clone.handle.own(pointer, freeBeam)
+		return nil
+	})
+	return clone, err
+}
+
+func freeBeam(beam *C.csx_beam) { C.csx_beam_free(beam) }
+
 // Close waits for calls in progress, and frees the search. Closing again does nothing, and the
 // error is always nil.
 func (b *BeamSearch) Close() error { return b.handle.close() }
@@ -88,6 +111,9 @@ func (b *BeamSearch) Close() error { return b.handle.close() }
 // Step takes a row for each live beam, in order, and returns the new live beams, best first. None
 // means that the search is over. After an error the search is as it was.
 func (b *BeamSearch) Step(batch Batch) (live []Extension, err error) {
+	if batch.GivenTokens != nil {
+		return nil, invalidArgument("a beam search takes no GivenTokens")
+	}
 	err = b.handle.write(func(beam *C.csx_beam) error {
 		var pinner runtime.Pinner
 		defer pinner.Unpin()

@@ -39,11 +39,24 @@ type Config struct {
 	PresencePenalty   float32   `json:"presence_penalty,omitzero"`
 	PenaltyWindow     *int      `json:"penalty_window,omitzero"` // -1 is the whole history
 
-	// These cut as TopK does: TopNSigma before it, and the others after MinP.
+	// These cut as TopK does: TopNSigma and TopH before it, and the others after MinP.
 	TopNSigma     *float64 `json:"top_n_sigma,omitzero"`
 	TypicalP      *float64 `json:"typical_p,omitzero"`
 	EpsilonCutoff *float64 `json:"epsilon_cutoff,omitzero"`
 	EtaCutoff     *float64 `json:"eta_cutoff,omitzero"`
+	TopH          *float64 `json:"top_h,omitzero"`
+	MinKeep       int      `json:"min_keep,omitzero"` // the fewest tokens that the rules by probability keep
+
+	XTC                *XTC                `json:"xtc,omitzero"`
+	DRY                *DRY                `json:"dry,omitzero"`
+	DynamicTemperature *DynamicTemperature `json:"dynamic_temperature,omitzero"`
+	Mirostat           *Mirostat           `json:"mirostat,omitzero"`
+	AdaptiveP          *AdaptiveP          `json:"adaptive_p,omitzero"`
+
+	NoRepeatNGram       *NoRepeatNGram `json:"no_repeat_ngram,omitzero"`
+	SequenceBias        []SequenceBias `json:"sequence_bias,omitzero"`
+	BannedSequences     [][]int32      `json:"banned_sequences,omitzero"`
+	PenaltiesSkipPrompt []Penalty      `json:"penalties_skip_prompt,omitzero"`
 }
 
 // Zero says 0 where a plain 0 means that the field was left out: in a [Rule]'s Value, and in a
@@ -63,12 +76,16 @@ type LogitBias map[int32]float32
 func (b LogitBias) MarshalJSON() ([]byte, error) {
 	written := make(map[int32]any, len(b))
 	for token, bias := range b {
-		written[token] = bias
-		if wide := float64(bias); math.IsInf(wide, 0) || math.IsNaN(wide) {
-			written[token] = fmt.Sprint(bias)
-		}
+		written[token] = writtenBias(bias)
 	}
 	return json.Marshal(written)
+}
+
+func writtenBias(bias float32) any {
+	if wide := float64(bias); math.IsInf(wide, 0) || math.IsNaN(wide) {
+		return fmt.Sprint(bias)
+	}
+	return bias
 }
 
 // A Chooser picks a token from the distribution.
@@ -109,6 +126,12 @@ const (
 	Epsilon   RuleType = "epsilon"
 	Eta       RuleType = "eta"
 	TopNSigma RuleType = "top_n_sigma"
+	TopH      RuleType = "top_h"
+
+	// These take no Value. They make the Config's XTC, penalties or DRY act at their place in the list.
+	XTCHere       RuleType = "xtc"
+	PenaltiesHere RuleType = "penalties"
+	DRYHere       RuleType = "dry"
 )
 
 // A Regularizer is one term of the objective.

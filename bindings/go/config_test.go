@@ -33,6 +33,27 @@ func TestATypedConfigResolvesAsItsText(t *testing.T) {
 		"{top_n_sigma: 2, typical_p: 0, epsilon_cutoff: 0.01, eta_cutoff: 0.02}": {
 			TopNSigma: new(2.0), TypicalP: new(0.0), EpsilonCutoff: new(0.01), EtaCutoff: new(0.02),
 		},
+		"{top_h: 0.3, top_p: 0.5, min_keep: 3}": {TopH: new(0.3), TopP: 0.5, MinKeep: 3},
+		`{support: [{type: top_h, top_h: 0.3}, {type: xtc, probability: 0.4, threshold: 0.2, temperature: 2}, penalties, dry],
+			presence_penalty: 1, dry: {multiplier: 1}}`: {
+			Support: []Rule{{Type: TopH, Value: 0.3}, {Type: XTCHere}, {Type: PenaltiesHere}, {Type: DRYHere}},
+			XTC:     &XTC{Probability: new(0.4), Threshold: new(0.2), Temperature: 2}, PresencePenalty: 1, DRY: &DRY{Multiplier: new(1.0)},
+		},
+		`{xtc: {probability: 0.4, threshold: 0.2, temperature: 2}, dynamic_temperature: {range: 0.3, exponent: 2},
+			dry: {multiplier: 0.7, base: 2, allowed_length: 3, window: -1, breakers: [[1], [5, 6]]}}`: {
+			XTC:                &XTC{Probability: new(0.4), Threshold: new(0.2), Temperature: 2},
+			DynamicTemperature: &DynamicTemperature{Range: new(0.3), Exponent: new(2.0)},
+			DRY:                &DRY{Multiplier: new(0.7), Base: 2, AllowedLength: new(3), Window: new(-1), Breakers: [][]int32{{1}, {5, 6}}},
+		},
+		`{no_repeat_ngram: {size: 3, window: 9}, sequence_bias: [{tokens: [5, 6], bias: -0.1}, {tokens: [8], bias: "-inf"}],
+			banned_sequences: [[1, 2]], presence_penalty: 1, penalties_skip_prompt: [repetition, presence, frequency]}`: {
+			NoRepeatNGram:   &NoRepeatNGram{Size: new(3), Window: new(9)},
+			SequenceBias:    []SequenceBias{{Tokens: []int32{5, 6}, Bias: -0.1}, {Tokens: []int32{8}, Bias: never}},
+			BannedSequences: [][]int32{{1, 2}}, PresencePenalty: 1,
+			PenaltiesSkipPrompt: []Penalty{PenaltyRepetition, PenaltyPresence, PenaltyFrequency},
+		},
+		"mirostat: {version: 1, tau: 3, eta: 0.2}": {Mirostat: &Mirostat{Version: 1, Tau: new(3.0), Eta: new(0.2)}},
+		"adaptive_p: {target: 0.4, decay: 0}":      {AdaptiveP: &AdaptiveP{Target: new(0.4), Decay: new(0.0)}},
 		"{regularizers: [entropy, kl, js, quadratic], lambda: 2, base_distribution: {temperature: 3}, solver: exact}": {
 			Regularizers: []Regularizer{{Type: Entropy}, {Type: KL}, {Type: JS}, {Type: Quadratic}},
 			Lambda:       new(2.0), BaseDistribution: BaseDistribution{Temperature: 3}, Solver: SolverExact,

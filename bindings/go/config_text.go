@@ -1,6 +1,9 @@
 package composimplex
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // A writtenConfig is a Config as the library reads it. Its own fields hide the Config's.
 type writtenConfig struct {
@@ -15,6 +18,9 @@ type writtenConfig struct {
 type writtenRule struct {
 	Rule
 	Value *float64 `json:"value,omitzero"`
+
+	Probability *float64 `json:"probability,omitzero"`
+	Threshold   *float64 `json:"threshold,omitzero"`
 }
 
 func (c Config) text() (string, error) {
@@ -29,7 +35,14 @@ func (c Config) text() (string, error) {
 		written.Support = make([]writtenRule, len(c.Support))
 	}
 	for index, rule := range c.Support {
-		written.Support[index] = writtenRule{Rule: rule, Value: setting(rule.Value)}
+		entry := writtenRule{Rule: rule, Value: setting(rule.Value)}
+		// The library wants a placed XTC's settings in the rule, where Rule has no fields for them.
+		if rule.Type == XTCHere && c.XTC != nil {
+			entry.Probability, entry.Threshold = c.XTC.Probability, c.XTC.Threshold
+			entry.Temperature = cmp.Or(rule.Temperature, c.XTC.Temperature)
+			written.XTC = nil
+		}
+		written.Support[index] = entry
 	}
 	text, err := json.Marshal(written)
 	if err != nil {

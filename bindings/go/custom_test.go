@@ -40,6 +40,9 @@ func TestACustomTermActsAsTheBuiltInOneOnEveryCall(t *testing.T) {
 		expectEqual(t, "Decoder.Sample", must(custom.Sample(short[:3], seed, 2)), must(builtIn.Sample(short[:3], seed, 2)))
 		clone := must(must(custom.NewSampler(seed)).Clone())
 		expectEqual(t, "Sampler.Sample", must(clone.Sample(short, mask)), must(builtIn.Sample(short[:3], seed, 0)))
+		for step := range uint64(2) {
+			expectEqual(t, "Sampler.Next", must(clone.Next(short, mask)), must(builtIn.Sample(short[:3], seed, step)))
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ const (
 	ErrBackendUnavailable Status = C.CSX_BACKEND_UNAVAILABLE // the backend asked for cannot run
 	ErrOutOfMemory        Status = C.CSX_OUT_OF_MEMORY       // memory ran out
 	ErrRegularizerFailed  Status = C.CSX_REGULARIZER_FAILED  // a [Gradient] failed
+	ErrSnapshotDiffers    Status = C.CSX_SNAPSHOT_DIFFERS    // a [Snapshot] does not match its text
 	ErrInternal           Status = C.CSX_INTERNAL            // a bug in the library
 )
 

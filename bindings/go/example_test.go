@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
+	"slices"
 
 	"example.com/composimplex"
 )
@@ -42,16 +44,65 @@ func ExampleSampler() {
 
 	logits, allButToken3 := []float32{1, 3, 2, 9}, []uint32{0b0111}
 	for range 3 {
-		token, err := sampler.Sample(logits, allButToken3)
-		if err == nil {
-			err = sampler.Accept(token)
-		}
-		fmt.Println(token, err)
+		fmt.Println(sampler.Next(logits, allButToken3))
 	}
 	// Output:
 	// 1 <nil>
 	// 2 <nil>
 	// 0 <nil>
+}
+
+func ExampleDecoder_NewSpreadGroup() {
+	decoder, err := composimplex.NewDecoder(composimplex.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	group, err := decoder.NewSpreadGroup(42, 4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer group.Close()
+
+	row := []float32{math.Ln2, 0, 0} // the probabilities are 1/2, 1/4 and 1/4
+	results, err := group.Next(composimplex.Batch{Float32: slices.Repeat(row, 4), Vocab: 3}, composimplex.Outputs{})
+	counts := make([]int, 3)
+	for _, result := range results {
+		counts[result.Token]++
+	}
+	fmt.Println(counts, err)
+	// Output: [2 1 1] <nil>
+}
+
+func ExampleImportDecoder() {
+	// A model's own settings, plus Best-of-K's regularisers.
+	decoder, err := composimplex.ImportDecoder(composimplex.DialectTransformers,
+		`{"do_sample": true, "temperature": 0.6, "top_k": 20, "eos_token_id": 2}`,
+		composimplex.ImportOptions{OverridesText: "regularizers: [kl, coverage]"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	needs, err := decoder.Needs(50000)
+	fmt.Println(needs.BestTokens, err)
+	// Output: 20 <nil>
+}
+
+func ExampleGradient() {
+	// A cost of 1 for each unit of mass on an odd token.
+	preferEven := func(at composimplex.Iterate, gradient []float32) error {
+		for index, token := range at.Tokens {
+			gradient[index] = float32(token % 2)
+		}
+		return nil
+	}
+	decoder, err := composimplex.ParseCustomDecoder("{lambda: 2, regularizers: [entropy, custom]}",
+		composimplex.Gradients{"custom": preferEven})
+	if err != nil {
+		log.Fatal(err)
+	}
+	row := []float32{0, 0}
+	_, err = decoder.Run(composimplex.Batch{Float32: row}, composimplex.Outputs{Overwrite: composimplex.Probs})
+	fmt.Printf("%.2f %v\n", row, err)
+	// Output: [0.73 0.27] <nil>
 }
 
 func ExampleBeamSearch() {

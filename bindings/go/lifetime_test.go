@@ -16,6 +16,7 @@ func TestAWarmSampleAllocatesNothing(t *testing.T) {
 	mask[3] = 0xff
 	expectEqual(t, "Decoder.Sample", testing.AllocsPerRun(50, func() { must(decoder.Sample(row, 1, 2)) }), 0)
 	expectEqual(t, "Sampler.Sample", testing.AllocsPerRun(50, func() { must(sampler.Sample(row, mask)) }), 0)
+	expectEqual(t, "Sampler.Next", testing.AllocsPerRun(50, func() { must(sampler.Next(row, mask)) }), 0)
 	expectEqual(t, "a row on the stack", testing.AllocsPerRun(50, func() {
 		must(decoder.Sample([]float32{0, 1}, 1, 2))
 		must(sampler.Sample([]float32{0, 1}, []uint32{3}))
@@ -56,7 +57,11 @@ func TestBatchesThatShareHandlesInAnyOrderDoNotDeadlock(t *testing.T) {
 	a, b := must(decoder.NewSampler(0)), must(decoder.NewSampler(0))
 	var done sync.WaitGroup
 	for _, samplers := range []Samplers{{a, b, a}, {b, a, b}} {
-		for _, call := range []func() error{samplers[0].Reset, func() error { return second(samplers.Run(rows, Outputs{})) }} {
+		for _, call := range []func() error{
+			samplers[0].Reset,
+			func() error { return second(samplers.Run(rows, Outputs{})) },
+			func() error { return second(samplers[:2].Next(Batch{Float32: rows.Float32, Vocab: 3}, Outputs{})) },
+		} {
 			done.Go(func() {
 				for range 1000 {
 					expectIs(t, "call", call(), nil)
@@ -132,4 +137,13 @@ func TestACloneIsIndependent(t *testing.T) {
 	expectEqual(t, "original", must(original.Sample(flat, nil)), must(decoder.Sample(flat, 1, 1)))
 	original.Close()
 	expectEqual(t, "clone", must(clone.Sample(flat, nil)), must(decoder.Sample(flat, 2, 2)))
+}
+
+func TestAClonedSearchIsIndependent(t *testing.T) {
+	original := must(NewBeamSearch(BeamOptions{Width: 1, MaxLength: 2}))
+	must(original.Step(Batch{Float32: []float32{0, 1}}))
+	for token, search := range []*BeamSearch{must(original.Clone()), original} {
+		must(search.Step(Batch{Float32: []float32{0.5, float32(token)}}))
+		expectEqual(t, "tokens", must(search.Finished())[0].Tokens, []int32{1, int32(token)})
+	}
 }

@@ -3,7 +3,11 @@ package composimplex
 // #include <composimplex.h>
 import "C"
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"runtime"
+)
 
 // Outputs says what to compute for each row, and where. No output changes another.
 type Outputs struct {
@@ -19,10 +23,22 @@ type Outputs struct {
 	RankByRawModel bool
 
 	Overwrite Form // what to write over the logits, in their own type
+	// Destination, unless nil, is written in place of the logits, which are then only read. It gets
+	// LogProbs unless Overwrite says otherwise.
+	Destination *Destination
 
 	// Backend and Threads hold for the whole call, in place of the decoders' own.
 	Backend Backend
 	Threads int // at most this many; -1 is all cores
+}
+
+// A Destination has room for each row's distribution, in the one slice that has the logits' type. It must
+// not overlap them. A bad row's part is left as it was.
+type Destination struct {
+	Float32  []float32
+	Float16  []uint16
+	BFloat16 []uint16
+	Stride   int // the entries from one row to the next; 0 is the batch's Width
 }
 
 // A Form is what replaces the logits. The zero Form leaves them alone.
@@ -41,8 +57,8 @@ func flag(set bool, value C.uint32_t) C.uint32_t {
 	return 0
 }
 
-// output describes everything but the buffers to C.
-func (o *Outputs) output(input *C.csx_input) (C.csx_output, error) {
+// output describes everything to C but the buffers that a Result holds.
+func (o *Outputs) output(input *C.csx_input, pinner *runtime.Pinner) (C.csx_output, error) {
 	if o.Sparse < 0 || o.Alternatives < 0 {
 		return C.csx_output{}, invalidArgument("Sparse and Alternatives must be at least 0")
 	}
@@ -66,6 +82,29 @@ func (o *Outputs) output(input *C.csx_input) (C.csx_output, error) {
 	default:
 		return C.csx_output{}, invalidArgument("Overwrite must be 0, LogProbs or Probs")
 	}
+	if o.Destination != nil {
+		return o.Destination.redirect(output, input, pinner)
+	}
+	return output, nil
+}
+
+func (d *Destination) redirect(output C.csx_output, input *C.csx_input, pinner *runtime.Pinner) (C.csx_output, error) {
+	buffer, err := oneOf(pinner, d.Float32, d.Float16, d.BFloat16)
+	if err != nil {
+		return output, err
+	}
+	stride := cmp.Or(d.Stride, int(input.width))
+	if wholeRows(buffer.count, int(input.width), stride) != int(input.rows) {
+		return output, invalidArgument("the destination must hold %d rows of %d, %d apart", input.rows, input.width, stride)
+	}
+	if buffer.dtype != input.dtype {
+		return output, invalidArgument("the destination must have the logits' type")
+	}
+	logits := typedBuffer{input.logits, int((input.rows-1)*input.stride + input.width), input.dtype}
+	if input.rows > 0 && buffer.overlaps(logits) {
+		return output, invalidArgument("the destination overlaps the logits")
+	}
+	output.overwrite, output.destination, output.destination_stride = nil, buffer.start, C.size_t(stride)
 	return output, nil
 }
 

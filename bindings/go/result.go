@@ -114,11 +114,7 @@ func resultOf(from *C.csx_result, hasMetrics bool) Result {
 		result.Err = Status(from.status)
 		return result
 	}
-	result.Backend = BackendCPU
-	if from.backend == C.CSX_BACKEND_GPU {
-		result.Backend = BackendGPU
-	}
-	result.Solver = solverOf(from.solver)
+	result.Backend, result.Solver = backendOf(from.backend), solverOf(from.solver)
 	if hasMetrics {
 		result.Metrics = &Metrics{
 			KL:                  float32(from.kl_q_p),
@@ -132,6 +128,16 @@ func resultOf(from *C.csx_result, hasMetrics bool) Result {
 		}
 	}
 	return result
+}
+
+func backendOf(backend C.int32_t) Backend {
+	switch backend {
+	case C.CSX_BACKEND_CPU:
+		return BackendCPU
+	case C.CSX_BACKEND_GPU:
+		return BackendGPU
+	}
+	return BackendAuto
 }
 
 func solverOf(solver C.int32_t) Solver {

@@ -3,12 +3,19 @@ package composimplex
 // #include <composimplex.h>
 import "C"
 
-import "runtime"
+import (
+	"errors"
+	"runtime"
+	"slices"
+)
 
 // A RowState is where a row's sequence stands.
 type RowState struct {
 	Seed, Step uint64
 	History    []int32 // the tokens so far, oldest first, for the penalties
+	// PromptLength is how many of History's first tokens are the prompt, for penalties that skip it.
+	// Give it for every row that has a history, or for none.
+	PromptLength *int
 }
 
 // Run solves a batch, and computes the wanted outputs for each row. Give a state for every row, or
@@ -48,6 +55,25 @@ func (ss Samplers) Run(batch Batch, wanted Outputs) (results []Result, err error
 	return results, err
 }
 
+// Next is [Samplers.Run], but each row picks a token, which its sampler accepts. A row that fails changes
+// nothing. No sampler may appear twice.
+func (ss Samplers) Next(batch Batch, wanted Outputs) (results []Result, err error) {
+	wanted.Token = true
+	err = useAll(ss, writing, func(samplers []*C.csx_sampler) error {
+		results, err = run(&batch, &wanted, nil, rowSource{advancing: samplers})
+		return err
+	})
+	return results, err
+}
+
+// Close closes each sampler.
+func (ss Samplers) Close() (err error) {
+	for _, sampler := range ss {
+		err = errors.Join(err, sampler.Close())
+	}
+	return err
+}
+
 // Run is [Samplers.Run] for a batch of one row.
 func (s *Sampler) Run(row Batch, wanted Outputs) (Result, error) {
 	var results []Result
@@ -63,9 +89,10 @@ func (s *Sampler) Run(row Batch, wanted Outputs) (Result, error) {
 
 // A rowSource is what decodes the rows: one of its fields, whose handles the caller has locked.
 type rowSource struct {
-	shared   *C.csx_decoder
-	decoders []*C.csx_decoder
-	samplers []*C.csx_sampler
+	shared    *C.csx_decoder
+	decoders  []*C.csx_decoder
+	samplers  []*C.csx_sampler
+	advancing []*C.csx_sampler
 }
 
 func run(batch *Batch, wanted *Outputs, states []RowState, source rowSource) ([]Result, error) {
@@ -82,10 +109,14 @@ func run(batch *Batch, wanted *Outputs, states []RowState, source rowSource) ([]
 	if err := setStates(&settings, states, int(input.rows), &pinner); err != nil {
 		return nil, err
 	}
+	if batch.GivenTokens != nil && len(batch.GivenTokens) != int(input.rows) {
+		return nil, wrongCount("tokens", len(batch.GivenTokens), int(input.rows))
+	}
+	settings.given_tokens = (*C.int32_t)(pinned(&pinner, batch.GivenTokens))
 	if err := wanted.setOptions(&settings); err != nil {
 		return nil, err
 	}
-	output, err := wanted.output(&input)
+	output, err := wanted.output(&input, &pinner)
 	if err != nil {
 		return nil, err
 	}
@@ -93,14 +124,15 @@ func run(batch *Batch, wanted *Outputs, states []RowState, source rowSource) ([]
 }
 
 func (s rowSource) settings(rows int, pinner *runtime.Pinner) (C.csx_settings, error) {
-	if found := len(s.decoders) + len(s.samplers); s.shared == nil && found != rows {
+	if found := len(s.decoders) + len(s.samplers) + len(s.advancing); s.shared == nil && found != rows {
 		return C.csx_settings{}, wrongCount("decoders or samplers", found, rows)
 	}
 	return C.csx_settings{
-		struct_size: C.sizeof_csx_settings,
-		decoder:     s.shared,
-		decoders:    (**C.csx_decoder)(pinned(pinner, s.decoders)),
-		samplers:    (**C.csx_sampler)(pinned(pinner, s.samplers)),
+		struct_size:        C.sizeof_csx_settings,
+		decoder:            s.shared,
+		decoders:           (**C.csx_decoder)(pinned(pinner, s.decoders)),
+		samplers:           (**C.csx_sampler)(pinned(pinner, s.samplers)),
+		advancing_samplers: (**C.csx_sampler)(pinned(pinner, s.advancing)),
 	}, nil
 }
 
@@ -122,5 +154,21 @@ func setStates(settings *C.csx_settings, states []RowState, rows int, pinner *ru
 	settings.steps = (*C.uint64_t)(pinned(pinner, steps))
 	settings.histories = (**C.int32_t)(pinned(pinner, histories))
 	settings.history_lengths = (*C.size_t)(pinned(pinner, lengths))
+	return setPromptLengths(settings, states, pinner)
+}
+
+func setPromptLengths(settings *C.csx_settings, states []RowState, pinner *runtime.Pinner) error {
+	if !slices.ContainsFunc(states, func(state RowState) bool { return state.PromptLength != nil }) {
+		return nil
+	}
+	lengths := make([]C.size_t, len(states))
+	for row, state := range states {
+		if state.PromptLength != nil {
+			lengths[row] = C.size_t(*state.PromptLength)
+		} else if len(state.History) > 0 {
+			return invalidArgument("row %d has no PromptLength, while other rows have one", row)
+		}
+	}
+	settings.prompt_lengths = (*C.size_t)(pinned(pinner, lengths))
 	return nil
 }

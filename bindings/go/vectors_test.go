@@ -126,11 +126,19 @@ func checkListsAndMetrics(t *testing.T, v vector, result Result) {
 }
 
 func checkSampler(t *testing.T, v vector) {
-	sampler, logits := must(open(t, v["config"]).NewSampler(v.seed())), numbers[float32](v, "logits")
+	decoder, logits := open(t, v["config"]), numbers[float32](v, "logits")
+	sampler := must(decoder.NewSampler(v.seed()))
+	if spread := numbers[int](v, "spread"); spread != nil {
+		sampler = must(decoder.NewSpreadSampler(v.seed(), spread[0], spread[1]))
+	}
 	defer sampler.Close()
+	expected := numbers[int32](v, "tokens")
+	advancing := must(sampler.Clone())
+	expectIs(t, "Extend", advancing.Extend(RolePrompt, numbers[int32](v, "prompt")...), nil)
+	expectEqual(t, "Next", draws(advancing, logits, len(expected)), expected)
 	for range 2 {
 		expectIs(t, "prompt", sampler.Accept(numbers[int32](v, "prompt")...), nil)
-		for _, token := range numbers[int32](v, "tokens") {
+		for _, token := range expected {
 			expectEqual(t, "Sample", must(sampler.Sample(logits, nil)), token)
 			expectEqual(t, "Run", must(sampler.Run(Batch{Float32: logits}, Outputs{Token: true})).Token, token)
 			expectIs(t, "Accept", sampler.Accept(token), nil)
@@ -149,6 +157,9 @@ func checkBeam(t *testing.T, v vector) {
 	}
 	if v["config"] != "" {
 		options.Decoder = open(t, v["config"])
+	}
+	if v["seed"] != "" {
+		options.Seed = new(v.seed())
 	}
 	search, table, vocab := must(NewBeamSearch(options)), numbers[float32](v, "table"), v.integer("vocab")
 	defer search.Close()
@@ -180,7 +191,8 @@ func checkBeam(t *testing.T, v vector) {
 func checkError(t *testing.T, v vector) {
 	decoder, err := ParseDecoder(v["config"])
 	if v["logits"] != "" {
-		_, err = must(must(decoder, err).NewSampler(0)).Sample(numbers[float32](v, "logits"), numbers[uint32](v, "mask"))
+		row := Batch{Float32: numbers[float32](v, "logits"), Masks: numbers[uint32](v, "mask")}
+		_, err = must(decoder, err).Run(row, Outputs{Token: true}, RowState{})
 	}
 	expectIs(t, "status", err, Status(v.integer("status")))
 	var failed *Error

@@ -15,7 +15,8 @@ public final class BeamSearch {
         /// The generated tokens, with the end token if one finished it.
         public let tokens: [Int32]
         public let logProbability: Double
-        /// The log-probability divided by the length to the power `lengthPenalty`.
+        /// The log-probability divided by the length to the power `lengthPenalty`. With a seed, it is the
+        /// perturbed log-probability.
         public let score: Double
     }
 
@@ -29,9 +30,11 @@ public final class BeamSearch {
     ///   - lengthPenalty: The power of the length that divides a sequence's log-probability.
     ///   - decoder: Scores by its distribution; nil scores by the raw model.
     ///   - prompt: What the decoder's penalties see before the generated tokens.
+    ///   - seed: Makes it a stochastic search, whose finished sequences are a sample without replacement, in
+    ///     the order sampled. `lengthPenalty` must then be 0.
     public init(
         width: Int, maxLength: Int, endTokens: [Int32] = [], lengthPenalty: Float = 0,
-        decoder: TokenDecoder? = nil, prompt: [Int32] = []
+        decoder: TokenDecoder? = nil, prompt: [Int32] = [], seed: UInt64? = nil
     ) throws(ComposimplexError) {
         guard width >= 1, maxLength >= 1 else { throw .invalidArgument("width and maxLength must be at least 1") }
         var options = csx_beam_options()
@@ -45,7 +48,10 @@ public final class BeamSearch {
                     (options.prompt, options.prompt_length) = (prompt.start, prompt.count)
                     func start(_ decoder: OpaquePointer?) -> csx_status {
                         options.decoder = decoder
-                        return csx_beam_new(&options, out, error)
+                        return withStart(of: seed.map { [$0] }) {
+                            options.seed = $0
+                            return csx_beam_new(&options, out, error)
+                        }
                     }
                     return decoder?.handle.use(start) ?? start(nil)
                 }
@@ -53,16 +59,22 @@ public final class BeamSearch {
         }
     }
 
+    /// Makes an independent copy.
+    public init(copying original: BeamSearch) throws(ComposimplexError) {
+        width = original.width
+        handle = try Handle(free: csx_beam_free) { out, error in original.handle.use { csx_beam_clone($0, out, error) }
+        }
+    }
+
     /// Takes a row for each live beam, in order, and returns the new live beams, best first.
     ///
     /// None means that the search is over. After an error the search is as it was.
     public func step(_ logits: some Collection<some Logit>, layout: BatchLayout) throws(ComposimplexError) -> [Beam] {
-        try layout.withInput(logits) { input in
+        try layout.withInput(logits) { input throws(ComposimplexError) in
             var (input, live) = (input, 0)
             var beams = Array(repeating: csx_extension(), count: width)
-            let error = failure { error in handle.use { csx_beam_step($0, &input, &beams, width, &live, error) } }
-            if let error { return .failure(error) }
-            return .success(beams.prefix(live).map { Beam(parent: Int($0.parent), token: $0.token) })
+            try handle.call { csx_beam_step($0, &input, &beams, width, &live, $1) }
+            return beams.prefix(live).map { Beam(parent: Int($0.parent), token: $0.token) }
         }
     }
 

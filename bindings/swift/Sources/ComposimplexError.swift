@@ -12,7 +12,7 @@ public struct ComposimplexError: Error, Hashable, CustomStringConvertible {
         public static let invalidArgument = Code(rawValue: CSX_INVALID_ARGUMENT)
         /// The config was refused.
         public static let invalidConfig = Code(rawValue: CSX_INVALID_CONFIG)
-        /// The row holds a NaN.
+        /// The row holds a NaN, or unusable candidates.
         public static let invalidLogits = Code(rawValue: CSX_INVALID_LOGITS)
         /// Every token of the row is masked.
         public static let emptySupport = Code(rawValue: CSX_EMPTY_SUPPORT)
@@ -20,6 +20,10 @@ public struct ComposimplexError: Error, Hashable, CustomStringConvertible {
         public static let backendUnavailable = Code(rawValue: CSX_BACKEND_UNAVAILABLE)
         /// Memory ran out.
         public static let outOfMemory = Code(rawValue: CSX_OUT_OF_MEMORY)
+        /// A ``CustomRegularizer`` failed.
+        public static let regularizerFailed = Code(rawValue: CSX_REGULARIZER_FAILED)
+        /// A ``RowSnapshot`` does not match its text.
+        public static let snapshotDiffers = Code(rawValue: CSX_SNAPSHOT_DIFFERS)
         /// A bug in the library.
         public static let internalError = Code(rawValue: CSX_INTERNAL)
 
@@ -47,7 +51,8 @@ func failure(of call: (UnsafeMutablePointer<csx_error>) -> csx_status) -> Compos
     let message = withUnsafeBytes(of: &cause.message) { bytes in
         String(decoding: bytes.prefix { $0 != 0 }, as: UTF8.self)
     }
-    return ComposimplexError(code: .init(rawValue: status), description: message)
+    let description = status == CSX_REGULARIZER_FAILED ? GradientFailures.explain(message) : message
+    return ComposimplexError(code: .init(rawValue: status), description: description)
 }
 
 func check(_ call: (UnsafeMutablePointer<csx_error>) -> csx_status) throws(ComposimplexError) {

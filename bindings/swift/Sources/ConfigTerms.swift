@@ -3,8 +3,10 @@ extension DecoderConfig {
     public struct Rule: Hashable, Sendable {
         let json: JSON
 
+        private init(_ fields: JSON.Fields) { json = .object(fields) }
+
         private init(_ type: String, _ value: any CustomStringConvertible, _ temperature: Double? = nil) {
-            json = .object(["type": type, "value": value, "temperature": temperature])
+            self.init(["type": type, "value": value, "temperature": temperature])
         }
 
         public static func topK(_ count: Int) -> Self { Self("top_k", count) }
@@ -24,6 +26,18 @@ extension DecoderConfig {
         public static func eta(_ cutoff: Double, temperature: Double = 1) -> Self { Self("eta", cutoff, temperature) }
 
         public static func topNSigma(_ deviations: Double) -> Self { Self("top_n_sigma", deviations) }
+
+        public static func topH(_ share: Double, temperature: Double = 1) -> Self { Self("top_h", share, temperature) }
+
+        public static func xtc(probability: Double? = nil, threshold: Double? = nil, temperature: Double = 1) -> Self {
+            Self(["type": "xtc", "probability": probability, "threshold": threshold, "temperature": temperature])
+        }
+
+        /// Makes the config's penalties act at this place in the list, and not before it.
+        public static let penalties = Self(["type": "penalties"])
+
+        /// The same for the config's `dry`.
+        public static let dry = Self(["type": "dry"])
     }
 
     /// One term of the objective. Give every term an `alpha`, summing to 1, or none for equal shares.
@@ -63,6 +77,11 @@ extension DecoderConfig {
             alpha: Double? = nil, draws: Int? = nil, tau: Double? = nil, normalize: Bool? = nil
         ) -> Self {
             Self("diversity_gap", alpha, ["K": draws, "gap_tau": tau, "normalize": normalize])
+        }
+
+        /// The ``CustomRegularizer`` of that name.
+        public static func custom(_ name: String = "custom", alpha: Double? = nil) -> Self {
+            Self("custom", alpha, ["name": name])
         }
     }
 }

@@ -64,6 +64,24 @@ public struct DecoderConfig: Hashable, Sendable {
     public var presencePenalty: Float?
     /// How many of the latest tokens the penalties count; -1 is all.
     public var penaltyWindow: Int?
+    /// These five cut as `topK` does: `topNSigma` and `topH` before it, and the others after `minP`.
+    public var topNSigma: Double?
+    public var topH: Double?
+    public var typicalP: Double?
+    public var epsilonCutoff: Double?
+    public var etaCutoff: Double?
+    /// The fewest tokens that the rules by probability keep.
+    public var minKeep: Int?
+    public var xtc: XTC?
+    public var dry: DRY?
+    public var dynamicTemperature: DynamicTemperature?
+    public var mirostat: Mirostat?
+    public var adaptiveP: AdaptiveP?
+    public var noRepeatNGram: NoRepeatNGram?
+    public var sequenceBias: [SequenceBias]?
+    /// The last token of each is banned when the history ends in the others.
+    public var bannedSequences: [[Int32]]?
+    public var penaltiesSkipPrompt: [Penalty]?
 
     public init(
         preset: Preset? = nil, temperature: Double? = nil, topK: Int? = nil, topP: Double? = nil,
@@ -71,7 +89,11 @@ public struct DecoderConfig: Hashable, Sendable {
         regularizers: [Regularizer]? = nil, draws: Int? = nil, solver: Solver? = nil,
         optimizer: Optimizer? = nil, chooser: Chooser? = nil, backend: Backend? = nil, threads: Int? = nil,
         logitBias: [Int32: Float]? = nil, repetitionPenalty: Float? = nil, frequencyPenalty: Float? = nil,
-        presencePenalty: Float? = nil, penaltyWindow: Int? = nil
+        presencePenalty: Float? = nil, penaltyWindow: Int? = nil, topNSigma: Double? = nil, topH: Double? = nil,
+        typicalP: Double? = nil, epsilonCutoff: Double? = nil, etaCutoff: Double? = nil, minKeep: Int? = nil,
+        xtc: XTC? = nil, dry: DRY? = nil, dynamicTemperature: DynamicTemperature? = nil, mirostat: Mirostat? = nil,
+        adaptiveP: AdaptiveP? = nil, noRepeatNGram: NoRepeatNGram? = nil, sequenceBias: [SequenceBias]? = nil,
+        bannedSequences: [[Int32]]? = nil, penaltiesSkipPrompt: [Penalty]? = nil
     ) {
         self.preset = preset
         self.temperature = temperature
@@ -93,6 +115,21 @@ public struct DecoderConfig: Hashable, Sendable {
         self.frequencyPenalty = frequencyPenalty
         self.presencePenalty = presencePenalty
         self.penaltyWindow = penaltyWindow
+        self.topNSigma = topNSigma
+        self.topH = topH
+        self.typicalP = typicalP
+        self.epsilonCutoff = epsilonCutoff
+        self.etaCutoff = etaCutoff
+        self.minKeep = minKeep
+        self.xtc = xtc
+        self.dry = dry
+        self.dynamicTemperature = dynamicTemperature
+        self.mirostat = mirostat
+        self.adaptiveP = adaptiveP
+        self.noRepeatNGram = noRepeatNGram
+        self.sequenceBias = sequenceBias
+        self.bannedSequences = bannedSequences
+        self.penaltiesSkipPrompt = penaltiesSkipPrompt
     }
 
     var json: String {
@@ -121,6 +158,21 @@ public struct DecoderConfig: Hashable, Sendable {
             "frequency_penalty": frequencyPenalty,
             "presence_penalty": presencePenalty,
             "penalty_window": penaltyWindow,
+            "top_n_sigma": topNSigma,
+            "top_h": topH,
+            "typical_p": typicalP,
+            "epsilon_cutoff": epsilonCutoff,
+            "eta_cutoff": etaCutoff,
+            "min_keep": minKeep,
+            "xtc": xtc?.json,
+            "dry": dry?.json,
+            "dynamic_temperature": dynamicTemperature?.json,
+            "mirostat": mirostat?.json,
+            "adaptive_p": adaptiveP?.json,
+            "no_repeat_ngram": noRepeatNGram?.json,
+            "sequence_bias": sequenceBias.map { JSON.list($0.map(\.json)) },
+            "banned_sequences": bannedSequences.map(JSON.sequences),
+            "penalties_skip_prompt": penaltiesSkipPrompt.map { JSON.list($0.map(\.rawValue)) },
         ]).description
     }
 }

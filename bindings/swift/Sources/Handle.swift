@@ -24,6 +24,15 @@ final class Handle: @unchecked Sendable {
         withExtendedLifetime(self) { body(pointer) }
     }
 
+    /// Lends an array of their pointers, or nil for none.
+    static func use<Value>(_ handles: [Handle], _ body: (UnsafePointer<OpaquePointer?>?) -> Value) -> Value {
+        withExtendedLifetime(handles) {
+            // One sampler is the usual case, and needs no array.
+            if handles.count == 1 { return withUnsafePointer(to: Optional(handles[0].pointer)) { body($0) } }
+            return withStart(of: handles.map { Optional($0.pointer) }, body)
+        }
+    }
+
     /// Makes a C call on the object, and throws its failure.
     func call(
         _ body: (OpaquePointer, UnsafeMutablePointer<csx_error>) -> csx_status

@@ -39,13 +39,17 @@ public struct RowOutputs: Sendable {
 extension RowOutputs {
     static let tokenOnly = RowOutputs(token: true)
 
-    func run(
-        _ input: csx_input, _ settings: csx_settings, overwrite: TokenDecoder.Form?
-    ) -> Result<[Result<RowResult, ComposimplexError>], ComposimplexError> {
-        guard sparse >= 0, alternatives >= 0 else {
-            return .failure(.invalidArgument("sparse and alternatives must be at least 0"))
-        }
-        var (input, settings, output) = (input, settings, description(for: input, overwrite: overwrite))
+    var withToken: RowOutputs {
+        var outputs = self
+        outputs.token = true
+        return outputs
+    }
+
+    /// Makes the general call, with buffers for what `output` asks for.
+    func collect(
+        _ input: csx_input, _ settings: csx_settings, _ output: csx_output
+    ) -> Result<RowResults, ComposimplexError> {
+        var (input, settings, output) = (input, settings, output)
         var results = Array(repeating: csx_result(), count: input.rows)
         var pairs = Array(repeating: csx_token_prob(), count: input.rows * output.sparse_capacity)
         var likely = Array(repeating: csx_alternative(), count: input.rows * output.alternative_capacity)
@@ -73,7 +77,10 @@ extension RowOutputs {
     }
 
     /// Everything but the buffers.
-    private func description(for input: csx_input, overwrite: TokenDecoder.Form?) -> csx_output {
+    func description(for input: csx_input) throws(ComposimplexError) -> csx_output {
+        guard sparse >= 0, alternatives >= 0 else {
+            throw .invalidArgument("sparse and alternatives must be at least 0")
+        }
         var output = csx_output()
         output.struct_size = MemoryLayout<csx_output>.size
         output.result_size = MemoryLayout<csx_result>.stride
@@ -83,10 +90,6 @@ extension RowOutputs {
         output.wanted = UInt32(
             (token ? CSX_WANT_TOKEN : 0) | (rawLogProbability ? CSX_WANT_RAW_LOG_PROB : 0)
                 | (metrics ? CSX_WANT_METRICS : 0) | (gap ? CSX_WANT_GAP : 0))
-        if let overwrite {
-            output.overwrite = UnsafeMutableRawPointer(mutating: input.logits)
-            output.overwrite_with = overwrite == .probabilities ? CSX_FORM_PROB : CSX_FORM_LOG_PROB
-        }
         return output
     }
 }

@@ -28,6 +28,16 @@ public struct RowResult: Hashable, Sendable {
         public let supportSize: Int
     }
 
+    /// A way in which a row was solved. It is no enum because later libraries may add more.
+    public struct Solver: Hashable, Sendable {
+        fileprivate let constant: Int32
+
+        public static let greedy = Solver(constant: CSX_SOLVER_GREEDY)
+        public static let closedForm = Solver(constant: CSX_SOLVER_CLOSED_FORM)
+        public static let mirrorAscent = Solver(constant: CSX_SOLVER_MIRROR_ASCENT)
+        public static let exact = Solver(constant: CSX_SOLVER_EXACT)
+    }
+
     /// The chosen token.
     public let token: Token?
     /// Best first.
@@ -43,6 +53,7 @@ public struct RowResult: Hashable, Sendable {
     public let iterations: Int
     /// Where the row was solved.
     public let backend: DecoderConfig.Backend
+    public let solver: Solver
 }
 
 extension RowResult {
@@ -60,7 +71,8 @@ extension RowResult {
         metrics = outputs.metrics ? Metrics(result) : nil
         gap = outputs.gap ? result.gap : nil
         iterations = Int(result.iterations)
-        backend = result.backend == CSX_BACKEND_GPU ? .gpu : .cpu
+        backend = DecoderConfig.Backend(constant: result.backend)
+        solver = Solver(constant: result.solver)
     }
 }
 

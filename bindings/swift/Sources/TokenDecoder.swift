@@ -19,25 +19,38 @@ public struct TokenDecoder: Sendable {
         try self.init(text: config.json)
     }
 
+    /// The same, for a config with `custom` terms.
+    public init(_ config: DecoderConfig, custom regularizers: [CustomRegularizer]) throws(ComposimplexError) {
+        try self.init(text: config.json, custom: regularizers)
+    }
+
     public init(preset: DecoderConfig.Preset) throws(ComposimplexError) {
         try self.init(text: preset.rawValue)
     }
 
     /// Reads JSON, YAML or the name of a preset.
     public init(text: String) throws(ComposimplexError) {
-        guard !text.utf8.contains(0) else {
-            throw ComposimplexError(code: .invalidConfig, description: "the config holds a NUL character")
+        try self.init(text: text, custom: [])
+    }
+
+    /// The same, for a config with `custom` terms.
+    public init(text: String, custom regularizers: [CustomRegularizer]) throws(ComposimplexError) {
+        try refuseNUL(in: text, "the config", .invalidConfig)
+        let terms = try regularizers.map(GradientCallback.init).map { $0.retained() }
+        do {
+            handle = try Handle(free: csx_decoder_free) { csx_decoder_new_custom(text, terms, terms.count, $0, $1) }
+        } catch {
+            // The library takes them over only on success.
+            for term in terms { term.release(term.user_data) }
+            throw error
         }
-        handle = try Handle(free: csx_decoder_free) { csx_decoder_new(text, $0, $1) }
     }
 
     /// The config with every default filled in, as JSON that `init(text:)` reads.
     public func resolvedConfig() throws(ComposimplexError) -> String {
-        var size = 0
-        try handle.call { csx_decoder_config($0, nil, 0, &size, $1) }
-        var text = [CChar](repeating: 0, count: size)
-        try handle.call { csx_decoder_config($0, &text, size, &size, $1) }
-        return String(decoding: text.dropLast().map(UInt8.init(bitPattern:)), as: UTF8.self)
+        try textOutput { buffer, capacity, size, error in
+            handle.use { csx_decoder_config($0, buffer, capacity, size, error) }
+        }
     }
 
     /// Picks a token from one row.
@@ -52,17 +65,16 @@ public struct TokenDecoder: Sendable {
             .get().token!.id
     }
 
-    /// Solves a batch, and gives each row's outputs or its failure. The logits are only read.
+    /// Solves a batch, and gives each row's outputs or its failure.
     ///
     /// - Parameter states: One for each row, or none if there is no draw and no history.
     /// - Throws: Only if the call as a whole is refused.
     public func run(
         _ logits: some Collection<some Logit>, layout: BatchLayout = BatchLayout(),
-        states: [RowState] = [], outputs: RowOutputs
+        states: [RowState] = [], outputs: RowOutputs, options: BatchOptions = BatchOptions()
     ) throws(ComposimplexError) -> [Result<RowResult, ComposimplexError>] {
-        try layout.withInput(logits) { input in
-            withSettings(states, rows: input.rows) { outputs.run(input, $0, overwrite: nil) }
-        }
+        try BatchCall(source: .shared(handle), states: states, outputs: outputs, options: options)
+            .run(logits, layout: layout)
     }
 
     /// Overwrites each row with its distribution, in the logits' own type.
@@ -74,14 +86,7 @@ public struct TokenDecoder: Sendable {
         _ logits: UnsafeMutableBufferPointer<some Logit>, layout: BatchLayout = BatchLayout(),
         states: [RowState] = [], form: Form = .logProbabilities
     ) throws(ComposimplexError) {
-        let rows = try layout.withInput(logits) { input in
-            withSettings(states, rows: input.rows) { RowOutputs().run(input, $0, overwrite: form) }
-        }
-        let failures = rows.compactMap { if case .failure(let error) = $0 { error } else { nil } }
-        if var first = failures.first {
-            first.failedRows = failures.flatMap(\.failedRows)
-            throw first
-        }
+        try solve(logits, layout: layout, states: states, to: .init(logits, form: form))
     }
 
     /// Overwrites each row of an array with its distribution, as for an unsafe buffer.
@@ -97,53 +102,29 @@ public struct TokenDecoder: Sendable {
         try result.get()
     }
 
-    private func withSettings<Value>(
-        _ states: [RowState], rows: Int, _ body: (csx_settings) -> Result<Value, ComposimplexError>
-    ) -> Result<Value, ComposimplexError> {
-        guard states.isEmpty || states.count == rows else {
-            return .failure(.invalidArgument("\(states.count) row states were given for \(rows) rows"))
-        }
-        // Swift lends an array's address only inside a closure, so the histories are joined in one.
-        var joined: [Int32] = []
-        for state in states { joined += state.history }
-        return joined.withUnsafeBufferPointer { joined in
-            var next = joined.start
-            let histories = states.map { state in
-                defer { next = next?.advanced(by: state.history.count) }
-                return next
+    /// Writes each row's distribution to `destination`, whose rows lie end to end. The logits are only read.
+    public func solve<Element: Logit>(
+        _ logits: some Collection<Element>, into destination: inout [Element], layout: BatchLayout = BatchLayout(),
+        states: [RowState] = [], form: Form = .logProbabilities
+    ) throws(ComposimplexError) {
+        let result = destination.withUnsafeMutableBufferPointer { buffer in
+            Result { [buffer] () throws(ComposimplexError) in
+                try solve(logits, layout: layout, states: states, to: .init(buffer, form: form))
             }
-            func call(
-                seeds: UnsafePointer<UInt64>, steps: UnsafePointer<UInt64>,
-                histories: UnsafePointer<UnsafePointer<Int32>?>, lengths: UnsafePointer<Int>
-            ) -> Result<Value, ComposimplexError> {
-                var settings = csx_settings()
-                settings.struct_size = MemoryLayout<csx_settings>.size
-                if !states.isEmpty {
-                    (settings.seeds, settings.steps) = (seeds, steps)
-                    (settings.histories, settings.history_lengths) = (histories, lengths)
-                }
-                return handle.use { decoder in
-                    settings.decoder = decoder
-                    return body(settings)
-                }
-            }
-            return call(
-                seeds: states.map(\.seed), steps: states.map(\.step),
-                histories: histories, lengths: states.map(\.history.count))
         }
+        try result.get()
     }
-}
 
-/// Where a row's sequence stands.
-public struct RowState: Hashable, Sendable {
-    public var seed: UInt64
-    public var step: UInt64
-    /// The tokens so far, oldest first, for the penalties.
-    public var history: [Int32]
-
-    public init(seed: UInt64 = 0, step: UInt64 = 0, history: [Int32] = []) {
-        self.seed = seed
-        self.step = step
-        self.history = history
+    private func solve(
+        _ logits: some Collection<some Logit>, layout: BatchLayout, states: [RowState],
+        to destination: BatchOptions.Destination
+    ) throws(ComposimplexError) {
+        let options = BatchOptions(destination: destination)
+        let rows = try run(logits, layout: layout, states: states, outputs: RowOutputs(), options: options)
+        let failures = rows.compactMap { if case .failure(let error) = $0 { error } else { nil } }
+        if var first = failures.first {
+            first.failedRows = failures.flatMap(\.failedRows)
+            throw first
+        }
     }
 }

@@ -59,6 +59,63 @@ final class ConfigTests: XCTestCase {
                 """)
     }
 
+    func testMoreRules() throws {
+        try assertResolves(
+            .init(topNSigma: 2, topH: 0.3, typicalP: 0.9, epsilonCutoff: 0.01, etaCutoff: 0.02, minKeep: 3),
+            as: "{top_n_sigma: 2, top_h: 0.3, typical_p: 0.9, epsilon_cutoff: 0.01, eta_cutoff: 0.02, min_keep: 3}")
+        try assertResolves(
+            .init(
+                support: [.topH(0.3), .xtc(probability: 0.4, threshold: 0.2, temperature: 2), .penalties, .dry],
+                presencePenalty: 1, dry: .init(multiplier: 1)),
+            as: """
+                {support: [{type: top_h, top_h: 0.3}, {type: xtc, probability: 0.4, threshold: 0.2, temperature: 2},
+                 penalties, dry], presence_penalty: 1, dry: {multiplier: 1}}
+                """)
+    }
+
+    func testOtherToolsSamplers() throws {
+        try assertResolves(
+            .init(
+                presencePenalty: 1, xtc: .init(probability: 0.4, threshold: 0.2, temperature: 2),
+                dry: .init(multiplier: 0.7, base: 2, allowedLength: 3, window: -1, breakers: [[1], [5, 6]]),
+                dynamicTemperature: .init(range: 0.3, exponent: 2), noRepeatNGram: .init(size: 3, window: 9),
+                sequenceBias: [.init(tokens: [5, 6], bias: -0.1), .init(tokens: [8], bias: -.infinity)],
+                bannedSequences: [[1, 2]], penaltiesSkipPrompt: [.repetition, .presence, .frequency]),
+            as: """
+                presence_penalty: 1
+                xtc: {probability: 0.4, threshold: 0.2, temperature: 2}
+                dry: {multiplier: 0.7, base: 2, allowed_length: 3, window: -1, breakers: [[1], [5, 6]]}
+                dynamic_temperature: {range: 0.3, exponent: 2}
+                no_repeat_ngram: {size: 3, window: 9}
+                sequence_bias: [{tokens: [5, 6], bias: -0.1}, {tokens: [8], bias: "-inf"}]
+                banned_sequences: [[1, 2]]
+                penalties_skip_prompt: [repetition, presence, frequency]
+                """)
+        try assertResolves(
+            .init(mirostat: .init(version: 1, tau: 3, eta: 0.2)), as: "mirostat: {version: 1, tau: 3, eta: 0.2}")
+        try assertResolves(.init(adaptiveP: .init(target: 0.4, decay: 0)), as: "adaptive_p: {target: 0.4, decay: 0}")
+    }
+
+    func testADecoderSaysWhatItNeeds() throws {
+        let decoder = try TokenDecoder(
+            .init(topK: 40, backend: .cpu, threads: 3, logitBias: [7: 1, 3: -1], presencePenalty: 1, penaltyWindow: 9))
+        var needs = try decoder.needs(vocabulary: 1000)
+        XCTAssertEqual([needs.history, needs.bestTokens, needs.bestTokensForMetrics, needs.threads], [9, 40, 40, 3])
+        XCTAssertEqual([needs.seed, needs.choice, needs.sampler, needs.promptLength], [true, false, false, false])
+        XCTAssertEqual(needs.backend, .cpu)
+        XCTAssertGreaterThan(needs.work, 0)
+        XCTAssertEqual(try decoder.namedTokens(), [3, 7])
+        XCTAssertEqual(try TokenDecoder().namedTokens(), [])
+        assertThrows(.invalidArgument, try decoder.needs(vocabulary: -1))
+
+        needs = try TokenDecoder(
+            .init(chooser: .argmax, presencePenalty: 1, penaltyWindow: -1, penaltiesSkipPrompt: [.presence])
+        ).needs(vocabulary: 1000)
+        XCTAssertEqual(needs.history, .max)
+        XCTAssertEqual([needs.seed, needs.choice, needs.sampler, needs.promptLength], [false, true, false, true])
+        XCTAssertTrue(try TokenDecoder(.init(mirostat: .init(version: 2))).needs(vocabulary: 1000).sampler)
+    }
+
     func testBadConfigsAreRefused() {
         assertThrows(.invalidConfig, try TokenDecoder(DecoderConfig(temperature: .nan)))
         assertThrows(.invalidConfig, try TokenDecoder(DecoderConfig(topK: 1, support: [.topK(2)])))

@@ -51,6 +51,15 @@ final class LifetimeTests: XCTestCase {
         }
     }
 
+    func testACopiedSearchIsIndependent() throws {
+        let original = try BeamSearch(width: 1, maxLength: 2)
+        _ = try original.step([0, 1] as [Float], layout: .init())
+        for (token, search) in [try BeamSearch(copying: original), original].enumerated() {
+            _ = try search.step([0.5, Float(token)], layout: .init())
+            XCTAssertEqual(try search.finished().map(\.tokens), [[1, Int32(token)]])
+        }
+    }
+
     func testASamplerWithNoCopyChangesInPlace() throws {
         var sampler = try SequenceSampler(decoder: TokenDecoder(), seed: 1)
         let identity = ObjectIdentifier(sampler.handle)

@@ -26,8 +26,7 @@ private struct Vector {
 
 final class VectorTests: XCTestCase {
     func testEveryCase() throws {
-        let folder = URL(fileURLWithPath: #filePath).deletingLastPathComponent()
-        let text = try String(contentsOfFile: folder.path + "/../../../tests/vectors/vectors.txt", encoding: .utf8)
+        let text = try repositoryFile("tests/vectors/vectors.txt")
         let vectors = text.components(separatedBy: "\n\n").map(Vector.init).filter { !$0.fields.isEmpty }
         let checks: [Substring: (Vector) throws -> Void] = [
             "row": checkRow, "sampler": checkSampler, "beam": checkBeam, "error": checkError,
@@ -40,7 +39,8 @@ final class VectorTests: XCTestCase {
         let logits: [Float] = vector.list("logits")
         try checkOutputs(vector, logits)
         try checkOutputs(vector, vector.list("f16").map(Float16.init(bitPattern:)))
-        try checkOutputs(vector, vector.list("bf16").map(BFloat16.init(bits:)))
+        try checkOutputs(vector, vector.list("bf16").map(BFloat16.init(bitPattern:)))
+        try checkOutputs(vector, logits.reversed(), candidates: logits.indices.reversed().map { Int32($0) })
 
         let layout = BatchLayout(vocabulary: vector.one("vocab"), width: logits.count, masks: vector.mask)
         let (decoder, state) = (try vector.decoder(), RowState(history: vector.list("history")))
@@ -59,15 +59,17 @@ final class VectorTests: XCTestCase {
     }
 
     /// One batch holds the row once for each step.
-    private func checkOutputs(_ vector: Vector, _ logits: [some Logit]) throws {
+    private func checkOutputs(_ vector: Vector, _ logits: [some Logit], candidates: [Int32]? = nil) throws {
         let tokens: [Int32] = vector.list("tokens")
         let masks = vector.mask.map { mask in tokens.flatMap { _ in mask } }
         let states = tokens.indices.map {
             RowState(seed: vector.one("seed"), step: UInt64($0), history: vector.list("history"))
         }
+        let layout = BatchLayout(
+            vocabulary: vector.one("vocab"), width: logits.count, masks: masks,
+            candidates: candidates.map { ids in tokens.flatMap { _ in ids } })
         let rows = try vector.decoder().run(
-            tokens.flatMap { _ in logits },
-            layout: BatchLayout(vocabulary: vector.one("vocab"), width: logits.count, masks: masks), states: states,
+            tokens.flatMap { _ in logits }, layout: layout, states: states,
             outputs: RowOutputs(
                 token: true, rawLogProbability: true, sparse: 100, alternatives: 3, ranking: .rawModel, metrics: true)
         ).map { try $0.get() }
@@ -93,10 +95,20 @@ final class VectorTests: XCTestCase {
     }
 
     private func checkSampler(_ vector: Vector) throws {
-        var sampler = try SequenceSampler(decoder: vector.decoder(), seed: vector.one("seed"))
+        let (decoder, seed, spread): (_, UInt64, [Int]) = (
+            try vector.decoder(), vector.one("seed"), vector.list("spread")
+        )
+        var sampler =
+            try spread.isEmpty
+            ? SequenceSampler(decoder: decoder, seed: seed)
+            : SequenceSampler(decoder: decoder, seed: seed, member: spread[0], of: spread[1])
+        var advancing = sampler
+        try advancing.extend(vector.list("prompt") as [Int32], as: .prompt)
+        let expected: [Int32] = vector.list("tokens")
+        XCTAssertEqual(try advancing.draws(vector.list("logits"), expected.count), expected)
         for _ in 0..<2 {
             try sampler.accept(contentsOf: vector.list("prompt") as [Int32])
-            for token in vector.list("tokens") as [Int32] {
+            for token in expected {
                 XCTAssertEqual(try sampler.sample(vector.list("logits") as [Float]), token)
                 try sampler.accept(token)
             }
@@ -109,7 +121,8 @@ final class VectorTests: XCTestCase {
         let search = try BeamSearch(
             width: vector.one("width"), maxLength: vector.one("max_length"), endTokens: vector.list("end_tokens"),
             lengthPenalty: vector.one("length_penalty"),
-            decoder: vector.fields["config"] == nil ? nil : vector.decoder(), prompt: vector.list("prompt"))
+            decoder: vector.fields["config"] == nil ? nil : vector.decoder(), prompt: vector.list("prompt"),
+            seed: (vector.list("seed") as [UInt64]).first)
         var paths: [[Int32]] = [vector.list("prompt")]
         while !paths.isEmpty {
             let rows = paths.flatMap { table.dropFirst(Int($0.last!) * vocabulary).prefix(vocabulary) }

@@ -1,0 +1,59 @@
+package composimplex
+
+// #include <composimplex.h>
+import "C"
+
+import "math"
+
+// Needs is what a decoder needs of its caller, for one vocabulary.
+type Needs struct {
+	History int // how many of the latest tokens it reads; math.MaxInt is all
+	// The distribution depends only on the BestTokens best tokens, after the biases and penalties.
+	// Those touch only tokens of the history and [Decoder.NamedTokens].
+	BestTokens           int
+	BestTokensForMetrics int    // the same, if metrics are wanted
+	Work                 uint64 // a bound on one row's work, in tokens visited
+
+	Seed         bool // the token depends on the seed
+	Choice       bool // the chooser is Argmax: take the decoder's token, and do not draw from its distribution
+	Sampler      bool // it keeps state, and works only through a [Sampler]
+	PromptLength bool // a penalty skips the prompt
+
+	Backend Backend // the config's
+	Threads int     // the config's; 0 is all cores
+}
+
+// Needs says what the decoder needs for rows of vocab tokens.
+func (d *Decoder) Needs(vocab int) (Needs, error) {
+	if err := checkVocab(vocab); err != nil {
+		return Needs{}, err
+	}
+	needs := C.csx_needs{struct_size: C.sizeof_csx_needs}
+	err := d.handle.read(func(decoder *C.csx_decoder) error {
+		var cause C.csx_error
+		return check(C.csx_decoder_needs(decoder, C.size_t(vocab), &needs, &cause), &cause)
+	})
+	return Needs{
+		History:              int(min(needs.history, math.MaxInt)),
+		BestTokens:           int(needs.best_tokens),
+		BestTokensForMetrics: int(needs.best_tokens_for_metrics),
+		Work:                 uint64(needs.work),
+		Seed:                 needs.flags&C.CSX_NEEDS_SEED != 0,
+		Choice:               needs.flags&C.CSX_NEEDS_CHOICE != 0,
+		Sampler:              needs.flags&C.CSX_NEEDS_SAMPLER != 0,
+		PromptLength:         needs.flags&C.CSX_NEEDS_PROMPT_LENGTH != 0,
+		Backend:              backendOf(needs.backend),
+		Threads:              int(needs.threads),
+	}, err
+}
+
+// NamedTokens returns the tokens that the config may bias or ban whatever the history holds, ascending.
+func (d *Decoder) NamedTokens() (tokens []int32, err error) {
+	err = d.handle.read(func(decoder *C.csx_decoder) error {
+		tokens, err = sizedOutput(func(buffer *int32, capacity C.size_t, count *C.size_t, cause *C.csx_error) C.csx_status {
+			return C.csx_decoder_named_tokens(decoder, (*C.int32_t)(buffer), capacity, count, cause)
+		})
+		return err
+	})
+	return tokens, err
+}

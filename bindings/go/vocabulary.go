@@ -1,0 +1,97 @@
+package composimplex
+
+// #include <composimplex.h>
+// extern int32_t composimplexTokenize(void *, char *, size_t, int32_t *, size_t);
+import "C"
+
+import (
+	"encoding/json"
+	"errors"
+	"runtime"
+	"strings"
+	"unsafe"
+)
+
+// A Vocabulary is the text of a model's tokens.
+type Vocabulary struct {
+	Pieces []string // each token's bytes, by id
+	// Tokenize is optional. It is the model's tokenizer, adding no special tokens, and gives the rest of
+	// a breaker that a token starts. Without it, the longest pieces are taken.
+	Tokenize func(text string) ([]int32, error)
+}
+
+// DRYBreakers turns texts, such as "\n", into the token sequences for [DRY].
+func (v Vocabulary) DRYBreakers(texts ...string) (breakers [][]int32, err error) {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	cTexts := make([]*C.char, len(texts))
+	for index, text := range texts {
+		if cTexts[index], err = cString(text, "a breaker", ErrInvalidArgument); err != nil {
+			return nil, err
+		}
+		pinner.Pin(cTexts[index])
+	}
+	err = v.use(func(vocabulary *C.csx_vocabulary) error {
+		text, err := sizedOutput(func(buffer *C.char, capacity C.size_t, size *C.size_t, cause *C.csx_error) C.csx_status {
+			return C.csx_dry_breakers((**C.char)(address(cTexts)), C.size_t(len(cTexts)), vocabulary, buffer, capacity, size, cause)
+		})
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal([]byte(goString(text)), &breakers)
+	})
+	return breakers, err
+}
+
+// A tokenizer is the user data of composimplexTokenize.
+type tokenizer struct {
+	tokenize func(string) ([]int32, error)
+	err      error
+}
+
+// use describes the vocabulary to C for the duration of call.
+func (v Vocabulary) use(call func(*C.csx_vocabulary) error) error {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	// One buffer takes one pin. Its extra byte gives an empty last piece an address.
+	joined := []byte(strings.Join(v.Pieces, "") + "\x00")
+	pinner.Pin(&joined[0])
+	starts, lengths := make([]*byte, len(v.Pieces)), make([]C.size_t, len(v.Pieces))
+	for token, piece := range v.Pieces {
+		starts[token], lengths[token] = &joined[0], C.size_t(len(piece))
+		joined = joined[len(piece):]
+	}
+	vocabulary := C.csx_vocabulary{
+		struct_size:   C.sizeof_csx_vocabulary,
+		pieces:        (**C.char)(pinned(&pinner, starts)),
+		piece_lengths: (*C.size_t)(pinned(&pinner, lengths)),
+		count:         C.size_t(len(v.Pieces)),
+	}
+	if v.Tokenize == nil {
+		return call(&vocabulary)
+	}
+
+	host := &tokenizer{tokenize: v.Tokenize}
+	vocabulary.tokenize, vocabulary.user_data = (*[0]byte)(C.composimplexTokenize), retain(host)
+	defer composimplexRelease(vocabulary.user_data)
+	err := call(&vocabulary)
+	if failed, ok := errors.AsType[*Error](err); ok && host.err != nil {
+		failed.Message, failed.Cause = failed.Message+": "+host.err.Error(), host.err
+	}
+	return err
+}
+
+//export composimplexTokenize
+func composimplexTokenize(userData unsafe.Pointer, text *C.char, length C.size_t, tokens *C.int32_t, capacity C.size_t) C.int32_t {
+	host, written := retained[*tokenizer](userData), 0
+	err := recovering(func() error {
+		found, err := host.tokenize(C.GoStringN(text, C.int(length)))
+		written = copy(unsafe.Slice((*int32)(tokens), capacity), found)
+		return err
+	})
+	if err != nil {
+		host.err = err
+		return -1
+	}
+	return C.int32_t(written)
+}

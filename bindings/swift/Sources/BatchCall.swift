@@ -1,0 +1,120 @@
+internal import CComposimplex
+
+/// Where a row's sequence stands.
+public struct RowState: Hashable, Sendable {
+    public var seed: UInt64
+    public var step: UInt64
+    /// The tokens so far, oldest first, for the penalties.
+    public var history: [Int32]
+    /// How many of the history's first tokens are the prompt, for penalties that skip it. Give it for every
+    /// row that has a history, or for none.
+    public var promptLength: Int?
+
+    public init(seed: UInt64 = 0, step: UInt64 = 0, history: [Int32] = [], promptLength: Int? = nil) {
+        self.seed = seed
+        self.step = step
+        self.history = history
+        self.promptLength = promptLength
+    }
+}
+
+typealias RowResults = [Result<RowResult, ComposimplexError>]
+
+/// The general call, which every other that solves rows comes down to.
+struct BatchCall {
+    /// What decodes the rows.
+    enum Source {
+        case shared(Handle)
+        case decoders([Handle])
+        case samplers([Handle])
+        /// The caller holds each alone.
+        case advancingSamplers([Handle])
+    }
+
+    let source: Source
+    var states: [RowState] = []
+    let outputs: RowOutputs
+    let options: BatchOptions
+
+    func run<Logits: Collection>(_ logits: Logits, layout: BatchLayout) throws(ComposimplexError) -> RowResults
+    where Logits.Element: Logit {
+        try layout.withInput(logits) { input throws(ComposimplexError) in
+            try checkCounts(rows: input.rows)
+            var (settings, output) = (try options.settings(), try outputs.description(for: input))
+            try options.destination?.set(in: &output, for: input)
+            return try withSource(&settings) { settings in
+                withStates(&settings) { settings in
+                    withStart(of: options.givenTokens?.map { $0 ?? -1 }) { given in
+                        settings.given_tokens = given
+                        return outputs.collect(input, settings, output)
+                    }
+                }
+            }.get()
+        }
+    }
+
+    private func checkCounts(rows: Int) throws(ComposimplexError) {
+        switch source {
+        case .shared: break
+        case .decoders(let handles): try requireOneEach(handles.count, "decoders", rows: rows)
+        case .samplers(let handles), .advancingSamplers(let handles):
+            try requireOneEach(handles.count, "samplers", rows: rows)
+        }
+        try requireOneEach(states.isEmpty ? nil : states.count, "row states", rows: rows)
+        try requireOneEach(options.givenTokens?.count, "tokens", rows: rows)
+        if hasPromptLengths, let row = states.firstIndex(where: { $0.promptLength == nil && !$0.history.isEmpty }) {
+            throw .invalidArgument("row \(row) has no promptLength, while other rows have one")
+        }
+    }
+
+    private var hasPromptLengths: Bool { states.contains { $0.promptLength != nil } }
+
+    private func withSource<Value>(_ settings: inout csx_settings, _ body: (inout csx_settings) -> Value) -> Value {
+        func with(
+            _ handles: [Handle], as field: WritableKeyPath<csx_settings, UnsafePointer<OpaquePointer?>?>
+        ) -> Value {
+            Handle.use(handles) {
+                settings[keyPath: field] = $0
+                return body(&settings)
+            }
+        }
+        switch source {
+        case .shared(let handle):
+            return handle.use {
+                settings.decoder = $0
+                return body(&settings)
+            }
+        case .decoders(let handles): return with(handles, as: \.decoders)
+        case .samplers(let handles): return with(handles, as: \.samplers)
+        case .advancingSamplers(let handles): return with(handles, as: \.advancing_samplers)
+        }
+    }
+
+    private func withStates<Value>(_ settings: inout csx_settings, _ body: (inout csx_settings) -> Value) -> Value {
+        if states.isEmpty { return body(&settings) }
+        // Swift lends an array's address only inside a closure, so the histories are joined in one.
+        var joined: [Int32] = []
+        for state in states { joined += state.history }
+        return withStart(of: joined) { first in
+            var next = first
+            let histories = states.map { state in
+                defer { next = next?.advanced(by: state.history.count) }
+                return next
+            }
+            func call(
+                seeds: UnsafePointer<UInt64>, steps: UnsafePointer<UInt64>,
+                histories: UnsafePointer<UnsafePointer<Int32>?>, lengths: UnsafePointer<Int>
+            ) -> Value {
+                (settings.seeds, settings.steps) = (seeds, steps)
+                (settings.histories, settings.history_lengths) = (histories, lengths)
+                return withStart(of: hasPromptLengths ? states.map { $0.promptLength ?? 0 } : nil) {
+                    settings.prompt_lengths = $0
+                    return body(&settings)
+                }
+            }
+            return call(
+                seeds: states.map(\.seed), steps: states.map(\.step),
+                histories: histories, lengths: states.map(\.history.count))
+        }
+    }
+}

@@ -1,0 +1,96 @@
+internal import CComposimplex
+
+/// What holds for one call as a whole.
+public struct BatchOptions {
+    /// Where each row's distribution is written, in the logits' own type and width.
+    public struct Destination {
+        fileprivate let bytes: UnsafeMutableRawBufferPointer
+        fileprivate let element: any Logit.Type
+        fileprivate let form: TokenDecoder.Form
+        fileprivate let stride: Int?
+
+        /// - Parameters:
+        ///   - buffer: The logits' own, to overwrite them, or one that does not overlap them.
+        ///   - form: What to write.
+        ///   - stride: The entries from one row of another buffer to the next. The default is the width.
+        public init<Element: Logit>(
+            _ buffer: UnsafeMutableBufferPointer<Element>, form: TokenDecoder.Form = .logProbabilities,
+            stride: Int? = nil
+        ) {
+            bytes = UnsafeMutableRawBufferPointer(buffer)
+            element = Element.self
+            self.form = form
+            self.stride = stride
+        }
+    }
+
+    /// A row that fails is not written.
+    public var destination: Destination?
+    /// For each row, a token to take in place of a draw, or nil to draw. Its log-probability is reported, and
+    /// Mirostat and adaptive-p move as if it had been drawn. Needs `RowOutputs.token`.
+    public var givenTokens: [Int32?]?
+    /// In place of the decoders' own.
+    public var backend: DecoderConfig.Backend?
+    /// At most this many, in place of the decoders' own; 0 is all cores.
+    public var threads: Int?
+
+    public init(
+        destination: Destination? = nil, givenTokens: [Int32?]? = nil, backend: DecoderConfig.Backend? = nil,
+        threads: Int? = nil
+    ) {
+        self.destination = destination
+        self.givenTokens = givenTokens
+        self.backend = backend
+        self.threads = threads
+    }
+}
+
+extension BatchOptions {
+    func settings() throws(ComposimplexError) -> csx_settings {
+        var settings = csx_settings()
+        settings.struct_size = MemoryLayout<csx_settings>.size
+        settings.backend = backend?.constant ?? 0
+        if let threads {
+            guard threads >= 0 else { throw .invalidArgument("threads must be at least 0") }
+            settings.threads = threads == 0 ? CSX_THREADS_ALL : Int32(clamping: threads)
+        }
+        return settings
+    }
+}
+
+extension BatchOptions.Destination {
+    func set(in output: inout csx_output, for input: csx_input) throws(ComposimplexError) {
+        output.overwrite_with = form == .probabilities ? CSX_FORM_PROB : CSX_FORM_LOG_PROB
+        guard try element.dtype() == input.dtype else {
+            throw .invalidArgument("the destination must have the logits' type")
+        }
+        let size = input.dtype == CSX_F32 ? 4 : 2
+        let isInPlace = UnsafeRawPointer(bytes.baseAddress) == input.logits
+        let stride = stride ?? (isInPlace ? input.stride : input.width)
+        guard wholeRows(in: bytes.count / size, width: input.width, stride: stride) == input.rows else {
+            throw .invalidArgument("the destination must hold \(input.rows) rows of \(input.width), \(stride) apart")
+        }
+        guard input.rows > 0, let logits = input.logits, let start = bytes.baseAddress else { return }
+        if isInPlace, stride == input.stride {
+            output.overwrite = start
+            return
+        }
+        let read = logits..<logits + ((input.rows - 1) * input.stride + input.width) * size
+        guard !read.overlaps(UnsafeRawPointer(start)..<UnsafeRawPointer(start + bytes.count)) else {
+            throw .invalidArgument("the destination overlaps the logits")
+        }
+        (output.destination, output.destination_stride) = (start, stride)
+    }
+}
+
+extension DecoderConfig.Backend {
+    var constant: Int32 {
+        switch self {
+        case .auto: CSX_BACKEND_AUTO
+        case .cpu: CSX_BACKEND_CPU
+        case .gpu: CSX_BACKEND_GPU
+        }
+    }
+
+    init(constant: Int32) { self = constant == CSX_BACKEND_GPU ? .gpu : constant == CSX_BACKEND_CPU ? .cpu : .auto }
+}
