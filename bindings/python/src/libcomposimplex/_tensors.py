@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ._batch import run
 from ._decoder import Decoder
 from ._errors import RowError
+from ._native import ffi, growable, lib
 from ._results import METRICS
 from ._sampler import Sampler
 
@@ -192,6 +193,21 @@ class Solver:
             settings["seed"] = [row.seed or 0 for row in rows]
             settings["step"] = [row.step for row in rows]
         return settings
+
+
+def try_plain_solve(decoder: Decoder, logits: torch.Tensor, vocab: int, out: torch.Tensor) -> bool:
+    """Writes ln q of contiguous logits to a new tensor like them. If it cannot, use a `Solver`.
+
+    A model's step leaves the caches cold, and `run`'s own checks then add a tenth to the call.
+    """
+    if logits.dtype != torch.float32 or decoder._callbacks or not is_on_host(logits):
+        return False
+    batch, settings, output = map(growable, ("csx_input", "csx_settings", "csx_output"))
+    batch.logits, batch.vocab = ffi.cast("void *", logits.data_ptr()), vocab
+    batch.rows, batch.width = logits.shape
+    settings.decoder = decoder._handle
+    output.destination = ffi.cast("void *", out.data_ptr())
+    return bool(lib.csx_batch_run(batch, settings, output, ffi.NULL) == lib.CSX_OK)
 
 
 def real_tokens(ids: NDArray[Any], vocab: int) -> NDArray[Any]:

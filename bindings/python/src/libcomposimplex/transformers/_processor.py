@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from transformers import LogitsProcessor
 
-from .. import _tensors
 from .._arrays import Array, Integers, as_numpy
 from .._batch import run
 from .._config import Config
@@ -17,7 +16,7 @@ from .._decoder import Decoder, as_decoder
 from .._errors import RowError, Status
 from .._results import METRICS
 from .._sampler import Sampler
-from .._tensors import NO_TOKENS, Row, Solver, real_tokens
+from .._tensors import NO_TOKENS, Row, Solver, real_tokens, try_plain_solve
 from ._call import Call, OwnLoop, running_call
 from ._sequences import Draws, Sequence
 
@@ -106,9 +105,8 @@ class DecoderProcessor(LogitsProcessor):
         logits = scores.detach().contiguous()
         log_q = torch.empty_like(logits)
         follows_steps = has_state or self._draws.seeds is not None or self._wants_metrics
-        if not (follows_steps or needs.history or needs.choice) and _tensors.is_on_host(logits):
-            # The rows are all alike, and describing each would add much to a small solve.
-            self._decoder.solve(logits, vocab=vocab, out=log_q)
+        is_plain = not (follows_steps or needs.history or needs.choice)
+        if is_plain and try_plain_solve(self._decoder, logits, vocab, log_q):
             return log_q
 
         if call is None and (follows_steps or needs.prompt_length):
