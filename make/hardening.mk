@@ -51,6 +51,7 @@ fuzz: $(FUZZ_TARGETS:%=run-fuzz-%)
 # The same targets on seeded bytes, with the ordinary library and compiler.
 test-fuzz-targets: library
 	for target in $(FUZZ_TARGETS); do \
+		prefix=$$([ $$target != import ] || echo import-); \
 		$(CXX17) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all fuzz/$$target.cpp fuzz/replay.cpp \
-			-o $(BUILD)/replay $(LINK_SHARED) && $(BUILD)/replay fuzz/seeds/* || exit; \
+			-o $(BUILD)/replay $(LINK_SHARED) && $(BUILD)/replay fuzz/seeds/$$prefix* || exit; \
 	done

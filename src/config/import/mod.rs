@@ -32,18 +32,20 @@ pub(crate) fn import(
 ) -> std::result::Result<Config, Fault> {
     // Beside the tree of each text stand two copies of its translation.
     let for_texts = [settings, overrides.unwrap_or_default()].map(Config::memory_to_parse);
-    let for_breakers = vocabulary.map_or(0, |_| Vocabulary::MEMORY_FOR_BREAKERS);
-    headroom::require(2 * (for_texts[0] + for_texts[1]) + for_breakers)?;
-    config(dialect, settings, overrides, vocabulary).map_err(Fault::Config)
+    let for_texts = 2 * (for_texts[0] + for_texts[1]);
+    headroom::require(for_texts)?;
+    let translation = translate(dialect, settings, vocabulary).map_err(Fault::Config)?;
+    if let Some(vocabulary) = vocabulary.filter(|_| !translation.breaker_texts.is_empty()) {
+        headroom::require(for_texts + vocabulary.memory_for_breakers(&translation.breaker_texts))?;
+    }
+    config(translation, overrides, vocabulary).map_err(Fault::Config)
 }
 
 fn config(
-    dialect: &str,
-    settings: &str,
+    mut translation: Translation,
     overrides: Option<&str>,
     vocabulary: Option<&Vocabulary>,
 ) -> Result<Config> {
-    let mut translation = translate(dialect, settings, vocabulary)?;
     let in_overrides = |message| format!("overrides: {message}");
     let overrides = text::parse(overrides.unwrap_or("{}")).map_err(in_overrides)?;
     read_document("the config", &overrides, keys::suggest_our_names, |overrides| {

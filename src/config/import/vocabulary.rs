@@ -33,9 +33,6 @@ pub struct Vocabulary<'a> {
 }
 
 impl<'a> Vocabulary<'a> {
-    /// The most memory that making breakers and writing them out can take.
-    pub(crate) const MEMORY_FOR_BREAKERS: usize = 512 * MAX_TOKENS;
-
     /// Takes each token's bytes as they would be printed.
     pub fn new(pieces: &'a [&'a [u8]]) -> Self {
         Self { pieces, tokenizer: None }
@@ -51,8 +48,19 @@ impl<'a> Vocabulary<'a> {
     ///
     /// It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000 tokens.
     pub fn dry_breakers(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Error> {
-        headroom::require(Self::MEMORY_FOR_BREAKERS)?;
+        headroom::require(self.memory_for_breakers(texts))?;
         Ok(self.breakers(texts).map_err(Fault::Config)?)
+    }
+
+    /// The most memory that making these breakers, and reading or writing them, can take.
+    pub(super) fn memory_for_breakers(&self, texts: &[impl AsRef<str>]) -> usize {
+        const FIXED: usize = 4 << 10;
+        const FOR_EACH_TOKEN: usize = 512;
+        // A token heads at most one breaker for each byte of a text.
+        let of_one_head =
+            texts.iter().take(MAX_TEXTS).map(|text| text.as_ref().len().min(MAX_TEXT_BYTES));
+        let of_one_head = of_one_head.sum::<usize>() * (1 + MAX_TAIL_TOKENS);
+        FIXED + FOR_EACH_TOKEN * of_one_head.saturating_mul(self.len()).min(MAX_TOKENS)
     }
 
     pub(super) fn len(&self) -> usize {
