@@ -113,3 +113,36 @@ def test_the_penalties_see_the_generated_tokens(generate):
     config = {"temperature": 0, "logit_bias": {49: 150}, "frequency_penalty": 100}
     [output] = generate((config, {"max_tokens": 3}))
     assert [token == 49 for token in output.token_ids] == [True, True, False]
+
+
+def test_n_samples_are_spread(evaluated):
+    from vllm import SamplingParams
+
+    # At this temperature q is a fair coin, so there are eight sequences of probability 1/8.
+    options = {"composimplex": "{top_k: 2, temperature: 1e9}", "composimplex_spread": True}
+    params = SamplingParams(n=8, max_tokens=3, ignore_eos=True, extra_args=options)
+    [group] = evaluated[1].generate(PROMPT, params)
+    assert len({tuple(each.token_ids) for each in group.outputs}) == 8
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"composimplex": "mirostat: {version: 2, tau: 3, eta: 1}"},
+        {"composimplex": "best_of_k", "composimplex_spread": [1, 4096]},
+    ],
+    ids=["mirostat", "spread"],
+)
+def test_state_survives_a_preemption(evaluated, options):
+    from vllm import SamplingParams
+
+    engine = evaluated[1].llm_engine
+    params = SamplingParams(seed=3, max_tokens=6, ignore_eos=True, extra_args=options)
+    engine.add_request("preempted", PROMPT, params)
+    outputs = [output for _ in range(3) for output in engine.step()]
+    assert engine.reset_prefix_cache(reset_running_requests=True)
+    while engine.has_unfinished_requests():
+        outputs += engine.step()
+    [undisturbed] = evaluated[1].generate(PROMPT, params)
+    assert outputs[-1].outputs[0].token_ids == undisturbed.outputs[0].token_ids
+    assert len(undisturbed.outputs[0].token_ids) == 6

@@ -75,6 +75,41 @@ def test_a_step_waits_for_the_device_once_and_only_for_a_config(logits, kind):
     assert actual[1, worst] > -torch.inf and actual[1, 48000] > -torch.inf
 
 
+@pytest.mark.parametrize("window", [-1, 2, 4])
+def test_a_penalty_knows_where_the_prompt_ends(runner, logits, window):
+    config = {
+        "presence_penalty": 3,
+        "penalties_skip_prompt": ["presence"],
+        "penalty_window": window,
+    }
+    a, b, c, d, e = logits[0].topk(5).indices.tolist()
+    sequence = runner.start(request(config), [a, b], [c, d, e])
+    sequence.prompt.insert(1, -200)
+    runner.remove(sequence)
+    runner.add(sequence)
+    same = {"presence_penalty": 3, "penalty_window": window}
+    assert_rows(runner.apply(logits, [sequence]), logits, [same], [[c, d, e]])
+
+
+@pytest.mark.parametrize("device", [[], [OnDevice.wrap]], ids=["host", "device"])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"dry": {"multiplier": 2}},
+        {"no_repeat_ngram": 3},
+        {"xtc": {"probability": 0.5, "threshold": 0.01}, "dynamic_temperature": {"range": 0.5}},
+        {"sequence_bias": [{"tokens": [7, 48000], "bias": 90}]},
+    ],
+    ids=lambda edit: next(iter(edit)),
+)
+def test_the_samplers_without_state_see_the_whole_sequence(runner, logits, edit, device):
+    runner, config, best = type(runner)(*device), {"top_k": 8, **edit}, int(logits[0].argmax())
+    sequence = runner.start(request(config), [5, 6, 7, best, 5], [6, 7])
+    actual = runner.apply(logits, [sequence])
+    assert_rows(actual, logits, [config], [sequence.tokens])
+    assert not torch.equal(actual[0], solved({"top_k": 8}, logits[0]))
+
+
 def test_the_requests_temperature_is_undone(runner, logits):
     sequence = runner.start(request("best_of_k", temperature=0.25))
     assert_rows(runner.apply(logits, [sequence]) / 0.25, logits, ["best_of_k"])
@@ -126,6 +161,7 @@ def sampled_from(runner, params, row, prompt=PROMPT, output=()):
         {"top_p": 0.8, "temperature": 0.7},
         {"top_k": 40, "top_p": 0.9, "min_p": 0.05, "temperature": 1.5},
         {"repetition_penalty": 1.3, "top_k": 20},
+        {"presence_penalty": 1.5, "frequency_penalty": 0.5, "top_p": 0.9},
     ],
     ids=str,
 )

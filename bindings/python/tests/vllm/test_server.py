@@ -32,7 +32,14 @@ def client():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", MODEL]
+    # What `vllm serve` runs. That command fails on the CPU build, whose package has another name.
+    command = [
+        sys.executable,
+        "-m",
+        "vllm.entrypoints.launchers.api_server.entry",
+        "--model",
+        MODEL,
+    ]
     server = subprocess.Popen(
         [*command, "--port", str(port), *FLAGS.split()],
         env=os.environ | {"VLLM_USE_V2_MODEL_RUNNER": "0"},
@@ -123,6 +130,18 @@ def test_a_failed_row_has_its_own_stop_reason_even_under_ignore_eos(client, stre
     choices = [chunk.choices[0] for chunk in reply] if stream else reply.choices
     assert "".join(choice.text for choice in choices) == ""
     assert (choices[-1].finish_reason, choices[-1].stop_reason) == ("stop", FAILED)
+
+
+def test_n_samples_are_spread(client):
+    # At this temperature q is a fair coin, so there are eight sequences of probability 1/8.
+    reply = complete(client, "{top_k: 2, temperature: 1e9}", spread=True, n=8, max_tokens=3)
+    assert len({choice.text for choice in reply.choices}) == 8
+
+
+def test_the_caller_can_name_the_member(client):
+    options = {"config": "{top_k: 4, temperature: 1e9}", "seed": 5}
+    texts = {complete(client, spread=[index, 4], **options).choices[0].text for index in range(4)}
+    assert len(texts) == 4
 
 
 def test_the_manuals_chat_request(client, repository):

@@ -6,6 +6,7 @@ made on the caller's object, and each admission first undoes those of the one be
 
 from __future__ import annotations
 
+import secrets
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,25 +20,35 @@ from ._limits import Limits
 from ._options import (
     CONFIG_KEY,
     NOTES_KEY,
+    SPREAD_KEY,
     Options,
     later_settings,
     notes,
     read_options,
     wants_decoder,
 )
+from ._state import new_sampler
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
 
 
+class _Numbering(int):
+    """A seed that is set only so that vLLM numbers the children of `n`: it adds each one's index."""
+
+
 def admit(params: SamplingParams, *, penalties_come_after: bool) -> None:
     """Raises ValueError if the request must be refused."""
+    if isinstance(params.seed, _Numbering):
+        params.seed = None
     if params.stop and FAILED in params.stop:
         params.stop = [text for text in params.stop if text != FAILED]
     if not wants_decoder(params):
         return
     engine, limits = admitting_engine(), Limits.from_environment()
     try:
+        if (params.extra_args or {}).get(SPREAD_KEY) == 1:
+            _number_children(params)
         if params.skip_clone:
             _move_later_settings(params, penalties_come_after)
         options = read_options(params, limits, penalties_come_after=penalties_come_after)
@@ -45,6 +56,11 @@ def admit(params: SamplingParams, *, penalties_come_after: bool) -> None:
         _try_a_row(params, options, limits.true_vocab(engine.vocab))
     except (Error, ValueError) as error:
         raise ValueError(f"{CONFIG_KEY}: {error}") from None
+    if options.keeps_state:
+        # With a child's number, this finds its state when it comes back after a preemption.
+        _note(params, ticket=secrets.randbits(63))
+        if options.member is None:
+            _number_children(params)
     # vLLM allows no stop string without text, or when the input is streamed.
     if params.detokenize and not engine.input_is_streamed:
         params.stop = [*(params.stop or []), FAILED]
@@ -55,6 +71,15 @@ def _note(params: SamplingParams, **entries: Any) -> None:
     # Without the deep copy, the prompts of one HTTP request would share the dict.
     params.extra_args = dict(extra) if params.skip_clone else extra
     params.extra_args[NOTES_KEY] = notes(params) | entries
+
+
+def _number_children(params: SamplingParams) -> None:
+    """A worker sees each child with n=1, and with the parent's seed plus its index."""
+    seed, first_child = params.seed, params.seed or 0
+    if seed is None:
+        seed = secrets.randbits(64)
+        params.seed = _Numbering(0) if params.n > 1 else None
+    _note(params, parent=[seed % 2**64, first_child, params.n])
 
 
 def _move_later_settings(params: SamplingParams, penalties_come_after: bool) -> None:
@@ -77,6 +102,9 @@ def _refuse_what_a_draw_would_defeat(
         raise ValueError(f"{reason}, so this engine's processed logprobs would all be 0")
     if engine.watermarks and params.watermarking is not False:
         raise ValueError(f"{reason}, so there can be no watermark: send watermarking=False")
+    for name in ("thinking_token_budget", "trace_decode_token_ids"):
+        if options.keeps_state and getattr(params, name) is not None:
+            raise ValueError(f"{reason}, and cannot follow those that {name} forces")
 
 
 def _try_a_row(params: SamplingParams, options: Options, vocab: int) -> None:
@@ -85,4 +113,5 @@ def _try_a_row(params: SamplingParams, options: Options, vocab: int) -> None:
     allowed = params.allowed_token_ids or range(min(vocab, len(options.decoder.named_tokens) + 1))
     ids = np.unique(np.array(allowed, np.int32))
     logits = np.zeros(len(ids), np.float32)
-    run(options.decoder, logits, vocab=vocab, candidates=ids, backend="cpu", threads=1)
+    sampler = new_sampler(options)
+    run([sampler], logits, vocab=vocab, candidates=ids, token=True, backend="cpu", threads=1)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+import sys
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import torch
 from numpy.typing import NDArray
 
+from .._sampler import Sampler
 from .._tensors import Row, Solver, real_tokens
 from . import _metrics
 from ._ending import Ending, Endings
 from ._limits import Limits
-from ._options import Options, read_options, wants_decoder
+from ._options import Options, notes, read_options, wants_decoder
+from ._state import State, States
 from ._transfer import Block, Layout, Transfer
 
 if TYPE_CHECKING:
@@ -28,10 +31,16 @@ class Request:
     options: Options | None = None
     """None if they were bad, and yet the request reached a worker."""
     refusal: str = ""
+    identity: Hashable = None
+    state: State | None = None
 
     def tokens_wanted(self) -> int:
         """How many of the latest tokens a row needs. The ending always reads one."""
-        return max(1, self.options.needs.history if self.options else 0)
+        if self.options is None:
+            return 1
+        if self.options.keeps_state and self.state is None:
+            return sys.maxsize
+        return max(1, self.options.needs.history, len(self.state.draws) if self.state else 0)
 
 
 @dataclass(frozen=True)
@@ -49,18 +58,20 @@ class Core:
         self._penalties_come_after = penalties_come_after
         self._records_metrics = _metrics.is_enabled(vllm_config)
         self._endings = Endings(vllm_config)
+        self._states = States(vllm_config)
 
     def add(self, params: SamplingParams) -> Request | None:
         if not wants_decoder(params):
             return None
-        ending = Ending(params, params.seed, self._endings)
+        identity = notes(params).get("ticket"), params.seed
+        ending = Ending(params, identity, self._endings)
         try:
             options = read_options(
                 params, self._limits, penalties_come_after=self._penalties_come_after
             )
         except Exception as error:  # noqa: BLE001
             return Request(ending, refusal=f"it should have been refused ({error})")
-        return Request(ending, options)
+        return Request(ending, options, identity=identity)
 
     def apply(self, logits: torch.Tensor, requests: Sequence[Request], layout: Layout) -> None:
         """Overwrites the layout's rows, which belong to `requests`. A request's are neighbours."""
@@ -94,7 +105,11 @@ class Core:
             if request.options is None:
                 request.ending.begin(row.step, request.refusal)
                 continue
-            asked[place] = row, request.options, self._question(row, request.options, place, vocab)
+            try:
+                if question := self._question(row, request.options, place, vocab, drafts):
+                    asked[place] = row, request.options, question
+            except Exception as error:  # noqa: BLE001
+                request.ending.begin(row.step, str(error))
 
         solver = Solver(
             block.values, vocab, wants_metrics, "cpu", self._limits.threads, candidates=block.ids
@@ -104,6 +119,8 @@ class Core:
             if place in failed:
                 row.request.ending.begin(row.step, failed[place])
                 continue
+            if row.request.state is not None:
+                row.request.state.draws.append(solver.tokens[place])
             if (label := self._label(row.request)) is not None:
                 _metrics.record(label, row.step, solver.metrics[place])
             if options.temperature != 1:
@@ -114,11 +131,28 @@ class Core:
                 token = row.request.ending.token(row.step)
                 block.leave_only(row.number, token if 0 <= token < vocab else 0)
 
-    def _question(self, row: _Row, options: Options, place: int, vocab: int) -> Row:
+    def _question(
+        self, row: _Row, options: Options, place: int, vocab: int, drafts: int
+    ) -> Row | None:
+        """What to ask of the library. None if vLLM is sure to discard the row."""
+        if options.keeps_state:
+            sampler = self._sampler(row, options, vocab, drafts)
+            return None if sampler is None else Row(place, options.decoder, sampler=sampler)
         start = max(0, len(row.tokens) - options.needs.history)
         history = real_tokens(row.tokens[start:], vocab)
         seed = options.seed if options.draws_for else None
-        return Row(place, options.decoder, history, seed, row.step)
+        prompt_length = max(0, len(history) - row.step)
+        return Row(place, options.decoder, history, seed, row.step, prompt_length=prompt_length)
+
+    def _sampler(self, row: _Row, options: Options, vocab: int, drafts: int) -> Sampler | None:
+        request = row.request
+        if request.state is None:
+            tokens = real_tokens(row.tokens, vocab)
+            request.state = self._states.open(options, request.identity, row.step, tokens)
+        if drafts:
+            return request.state.after_draft(drafts, int(row.tokens[-1]))
+        self._states.use(request.identity, request.state)
+        return request.state.start_batch(row.step, row.tokens)
 
     def _label(self, request: Request) -> str | None:
         return request.options.metrics_label if request.options and self._records_metrics else None

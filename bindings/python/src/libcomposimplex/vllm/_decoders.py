@@ -65,7 +65,7 @@ def _joined(text: bytes, settings: tuple[tuple[str, float], ...], temperature: f
                 "penalties: keep one set. (A server takes its defaults from the model, unless it "
                 "runs with --generation-config vllm.)"
             )
-        if set(penalties) != {"repetition_penalty"}:
-            raise ValueError("the legacy runner takes no presence_penalty or frequency_penalty")
         config |= {**penalties, "penalty_window": -1}
+        if skipping := [kind for kind in ("presence", "frequency") if f"{kind}_penalty" in own]:
+            config["penalties_skip_prompt"] = skipping
     return Decoder(config)

@@ -16,11 +16,21 @@ if TYPE_CHECKING:
 
 CONFIG_KEY = "composimplex"
 METRICS_KEY = "composimplex_metrics"
+SPREAD_KEY = "composimplex_spread"
 # What admission notes down for the workers. No client sets it.
 NOTES_KEY = "composimplex_notes"
 
 # Far above any use, and low enough that ln q times it stays finite.
 _MAX_TEMPERATURE = 100
+
+
+@dataclass(frozen=True)
+class Member:
+    """A place in a group of spread draws."""
+
+    seed: int
+    index: int
+    count: int
 
 
 @dataclass(frozen=True)
@@ -30,20 +40,27 @@ class Options:
     temperature: float
     """What vLLM will divide the row by."""
     metrics_label: str | None
+    member: Member | None
     seed: int
     draws_for: str | None
     """Why the library draws the token and leaves vLLM no other. None if vLLM draws from q."""
 
+    @property
+    def keeps_state(self) -> bool:
+        return self.needs.sampler or self.member is not None
+
 
 def wants_decoder(params: SamplingParams) -> bool:
     extra = params.extra_args or {}
-    return extra.get(CONFIG_KEY) is not None
+    return extra.get(CONFIG_KEY) is not None or extra.get(SPREAD_KEY) not in (None, 0)
 
 
 def read_options(params: SamplingParams, limits: Limits, *, penalties_come_after: bool) -> Options:
     """Raises ValueError, or the library's Error, if the request must be refused."""
     extra = params.extra_args or {}
     config, label = extra.get(CONFIG_KEY), extra.get(METRICS_KEY)
+    if config is None:
+        config = {"temperature": params.temperature}
     temperature = params.temperature or 1.0
     later = later_settings(params, penalties_come_after)
     decoder = request_decoder(config, notes(params).get("moved", {}) | later, temperature)
@@ -63,12 +80,19 @@ def read_options(params: SamplingParams, limits: Limits, *, penalties_come_after
     if label is not None and (not isinstance(label, str) or params.n != 1):
         raise ValueError(f"{METRICS_KEY} must be a string, on a request with n=1")
 
+    member = _member(params, extra.get(SPREAD_KEY))
     draws_for = None
-    if needs.seed and (reshaping := [name for name in later if name != "top_k"]):
+    if member is not None:
+        draws_for = SPREAD_KEY
+    elif needs.sampler:
+        draws_for = "a config that keeps state"
+    elif needs.seed and (reshaping := [name for name in later if name != "top_k"]):
         # vLLM's top-k finds nothing more to cut. The others would act a second time, on q.
         draws_for = f"vLLM's {', '.join(reshaping)} without skip_clone=True"
-    seed = secrets.randbits(64) if params.seed is None else params.seed % 2**64
-    return Options(decoder, needs, temperature, label, seed, draws_for)
+    seed = secrets.randbits(64) if params.seed is None else params.seed
+    if needs.sampler and (child := _as_child(params)):
+        seed = child.seed + child.index
+    return Options(decoder, needs, temperature, label, member, seed % 2**64, draws_for)
 
 
 def later_settings(params: SamplingParams, penalties_come_after: bool) -> dict[str, float]:
@@ -82,3 +106,29 @@ def later_settings(params: SamplingParams, penalties_come_after: bool) -> dict[s
 def notes(params: SamplingParams) -> dict[str, Any]:
     noted = (params.extra_args or {}).get(NOTES_KEY)
     return noted if isinstance(noted, dict) else {}
+
+
+def _as_child(params: SamplingParams) -> Member | None:
+    """Its place among the children of `n`, if admission numbered them."""
+    if "parent" not in notes(params):
+        return None
+    seed, first_child, count = notes(params)["parent"]
+    return Member(seed, (params.seed or 0) - first_child, count)
+
+
+def _member(params: SamplingParams, spread: object) -> Member | None:
+    match spread:
+        case None | 0:
+            return None
+        # Over HTTP, true arrives as 1.
+        case 1:
+            if child := _as_child(params):
+                return child
+            raise ValueError(f"give {SPREAD_KEY} as [index, count] on this front end")
+        case [int(index), int(count)] if 0 <= index < count:
+            if params.seed is None or params.n != 1:
+                raise ValueError(f"{SPREAD_KEY}=[index, count] needs n=1, and the group's seed")
+            return Member(params.seed % 2**64, index, count)
+    raise ValueError(
+        f"{SPREAD_KEY} must be true, false, or [index, count] with the index from 0 to count - 1"
+    )
