@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -55,7 +56,7 @@ def test_the_authors_layout_loads(load, text):
 
 def test_the_examples_load(repository):
     paths = sorted((repository / "examples" / "experiments").glob("*.yaml"))
-    assert [len(make_entrants(load_experiment(path))) for path in paths] == [2, 5, 3]
+    assert [len(make_entrants(load_experiment(path))) for path in paths] == [8, 5, 3]
 
 
 def test_the_arithmetic_task_is_what_its_script_prints(repository):
@@ -76,6 +77,29 @@ evaluation: {baseline: b}
     assert (a.max_new_tokens, b.max_new_tokens) == (9, 7)
     assert a.decoder.config == Decoder("temperature: 0.3").config
     assert b.decoder.config == Decoder("{preset: best_of_k, top_k: 5, temperature: 0.3}").config
+
+
+def test_another_tools_settings_take_overrides(load, tmp_path, tiny_model):
+    shutil.copytree(tiny_model, tmp_path / "model")
+    (tmp_path / "model" / "generation_config.json").write_text('{"do_sample": true, "top_k": 3}')
+    (tmp_path / "request").write_text('{"temperature": 0.3, "stream": true}')
+    own, mixed, request, dry = make_entrants(
+        load(f"""
+model_name: {tmp_path / "model"}
+sampler: {{dialect: transformers, settings: model, max_new_tokens: 7}}
+decoders:
+  own: {{}}
+  mixed: {{regularizers: [kl, coverage], sweep: {{alpha: [0.25]}}}}
+  request: {{dialect: vllm, settings: request}}
+  dry: {{dialect: llama.cpp, settings: {{dry_multiplier: 1, dry_sequence_breakers: ["\\n"]}}}}
+""")
+    )
+    assert own.max_new_tokens == 7
+    assert [rule["value"] for rule in own.decoder.config["support"]] == [3]
+    assert mixed.decoder.config["support"] == own.decoder.config["support"]
+    assert [term["alpha"] for term in mixed.decoder.config["regularizers"]] == [0.75, 0.25]
+    assert request.decoder.config["temperature"] == 0.3
+    assert sorted(dry.decoder.config["dry"]["breakers"]) == [[4], [8]]
 
 
 def test_a_sweep_makes_the_decoders_one_would_write(load):
@@ -109,6 +133,10 @@ sampler:
         ("benchmark: MATH500", 'unknown benchmark "MATH500"; did you mean "MATH"?'),
         ("benchmark: livecodebench-v6", "--allow-code-execution"),
         ("decoders: {a: {top_p: 2}}", "decoders.a: top_p must be"),
+        ("sampler: {dialect: vllm}", "sampler: another tool's settings need `dialect`"),
+        ("sampler: {dialect: vllm, settings: model}", "in the dialect transformers"),
+        ("sampler: {dialect: vllm, settings: none.json}", "none.json"),
+        ("sampler: {dialect: ollama, settings: {}}", "ollama"),
         ("sampler: {max_new_tokens: -1}", "sampler.max_new_tokens: Input should be greater"),
         ("sampler: {sweep: {alpha: [0.5]}}", "two or more regularizers"),
         ("sampler: {sweep: {lambda: [1, 1.0]}}", 'two decoders are named "lambda=1"'),

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 import torch
 
-from libcomposimplex import Decoder, run
+from libcomposimplex import Decoder, Sampler, run
 from libcomposimplex.eval.engines.base import Codec, Draft
 from libcomposimplex.eval.engines.transformers import load_model
 from libcomposimplex.eval.plan import halves
 from libcomposimplex.eval.tasks.base import Problem
 from libcomposimplex.eval.tune import rows
-from libcomposimplex.eval.tune.answers import Speller
+from libcomposimplex.eval.tune.answers import Speller, Tree
 from libcomposimplex.eval.tune.grid import PLAIN_TEMPERATURES, grid
 from libcomposimplex.eval.tune.search import pass_rates, search
 
@@ -25,6 +25,7 @@ DECODERS = [
     "{top_k: 7, temperature: 3, presence_penalty: 1, logit_bias: {1: 2}}",
     "{top_k: 2, chooser: argmax}",
     "{chooser: argmax, logit_bias: {1: 9}}",
+    "{frequency_penalty: 1, penalties_skip_prompt: [frequency]}",
 ]
 
 
@@ -39,13 +40,14 @@ def every_reply(model, codec, prompt, limit):
         q = np.stack([logits] * len(decoders))
         for decoder, block in zip(decoders, q):
             seeds = range(len(texts))
-            chosen = run(decoder, block, history=texts, seed=seeds, token=True, overwrite="prob")
+            context = {"history": texts, "prompt_length": len(prompt)}
+            chosen = run(decoder, block, seed=seeds, token=True, overwrite="prob", **context)
             if not decoder.needs(codec.vocab).seed:
                 block[:] = np.eye(codec.vocab)[chosen.token]
         longer = {}
         for row, (start, reach) in enumerate(starts.items()):
             for token in range(codec.vocab):
-                draft = Draft(prompt, 0, limit, list(start))
+                draft = Draft(prompt, 0, limit, tokens=list(start))
                 if codec.extend(draft, token):
                     longer[*start, token] = reach * q[:, row, token]
                 else:
@@ -84,6 +86,28 @@ def test_the_probability_is_that_of_every_reply_with_a_given_spelling(
         assert probabilities == pytest.approx(sum(p for _, p in right) + 0 * found[:, 0], rel=1e-3)
         assert benchmark == "MATH" or all(task.grade(problem, text).correct for text, _ in right)
     assert found.any() == (answer != 12121)
+
+
+@pytest.mark.parametrize(
+    "config",
+    ["mirostat: {tau: 2, eta: 1.5}", "{min_p: 0.01, adaptive_p: {target: 0.2, decay: 0.2}}"],
+)
+def test_a_sampler_with_state_is_followed_along_the_answer(load_task, tiny_model, config):
+    task, (problem,) = load_task("CUSTOM", [{"prompt": "21", "answer": "x"}])
+    experiment = task.experiment.model_copy(update={"model_name": tiny_model})
+    codec = Codec(experiment, experiment.transformers)
+    model, prompt = load_model(experiment, codec), codec.encode(problem.prompt)
+    for seed in range(5):
+        sampler, drawn, log_prob = Sampler(config, seed), (), 0
+        sampler.accept(prompt)
+        for _ in range(4):
+            with torch.no_grad():
+                logits = model(torch.tensor([prompt + drawn])).logits[:, -1]
+            results = run([sampler], logits, vocab=codec.vocab, advance=True)
+            drawn, log_prob = (*drawn, int(results.token[0])), log_prob + results.log_prob[0]
+        finishers = {drawn[:n]: np.array(drawn[3:] * (n == 3), np.intp) for n in range(4)}
+        found = rows.Rows(model, codec.vocab, [Tree(prompt, finishers)])
+        assert found.probabilities(Decoder(config)) == pytest.approx([np.exp(log_prob)], rel=1e-3)
 
 
 def test_pass_at_k_follows_from_the_probability():

@@ -29,10 +29,27 @@ def test_the_table_has_the_models_numbers_and_the_plot_is_drawn(show, model, tok
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_other_tools_settings_and_samplers_with_state_get_columns(show):
+    status, printed = show(
+        "mirostat: {tau: 0.01}",
+        "{top_k: 1, presence_penalty: 9, penalties_skip_prompt: [presence]}",
+        *("--import", "transformers", "model"),
+        *("--import", "vllm", '{"top_k": 5, "stream": true}'),
+        *("--overrides", "{temperature: 1, top_k: 3}"),
+    )
+    assert status == 0
+    assert "model's settings +" in printed.out
+    sizes = printed.out.splitlines()[-1].split()
+    assert sizes[2:4] == ["1", "1"] and sizes[5:] == ["3", "5", "3"]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         (["best_of_j"], "best_of_k"),
+        ([], "give a CONFIG or an --import"),
+        (["greedy", "--overrides", "top_k: 3"], "needs an --import"),
+        (["--import", "vllm", '{"top_p": 7}'], "top_p"),
         (["missing.yaml"], "missing.yaml"),
         (["greedy", "--plot", "picture.txt"], "--plot must end in"),
         (["greedy", "--top", "0"], "--top"),

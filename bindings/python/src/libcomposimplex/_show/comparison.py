@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._batch import run
 from .._config import config_path
 from .._decoder import Decoder
+from .._sampler import Sampler
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ def label(config: str) -> str:
     return path.stem if path else " ".join(config.split())
 
 
+def _after(prompt: Sequence[int], decoder: Decoder) -> Sampler:
+    """A sampler knows that these tokens are prompt, and has Mirostat's or adaptive-p's state."""
+    sampler = Sampler(decoder, seed=0)
+    sampler.extend(prompt, role="prompt")
+    return sampler
+
+
 def compare(
     decoders: Sequence[tuple[str, Decoder]],
     logits: NDArray[np.float32],
@@ -41,7 +49,7 @@ def compare(
     q = np.tile(logits, (len(columns), 1))
     # One call each, since a call takes its backend and threads from its first decoder.
     metrics = [
-        run(decoder, row, history=prompt, overwrite="prob", metrics=True).metrics
+        run([_after(prompt, decoder)], row, overwrite="prob", metrics=True).metrics
         for decoder, row in zip(columns, q, strict=True)
     ]
     listed = np.sort(np.argsort(-q.max(axis=0), kind="stable")[:count])

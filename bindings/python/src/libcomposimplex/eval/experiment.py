@@ -19,6 +19,7 @@ from .errors import EvalError, suggest
 from .files import HUB_PREFIX, misplaced_space, read_text
 
 Backend = Literal["transformers", "vllm"]
+Draws = Literal["independent", "spread", "distinct"]
 
 
 def spelling(key: object) -> str:
@@ -26,7 +27,7 @@ def spelling(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
-_AnyCase = BeforeValidator(spelling)
+AnyCase = BeforeValidator(spelling)
 
 
 class Section(BaseModel):
@@ -66,9 +67,9 @@ class Run(Section):
 
 
 class Evaluation(Section):
-    metrics: list[Annotated[str, _AnyCase]] | None = Field(default=None, min_length=1)
+    metrics: list[Annotated[str, AnyCase]] | None = Field(default=None, min_length=1)
     baseline: str | None = None
-    match: Annotated[Literal["exact", "contains", "math"], _AnyCase] | None = None
+    match: Annotated[Literal["exact", "contains", "math"], AnyCase] | None = None
     num_workers: PositiveInt = 4
     timeout: float = Field(default=6, gt=0)
     memory_mb: PositiveInt = 4096
@@ -80,6 +81,11 @@ class EngineOptions(Section):
     max_model_len: PositiveInt | None = None
     revision: str | None = None
     trust_remote_code: bool = False
+
+    @property
+    def source(self) -> dict[str, Any]:
+        """The arguments of `from_pretrained` that say which files to load."""
+        return self.model_dump(include={"revision", "trust_remote_code"})
 
 
 class TransformersOptions(EngineOptions):
@@ -101,9 +107,9 @@ _Sampler = Annotated[dict[str, Any], BeforeValidator(_preset_as_mapping)]
 
 class Experiment(Section):
     model_name: str
-    benchmark: Annotated[str, _AnyCase] = "math"
+    benchmark: Annotated[str, AnyCase] = "math"
     data_file: str | None = None
-    dtype: Annotated[Literal["auto", "bfloat16", "float16", "float32"], _AnyCase] = "auto"
+    dtype: Annotated[Literal["auto", "bfloat16", "float16", "float32"], AnyCase] = "auto"
     chat_template: ChatTemplate = ChatTemplate()
     add_bos_token: bool = False
     stop_sequences: list[Annotated[str, Field(min_length=1)]] = []
@@ -113,6 +119,12 @@ class Experiment(Section):
     evaluation: Evaluation = Evaluation()
     transformers: TransformersOptions = TransformersOptions()
     vllm: VllmOptions = VllmOptions()
+
+    _folder: Path = Path()
+
+    def locate(self, file: str) -> Path:
+        """A file that the experiment names, which is found from the experiment's own folder."""
+        return self._folder / Path(file).expanduser()
 
     def engine_options(self, backend: Backend) -> EngineOptions:
         return self.vllm if backend == "vllm" else self.transformers
@@ -172,7 +184,8 @@ def load_experiment(path: Path) -> Experiment:
         if space := misplaced_space(text):
             message += "\nLine {} has a {} where YAML needs a plain one.".format(*space)
         raise EvalError(message) from error
+    experiment._folder = path.parent
     if experiment.data_file is None or experiment.data_file.startswith(HUB_PREFIX):
         return experiment
-    data_file = path.parent / Path(experiment.data_file).expanduser()
+    data_file = experiment.locate(experiment.data_file)
     return experiment.model_copy(update={"data_file": str(data_file)})

@@ -4,6 +4,7 @@ import time
 
 from tqdm import tqdm
 
+from .decoders import Entrant
 from .engines.base import Codec, Draft, Engine
 from .plan import Plan, completion_seed
 from .results import Completion, Key, ResultsFile
@@ -19,21 +20,15 @@ def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
     engine = _start_engine(plan, codec)
     entrants = {entrant.name: entrant for entrant in plan.entrants}
     total = len(plan.entrants) * len(plan.problems) * plan.experiment.run.num_samples
-    done = total - sum(map(len, batches))
+    done = total - sum(key not in file.results.completions for keys in batches for key in keys)
     with tqdm(desc="Generating", total=total, initial=done, unit="sample", smoothing=0) as progress:
         for keys in batches:
             entrant = entrants[keys[0][0]]
-            drafts = [
-                Draft(
-                    prompts[problem],
-                    completion_seed(plan.experiment.run.seed, problem, sample),
-                    codec.room_after(prompts[problem], entrant.max_new_tokens),
-                )
-                for _, problem, sample in keys
-            ]
+            drafts = [_draft(plan, entrant, codec, prompts[key[1]], key) for key in keys]
             for index in engine.generate(entrant.decoder, drafts):
-                file.append(_record(keys[index], drafts[index], codec))
-                progress.update()
+                if keys[index] not in file.results.completions:
+                    file.append(_record(keys[index], drafts[index], codec))
+                    progress.update()
             if time.monotonic() >= deadline:
                 return
 
@@ -43,19 +38,41 @@ def _missing_batches(plan: Plan, file: ResultsFile) -> list[list[Key]]:
 
     The decoders take turns, so that a run that is cut short still compares them all.
     """
+    samples = plan.experiment.run.num_samples
     size = plan.experiment.engine_options(plan.backend).batch_size
     if plan.backend == "vllm":  # There the authors' layout counts prompts.
-        size *= plan.experiment.run.num_samples
+        size *= samples
+    if any(entrant.draws == "distinct" for entrant in plan.entrants):
+        size = max(1, size // samples) * samples
     queues = [
         [key for problem in plan.problems for key in plan.keys(entrant, problem)]
         for entrant in plan.entrants
     ]
     batches = (
-        [key for key in queue[start : start + size] if key not in file.results.completions]
+        _to_generate(entrant, queue[start : start + size], file)
         for start in range(0, len(queues[0]), size)
-        for queue in queues
+        for entrant, queue in zip(plan.entrants, queues, strict=True)
     )
     return [batch for batch in batches if batch]
+
+
+def _to_generate(entrant: Entrant, keys: list[Key], file: ResultsFile) -> list[Key]:
+    """Distinct samples come from one search, so a group that lacks one is generated whole."""
+    missing = [key for key in keys if key not in file.results.completions]
+    if entrant.draws != "distinct":
+        return missing
+    unfinished = {problem for _, problem, _ in missing}
+    return [key for key in keys if key[1] in unfinished]
+
+
+def _draft(plan: Plan, entrant: Entrant, codec: Codec, prompt: tuple[int, ...], key: Key) -> Draft:
+    _, problem, sample = key
+    run = plan.experiment.run
+    room = codec.room_after(prompt, entrant.max_new_tokens)
+    if entrant.draws == "independent":
+        return Draft(prompt, completion_seed(run.seed, problem, sample), room)
+    seed = completion_seed(run.seed, problem, 0)
+    return Draft(prompt, seed, room, entrant.draws, sample, run.num_samples)
 
 
 def _start_engine(plan: Plan, codec: Codec) -> Engine:

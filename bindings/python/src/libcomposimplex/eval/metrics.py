@@ -8,15 +8,19 @@ from typing import Literal
 
 from .. import METRICS
 from .errors import EvalError, suggest
+from .experiment import Draws
 from .results import Completion, Grade
-from .statistics import majority, pass_at_k
+from .statistics import majority, pass_at_k, spread_pass_at_k, subgroups, tally
 from .tasks.base import Problem, Task
 
 DIVERSITY = "semantic_reasoning_diversity"
 _FAMILIES = ("pass_at_k", "sc_at_k", "all_pass_at_k")
-_SINGLES = ("hard_pass_at_1", DIVERSITY, "latency", "throughput", "completion_tokens", *METRICS)
+_SINGLES = (
+    *("hard_pass_at_1", "distinct_answers", DIVERSITY),
+    *("latency", "throughput", "completion_tokens", *METRICS),
+)
 _DEFAULTS = (
-    *("pass_at_k", "sc_at_k", "all_pass_at_k", "hard_pass_at_1", DIVERSITY),
+    *("pass_at_k", "sc_at_k", "all_pass_at_k", "hard_pass_at_1", "distinct_answers", DIVERSITY),
     *("latency", "throughput", "completion_tokens"),
     *("kl_q_p", "js_q_p", "entropy", "topm_coverage", "diversity_gap"),
 )
@@ -30,10 +34,22 @@ class Attempts:
     completions: Sequence[Completion]
     grades: Sequence[Grade]
     diversity: float | None
+    draws: Draws
 
     @property
     def correct(self) -> list[bool]:
         return [grade.correct for grade in self.grades]
+
+    def first(self, k: int) -> list[Grade]:
+        """Those that are drawn just as k samples would be."""
+        chosen = subgroups(len(self.grades), k)[0] if self.draws == "spread" else range(k)
+        return [self.grades[index] for index in chosen]
+
+    def pass_at(self, k: int) -> float:
+        """An unbiased estimate of the chance that k samples, drawn this way, have a right one."""
+        if self.draws == "distinct":  # A later sample is less likely than an earlier one.
+            return any(self.correct[:k])
+        return (spread_pass_at_k if self.draws == "spread" else pass_at_k)(self.correct, k)
 
 
 @dataclass(frozen=True)
@@ -48,37 +64,40 @@ class Metric:
     """Makes the metric a ratio of two totals, instead of a mean."""
 
 
-def choose_metrics(task: Task) -> list[Metric]:
+def choose_metrics(task: Task, has_spread: bool = False) -> list[Metric]:
     """The experiment's metrics, or all the usual ones that apply to its task."""
     names = task.experiment.evaluation.metrics
     if names is None:
-        names = [name for name in _DEFAULTS if not _obstacle(name, task)]
+        names = [name for name in _DEFAULTS if not _obstacle(name, task, has_spread)]
     samples = task.experiment.run.num_samples
     chosen: list[Metric] = []
     for name in names:
-        if obstacle := _obstacle(name, task):
+        if obstacle := _obstacle(name, task, has_spread):
             raise EvalError(f'evaluation.metrics: "{name}" {obstacle}')
         if name in _SINGLES:
-            chosen += _single(name)
+            chosen += _single(name, task)
             continue
         family, _, k = name.rpartition("_at_")
-        for each in k_values(samples) if k == "k" else [int(k)]:
+        for each in k_values(samples, has_spread) if k == "k" else [int(k)]:
             chosen += _at_k(family, each, task)
     return list({metric.key: metric for metric in chosen}.values())
 
 
-def k_values(samples: int) -> list[int]:
+def k_values(samples: int, has_spread: bool) -> list[int]:
     """The powers of two below the number of samples, and that number."""
-    return [1 << power for power in range((samples - 1).bit_length())] + [samples]
+    powers = (1 << power for power in range((samples - 1).bit_length()))
+    return [k for k in powers if not has_spread or samples % k == 0] + [samples]
 
 
-def _obstacle(name: str, task: Task) -> str | None:
+def _obstacle(name: str, task: Task, has_spread: bool) -> str | None:
     samples = task.experiment.run.num_samples
     numbered = re.fullmatch(r"(?:pass|sc|all_pass)_at_([0-9]+)", name)
     if not numbered and name not in _FAMILIES + _SINGLES:
         return f"is unknown; {suggest(name, _FAMILIES + _SINGLES)}"
     if numbered and not 1 <= int(numbered[1]) <= samples:
         return f"needs a k from 1 to run.num_samples, which is {samples}"
+    if numbered and has_spread and samples % int(numbered[1]):
+        return f"needs a k that divides run.num_samples, which is {samples}, for spread draws"
     if name.startswith("sc_") and not task.has_votes:
         return (
             "needs an answer from each completion to vote on, which only MATH, GPQA, and CUSTOM "
@@ -93,15 +112,17 @@ def _obstacle(name: str, task: Task) -> str | None:
 
 def _at_k(family: str, k: int, task: Task) -> list[Metric]:
     def vote(attempts: Attempts) -> float:
-        winner = majority([grade.answer for grade in attempts.grades[:k]], task.same_answer)
-        return winner is not None and attempts.correct[winner]
+        grades = attempts.first(k)
+        winner = majority([grade.answer for grade in grades], task.same_answer)
+        return winner is not None and grades[winner].correct
+
+    def all_pass(attempts: Attempts) -> float:
+        return all(grade.correct for grade in attempts.first(k))
 
     if family == "sc":
         return [Metric(f"sc_at_{k}", f"SC@{k}", vote, "accuracy")]
     if family == "all_pass":
-        return [
-            Metric(f"all_pass_at_{k}", f"all-pass@{k}", lambda a: all(a.correct[:k]), "accuracy")
-        ]
+        return [Metric(f"all_pass_at_{k}", f"all-pass@{k}", all_pass, "accuracy")]
     return pass_metrics(k)
 
 
@@ -109,10 +130,11 @@ def pass_metrics(k: int, hard_only: bool = False) -> list[Metric]:
     """The unbiased estimate, and beside it the authors' "any of the first k"."""
 
     def unbiased(attempts: Attempts) -> float | None:
-        return pass_at_k(attempts.correct, k) if attempts.problem.hard or not hard_only else None
+        return attempts.pass_at(k) if attempts.problem.hard or not hard_only else None
 
     def first(attempts: Attempts) -> float | None:
-        return any(attempts.correct[:k]) if attempts.problem.hard or not hard_only else None
+        passed = any(grade.correct for grade in attempts.first(k))
+        return passed if attempts.problem.hard or not hard_only else None
 
     key, label = (
         (f"hard_pass_at_{k}", f"hard pass@{k}") if hard_only else (f"pass_at_{k}", f"pass@{k}")
@@ -131,11 +153,20 @@ def distribution_metric(name: str) -> Metric:
     return Metric(name, name, _mean(lambda completion: completion.distribution[name]))
 
 
-def _single(name: str) -> list[Metric]:
+def _distinct(attempts: Attempts, task: Task) -> int:
+    """For a grader that picks out no answers, the whole text is the answer."""
+    if task.has_votes:
+        return len(tally([grade.answer for grade in attempts.grades], task.same_answer))
+    return len({completion.text.strip() for completion in attempts.completions})
+
+
+def _single(name: str, task: Task) -> list[Metric]:
     tokens = _mean(lambda completion: completion.tokens)
     seconds = _mean(lambda completion: completion.engine_seconds)
     if name == "hard_pass_at_1":
         return pass_metrics(1, hard_only=True)
+    if name == "distinct_answers":
+        return [Metric(name, "distinct answers", lambda attempts: _distinct(attempts, task))]
     if name == DIVERSITY:
         return [Metric(name, "semantic diversity", lambda attempts: attempts.diversity)]
     if name == "completion_tokens":

@@ -5,7 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from .decoders import Entrant, make_entrants
+from .decoders import MAX_GROUP, Entrant, make_entrants
+from .errors import EvalError
 from .experiment import Backend, Experiment
 from .metrics import Metric, choose_metrics
 from .results import Key
@@ -36,7 +37,7 @@ class Plan:
     """The baseline is the first."""
     metrics: list[Metric]
     settings: dict[str, Any]
-    """What a results file must agree on. More samples or problems change no completion."""
+    """What a results file must agree on. More problems, or independent samples, change nothing."""
 
     def keys(self, entrant: Entrant, problem: Problem) -> list[Key]:
         return [(entrant.name, problem.id, n) for n in range(self.experiment.run.num_samples)]
@@ -46,9 +47,12 @@ def make_plan(
     experiment: Experiment, backend: Backend, allow_code_execution: bool, stored: dict[str, Any]
 ) -> Plan:
     """`stored` has the settings of the evaluation to go on with, if there is one."""
-    entrants = make_entrants(experiment)
+    entrants = make_entrants(experiment, backend)
     task = make_task(experiment, allow_code_execution)
-    metrics = choose_metrics(task)
+    grouped = [entrant for entrant in entrants if entrant.draws != "independent"]
+    for entrant in grouped:
+        _check_groups(entrant, experiment.run.num_samples, backend)
+    metrics = choose_metrics(task, any(entrant.draws == "spread" for entrant in entrants))
     problems, digest = find_problems(task, stored.get("problems_sha256"))
     shared = {"model_name", "benchmark", "dtype", "chat_template"}
     settings = {
@@ -59,10 +63,29 @@ def make_plan(
         "problems_sha256": digest,
         "decoders": {entrant.name: entrant.settings() for entrant in entrants},
     }
+    if grouped:
+        settings["group_size"] = experiment.run.num_samples
     chosen = problems[: experiment.run.max_examples]
     if experiment.run.held_out:
         chosen = halves(chosen)[1]
     return Plan(experiment, backend, task, chosen, entrants, metrics, settings)
+
+
+def _check_groups(entrant: Entrant, samples: int, backend: Backend) -> None:
+    place = f'"{entrant.name}" has {entrant.draws} draws, which'
+    if samples > MAX_GROUP:
+        raise EvalError(f"{place} allow run.num_samples up to {MAX_GROUP}, but it is {samples}")
+    if entrant.draws != "distinct":
+        return
+    needs = entrant.decoder.needs(1)
+    if backend == "vllm":
+        raise EvalError(f"{place} need --backend transformers: vLLM cannot run that beam search")
+    if needs.sampler:
+        raise EvalError(
+            f"{place} come from a beam search, and so cannot use mirostat or adaptive_p"
+        )
+    if needs.choice:
+        raise EvalError(f"{place} are samples of q, and so cannot use `chooser: argmax`")
 
 
 def halves(problems: list[Problem]) -> tuple[list[Problem], list[Problem]]:

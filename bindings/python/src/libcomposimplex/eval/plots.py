@@ -41,7 +41,8 @@ def _bar(axes: Any, x: float, interval: Interval | None, index: int, scale: floa
 def plot_pass_at_k(table: Table, path: Path) -> None:
     """The unbiased curves, and beside them the paired differences from the baseline."""
     names = list(table)
-    ks = k_values(len(table[names[0]][0].completions))
+    has_spread = any(row[0].draws == "spread" for row in table.values())
+    ks = k_values(len(table[names[0]][0].completions), has_spread)
     curves = [estimate(pass_metrics(k)[0], table) for k in ks]
     figure, axes = panels(min(len(names), 2))
     for index, name in enumerate(names):

@@ -33,6 +33,7 @@ def write_report(plan: Plan, results: Results, folder: Path) -> str:
         "problems": problems,
         "samples": plan.experiment.run.num_samples,
         "baseline": plan.entrants[0].name,
+        "draws": {entrant.name: entrant.draws for entrant in plan.entrants},
         "metrics": {
             metric.key: {name: asdict(each) for name, each in estimates.items()}
             for metric, estimates in rows

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +17,24 @@ MIN_PROBLEMS = 10
 
 
 def pass_at_k(correct: Sequence[bool], k: int) -> float:
-    """The chance that k of the completions, drawn without replacement, include a correct one."""
+    """The chance that k of these independent completions include a correct one."""
     return 1 - math.comb(len(correct) - sum(correct), k) / math.comb(len(correct), k)
 
 
-def majority(answers: Sequence[str | None], same: Callable[[str, str], bool]) -> int | None:
-    """The index where the commonest answer first appears. The earlier wins a tie; None abstains."""
+def subgroups(size: int, k: int) -> list[range]:
+    """Splits a spread group into spread groups of k, which divides its size."""
+    if size.bit_count() == 1:  # The members are in bit-reversed order.
+        return [range(start, start + k) for start in range(0, size, k)]
+    return [range(start, size, size // k) for start in range(size // k)]
+
+
+def spread_pass_at_k(correct: Sequence[bool], k: int) -> float:
+    """Any k members of a spread group are not a group of k, so only its subgroups count."""
+    return fmean(any(correct[at] for at in group) for group in subgroups(len(correct), k))
+
+
+def tally(answers: Sequence[str | None], same: Callable[[str, str], bool]) -> dict[int, int]:
+    """Each answer's votes, under the index where it first appears. None abstains."""
     firsts: dict[int, str] = {}
     votes: dict[int, int] = {}
     for index, answer in enumerate(answers):
@@ -29,6 +42,12 @@ def majority(answers: Sequence[str | None], same: Callable[[str, str], bool]) ->
             first = next((at for at, seen in firsts.items() if same(seen, answer)), index)
             firsts.setdefault(first, answer)
             votes[first] = votes.get(first, 0) + 1
+    return votes
+
+
+def majority(answers: Sequence[str | None], same: Callable[[str, str], bool]) -> int | None:
+    """The index where the commonest answer first appears. The earlier wins a tie."""
+    votes = tally(answers, same)
     return max(votes, key=votes.__getitem__, default=None)
 
 
@@ -39,7 +58,10 @@ def mean_cosine_distance(vectors: Floats) -> float:
 
 
 def bootstrap_interval(values: Floats) -> Interval | None:
-    """A percentile interval for the mean of one value a problem. Pass differences to pair them."""
+    """A percentile interval for the mean of one value a problem. Pass differences to pair them.
+
+    It resamples whole problems, so it holds however a problem's completions depend on each other.
+    """
     if len(values) < MIN_PROBLEMS:
         return None
     # Drawing counts of the distinct values is the same as drawing problems, and far less work.

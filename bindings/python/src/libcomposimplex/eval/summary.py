@@ -36,6 +36,7 @@ def tabulate(plan: Plan, results: Results) -> Table:
                     [results.completions[key] for key in keys],
                     [results.grades[key] for key in keys],
                     diversity.value if diversity else None,
+                    entrant.draws,
                 )
             )
     return table

@@ -6,22 +6,36 @@ from typing import Any, Literal, Protocol
 
 from ... import Decoder
 from ..errors import EvalError
-from ..experiment import EngineOptions, Experiment
+from ..experiment import Draws, EngineOptions, Experiment
 from ..tasks.base import Problem
 
 
 @dataclass
 class Draft:
-    """A completion to generate. The engine fills in the fields that have defaults."""
+    """A completion to generate. The engine fills in `tokens` and the fields after it."""
 
     prompt: tuple[int, ...]
     seed: int
     max_tokens: int
+    draws: Draws = "independent"
+    member: int = 0
+    """Unless the draws are independent, its place in a group that shares a prompt and a seed."""
+    group_size: int = 1
     tokens: list[int] = field(default_factory=list)
     finish: Literal["end", "stop", "length"] = "length"
     latency_seconds: float = 0.0
     engine_seconds: float = 0.0
     distribution: dict[str, float] = field(default_factory=dict)
+
+
+def histories(decoder: Decoder, vocab: int, drafts: Sequence[Draft]) -> dict[str, Any]:
+    """The arguments that tell `run` what the decoder must know of these drafts' texts."""
+    if decoder.needs(vocab).history == 0:
+        return {}
+    return {
+        "history": [[*draft.prompt, *draft.tokens] for draft in drafts],
+        "prompt_length": [len(draft.prompt) for draft in drafts],
+    }
 
 
 class Engine(Protocol):
@@ -37,7 +51,7 @@ class Codec:
 
         self._experiment = experiment
         name = experiment.model_name
-        self.source: dict[str, Any] = options.model_dump(include={"revision", "trust_remote_code"})
+        self.source = options.source
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **self.source)
         config = transformers.AutoConfig.from_pretrained(name, **self.source)
         try:

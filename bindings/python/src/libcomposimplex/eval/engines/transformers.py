@@ -8,11 +8,12 @@ import numpy as np
 import torch
 import transformers
 
-from ... import METRICS, Decoder, run
+from ... import METRICS, Decoder, Sampler, run
 from ..experiment import Experiment
-from .base import Codec, Draft
+from .base import Codec, Draft, histories
 from .batch import Batch
 from .cache import speed_up_attention
+from .distinct import generate_distinct
 
 
 def load_model(experiment: Experiment, codec: Codec) -> Any:
@@ -28,13 +29,28 @@ def load_model(experiment: Experiment, codec: Codec) -> Any:
     return model
 
 
+def _sampler(decoder: Decoder, draft: Draft) -> Sampler:
+    if draft.draws == "spread":
+        sampler = Sampler.spread(decoder, draft.seed, draft.member, draft.group_size)
+    else:
+        sampler = Sampler(decoder, draft.seed)
+    sampler.extend(draft.prompt, role="prompt")
+    return sampler
+
+
 class TransformersEngine:
     def __init__(self, model: Any, codec: Codec) -> None:
         self._model = model
         self._codec = codec
 
     def generate(self, decoder: Decoder, drafts: Sequence[Draft]) -> Iterator[int]:
-        penalised = decoder.needs(self._codec.vocab).history > 0
+        if drafts[0].draws == "distinct":
+            generate_distinct(self._model, self._codec, decoder, drafts)
+            yield from range(len(drafts))
+            return
+        # A bare decoder counts its steps from the prompt's end, as stored evaluations have them.
+        has_state = drafts[0].draws == "spread" or decoder.needs(self._codec.vocab).sampler
+        samplers = [_sampler(decoder, draft) for draft in drafts] if has_state else []
         sums = np.zeros((len(drafts), len(METRICS)))
         live = list(range(len(drafts)))
         elapsed, started = 0.0, time.perf_counter()
@@ -42,16 +58,21 @@ class TransformersEngine:
         while True:
             rows = [drafts[index] for index in live]
             logits = batch.logits()
-            results = run(
-                decoder,
-                logits,
-                vocab=min(self._codec.vocab, logits.shape[1]),
-                history=[[*row.prompt, *row.tokens] for row in rows] if penalised else None,
-                seed=[row.seed for row in rows],
-                step=len(rows[0].tokens),
-                token=True,
-                metrics=True,
-            )
+            vocab = min(self._codec.vocab, logits.shape[1])
+            if samplers:
+                drawing = [samplers[index] for index in live]
+                results = run(drawing, logits, vocab=vocab, advance=True, metrics=True)
+            else:
+                results = run(
+                    decoder,
+                    logits,
+                    vocab=vocab,
+                    seed=[row.seed for row in rows],
+                    step=len(rows[0].tokens),
+                    token=True,
+                    metrics=True,
+                    **histories(decoder, vocab, rows),
+                )
             sums[live] += np.column_stack(list(results.metrics.values()))
             going = list(map(self._codec.extend, rows, results.token.tolist()))
             seconds = time.perf_counter() - started

@@ -1,4 +1,4 @@
-"""Generation with vLLM. The processor gives it ln q, and vLLM draws with each completion's seed."""
+"""Generation with vLLM. It draws from ln q, unless the draws need a sampler and the library does."""
 
 import itertools
 import json
@@ -76,12 +76,15 @@ class VllmEngine:
                 yield live.pop(name)
 
     def _parameters(self, config: str, name: str, draft: Draft) -> Any:
+        options: dict[str, Any] = {"composimplex": config, "composimplex_metrics": name}
+        if draft.draws == "spread":
+            options["composimplex_spread"] = [draft.member, draft.group_size]
         return vllm.SamplingParams(
             seed=draft.seed,
             max_tokens=draft.max_tokens,
             stop_token_ids=sorted(self._codec.end_tokens),
             detokenize=False,
-            extra_args={"composimplex": config, "composimplex_metrics": name},
+            extra_args=options,
         )
 
     def _follow(self, draft: Draft, output: Any) -> bool:

@@ -1,5 +1,6 @@
 """The model's logits along some problems' right replies, and what a decoder makes of them."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ... import Decoder, run
+from ... import Decoder, Sampler, run
 from ..._tensors import best_tokens
 from ..engines.batch import Batch
 from ..statistics import Floats
@@ -56,8 +57,8 @@ class Rows:
     def probabilities(self, decoder: Decoder) -> Floats:
         """For each problem, the probability that one sample is right."""
         needs = decoder.needs(self._vocab)
-        edits = needs.history > 0 or len(decoder.named_tokens) > 0
-        narrow = not edits and needs.best_tokens <= self._ids.shape[1]
+        reads_more = needs.sampler or needs.history > 0 or len(decoder.named_tokens) > 0
+        narrow = not reads_more and needs.best_tokens <= self._ids.shape[1]
         steps, finishes = self._from_candidates(decoder) if narrow else self._from_rows(decoder)
         reach = np.ones(len(self._nodes))
         for level in self._levels:
@@ -71,12 +72,31 @@ class Rows:
         return steps, (q * self._finishing_candidates).sum(axis=1)
 
     def _from_rows(self, decoder: Decoder) -> tuple[NDArray[Any], NDArray[Any]]:
-        histories = None
-        if decoder.needs(self._vocab).history:
-            histories = [self._trees[index].prompt + start for index, start in self._nodes]
-        q = self._solve(decoder, self._logits, history=histories)
+        needs = decoder.needs(self._vocab)
+        if needs.sampler:
+            q = self._logits.copy()
+            run(self._samplers(decoder), q, overwrite="prob")
+        elif needs.history:
+            prompts = [self._trees[index].prompt for index, _ in self._nodes]
+            texts = [prompt + start for prompt, (_, start) in zip(prompts, self._nodes)]
+            lengths = list(map(len, prompts))
+            q = self._solve(decoder, self._logits, history=texts, prompt_length=lengths)
+        else:
+            q = self._solve(decoder, self._logits)
         finishes = np.bincount(self._finishers[0], q[self._finishers], minlength=len(q))
         return q[self._parents, self._last_tokens], finishes
+
+    def _samplers(self, decoder: Decoder) -> list[Sampler]:
+        """For each start, a sampler in the state that drawing it would have left."""
+        samplers = [Sampler(decoder, seed=0) for _ in self._trees]
+        for sampler, tree in zip(samplers, self._trees, strict=True):
+            sampler.extend(tree.prompt, role="prompt")
+        for level in self._levels:
+            parents = self._parents[level]
+            children = [copy.copy(samplers[parent]) for parent in parents]
+            run(children, self._logits[parents], advance=True, given=self._last_tokens[level])
+            samplers += children
+        return samplers
 
     def _solve(self, decoder: Decoder, logits: NDArray[np.float32], **more: Any) -> NDArray[Any]:
         """The law of the chosen token, which is not q if the decoder takes q's mode."""
