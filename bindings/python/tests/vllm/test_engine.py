@@ -37,6 +37,7 @@ def evaluated(tmp_path_factory):
 
     folder, engines, start = tmp_path_factory.mktemp("eval"), [], vllm.LLM
     (folder / "task.jsonl").write_text('{"prompt": "The capital of France is", "answer": "Paris"}')
+    coin = {"top_k": 2, "temperature": 1e6, "max_new_tokens": 1, "draws": "spread"}
     experiment = {
         "model_name": MODEL,
         "benchmark": "CUSTOM",
@@ -44,9 +45,12 @@ def evaluated(tmp_path_factory):
         "dtype": "float32",
         "stop_sequences": ["."],
         "sampler": {"max_new_tokens": 4},
-        "decoders": {"greedy": "greedy", "best": "best_of_k"},
+        "decoders": {"greedy": "greedy", "best": "best_of_k", "coin": coin},
         "run": {"num_samples": 2, "output_dir": f"{folder}/{{backend}}"},
-        "evaluation": {"match": "contains", "metrics": ["pass_at_k", "support_size"]},
+        "evaluation": {
+            "match": "contains",
+            "metrics": ["pass_at_k", "support_size", "distinct_answers"],
+        },
         "vllm": OPTIONS,
     }
     (folder / "experiment.json").write_text(json.dumps(experiment))
@@ -75,6 +79,7 @@ def test_the_eval_command_runs_on_vllm(evaluated):
     metrics = json.loads((evaluated[0] / "summary.json").read_text())["metrics"]
     assert metrics["pass_at_1"]["greedy"]["value"] == 1
     assert metrics["support_size"]["best"]["value"] == 200
+    assert metrics["distinct_answers"]["coin"]["value"] == 2
     assert '"text": " Paris", "tokens": 2' in (evaluated[0] / "results.jsonl").read_text()
 
 
