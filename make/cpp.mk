@@ -18,7 +18,13 @@ $(BUILD)/locales:
 	mkdir -p $@
 	! command -v localedef >/dev/null || localedef -i de_DE -f ISO-8859-1 $@/de_DE || { rm -r $@; exit 1; }
 
-test-cpp: library $(CPP_OBJECTS) $(BUILD)/locales
+# The manual's snapshot test, as it stands there.
+$(BUILD)/cpp-tests/snapshot: docs/snapshots.md $(CPP_HEADERS) | library
+	@mkdir -p $(@D)
+	sed -n '/^```cpp/,/^```$$/{/^```/!p;}' $< | $(CXX_BINDING) -O0 -x c++ - -o $@ $(LINK_SHARED)
+
+test-cpp: library $(CPP_OBJECTS) $(BUILD)/locales $(BUILD)/cpp-tests/snapshot
+	$(BUILD)/cpp-tests/snapshot
 	$(CXX_SANITIZED) $(CPP_OBJECTS) -o $(BUILD)/cpp-tests/run $(LINK_SHARED) -pthread
 	LOCPATH=$(BUILD)/locales $(BUILD)/cpp-tests/run tests/vectors/vectors.txt
 	$(CXX_BINDING) -O0 -Wconversion -fno-exceptions -fno-rtti $(CPP_TESTS)/plain/main.cpp \

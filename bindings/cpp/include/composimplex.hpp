@@ -7,3 +7,5 @@
 #include "composimplex/config.hpp"
 #include "composimplex/decoder.hpp"
 #include "composimplex/sampler.hpp"
+#include "composimplex/snapshot.hpp"
+#include "composimplex/vocabulary.hpp"

@@ -41,6 +41,52 @@ TEST(half_precision_is_overwritten_in_its_own_type) {
     CHECK(batch.run(Logits::bf16(bf16), Outputs().overwrite(Form::prob)) && bf16[1] == 0x3f00);
 }
 
+TEST(a_destination_gets_the_distribution_and_the_logits_stay) {
+    Decoder softmax = decoder_of("{}");
+    const std::vector<float> rows{0, 0, NAN, 0};
+    std::vector<float> out(6, 7);
+    Batch batch;
+    CHECK_FAILS(batch.add(softmax).add(softmax).run({rows, 2}, Outputs().write_to(out, Form::prob)), CSX_INVALID_LOGITS, "row 1");
+    CHECK(all_close(out, {0.5, 0.5, 7, 7, 7, 7}));
+
+    const std::array<uint16_t, 2> f16{};
+    std::array<uint16_t, 2> halves{};
+    CHECK(batch.clear().add(softmax).run(Logits::f16(f16), Outputs().write_to(halves, Form::prob)) && halves[1] == 0x3800);
+    CHECK_REFUSED(batch.run(Logits::f16(f16), Outputs().write_to(out)), "type");
+    std::vector<float> row(7);
+    CHECK_REFUSED(batch.run(row, Outputs().write_to(out)), "width");
+    CHECK_REFUSED(batch.run(Span(row.data(), 6), Outputs().write_to(out).overwrite()), "overwrite");
+}
+
+TEST(a_decoder_says_what_it_needs) {
+    csx_needs plain = decoder_of("{preset: best_of_k, backend: cpu, threads: 3}").needs(1000).value();
+    CHECK(plain.history == 0 && plain.best_tokens == 200 && plain.flags == CSX_NEEDS_SEED);
+    CHECK(plain.backend == CSX_BACKEND_CPU && plain.threads == 3);
+    CHECK(decoder_of("{repetition_penalty: 2, penalty_window: -1}").needs(1000)->history == SIZE_MAX);
+    CHECK(decoder_of("chooser: argmax").needs(1000)->flags == CSX_NEEDS_CHOICE);
+    CHECK_REFUSED(decoder_of("{}").needs(0), "vocab");
+    CHECK(decoder_of("logit_bias: {9: 1, 2: -.inf}").named_tokens().value() == std::vector{2, 9});
+    CHECK(decoder_of("{}").named_tokens()->empty());
+}
+
+TEST(a_huge_id_is_padding_and_the_lowest_f16_is_masked) {
+    Decoder softmax = decoder_of("{}");
+    std::vector<float> listed{0, 0, 9};
+    const int32_t ids[] = {1, 3, INT32_MAX};
+    Batch batch;
+    CHECK(batch.add(softmax).run(Logits(listed).vocab(6).candidates(ids), Outputs().overwrite(Form::prob)));
+    CHECK(all_close(listed, {0.5, 0.5, 0}));
+    const uint16_t lowest[] = {0xfbff, 0};
+    CHECK(batch.run(Logits::f16(lowest), Outputs().metrics()) && batch.results()[0].support_size == 1);
+}
+
+TEST(a_beam_search_passes_over_a_forced_token_that_is_masked) {
+    const float row[] = {INFINITY, 1, 2};
+    const uint32_t mask[] = {0b110};
+    auto live = BeamSearch::create({2, 3})->step(Logits(row).masks(mask)).value();
+    CHECK(live.size() == 2 && live[0].token == 2 && live[1].token == 1);
+}
+
 TEST(candidates_and_masks_go_by_row) {
     Decoder greedy = decoder_of("greedy");
     const float logits[] = {1, 2, 3, 1, 2, 3};
@@ -128,6 +174,8 @@ TEST(a_beam_search_names_parents_and_survives_a_bad_step) {
     const float first[] = {0, 1, -9}, second[] = {0, 0, 0, -9, -9, 9};
     CHECK_REFUSED(search.step({first, 2}), "evenly");
     CHECK(search.step(first)->size() == 2 && search.finished()->empty());
+    BeamSearch clone = search.clone().value();
     csx_extension best = search.step({second, 2})->front();
     CHECK(best.parent == 1 && best.token == 2);
+    CHECK(search.step({second, 2})->empty() && clone.finished()->empty() && clone.step({second, 2})->front().parent == 1);
 }

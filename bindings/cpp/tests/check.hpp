@@ -28,7 +28,18 @@ inline bool near(double found, double expected) {
     return found == expected || std::abs(found - expected) / std::max(1.0, std::abs(expected)) <= 1e-4;
 }
 
+inline bool all_close(const std::vector<float> &found, const std::vector<double> &expected) {
+    return std::equal(found.begin(), found.end(), expected.begin(), expected.end(), near);
+}
+
 inline Decoder decoder_of(const std::string &config) { return Decoder::create(config).value(); }
+
+// q for one row.
+inline std::vector<float> q_of(const Decoder &decoder, std::vector<float> row, const std::vector<int32_t> &history = {},
+                               std::optional<size_t> prompt_length = {}) {
+    Batch().add(decoder, 0, 0, history, prompt_length).run(row, Outputs().overwrite(Form::prob)).value();
+    return row;
+}
 
 inline std::vector<std::pair<const char *, void (*)()>> registered;
 

@@ -44,6 +44,34 @@ TEST(the_builder_writes_every_key) {
                 "{repetition_penalty: 1.1, frequency_penalty: 0.2, presence_penalty: 0.3, penalty_window: -1}");
 }
 
+TEST(the_builder_writes_the_other_tools_samplers) {
+    check_means(Config().top_h(0.4).min_p(0.1).min_keep(3), "{top_h: 0.4, min_p: 0.1, min_keep: 3}");
+    check_means(Config().xtc(Xtc().probability(0.3).threshold(0.2).temperature(2)),
+                "xtc: {probability: 0.3, threshold: 0.2, temperature: 2}");
+    check_means(Config().dynamic_temperature(DynamicTemperature().range(0.4).exponent(2)),
+                "dynamic_temperature: {range: 0.4, exponent: 2}");
+    check_means(Config().mirostat(Mirostat().version(1).tau(3).eta(0.2)), "mirostat: {version: 1, tau: 3, eta: 0.2}");
+    check_means(Config().adaptive_p(AdaptiveP().target(0.4).decay(0.8)), "adaptive_p: {target: 0.4, decay: 0.8}");
+    check_means(Config().dry(Dry().multiplier(0.7).base(2).allowed_length(3).window(-1).breakers({{198}, {5, 6}})),
+                "dry: {multiplier: 0.7, base: 2, allowed_length: 3, window: -1, breakers: [[198], [5, 6]]}");
+    check_means(Config().no_repeat_ngram(3), "no_repeat_ngram: 3");
+    check_means(Config().no_repeat_ngram(2, 50), "no_repeat_ngram: {size: 2, window: 50}");
+    check_means(Config().sequence_bias({{{5, 6}, -2}, {{7, 8}, -INFINITY}}).banned_sequences({{1, 2}, {3}}),
+                "{sequence_bias: [{tokens: [5, 6], bias: -2}, {tokens: [7, 8], bias: -.inf}], "
+                "banned_sequences: [[1, 2], [3]]}");
+    Config penalised = Config().repetition_penalty(1.1).presence_penalty(1).frequency_penalty(1);
+    const std::string penalties = "repetition_penalty: 1.1, presence_penalty: 1, frequency_penalty: 1, ";
+    for (auto [penalty, name] : {std::pair{Penalty::repetition, "repetition"}, {Penalty::presence, "presence"},
+                                 {Penalty::frequency, "frequency"}}) {
+        check_means(Config(penalised).penalties_skip_prompt({penalty}),
+                    "{" + penalties + "penalties_skip_prompt: [" + name + "]}");
+    }
+    check_means(penalised.dry(Dry().multiplier(1)).support({Rule::top_h(0.5).temperature(2), Rule::dry(),
+                                                            Rule::penalties(), Rule::xtc(0.3, 0.2)}),
+                "{" + penalties + "dry: {multiplier: 1}, support: [{type: top_h, top_h: 0.5, temperature: 2}, dry, "
+                "penalties, {type: xtc, probability: 0.3, threshold: 0.2}]}");
+}
+
 TEST(the_builder_names_every_choice) {
     check_means(Config().solver(Solver::automatic).chooser(Chooser::multinomial).backend(Backend::automatic), "{}");
     check_means(Config().solver(Solver::closed_form).chooser(Chooser::argmax).backend(Backend::cpu),

@@ -90,12 +90,19 @@ void check_row(const Case &row) {
 }
 
 void check_sampler(const Case &sequence) {
-    Sampler sampler = Sampler::create(decoder_of(sequence.text("config")), sequence.one<uint64_t>("seed")).value();
+    Decoder decoder = decoder_of(sequence.text("config"));
+    auto seed = sequence.one<uint64_t>("seed");
+    auto spread = sequence.list<size_t>("spread");
+    Sampler sampler =
+        (spread.empty() ? Sampler::create(decoder, seed) : Sampler::spread(decoder, seed, spread[0], spread.at(1))).value();
+    Sampler stepping = sampler.clone().value();
     for (int32_t token : sequence.list<int32_t>("prompt")) CHECK(sampler.accept(token));
+    CHECK(stepping.extend(sequence.list<int32_t>("prompt")));
     CHECK(sequence.has("tokens"));
     for (int32_t token : sequence.list<int32_t>("tokens")) {
         CHECK(sampler.sample(sequence.list<float>("logits")).value() == token);
         CHECK(sampler.accept(token));
+        CHECK(stepping.next(sequence.list<float>("logits")).value() == token);
     }
 }
 
@@ -104,6 +111,7 @@ void check_beam(const Case &beam) {
                         beam.one<float>("length_penalty")};
     options.prompt = beam.list<int32_t>("prompt");
     if (beam.has("config")) options.decoder = decoder_of(beam.text("config"));
+    if (beam.has("seed")) options.seed = beam.one<uint64_t>("seed");
     BeamSearch search = BeamSearch::create(options).value();
 
     auto table = beam.list<float>("table");
@@ -129,8 +137,11 @@ void check_error(const Case &error) {
     auto status = error.one<csx_status>("status");
     auto decoder = Decoder::create(error.text("config"));
     if (!error.has("logits")) return CHECK_FAILS(decoder, status, error.text("message"));
-    auto token = Sampler::create(decoder.value(), 0)->sample(error.list<float>("logits"), error.list<uint32_t>("mask"));
-    CHECK_FAILS(token, status, error.text("message"));
+    auto row = error.list<float>("logits");
+    auto mask = error.list<uint32_t>("mask");
+    Logits logits(row);
+    if (!mask.empty()) logits.masks(mask);
+    CHECK_FAILS(Batch().add(decoder.value()).run(logits, Outputs().token()), status, error.text("message"));
 }
 
 std::vector<Case> read_cases(const char *path) {

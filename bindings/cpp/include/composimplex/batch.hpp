@@ -4,75 +4,56 @@
 #include <algorithm>
 
 #include "logits.hpp"
+#include "outputs.hpp"
 #include "sampler.hpp"
 
 namespace composimplex {
-
-enum class Form { log_prob = CSX_FORM_LOG_PROB, prob = CSX_FORM_PROB };
-enum class RankBy { decoder = CSX_RANK_BY_DECODER, raw_model = CSX_RANK_BY_RAW_MODEL };
-
-// What Batch::run computes.
-class Outputs {
-public:
-    Outputs &token() { return want(CSX_WANT_TOKEN); }
-    Outputs &raw_log_prob() { return want(CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB); }
-    Outputs &metrics() { return want(CSX_WANT_METRICS); }
-    Outputs &gap() { return want(CSX_WANT_GAP); }
-    Outputs &sparse(size_t at_most) {
-        output_.sparse_capacity = at_most;
-        return *this;
-    }
-    Outputs &alternatives(size_t at_most, RankBy rank_by = RankBy::decoder) {
-        output_.alternative_capacity = at_most;
-        output_.rank_by = static_cast<int32_t>(rank_by);
-        return *this;
-    }
-    // Replaces each row with its distribution. The logits must not be const.
-    Outputs &overwrite(Form form = Form::log_prob) {
-        overwrite_ = true;
-        output_.overwrite_with = static_cast<int32_t>(form);
-        return *this;
-    }
-
-private:
-    friend class Batch;
-
-    Outputs &want(uint32_t flags) {
-        output_.wanted |= flags;
-        return *this;
-    }
-
-    csx_output output_{};
-    bool overwrite_ = false;
-};
 
 // Add a decoder for each row, or a sampler for each row, and run. What is added is borrowed until
 // clear(). A Batch keeps its buffers, so reusing one allocates nothing.
 class Batch {
 public:
-    Batch &add(const Decoder &decoder, uint64_t seed = 0, uint64_t step = 0, Span<const int32_t> history = {}) {
+    // `prompt_length` says how many of the history's first tokens are prompt. Give it for all rows or none.
+    Batch &add(const Decoder &decoder, uint64_t seed = 0, uint64_t step = 0, Span<const int32_t> history = {},
+               std::optional<size_t> prompt_length = {}) {
         decoders_.push_back(decoder.get());
         seeds_.push_back(seed);
         steps_.push_back(step);
         histories_.push_back(history.data());
         history_lengths_.push_back(history.size());
+        if (prompt_length) prompt_lengths_.push_back(*prompt_length);
         return *this;
     }
     Batch &add(const Sampler &sampler) {
         samplers_.push_back(sampler.get());
         return *this;
     }
-    Batch &add(Decoder &&, uint64_t = 0, uint64_t = 0, Span<const int32_t> = {}) = delete;
+    Batch &add(Decoder &&, uint64_t = 0, uint64_t = 0, Span<const int32_t> = {}, std::optional<size_t> = {}) = delete;
     Batch &add(Sampler &&) = delete;
 
-    // Forgets the rows. The backend, the threads and the last results stay.
+    // A sampler that accepts its row's token at each run, as in Sampler::next. A failed row changes nothing.
+    Batch &add_advancing(Sampler &sampler) {
+        advancing_.push_back(sampler.handle_.get());
+        return *this;
+    }
+
+    // A token for each row, to take in place of a draw; -1 draws as usual.
+    Batch &given(Span<const int32_t> tokens) {
+        given_ = tokens;
+        return *this;
+    }
+
+    // Forgets the rows and the given tokens. The backend, the threads and the last results stay.
     Batch &clear() {
         decoders_.clear();
         seeds_.clear();
         steps_.clear();
         histories_.clear();
         history_lengths_.clear();
+        prompt_lengths_.clear();
         samplers_.clear();
+        advancing_.clear();
+        given_.reset();
         return *this;
     }
 
@@ -94,15 +75,13 @@ public:
         auto input = logits.to_c();
         if (!input) return input.error();
         size_t rows = input->rows;
-        if (decoders_.size() + samplers_.size() != rows || !(decoders_.empty() || samplers_.empty())) {
-            return detail::bad_argument("add a decoder for each row, or a sampler for each row");
-        }
+        auto settings = to_c(rows);
+        if (!settings) return settings.error();
         if (rows == 0) return {};
-        if (outputs.overwrite_ && !logits.writable_) return detail::bad_argument("const logits cannot be overwritten");
+        auto asked = outputs.to_c(input.value(), logits.writable_);
+        if (!asked) return asked.error();
 
-        csx_output output = outputs.output_;
-        output.struct_size = sizeof output;
-        output.overwrite = outputs.overwrite_ ? logits.writable_ : nullptr;
+        csx_output &output = asked.value();
         // No row lists more than its entries, so "all of them" may be asked for with SIZE_MAX.
         output.sparse_capacity = sparse_capacity_ = (std::min)(output.sparse_capacity, input->width);
         output.alternative_capacity = alternative_capacity_ = (std::min)(output.alternative_capacity, input->width);
@@ -111,8 +90,7 @@ public:
         output.results = resized(results_, rows);
         output.result_size = sizeof(csx_result);
 
-        csx_settings settings = to_c();
-        auto done = detail::call(csx_batch_run, &input.value(), &settings, &output);
+        auto done = detail::call(csx_batch_run, &input.value(), &settings.value(), &output);
         auto failed = [](const csx_result &result) { return result.status != CSX_OK; };
         if (!done && (done.status() == CSX_INTERNAL || std::none_of(results_.begin(), results_.end(), failed))) {
             results_.clear();
@@ -137,28 +115,40 @@ private:
         return size == 0 ? nullptr : buffer.data();
     }
 
-    csx_settings to_c() const {
+    Result<csx_settings> to_c(size_t rows) const {
+        size_t added = decoders_.size() + samplers_.size() + advancing_.size();
+        if (added != rows || (decoders_.size() != rows && samplers_.size() != rows && advancing_.size() != rows)) {
+            return detail::bad_argument("add a decoder for each row, a sampler for each row, or an advancing one for each");
+        }
+        if (!prompt_lengths_.empty() && prompt_lengths_.size() != rows) {
+            return detail::bad_argument("give a prompt length for every row, or for none");
+        }
+        if (given_ && given_->size() != rows) return detail::bad_argument("give one token for each row");
+
         csx_settings settings{};
         settings.struct_size = sizeof settings;
         settings.backend = backend_;
         settings.threads = threads_;
-        if (decoders_.empty()) {
-            settings.samplers = samplers_.data();
-            return settings;
-        }
+        if (given_) settings.given_tokens = given_->data();
+        if (!samplers_.empty()) settings.samplers = samplers_.data();
+        if (!advancing_.empty()) settings.advancing_samplers = advancing_.data();
+        if (decoders_.empty()) return settings;
         settings.decoders = decoders_.data();
         settings.seeds = seeds_.data();
         settings.steps = steps_.data();
         settings.histories = histories_.data();
         settings.history_lengths = history_lengths_.data();
+        if (!prompt_lengths_.empty()) settings.prompt_lengths = prompt_lengths_.data();
         return settings;
     }
 
     std::vector<const csx_decoder *> decoders_;
     std::vector<uint64_t> seeds_, steps_;
     std::vector<const int32_t *> histories_;
-    std::vector<size_t> history_lengths_;
+    std::vector<size_t> history_lengths_, prompt_lengths_;
     std::vector<const csx_sampler *> samplers_;
+    std::vector<csx_sampler *> advancing_;
+    std::optional<Span<const int32_t>> given_;
     int32_t backend_ = 0, threads_ = 0;
 
     std::vector<csx_result> results_;

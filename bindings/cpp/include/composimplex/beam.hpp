@@ -14,6 +14,8 @@ struct BeamOptions {
     float length_penalty = 0;
     std::optional<Decoder> decoder{};
     std::vector<int32_t> prompt{};
+    // Makes the search stochastic: its sequences are then distinct samples.
+    std::optional<uint64_t> seed{};
 };
 
 struct Sequence {
@@ -35,10 +37,17 @@ public:
         plain.decoder = options.decoder ? options.decoder->get() : nullptr;
         plain.prompt = options.prompt.data();
         plain.prompt_length = options.prompt.size();
+        plain.seed = options.seed ? &*options.seed : nullptr;
         csx_beam *handle;
         auto made = detail::call(csx_beam_new, &plain, &handle);
         if (!made) return made.error();
         return BeamSearch(handle, options.width);
+    }
+
+    Result<BeamSearch> clone() const {
+        csx_beam *handle;
+        if (auto made = detail::call(csx_beam_clone, get(), &handle); !made) return made.error();
+        return BeamSearch(handle, width_);
     }
 
     // Takes a row for each live beam, starting with one. Returns the new live beams, best first:
@@ -54,7 +63,7 @@ public:
         return beams;
     }
 
-    // Best first.
+    // Best first, or in the order sampled.
     Result<std::vector<Sequence>> finished() const {
         std::vector<Sequence> sequences(csx_beam_finished_count(get()));
         for (size_t rank = 0; rank < sequences.size(); rank++) {

@@ -6,6 +6,7 @@
 
 #include "config.hpp"
 #include "regularizer.hpp"
+#include "vocabulary.hpp"
 
 namespace composimplex {
 
@@ -14,7 +15,7 @@ class Decoder {
 public:
     // `config` is JSON, YAML or a preset's name.
     static Result<Decoder> create(const std::string &config, const std::vector<Regularizer> &regularizers = {}) {
-        if (config.find('\0') != std::string::npos) return Error(CSX_INVALID_CONFIG, "the config holds a NUL byte");
+        if (detail::holds_nul(config)) return Error(CSX_INVALID_CONFIG, "the config holds a NUL byte");
         std::vector<std::unique_ptr<Regularizer>> copies;
         std::vector<csx_regularizer> tables;
         for (const Regularizer &regularizer : regularizers) {
@@ -32,6 +33,31 @@ public:
         return create(config.json(), regularizers);
     }
 
+    // Translates another tool's settings: `dialect` is "transformers", "llama.cpp" or "vllm", and
+    // `settings` is that tool's JSON. The keys of `overrides`, a config of ours, replace the
+    // translation's. llama.cpp's text breakers for DRY need the `vocabulary`.
+    static Result<Decoder> from_settings(const std::string &dialect, const std::string &settings,
+                                         const std::string &overrides = {}, const Vocabulary *vocabulary = nullptr) {
+        if (detail::holds_nul(dialect) || detail::holds_nul(settings) || detail::holds_nul(overrides)) {
+            return Error(CSX_INVALID_CONFIG, "the dialect, the settings or the overrides hold a NUL byte");
+        }
+        csx_decoder *handle;
+        const char *keys = overrides.empty() ? nullptr : overrides.c_str();
+        auto with_pieces = [&](const csx_vocabulary *pieces) {
+            return detail::call(csx_decoder_import_with_vocabulary, dialect.c_str(), settings.c_str(), keys, pieces,
+                                &handle);
+        };
+        auto made = vocabulary ? vocabulary->lend(with_pieces)
+                               : detail::call(csx_decoder_import, dialect.c_str(), settings.c_str(), keys, &handle);
+        if (!made) return made.error();
+        return Decoder(handle);
+    }
+
+    static Result<Decoder> from_settings(const std::string &dialect, const std::string &settings,
+                                         const Config &overrides, const Vocabulary *vocabulary = nullptr) {
+        return from_settings(dialect, settings, overrides.json(), vocabulary);
+    }
+
     // Overwrites the row with ln q.
     Result<void> solve(Span<float> row) const {
         return detail::call(csx_solve, get(), row.data(), size_t{1}, row.size(), nullptr);
@@ -46,15 +72,19 @@ public:
     }
 
     // JSON with every default filled in.
-    Result<std::string> config() const {
-        size_t size;
-        auto done = detail::call(csx_decoder_config, get(), nullptr, size_t{0}, &size);
-        if (!done) return done.error();
-        std::string json(size, '\0');
-        done = detail::call(csx_decoder_config, get(), json.data(), size, &size);
-        if (!done) return done.error();
-        json.pop_back();
-        return json;
+    Result<std::string> config() const { return detail::filled_text(csx_decoder_config, get()); }
+
+    // What a host must supply for rows of `vocab` tokens, and what it may leave out.
+    Result<csx_needs> needs(size_t vocab) const {
+        csx_needs found{};
+        found.struct_size = sizeof found;
+        if (auto asked = detail::call(csx_decoder_needs, get(), vocab, &found); !asked) return asked.error();
+        return found;
+    }
+
+    // The ids, ascending, whose logits the config may change whatever the history holds.
+    Result<std::vector<int32_t>> named_tokens() const {
+        return detail::filled<std::vector<int32_t>>(csx_decoder_named_tokens, get());
     }
 
     const csx_decoder *get() const noexcept { return handle_.get(); }

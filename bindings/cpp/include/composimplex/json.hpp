@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <locale>
 #include <map>
 #include <sstream>
@@ -45,6 +46,25 @@ inline std::string json_object(const Fields &fields) {
     return "{" + json + "}";
 }
 
+// `write` gives an item's JSON.
+template <class Item, class Write>
+std::string json_list(const std::vector<Item> &items, Write write) {
+    std::string json;
+    for (const Item &item : items) json += (json.empty() ? "" : ", ") + write(item);
+    return "[" + json + "]";
+}
+
+inline std::string json_tokens(const std::vector<int32_t> &tokens) {
+    return json_list(tokens, [](int32_t token) { return std::to_string(token); });
+}
+
+// `names` follows the order of the enum. The library refuses a value beyond it.
+template <class Enum>
+std::string json_choice(Enum value, std::initializer_list<const char *> names) {
+    auto index = static_cast<size_t>(value);
+    return index < names.size() ? json_string(names.begin()[index]) : std::to_string(index);
+}
+
 // The base of each builder. Setting a key again replaces its value.
 template <class Self>
 class Builder {
@@ -61,16 +81,12 @@ protected:
 
     template <class Item>
     Self &list(const char *key, const std::vector<Item> &items) {
-        std::string json;
-        for (const Item &item : items) json += (json.empty() ? "" : ", ") + item.json();
-        return set(key, "[" + json + "]");
+        return set(key, json_list(items, [](const Item &item) { return item.json(); }));
     }
 
-    // `names` follows the order of the enum. The library refuses a value beyond it.
     template <class Enum>
     Self &choice(const char *key, Enum value, std::initializer_list<const char *> names) {
-        auto index = static_cast<size_t>(value);
-        return index < names.size() ? text(key, names.begin()[index]) : set(key, std::to_string(index));
+        return set(key, json_choice(value, names));
     }
 
 private:

@@ -96,6 +96,27 @@ Result<void> call(Function function, Arguments... arguments) {
     return {};
 }
 
+// Calls a C function that ends in (buffer, capacity, size, error): once for the size, and once to fill.
+template <class Buffer, class Function, class... Arguments>
+Result<Buffer> filled(Function function, Arguments... arguments) {
+    size_t size;
+    if (auto measured = call(function, arguments..., nullptr, size_t{0}, &size); !measured) return measured.error();
+    Buffer buffer(size, {});
+    if (auto written = call(function, arguments..., buffer.data(), size, &size); !written) return written.error();
+    return buffer;
+}
+
+// The same for a text, whose size counts its NUL.
+template <class Function, class... Arguments>
+Result<std::string> filled_text(Function function, Arguments... arguments) {
+    auto text = filled<std::string>(function, arguments...);
+    if (text) text->pop_back();
+    return text;
+}
+
+// C would read such a text only as far as that byte.
+inline bool holds_nul(const std::string &text) { return text.find('\0') != std::string::npos; }
+
 inline Error bad_argument(const std::string &message) { return {CSX_INVALID_ARGUMENT, message}; }
 
 template <auto free_handle>

@@ -1,9 +1,12 @@
-// One sequence's seed, step and history.
+// One sequence's seed, step, history and state.
 #pragma once
 
 #include "decoder.hpp"
 
 namespace composimplex {
+
+// What tokens are that a sampler did not draw: its prompt, or output that the host forced.
+enum class Role { prompt = CSX_ROLE_PROMPT, output = CSX_ROLE_OUTPUT };
 
 // It keeps its decoder alive. For other input types and more outputs, add it to a Batch.
 class Sampler {
@@ -12,27 +15,46 @@ public:
         return make(csx_sampler_new, decoder.get(), seed);
     }
 
+    // Member `index` of a group of `count` that share a seed and a prompt, and spread their draws.
+    static Result<Sampler> spread(const Decoder &decoder, uint64_t seed, size_t index, size_t count) {
+        return make(csx_sampler_new_spread, decoder.get(), seed, index, count);
+    }
+
+    // Goes on from what save() gave, with the decoder that it had.
+    static Result<Sampler> load(const Decoder &decoder, Span<const uint8_t> saved) {
+        return make(csx_sampler_load, decoder.get(), saved.data(), saved.size());
+    }
+
     Result<Sampler> clone() const { return make(csx_sampler_clone, get()); }
 
-    // Chooses the next token without accepting it. `mask` is a grammar mask, if not empty.
+    // All of the sampler but its decoder, as portable bytes.
+    Result<std::vector<uint8_t>> save() const { return detail::filled<std::vector<uint8_t>>(csx_sampler_save, get()); }
+
+    // Chooses the next token and accepts it. `mask` is a grammar mask, if not empty.
+    Result<int32_t> next(Span<const float> row, Span<const uint32_t> mask = {}) {
+        return choose(csx_sampler_next, handle_.get(), row, mask);
+    }
+
+    // Chooses the next token without accepting it.
     Result<int32_t> sample(Span<const float> row, Span<const uint32_t> mask = {}) const {
-        if (!mask.empty() && mask.size() < (row.size() + 31) / 32) {
-            return detail::bad_argument("the mask is too short for the row");
-        }
-        int32_t token;
-        auto done = detail::call(csx_sampler_sample, get(), row.data(), row.size(),
-                                 mask.empty() ? nullptr : mask.data(), &token);
-        if (!done) return done.error();
-        return token;
+        return choose(csx_sampler_sample, get(), row, mask);
     }
 
     Result<void> accept(int32_t token) { return detail::call(csx_sampler_accept, handle_.get(), token); }
+
+    // Adds tokens that the sampler did not draw, all or none.
+    Result<void> extend(Span<const int32_t> tokens, Role role = Role::prompt) {
+        return detail::call(csx_sampler_extend, handle_.get(), tokens.data(), tokens.size(), static_cast<int32_t>(role));
+    }
+
     void reset() noexcept { csx_sampler_reset(handle_.get()); }
     void set_seed(uint64_t seed) noexcept { csx_sampler_set_seed(handle_.get(), seed); }
 
     const csx_sampler *get() const noexcept { return handle_.get(); }
 
 private:
+    friend class Batch;
+
     explicit Sampler(csx_sampler *handle) : handle_(handle) {}
 
     template <class Function, class... Arguments>
@@ -41,6 +63,17 @@ private:
         auto made = detail::call(function, arguments..., &handle);
         if (!made) return made.error();
         return Sampler(handle);
+    }
+
+    template <class Function, class Handle>
+    static Result<int32_t> choose(Function function, Handle *handle, Span<const float> row, Span<const uint32_t> mask) {
+        if (!mask.empty() && mask.size() < (row.size() + 31) / 32) {
+            return detail::bad_argument("the mask is too short for the row");
+        }
+        int32_t token;
+        auto done = detail::call(function, handle, row.data(), row.size(), mask.empty() ? nullptr : mask.data(), &token);
+        if (!done) return done.error();
+        return token;
     }
 
     std::unique_ptr<csx_sampler, detail::Free<csx_sampler_free>> handle_;
