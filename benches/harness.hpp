@@ -40,6 +40,14 @@ inline Decoder decoder(const std::string &config) {
     return {made, csx_decoder_free};
 }
 
+using Sampler = std::shared_ptr<csx_sampler>;
+
+inline Sampler sampler(const Decoder &of, uint64_t seed = 1) {
+    csx_sampler *made;
+    check(csx_sampler_new(of.get(), seed, &made, &error));
+    return {made, csx_sampler_free};
+}
+
 // Rows that lie end to end, from the start of a cache line. `vocab` is a multiple of 128.
 template <class T>
 class Rows {

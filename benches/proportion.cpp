@@ -89,11 +89,9 @@ void report_threads(const Rows<float> &real) {
 
 // Draws and accepts, so that a count which is merely cached between accepts gains nothing.
 Case long_sampler_case(const Rows<float> &rows, size_t length, size_t distinct) {
-    csx_sampler *made;
-    check(csx_sampler_new(decoder("{preset: best_of_k, repetition_penalty: 1.1, penalty_window: -1}").get(), 1, &made,
-                          &error));
-    for (int32_t token : random_tokens(length, distinct)) check(csx_sampler_accept(made, token, &error));
-    return {warm(rows), [rows, sampler = std::shared_ptr<csx_sampler>(made, csx_sampler_free)](size_t row) {
+    Sampler made = sampler(decoder("{preset: best_of_k, repetition_penalty: 1.1, penalty_window: -1}"));
+    for (int32_t token : random_tokens(length, distinct)) check(csx_sampler_accept(made.get(), token, &error));
+    return {warm(rows), [rows, sampler = made](size_t row) {
                 int32_t token;
                 check(csx_sampler_sample(sampler.get(), rows[row], VOCAB, nullptr, &token, &error));
                 check(csx_sampler_accept(sampler.get(), token, &error));

@@ -19,7 +19,7 @@ $(BUILD)/bench-%: benches/%.cpp benches/harness.hpp library
 $(BUILD)/versus_release: benches/versus_release.cpp benches/harness.hpp | library
 	$(CXX17) -O3 -march=native $< -o $@ -ldl
 
-BENCHMARKS := $(BUILD)/versus_llama $(addprefix $(BUILD)/bench-,costs cliffs batches proportion)
+BENCHMARKS := $(BUILD)/versus_llama $(addprefix $(BUILD)/bench-,costs cliffs batches proportion spread)
 
 benchmarks: $(BENCHMARKS) $(BUILD)/bench-versus_gpu $(BUILD)/versus_release
 

@@ -1,11 +1,14 @@
 # The llama.cpp adapter: its example, tests and benchmarks. See docs/llama-cpp.md.
 
-.PHONY: test-llama bench-llama llama-model
+.PHONY: test-llama test-llama-adapter test-llama-dialect bench-llama llama-model
 
 # SmolLM2-135M-Instruct, as tools/smollm2_to_gguf.py writes it.
 LLAMA_MODEL ?= $(BUILD)/smollm2.gguf
 # The sampler table has this many slots in LLAMA_PREFIX, and 12 in the source tree LLAMA_SOURCE.
 LLAMA_SLOTS ?= 10
+
+# How many random requests the dialect's test tries, in llama.cpp's order and again in random ones.
+REQUESTS ?= 60
 
 LLAMA := integrations/llama.cpp
 LLAMA_TESTS := $(patsubst $(LLAMA)/tests/%.cpp,$(BUILD)/llama-tests/%.o,$(wildcard $(LLAMA)/tests/*.cpp))
@@ -20,7 +23,17 @@ $(BUILD)/llama-tests/%.o: $(LLAMA)/tests/%.cpp $(wildcard $(LLAMA)/tests/*.hpp) 
 	@mkdir -p $(@D)
 	$(CXX_SANITIZED) -I$(CPP_TESTS) -isystem $(LLAMA_PREFIX)/include -c $< -o $@
 
-test-llama: llama-model $(LLAMA_TESTS) $(BUILD)/completions
+# It goes through thousands of whole rows, so it is optimised, and has no sanitizers.
+$(BUILD)/llama-tests/dialect: $(wildcard $(LLAMA)/tests/dialect/* $(LLAMA)/tests/*.hpp) $(CPP_HEADERS) | library
+	@mkdir -p $(@D)
+	$(CXX_BINDING) -O1 -I$(CPP_TESTS) $(LLAMA)/tests/dialect/main.cpp -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
+
+test-llama-dialect: llama-model $(BUILD)/llama-tests/dialect
+	$(BUILD)/llama-tests/dialect $(LLAMA_MODEL) $(REQUESTS)
+
+test-llama: test-llama-adapter test-llama-dialect
+
+test-llama-adapter: llama-model $(LLAMA_TESTS) $(BUILD)/completions
 	@test -f "$(LLAMA_SOURCE)/include/llama.h" || { echo "Set LLAMA_SOURCE (see docs/llama-cpp.md)"; exit 1; }
 	$(CXX_BINDING) -fsyntax-only -fno-exceptions -DSLOTS=$(LLAMA_SLOTS) -isystem $(LLAMA_PREFIX)/include \
 		$(LLAMA)/tests/compile/slots.cpp
@@ -34,10 +47,15 @@ test-llama: llama-model $(LLAMA_TESTS) $(BUILD)/completions
 $(BUILD)/llama_chain: benches/llama_chain.cpp benches/llama_case.hpp benches/harness.hpp $(CPP_HEADERS) | library
 	$(CXX_BINDING) -O3 $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
 
+$(BUILD)/llama_requests: benches/llama_requests.cpp benches/llama_case.hpp benches/harness.hpp \
+		$(LLAMA)/tests/constructors.hpp | library
+	$(CXX17) -O3 -march=native -I$(LLAMA)/tests $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
+
 BENCH_COMPLETIONS = $(BUILD)/completions -m $(LLAMA_MODEL) -k 4 -n 64 -s 1 -t 1 -p 'Tell me a long story.'
 
-bench-llama: $(BUILD)/llama_chain $(BUILD)/completions
+bench-llama: $(BUILD)/llama_chain $(BUILD)/llama_requests $(BUILD)/completions
 	@$(BUILD)/llama_chain
+	@$(BUILD)/llama_requests
 	@if [ -f $(LLAMA_MODEL) ]; then \
 		$(BENCH_COMPLETIONS) -c best_of_k >/dev/null && $(BENCH_COMPLETIONS) --builtin >/dev/null; \
 	else echo "NOT MEASURED: the example's sampling time needs LLAMA_MODEL (see docs/llama-cpp.md)"; fi

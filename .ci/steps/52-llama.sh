@@ -17,6 +17,6 @@ if [ ! -d "$LLAMA_SOURCE" ]; then
     rm -r "$download"
 fi
 
-make -j2 test-llama build/llama_chain
+make -j2 test-llama build/llama_chain build/llama_requests
 # Building the patched tools takes too long for CI: integrations/llama.cpp/try_patch.sh does it.
 patch -d "$LLAMA_SOURCE" -p1 --fuzz=0 --dry-run <integrations/llama.cpp/composimplex.patch

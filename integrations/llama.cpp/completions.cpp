@@ -6,23 +6,28 @@
 #include <composimplex/llama.hpp>
 #include <cstdio>
 #include <fstream>
+#include <optional>
+#include <random>
 #include <sstream>
 
 namespace {
 
 constexpr const char *USAGE = R"(usage: completions -m MODEL.gguf -p PROMPT [options]
   -c CONFIG   a config file, a preset, or JSON or YAML (best_of_k)
+  -r REQUEST  a llama.cpp server request, as a file or JSON: use its settings, with -c over them
   -k COUNT    how many completions (4)
   -n TOKENS   the most tokens in each (64)
   -s SEED     completion i uses SEED + i (random)
   -t THREADS  for the model (llama.cpp's default)
+  --spread    spread the draws, so that the completions repeat each other less; all use SEED
   --builtin   sample with llama.cpp's top-k 200 and temperature 0.5, for comparison
 )";
 
 struct Options {
-    std::string model, prompt, config = "best_of_k";
+    std::string model, prompt;
+    std::optional<std::string> config, request;
     uint32_t count = 4, max_tokens = 64, seed = LLAMA_DEFAULT_SEED, threads = 0;
-    bool builtin = false;
+    bool spread = false, builtin = false;
 };
 
 struct Completion {
@@ -55,14 +60,19 @@ Options parse(int argc, char **argv) {
         if (flag == "-m") options.model = value();
         else if (flag == "-p") options.prompt = value();
         else if (flag == "-c") options.config = value();
+        else if (flag == "-r") options.request = value();
         else if (flag == "-k") options.count = number(flag, value(), 1, uint32_t(llama_max_parallel_sequences()));
         else if (flag == "-n") options.max_tokens = number(flag, value(), 1, 1 << 20);
         else if (flag == "-s") options.seed = number(flag, value(), 0, INT32_MAX);
         else if (flag == "-t") options.threads = number(flag, value(), 1, 512);
+        else if (flag == "--spread") options.spread = true;
         else if (flag == "--builtin") options.builtin = true;
         else require(false, "unknown option " + flag + "\n" + USAGE);
     }
     require(!options.model.empty() && !options.prompt.empty(), std::string("give a model and a prompt\n") + USAGE);
+    require(!options.builtin || !(options.spread || options.request), "--builtin goes with neither --spread nor -r");
+    // A group needs one seed for all its members.
+    if (options.spread && options.seed == LLAMA_DEFAULT_SEED) options.seed = std::random_device()() >> 1;
     return options;
 }
 
@@ -100,6 +110,22 @@ llama_sampler *builtin_chain(uint32_t seed) {
     llama_sampler_chain_add(chain, llama_sampler_init_temp(0.5f));
     llama_sampler_chain_add(chain, llama_sampler_init_dist(seed));
     return chain;
+}
+
+composimplex::Decoder make_decoder(const Options &options, const llama_vocab *vocab) {
+    using composimplex::Decoder;
+    if (!options.request) return Decoder::create(file_or_text(options.config.value_or("best_of_k"))).value();
+    composimplex::Vocabulary pieces = composimplex::llama::vocabulary(vocab);
+    std::string overrides = options.config ? file_or_text(*options.config) : "";
+    return Decoder::from_settings("llama.cpp", file_or_text(*options.request), overrides, &pieces).value();
+}
+
+llama_sampler *make_sampler(const Options &options, const composimplex::Decoder &decoder, int32_t vocab, uint32_t index) {
+    if (options.spread) {
+        return composimplex::llama::sampler_init_spread(decoder, vocab, options.seed, index, options.count).value();
+    }
+    uint32_t seed = options.seed == LLAMA_DEFAULT_SEED ? options.seed : options.seed + index;
+    return options.builtin ? builtin_chain(seed) : composimplex::llama::sampler_init(decoder, vocab, seed);
 }
 
 // Evaluates the prompt once, and shares it between the sequences.
@@ -156,8 +182,6 @@ double generate(llama_context *context, std::vector<Completion> &completions, ll
 }
 
 void run(const Options &options) {
-    auto decoder = composimplex::Decoder::create(file_or_text(options.config)).value();
-
     auto errors_only = [](ggml_log_level level, const char *text, void *) {
         if (level == GGML_LOG_LEVEL_ERROR) std::fputs(text, stderr);
     };
@@ -165,15 +189,14 @@ void run(const Options &options) {
     ggml_backend_load_all();
     llama_model_ptr model(llama_model_load_from_file(options.model.c_str(), llama_model_default_params()));
     require(model != nullptr, "cannot load " + options.model);
-    int32_t vocab = llama_vocab_n_tokens(llama_model_get_vocab(model.get()));
+    const llama_vocab *vocab = llama_model_get_vocab(model.get());
+    composimplex::Decoder decoder = make_decoder(options, vocab);
     std::vector<llama_token> prompt = tokenize(model.get(), options.prompt);
     llama_context_ptr context = start(model.get(), prompt, options);
 
     std::vector<Completion> completions;
     for (uint32_t index = 0; index < options.count; index++) {
-        uint32_t seed = options.seed == LLAMA_DEFAULT_SEED ? options.seed : options.seed + index;
-        llama_sampler *sampler =
-            options.builtin ? builtin_chain(seed) : composimplex::llama::sampler_init(decoder, vocab, seed);
+        llama_sampler *sampler = make_sampler(options, decoder, llama_vocab_n_tokens(vocab), index);
         for (llama_token token : prompt) llama_sampler_accept(sampler, token);  // for the penalties
         completions.push_back({llama_sampler_ptr(sampler)});
     }

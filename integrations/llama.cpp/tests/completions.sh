@@ -29,6 +29,17 @@ echo "$first"
 [ "$(sed -n 's/^\[[1-3]\] //p' <<<"$first" | sort -u | wc -l)" -gt 1 ]
 echo "ok: a seed repeats, another differs, and so do the completions"
 
+# The first token is one of two, each with probability one half.
+coin='{temperature: 1e9, top_k: 2}'
+for seed in 1 2; do
+    [ "$(generate -c "$coin" -k 16 -n 1 -s $seed --spread | cut -d' ' -f2- | sort | uniq -c | awk '{print $1}' | xargs)" = "8 8" ]
+done
+echo "ok: of 16 spread completions, exactly half take each side of a fair coin"
+
+request='{"temperature": 5, "dry_multiplier": 0.8, "dry_allowed_length": 20, "stream": true}'
+[ "$(generate -r "$request" -c 'temperature: 0' -k 1 -n 16)" = "[1] $greedy" ]
+echo "ok: a request with DRY's default breakers loads, and the config overrides it"
+
 # refuses CAUSE OPTION...
 refuses() {
     local printed status=0
@@ -39,5 +50,6 @@ refuses 'did you mean' -c 'temprature: 1'
 refuses 'whole number' -k 0
 refuses 'whole number' -n 3x
 refuses 'needs a value' -s
+refuses 'neither' --builtin --spread
 refuses 'cannot load' -m "$config"
 echo "ok: bad options are errors"

@@ -6,6 +6,7 @@
 #include <composimplex/llama.hpp>
 
 #include "check.hpp"
+#include "constructors.hpp"
 
 namespace test {
 
@@ -38,7 +39,7 @@ struct Candidates {
     Candidates &apply(const llama_sampler_ptr &sampler) {
         llama_token_data_array array{data.data(), data.size(), selected, sorted};
         llama_sampler_apply(sampler.get(), &array);
-        data.resize(array.size);
+        data = {array.data, array.data + array.size};  // XTC moves the start
         selected = array.selected;
         sorted = array.sorted;
         return *this;
@@ -54,11 +55,29 @@ struct Candidates {
     }
 };
 
-inline double distance(const Candidates &left, const Candidates &right) {
-    auto p = left.probabilities(), q = right.probabilities();
+inline double distance(const std::vector<double> &p, const std::vector<double> &q) {
     double sum = 0;
     for (size_t id = 0; id < p.size(); id++) sum += std::abs(p[id] - q[id]);
     return sum;
+}
+
+inline double distance(const Candidates &left, const Candidates &right) {
+    return distance(left.probabilities(), right.probabilities());
+}
+
+inline llama_model_ptr load_model(const char *path) {
+    llama_log_set([](ggml_log_level, const char *, void *) {}, nullptr);
+    ggml_backend_load_all();
+    llama_model_ptr loaded(model = llama_model_load_from_file(path, llama_model_default_params()));
+    CHECK(model && llama_vocab_n_tokens(llama_model_get_vocab(model)) == VOCAB);
+    return loaded;
+}
+
+inline std::vector<llama_token> tokens_of(const std::string &text) {
+    std::vector<llama_token> tokens(text.size());
+    auto size = int32_t(text.size());
+    tokens.resize(llama_tokenize(llama_model_get_vocab(model), text.data(), size, tokens.data(), size, false, false));
+    return tokens;
 }
 
 }  // namespace test

@@ -16,11 +16,9 @@ llama_sampler *grammar(const char *rules) {
     return llama_sampler_init_grammar(llama_model_get_vocab(model), rules, "root");
 }
 
-std::vector<llama_token> tokens_of(const std::string &text) {
-    std::vector<llama_token> tokens(text.size());
-    auto size = int32_t(text.size());
-    tokens.resize(llama_tokenize(llama_model_get_vocab(model), text.data(), size, tokens.data(), size, false, false));
-    return tokens;
+// The candidates that `filter` leaves of our sampler's, with their probabilities.
+std::vector<double> left_by(const char *config, llama_sampler *filter) {
+    return Candidates(logits()).apply(chain({ours(config), filter, llama_sampler_init_dist(1)})).probabilities();
 }
 
 }  // namespace
@@ -74,18 +72,69 @@ TEST(a_later_grammar_may_leave_no_token) {
     CHECK_FAILS(llama::sample(sampler.get(), prompted, -1), CSX_EMPTY_SUPPORT, "no token selected");
 }
 
-TEST(a_grammar_that_is_handed_the_null_token_throws) {
-    auto throws = [](auto sample, const llama_sampler_ptr &sampler) {
-        try {
-            static_cast<void>(sample(sampler.get(), prompted, -1));
-        } catch (const std::out_of_range &) {
-            return !llama::outcome(sampler.get());
+TEST(after_a_filter_the_token_is_drawn_from_what_it_leaves) {
+    const char *config = "{temperature: 2, top_k: 6}";
+    const std::function<llama_sampler *()> filters[] = {
+        [] { return llama_sampler_init_xtc(1, 0.14f, 0, 1); }, [] { return llama_sampler_init_top_k(2); },
+        [] { return llama_sampler_init_typical(0.4f, 0); }, [] { return llama_sampler_init_temp(0.2f); }};
+    const auto unfiltered = left_by(config, llama_sampler_init_top_k(0));
+    for (const auto &filter : filters) {
+        constexpr int DRAWS = 320;
+        auto expected = left_by(config, filter());
+        CHECK(distance(expected, unfiltered) > 0.4);
+        std::vector<double> found(VOCAB);
+        llama_sampler_ptr sampler = chain({ours(config), filter()});
+        for (int draw = 0; draw < DRAWS; draw++) {
+            llama_token token = llama::sample(sampler.get(), prompted, -1).value();
+            CHECK(expected.at(token) > 0);
+            found[token] += 1.0 / DRAWS;
         }
-        return false;
-    };
+        CHECK(distance(found, expected) < 0.2);
+    }
+}
+
+TEST(a_stage_that_changes_nothing_keeps_the_draw) {
+    llama_sampler_ptr alone(ours("top_k: 40")), followed = chain({ours("top_k: 40"), llama_sampler_init_top_k(50)});
+    for (int step = 0; step < 16; step++) {
+        CHECK(llama::sample(alone.get(), prompted, -1).value() == llama::sample(followed.get(), prompted, -1).value());
+    }
+}
+
+TEST(another_stages_draw_is_followed_by_its_id) {
+    auto reversing = [](llama_sampler *, llama_token_data_array *array) { std::reverse(array->data, array->data + array->size); };
+    llama_sampler_i reverse{};
+    reverse.apply = reversing;
+    llama_token best = decoder_of("greedy").sample(logits(), 0, 0).value();
+    auto moved = chain({ours("top_k: 6"), llama_sampler_init_greedy(), llama_sampler_init(&reverse, nullptr)});
+    CHECK(llama::sample(moved.get(), prompted, -1).value() == best);
+    auto dropped = chain({ours("top_k: 6"), llama_sampler_init_greedy(), llama_sampler_init_xtc(1, 0.01f, 0, 1)});
+    CHECK_FAILS(llama::sample(dropped.get(), prompted, -1), CSX_EMPTY_SUPPORT, "no token selected");
+}
+
+TEST(a_spread_member_draws_directly_or_last_in_a_chain) {
+    Decoder decoder = decoder_of("top_k: 40");
+    auto member = [&] { return llama::sampler_init_spread(decoder, VOCAB, 3, 5, 64).value(); };
+    llama_sampler_ptr direct(member()), last = chain({llama_sampler_init_top_k(50), member()});
+    Sampler reference = Sampler::spread(decoder, 3, 5, 64).value();
+    for (int step = 0; step < 8; step++) {
+        llama_token token = reference.next(logits()).value();
+        CHECK(llama::sample(direct.get(), prompted, -1).value() == token);
+        CHECK(llama::sample(last.get(), prompted, -1).value() == token);
+    }
+    CHECK_REFUSED(llama::sample(chain({member(), llama_sampler_init_dist(1)}).get(), prompted, -1), "spread");
+    CHECK_REFUSED(llama::sample(chain({member(), llama_sampler_init_top_k(2)}).get(), prompted, -1), "spread");
+}
+
+TEST(a_grammar_throws_on_the_null_token_unless_our_call_runs_the_chain) {
     const char *always_fails = "logit_bias: {99999: 1}";
-    CHECK(throws(llama_sampler_sample, chain({grammar("root ::= [0-9]"), ours(always_fails)})));
-    CHECK(throws(llama::sample, chain({ours(always_fails), grammar("root ::= [0-9]")})));
+    llama_sampler_ptr before = chain({grammar("root ::= [0-9]"), ours(always_fails)});
+    try {
+        llama_sampler_sample(before.get(), prompted, -1);
+        CHECK(false);
+    } catch (const std::out_of_range &) {
+        CHECK(!llama::outcome(before.get()));
+    }
+    CHECK_REFUSED(llama::sample(chain({ours(always_fails), grammar("root ::= [0-9]")}).get(), prompted, -1), "99999");
 }
 
 TEST(the_direct_call_refuses_what_it_cannot_read) {
@@ -113,10 +162,7 @@ int main(int argc, char **argv) {
     }
     CHECK(!recorded.empty());
 
-    llama_log_set([](ggml_log_level, const char *, void *) {}, nullptr);
-    ggml_backend_load_all();
-    llama_model_ptr loaded(model = llama_model_load_from_file(argv[2], llama_model_default_params()));
-    CHECK(model && llama_vocab_n_tokens(llama_model_get_vocab(model)) == VOCAB);
+    llama_model_ptr loaded = load_model(argv[2]);
     llama_context_params params = llama_context_default_params();
     params.n_ctx = 16;
     params.n_threads = params.n_threads_batch = 1;

@@ -51,16 +51,6 @@ void check_same(const std::string &config, std::initializer_list<llama_sampler *
     std::printf("    L1 at most %.1e: %s\n", worst, config.c_str());
 }
 
-// Newer builds take the vocabulary first.
-template <class Init, class... Settings>
-llama_sampler *penalties(Init init, Settings... settings) {
-    if constexpr (std::is_invocable_v<Init, Settings...>) {
-        return init(settings...);
-    } else {
-        return init(VOCAB, settings...);
-    }
-}
-
 // More than a window of tokens, with repeats, and with logits of both signs.
 std::vector<llama_token> likely_and_unlikely(const Row &row) {
     auto best = Candidates(row).apply(chain({llama_sampler_init_top_k(6)})).data;
@@ -102,7 +92,7 @@ TEST(both_orders_of_temperature_give_llama_cpps_distribution) {
 
 TEST(penalties_give_llama_cpps_distribution) {
     check_same("{repetition_penalty: 1.3, frequency_penalty: 0.2, presence_penalty: 0.4, penalty_window: 6}",
-               {penalties(llama_sampler_init_penalties, 6, 1.3f, 0.2f, 0.4f)}, {0, 1, likely_and_unlikely});
+               {init_penalties(VOCAB, 6, 1.3f, 0.2f, 0.4f)}, {0, 1, likely_and_unlikely});
 }
 
 TEST(ties_and_boundaries_differ_as_documented) {

@@ -73,6 +73,15 @@ TEST(later_stages_see_q) {
     }
 }
 
+TEST(under_argmax_the_choice_has_all_the_probability) {
+    for (const char *config : {"{preset: best_of_k, chooser: argmax}", "{temperature: 2, chooser: argmax}"}) {
+        llama_token choice = decoder_of(config).sample(recorded[0], 0, 0).value();
+        Candidates left = Candidates(recorded[0]).apply(llama_sampler_ptr(ours(config)));
+        CHECK(left.data.size() == 1 && left.token() == choice && left.data[0].p == 1 && left.data[0].logit == 0);
+        CHECK(Candidates(recorded[0]).apply(chain({ours(config), llama_sampler_init_dist(1)})).token() == choice);
+    }
+}
+
 TEST(seeds_resets_and_clones) {
     llama_sampler_ptr sampler = chain({ours(VARIED, 5)});
     CHECK(std::string(llama_sampler_name(llama_sampler_chain_get(sampler.get(), 0))) == "composimplex");
