@@ -15,7 +15,7 @@ inline Chain chain_of(const std::vector<llama_sampler *> &stages) {
     return chain;
 }
 
-inline Case chain_case(const Rows<float> &rows, const Chain &chain) {
+inline Case apply_case(const Rows<float> &rows, const Chain &chain) {
     return {warm(rows), [rows, chain, candidates = std::vector<llama_token_data>(VOCAB)](size_t row) mutable {
                 const float *logits = rows[row];
                 for (size_t id = 0; id < VOCAB; id++) candidates[id] = {llama_token(id), logits[id], 0.0f};
@@ -26,7 +26,7 @@ inline Case chain_case(const Rows<float> &rows, const Chain &chain) {
 }
 
 inline Case chain_case(const Rows<float> &rows, const std::vector<llama_sampler *> &stages) {
-    return chain_case(rows, chain_of(stages));
+    return apply_case(rows, chain_of(stages));
 }
 
 }  // namespace bench

@@ -62,7 +62,7 @@ void compare(const Rows<float> &rows, const char *name, const char *request, con
     csx_decoder *made;
     check(csx_decoder_import("llama.cpp", request, nullptr, &made, &error));
     Decoder solver(made, csx_decoder_free);
-    Case theirs = then_accepting(chain_case(rows, chain), [=](int32_t token) { llama_sampler_accept(chain.get(), token); });
+    Case theirs = then_accepting(apply_case(rows, chain), [=](int32_t token) { llama_sampler_accept(chain.get(), token); });
     auto times = measure({theirs, sampler_case(rows, solver), history_case(rows, solver)}, rows.count(), 101);
     std::printf("| %-15s | %14.1f | %9.1f | %12.1f | %9.1f | %12.1f | %6d |\n", name, times[0].median, times[1].median,
                 times[0].median / times[1].median, times[2].median, times[0].median / times[2].median, target);
