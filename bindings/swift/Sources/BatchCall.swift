@@ -36,8 +36,15 @@ struct BatchCall {
     let outputs: RowOutputs
     let options: BatchOptions
 
-    func run<Logits: Collection>(_ logits: Logits, layout: BatchLayout) throws(ComposimplexError) -> RowResults
-    where Logits.Element: Logit {
+    func run(_ logits: some Collection<some Logit>, layout: BatchLayout) throws(ComposimplexError) -> RowResults {
+        var result: Result<RowResults, ComposimplexError>?
+        try RawLogits.lend(logits) { raw in
+            result = Result { () throws(ComposimplexError) in try run(raw, layout: layout) }
+        }
+        return try result!.get()
+    }
+
+    private func run(_ logits: RawLogits, layout: BatchLayout) throws(ComposimplexError) -> RowResults {
         try layout.withInput(logits) { input throws(ComposimplexError) in
             try checkCounts(rows: input.rows)
             var (settings, output) = (try options.settings(), try outputs.description(for: input))
@@ -70,23 +77,21 @@ struct BatchCall {
     private var hasPromptLengths: Bool { states.contains { $0.promptLength != nil } }
 
     private func withSource<Value>(_ settings: inout csx_settings, _ body: (inout csx_settings) -> Value) -> Value {
-        func with(
-            _ handles: [Handle], as field: WritableKeyPath<csx_settings, UnsafePointer<OpaquePointer?>?>
-        ) -> Value {
-            Handle.use(handles) {
-                settings[keyPath: field] = $0
-                return body(&settings)
-            }
-        }
         switch source {
         case .shared(let handle):
             return handle.use {
                 settings.decoder = $0
                 return body(&settings)
             }
-        case .decoders(let handles): return with(handles, as: \.decoders)
-        case .samplers(let handles): return with(handles, as: \.samplers)
-        case .advancingSamplers(let handles): return with(handles, as: \.advancing_samplers)
+        case .decoders(let handles), .samplers(let handles), .advancingSamplers(let handles):
+            return Handle.use(handles) { pointers in
+                switch source {
+                case .shared, .decoders: settings.decoders = pointers
+                case .samplers: settings.samplers = pointers
+                case .advancingSamplers: settings.advancing_samplers = pointers
+                }
+                return body(&settings)
+            }
         }
     }
 

@@ -40,25 +40,19 @@ public struct BatchLayout: Sendable {
 
 extension BatchLayout {
     /// Checks every length, and describes the logits to C for the duration of `body`.
-    func withInput<Logits: Collection, Value>(
-        _ logits: Logits, _ body: (csx_input) throws(ComposimplexError) -> Value
-    ) throws(ComposimplexError) -> Value where Logits.Element: Logit {
+    func withInput<Value>(
+        _ logits: RawLogits, _ body: (csx_input) throws(ComposimplexError) -> Value
+    ) throws(ComposimplexError) -> Value {
         var input = try shape(of: logits.count)
-        input.dtype = try Logits.Element.dtype()
-        func call(_ buffer: UnsafeBufferPointer<Logits.Element>) -> Result<Value, ComposimplexError> {
-            withStart(of: masks) { masks in
-                withStart(of: candidates) { candidates in
-                    withStart(of: candidateCounts) { counts in
-                        (input.logits, input.masks) = (UnsafeRawPointer(buffer.baseAddress), masks)
-                        (input.candidate_ids, input.candidate_counts) = (candidates, counts)
-                        return Result { () throws(ComposimplexError) in try body(input) }
-                    }
+        (input.logits, input.dtype) = (logits.start, logits.dtype)
+        return try withStart(of: masks) { masks in
+            withStart(of: candidates) { candidates in
+                withStart(of: candidateCounts) { counts in
+                    (input.masks, input.candidate_ids, input.candidate_counts) = (masks, candidates, counts)
+                    return Result { () throws(ComposimplexError) in try body(input) }
                 }
             }
-        }
-        let result =
-            logits.withContiguousStorageIfAvailable(call) ?? Array(logits).withUnsafeBufferPointer(call)
-        return try result.get()
+        }.get()
     }
 
     private func shape(of count: Int) throws(ComposimplexError) -> csx_input {
@@ -87,7 +81,7 @@ extension BatchLayout {
     }
 
     private func strideOfMasks(_ found: Int, _ input: csx_input) throws(ComposimplexError) -> Int {
-        let (narrow, wide) = ((input.vocab - 1) / 32 + 1, (max(input.vocab, input.width) - 1) / 32 + 1)
+        let (narrow, wide) = (maskWords(for: input.vocab), maskWords(for: max(input.vocab, input.width)))
         if let maskStride {
             if wholeRows(in: found, width: narrow, stride: maskStride) == input.rows { return maskStride }
         } else {
@@ -97,6 +91,10 @@ extension BatchLayout {
         throw .invalidArgument("\(found) words do not make \(input.rows) masks of \(narrow)")
     }
 }
+
+var maxVocabulary: Int { 1 << 24 }
+
+func maskWords(for tokens: Int) -> Int { (tokens - 1) / 32 + 1 }
 
 /// Counts the rows in `count` entries. It is nil if they overlap, or the last is cut short.
 func wholeRows(in count: Int, width: Int, stride: Int) -> Int? {

@@ -36,3 +36,21 @@ extension Logit {
         return dtype
     }
 }
+
+/// Logits without their Swift type. Code that is generic over it is not specialised for another module's
+/// types, and costs microseconds, so each call drops the type at once.
+struct RawLogits {
+    let start: UnsafeRawPointer?
+    let count: Int
+    let dtype: Int32
+
+    /// Runs `body` once.
+    static func lend<Logits: Collection>(_ logits: Logits, to body: (RawLogits) -> Void) throws(ComposimplexError)
+    where Logits.Element: Logit {
+        let dtype = try Logits.Element.dtype()
+        func call(_ buffer: UnsafeBufferPointer<Logits.Element>) {
+            body(RawLogits(start: buffer.baseAddress, count: buffer.count, dtype: dtype))
+        }
+        if logits.withContiguousStorageIfAvailable(call) == nil { Array(logits).withUnsafeBufferPointer(call) }
+    }
+}

@@ -38,7 +38,7 @@ public struct SequenceSampler: Sendable {
         make: (OpaquePointer, UnsafeMutablePointer<OpaquePointer?>, UnsafeMutablePointer<csx_error>) -> csx_status
     ) throws(ComposimplexError) {
         handle = try Handle(free: csx_sampler_free) { out, error in decoder.handle.use { make($0, out, error) } }
-        let needs = try decoder.needs(vocabulary: 1 << 24)
+        let needs = try decoder.needs(vocabulary: maxVocabulary)
         if mayBeSpread || needs.sampler || needs.promptLength {
             pending = Locked(PendingDraws(skipsPrompt: needs.promptLength))
         }
@@ -65,7 +65,13 @@ public struct SequenceSampler: Sendable {
     public mutating func next(
         _ logits: some Collection<some Logit>, mask: [UInt32]? = nil
     ) throws(ComposimplexError) -> Int32 {
-        try next(logits, layout: BatchLayout(masks: mask)).token!.id
+        try unshare()
+        let token = try drawDirectly(logits, mask: mask) { [handle] row, count, mask, token, error in
+            handle.use { csx_sampler_next($0, row, count, mask, token, error) }
+        }
+        guard let token else { return try next(logits, layout: BatchLayout(masks: mask)).token!.id }
+        clearPending()
+        return token
     }
 
     /// The same for any layout, with any outputs beside the token.
@@ -83,7 +89,13 @@ public struct SequenceSampler: Sendable {
     /// Picks the next token from one row. Until you accept it, no later draw changes.
     public func sample(_ logits: some Collection<some Logit>, mask: [UInt32]? = nil) throws(ComposimplexError) -> Int32
     {
-        try run(logits, layout: BatchLayout(masks: mask), outputs: .tokenOnly).token!.id
+        if pending == nil {
+            let token = try drawDirectly(logits, mask: mask) { row, count, mask, token, error in
+                handle.use { csx_sampler_sample($0, row, count, mask, token, error) }
+            }
+            if let token { return token }
+        }
+        return try run(logits, layout: BatchLayout(masks: mask), outputs: .tokenOnly).token!.id
     }
 
     /// Solves one row at this sampler's seed, step and history. It accepts nothing.
@@ -91,7 +103,12 @@ public struct SequenceSampler: Sendable {
         _ logits: some Collection<some Logit>, layout: BatchLayout = BatchLayout(), outputs: RowOutputs,
         options: BatchOptions = BatchOptions()
     ) throws(ComposimplexError) -> RowResult {
-        try [self].run(logits, layout: layout, outputs: outputs, options: options)[0].get()
+        var row: RowResult?
+        pending?.use { $0.beginSolve() }
+        defer { pending?.use { $0.endSolve(row) } }
+        row = try BatchCall(source: .samplers([handle]), outputs: outputs, options: options)
+            .run(logits, layout: layout)[0].get()
+        return row!
     }
 
     /// Adds a token, and moves on a step. Tokens accepted before the first draw are the prompt.

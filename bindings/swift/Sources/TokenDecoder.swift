@@ -60,6 +60,13 @@ public struct TokenDecoder: Sendable {
     public func sample(
         _ logits: some Collection<some Logit>, mask: [UInt32]? = nil, seed: UInt64, step: UInt64
     ) throws(ComposimplexError) -> Int32 {
+        if mask == nil {
+            var seed = seed
+            let token = try drawDirectly(logits, mask: nil) { row, count, _, token, error in
+                handle.use { csx_sample($0, row, 1, count, &seed, step, token, nil, error) }
+            }
+            if let token { return token }
+        }
         let states = [RowState(seed: seed, step: step)]
         return try run(logits, layout: BatchLayout(masks: mask), states: states, outputs: .tokenOnly)[0]
             .get().token!.id

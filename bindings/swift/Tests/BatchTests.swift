@@ -30,6 +30,8 @@ final class BatchTests: XCTestCase {
         assertThrows(.invalidArgument, try [decoder].run(logits, layout: twoRows, outputs: .init()))
         assertThrows(.invalidArgument, try decoder.run(logits, outputs: .init(), options: .init(threads: -1)))
         assertThrows(.invalidArgument, try sampler.next(logits, layout: .init(), options: .init(givenTokens: [0, 1])))
+        assertThrows(.invalidArgument, try sampler.sample(logits, mask: []))
+        assertThrows(.invalidArgument, try sampler.next(logits, mask: [7, 7]))
         assertThrows(.invalidArgument, try sampler.accept(-1))
         assertThrows(.invalidArgument, try BeamSearch(width: -1, maxLength: 1))
         assertThrows(.invalidArgument, try BeamSearch(width: .max, maxLength: 1))
