@@ -1,7 +1,7 @@
 // The exact solver's search for its level: the twin of src/solver/exact/mod.rs.
 //
 // The first sweep finds the best intercept, the second brackets the level, and each later one tries a
-// level. A row that f32 cannot solve to the promised accuracy is handed back.
+// level. A last one checks the answer, and hands back a row that it cannot show to be accurate enough.
 
 const TINY_LEVEL = 1e-25;
 const TOTAL_TOLERANCE = 4e-6;
@@ -42,7 +42,10 @@ fn exact_visit(problem: Problem, control: Control, position: u32, token: Token, 
         let with_even = intercept + gradient_of_terms(problem, sloping_part(token), log(even), even).value;
         let is_best = intercept >= -TINY_LEVEL;
         let sharer = f32(is_best && is_sloping(problem, token));
-        return Visit(packed, vec4f(with_all, with_even, select(-HUGE, -f32(position), is_best), sharer));
+        return exact_visited(before, vec4f(with_all, with_even, select(-HUGE, -f32(position), is_best), sharer));
+    }
+    if control.is_checking != 0u {
+        return exact_visited(before, vec4f(exact_check(problem, control, token, before), 0.0, 0.0));
     }
     return exact_settle(problem, control, token, before);
 }
@@ -61,6 +64,11 @@ fn exact_advance(problem: Problem, before: Control, reduced: vec4f) -> Control {
         control.last_error = HUGE;
         control.first_best = u32(-reduced.z);
         control.sharers = reduced.w;
+    } else if control.is_checking != 0u {
+        // What the others' masses are out by, the token that takes the rest is too.
+        let doubt = select(reduced.y, 2.0 * reduced.y, control.left_over > 0.0);
+        let error = abs(reduced.x + control.left_over - 1.0) + doubt;
+        control.status = select(TOO_COARSE, SOLVED, error <= ERROR_BUDGET);
     } else {
         control.iterations++;
         if positive && control.level <= TINY_LEVEL && reduced.x < 1.0 {
@@ -71,7 +79,7 @@ fn exact_advance(problem: Problem, before: Control, reduced: vec4f) -> Control {
         if error > TOTAL_TOLERANCE && moved.level != control.level && control.iterations < MAX_LEVELS {
             return moved;
         }
-        control.status = select(TOO_COARSE, SOLVED, error + reduced.z <= ERROR_BUDGET);
+        control.is_checking = 1u;
     }
     return control;
 }

@@ -14,10 +14,9 @@ fn exact_unpacked(state: State) -> ExactState {
 }
 
 fn exact_visited(state: ExactState, partial: vec4f) -> Visit {
-    return Visit(State(state.intercept, state.unknown, state.sensitivity), partial);
+    return Visit(State(state.intercept, state.unknown, state.sensitivity, 0.0), Partial(partial, vec4f()));
 }
 
-const EPSILON = 1.2e-7;
 const MAX_TOKEN_ROUNDS = 64u;
 
 fn is_logarithmic(problem: Problem) -> bool {
@@ -33,13 +32,22 @@ fn sloping_part(token: Token) -> Token {
     return Token(token.x, token.ln_p, token.at_zero * vec2f(token.draws > vec2f(1.0)), token.draws);
 }
 
-// The partial is the mass, how fast it falls, and how far rounding may have moved it.
+fn has_constant_gradients(problem: Problem) -> bool {
+    return (problem.coverage_draws == 1.0 && problem.best_gain + problem.reference_gain > 0.0)
+        || (problem.diversity_draws == 1.0 && problem.diversity_gain > 0.0);
+}
+
+// Its rounding error is at most EPSILON times this. With no constants, the best logit's is exactly 0.
+fn intercept_size(control: Control, whole: Token, state: ExactState) -> f32 {
+    return abs(state.intercept) + 2.0 * constant_gradient(whole) + abs(control.shift);
+}
+
+// The partial is the mass, and how fast it falls.
 fn exact_settle(problem: Problem, control: Control, whole: Token, before: ExactState) -> Visit {
     let token = sloping_part(whole);
     let logarithmic = is_logarithmic(problem);
     let intercept = before.intercept - control.shift;
     let surplus = intercept - control.level;
-    let intercept_size = select(abs(before.intercept) + 2.0 * constant_gradient(whole) + abs(control.shift), 0.0, intercept == 0.0);
 
     var least = 0.0;
     var most = 1.0;
@@ -73,14 +81,13 @@ fn exact_settle(problem: Problem, control: Control, whole: Token, before: ExactS
         let draws = max(token.draws.x, token.draws.y);
         let bend = select(draws, 1.0 - q + q * draws, logarithmic);
         let resolution = 2.0 * EPSILON * (abs(unknown) + select(1e-6, 1.0, logarithmic));
-        let size = intercept_size + abs(control.level) + terms.size;
+        let size = intercept_size(control, whole, before) + abs(control.level) + terms.size;
         if abs(stride) * bend < 1e-3 * (1.0 - q) || abs(excess) <= EPSILON * size
             || min(abs(next - unknown), bracket.y - bracket.x) <= resolution {
             next = clamp(next, bracket.x, bracket.y);
             let mass = select(next, decay(next), logarithmic);
             let mass_fall = select(1.0, mass, logarithmic) / fall;
-            let doubt = min(EPSILON * min(size, 1e9) * mass_fall, 1.0);
-            return exact_visited(ExactState(before.intercept, next, 1.0 / fall), vec4f(mass, mass_fall, doubt, 0.0));
+            return exact_visited(ExactState(before.intercept, next, 1.0 / fall), vec4f(mass, mass_fall, 0.0, 0.0));
         }
         if next <= bracket.x || next >= bracket.y || abs(next - unknown) > 0.5 * moves.x {
             let ends = clamp(bracket, vec2f(least), vec2f(most));
@@ -90,5 +97,5 @@ fn exact_settle(problem: Problem, control: Control, whole: Token, before: ExactS
         moves = vec2f(moves.y, abs(next - unknown));
         unknown = next;
     }
-    return exact_visited(ExactState(before.intercept, unknown, 0.0), vec4f(0.0, 0.0, 1.0, 0.0));
+    return exact_visited(ExactState(before.intercept, unknown, 0.0), vec4f());
 }

@@ -1,4 +1,8 @@
 // Mirror ascent, a step a sweep.
+//
+// Beside ln q, each token carries a bound on how far rounding has moved it: its *doubt*. If a step falls
+// by f for each unit that ln q rises, it turns an error e into (1 - f) * e. So a step that overshoots
+// makes doubt grow, and a row whose doubt passes the budget is handed back.
 
 struct MirrorState {
     // ln q is the sum of a multiple of 1/256 and a small remainder, so that thousands of tiny steps
@@ -7,51 +11,90 @@ struct MirrorState {
     remainder: f32,
     // It is taken only once the sweep's reduction has given its normaliser and has not called a stop.
     next_step: f32,
+    // After that step.
+    doubt: f32,
 }
+
+// The L1 error is at most twice the mean doubt. The rest of the promised 1e-4 is left to the CPU.
+const DOUBT_BUDGET = 2.5e-5;
+// The bound is of first order, so it is not believed once it has been this large.
+const LARGEST_DOUBT = 1e-3;
+// The rounding of the normaliser, which every token shares.
+const SHIFT_DOUBT = 5e-7;
+
+// The values are the logarithm of the next iterate's total (as a peak, and a sum under it), the largest
+// step, and the mean step. The doubts are the same logarithm with each token weighed by its doubt, the
+// most that a step could really be, and the mean fall.
+const MIRROR_NOTHING = Partial(vec4f(-HUGE, 0.0, -HUGE, 0.0), vec4f(-HUGE, 0.0, -HUGE, 0.0));
 
 fn mirror_unpacked(state: State) -> MirrorState {
-    return MirrorState(state[0], state[1], state[2]);
+    return MirrorState(state[0], state[1], state[2], state[3]);
 }
 
-// A partial is the peak of the next ln q, its total under that peak, the largest step, and the
-// mean step under q.
-const MIRROR_NOTHING = vec4f(-HUGE, 0.0, -HUGE, 0.0);
-
-fn mirror_combine(left: vec4f, right: vec4f) -> vec4f {
+fn mirror_combine_four(left: vec4f, right: vec4f) -> vec4f {
     let peak = max(left.x, right.x);
     let total = left.y * decay(left.x - peak) + right.y * decay(right.x - peak);
     return vec4f(peak, total, max(left.z, right.z), left.w + right.w);
 }
 
+fn mirror_combine(left: Partial, right: Partial) -> Partial {
+    return Partial(mirror_combine_four(left.values, right.values), mirror_combine_four(left.doubts, right.doubts));
+}
+
 fn mirror_moved(state: MirrorState, by: f32) -> MirrorState {
     let remainder = state.remainder + by;
     let carry = round(remainder * 256.0) / 256.0;
-    return MirrorState(clamp(state.coarse + carry, LOWEST, -LOWEST), clamp(remainder - carry, -1.0, 1.0), 0.0);
+    let doubt = state.doubt + 0.5 * EPSILON * abs(remainder);
+    return MirrorState(clamp(state.coarse + carry, LOWEST, -LOWEST), clamp(remainder - carry, -1.0, 1.0), 0.0, doubt);
 }
 
 fn mirror_visit(problem: Problem, control: Control, token: Token, packed: State) -> Visit {
     let before = mirror_unpacked(packed);
-    var state = mirror_moved(MirrorState(), token.ln_p);
+    var state = mirror_moved(MirrorState(0.0, 0.0, 0.0, -EPSILON * token.ln_p), token.ln_p);
     if control.sweeps > 0u {
         state = mirror_moved(before, before.next_step - control.shift);
     }
     let ln_q = min(state.coarse + state.remainder, 0.0);
     let q = decay(ln_q);
-    state.next_step = token.x * problem.logit_gain + gradient_of_terms(problem, token, ln_q, q).value;
-    let next = State(state.coarse, state.remainder, state.next_step);
-    return Visit(next, vec4f(ln_q + state.next_step, 1.0, state.next_step, q * state.next_step));
+    let terms = gradient_of_terms(problem, token, ln_q, q);
+    let step = token.x * problem.logit_gain + terms.value;
+
+    // An error that all tokens share is normalised away, so the normaliser's error counts only as far as
+    // this token's fall differs from the others'.
+    let fall = min(terms.fall_by_ln_q + q * terms.fall_by_q, 1e9);
+    let rounding = EPSILON * (terms.size - token.x * problem.logit_gain + fall * (1.0 - ln_q));
+    let from_others = abs(fall - control.mean_fall) * (control.doubt + SHIFT_DOUBT);
+    let doubt = min(abs(1.0 - fall) * state.doubt + from_others + rounding, -LOWEST);
+
+    let next = ln_q + step;
+    let doubted = next + doubt + log(max(doubt, 1e-30));
+    let steepest = step + fall * state.doubt + rounding;
+    let partial = Partial(vec4f(next, 1.0, step, q * step), vec4f(doubted, 1.0, steepest, q * fall));
+    return Visit(State(state.coarse, state.remainder, step, doubt), partial);
 }
 
-fn mirror_advance(problem: Problem, before: Control, reduced: vec4f) -> Control {
+fn mirror_advance(problem: Problem, before: Control, reduced: Partial) -> Control {
     var control = before;
-    if problem.tolerance > 0.0 && reduced.z - reduced.w <= problem.tolerance {
-        control.status = SOLVED;
-        return control;
+    let values = reduced.values;
+    if problem.tolerance > 0.0 {
+        // The CPU may decide a close call the other way. That matters if the steps between still go far.
+        let room = values.z - values.w - problem.tolerance;
+        let is_close = abs(room) <= reduced.doubts.z - values.z + reduced.doubts.w * control.doubt;
+        let travel = problem.tolerance * min(f32(problem.steps), 1.0 / max(reduced.doubts.w, 1e-9));
+        if is_close && travel > 2.0 * DOUBT_BUDGET {
+            control.status = TOO_COARSE;
+            return control;
+        } else if room <= 0.0 {
+            control.status = select(TOO_COARSE, SOLVED, control.doubt <= DOUBT_BUDGET);
+            return control;
+        }
     }
-    control.shift = reduced.x + log(reduced.y);
+    control.shift = values.x + log(values.y);
+    control.doubt = decay(reduced.doubts.x + log(reduced.doubts.y) - control.shift);
+    control.mean_fall = reduced.doubts.w;
     control.iterations++;
-    if control.iterations == problem.steps {
-        control.status = SOLVED;
+    if control.iterations == problem.steps || control.doubt > LARGEST_DOUBT {
+        control.status = select(TOO_COARSE, SOLVED, control.doubt <= DOUBT_BUDGET);
     }
     return control;
 }

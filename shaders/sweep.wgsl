@@ -1,10 +1,13 @@
 // The parts of a sweep, for either solver, and the reduction within a workgroup.
 
-var<workgroup> lanes: array<vec4f, WORKGROUP>;
+var<workgroup> lanes: array<Partial, WORKGROUP / 2u>;
 var<workgroup> row_control: Control;
 
-fn nothing(problem: Problem, control: Control) -> vec4f {
-    return select(MIRROR_NOTHING, exact_nothing(control), problem.solver == EXACT);
+fn nothing(problem: Problem, control: Control) -> Partial {
+    if problem.solver == EXACT {
+        return Partial(exact_nothing(control), vec4f());
+    }
+    return MIRROR_NOTHING;
 }
 
 fn visit(problem: Problem, control: Control, position: u32, logit: f32, before: State) -> Visit {
@@ -15,18 +18,18 @@ fn visit(problem: Problem, control: Control, position: u32, logit: f32, before: 
     return mirror_visit(problem, control, token, before);
 }
 
-fn combine(problem: Problem, control: Control, left: vec4f, right: vec4f) -> vec4f {
+fn combine(problem: Problem, control: Control, left: Partial, right: Partial) -> Partial {
     if problem.solver == EXACT {
-        return exact_combine(control, left, right);
+        return Partial(exact_combine(control, left.values, right.values), vec4f());
     }
     return mirror_combine(left, right);
 }
 
-fn advance(problem: Problem, before: Control, reduced: vec4f) -> Control {
+fn advance(problem: Problem, before: Control, reduced: Partial) -> Control {
     var control = before;
     control.sweeps++;
     if problem.solver == EXACT {
-        return exact_advance(problem, control, reduced);
+        return exact_advance(problem, control, reduced.values);
     }
     return mirror_advance(problem, control, reduced);
 }
@@ -49,15 +52,16 @@ fn load_control(row: u32, lane: u32) -> Control {
 
 // Combines every invocation's partial in a fixed tree, so that results repeat bit for bit. Only
 // lane 0 gets the answer.
-fn reduce(problem: Problem, control: Control, lane: u32, own: vec4f) -> vec4f {
+fn reduce(problem: Problem, control: Control, lane: u32, own: Partial) -> Partial {
     var partial = own;
     for (var kept = WORKGROUP / 2u; kept > 0u; kept /= 2u) {
+        workgroupBarrier();
         if lane >= kept && lane < 2u * kept {
-            lanes[lane] = partial;
+            lanes[lane - kept] = partial;
         }
         workgroupBarrier();
         if lane < kept {
-            partial = combine(problem, control, partial, lanes[lane + kept]);
+            partial = combine(problem, control, partial, lanes[lane]);
         }
     }
     return partial;

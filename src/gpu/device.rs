@@ -7,7 +7,7 @@ use pollster::block_on;
 
 use super::buffers::{BINDINGS, Buffers};
 use super::job::Failure;
-use super::layout::{SOURCE, STATE_BYTES};
+use super::layout::{STATE_BYTES, WORKGROUP};
 
 pub(crate) struct Device {
     pub name: &'static CStr,
@@ -34,13 +34,17 @@ pub(crate) struct Pipelines {
 pub(super) fn required_limits() -> wgpu::Limits {
     wgpu::Limits {
         max_storage_buffers_per_shader_stage: BINDINGS.len() as u32,
+        max_compute_invocations_per_workgroup: WORKGROUP,
+        max_compute_workgroup_size_x: WORKGROUP,
+        max_compute_workgroup_size_y: 1,
+        max_compute_workgroup_size_z: 1,
         ..wgpu::Limits::downlevel_defaults()
     }
 }
 
 impl Device {
     /// Opens the fastest adapter. With `hardware_only`, a software one is refused unopened.
-    pub fn open(hardware_only: bool) -> Result<Self, Failure> {
+    pub(super) fn open_unchecked(hardware_only: bool, source: &str) -> Result<Self, Failure> {
         // A driver keeps threads that call back into this code.
         crate::host::loader::stay_loaded();
         without_panic(|| {
@@ -67,7 +71,7 @@ impl Device {
                 block_on(adapter.request_device(&descriptor)).map_err(describe)?;
             // The default handler panics. Errors that matter are caught by `watching`.
             device.on_uncaptured_error(Arc::new(|_| ()));
-            let (layout, pipelines) = watching(&device, || Ok(make_pipelines(&device)))?;
+            let (layout, pipelines) = watching(&device, || Ok(make_pipelines(&device, source)))?;
             let limits = device.limits();
             Ok(Self {
                 // C callers keep the name, and a process opens another device only after a loss.
@@ -85,7 +89,7 @@ impl Device {
     }
 }
 
-fn make_pipelines(device: &wgpu::Device) -> (wgpu::BindGroupLayout, Pipelines) {
+fn make_pipelines(device: &wgpu::Device, source: &str) -> (wgpu::BindGroupLayout, Pipelines) {
     let entries: Vec<_> = (0..)
         .zip(BINDINGS)
         .map(|(binding, (_, read_only))| wgpu::BindGroupLayoutEntry {
@@ -109,7 +113,7 @@ fn make_pipelines(device: &wgpu::Device) -> (wgpu::BindGroupLayout, Pipelines) {
     });
     let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
         label: Some("composimplex"),
-        source: wgpu::ShaderSource::Wgsl(SOURCE.into()),
+        source: wgpu::ShaderSource::Wgsl(source.into()),
     });
     let pipeline = |entry_point| {
         device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {

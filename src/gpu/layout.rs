@@ -41,12 +41,12 @@ macro_rules! shared {
 include!("shared.rs");
 
 pub(super) const STATE_BYTES: usize = STATE_FLOATS as usize * size_of::<f32>();
-pub(super) const PARTIAL_BYTES: usize = size_of::<[f32; 4]>();
+pub(super) const PARTIAL_BYTES: usize = size_of::<[f32; 8]>();
 
 impl Problem {
     /// The most sweeps that the row can take.
     pub(super) fn sweeps(&self) -> u32 {
-        if self.solver == EXACT { SETUP_SWEEPS + MAX_LEVELS } else { self.steps }
+        if self.solver == EXACT { SETUP_SWEEPS + MAX_LEVELS + 1 } else { self.steps }
     }
 
     pub(super) fn tiles(&self) -> u32 {

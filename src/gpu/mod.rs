@@ -12,6 +12,8 @@ mod run;
 mod service;
 #[cfg(all(test, feature = "gpu"))]
 mod tests;
+#[cfg(feature = "gpu")]
+mod trial;
 
 pub(crate) use device::Device;
 pub(crate) use job::{Failure, Job};

@@ -135,22 +135,48 @@ impl Device {
                 small_left > 0,
                 large_left.min(large_at_once),
             );
-            let (controls, scores) = (extent.control_bytes() as u64, extent.token_bytes() as u64);
-            encoder.copy_buffer_to_buffer(&buffers.controls, 0, &buffers.readback, 0, controls);
-            encoder.copy_buffer_to_buffer(&buffers.scores, 0, &buffers.readback, controls, scores);
-            self.submit_and_map(encoder, &buffers.readback)?;
-            submissions += 1;
-
-            let view = buffers.readback.get_mapped_range(..controls).map_err(describe)?;
-            if cast_slice::<_, Control>(&view).iter().all(|control| control.status != RUNNING) {
-                return Ok(submissions);
-            }
-            drop(view);
-            buffers.readback.unmap();
             small_left = small_left.saturating_sub(SWEEPS_PER_DISPATCH);
             large_left = large_left.saturating_sub(large_at_once);
+            // The scores are read back once: with the last sweeps, or after rows that finish early.
+            let is_last = small_left == 0 && large_left == 0;
+            self.submit_and_read(encoder, buffers, extent, is_last)?;
+            submissions += 1;
+
+            let view = buffers
+                .readback
+                .get_mapped_range(..extent.control_bytes() as u64)
+                .map_err(describe)?;
+            let has_finished =
+                cast_slice::<_, Control>(&view).iter().all(|control| control.status != RUNNING);
+            drop(view);
+            if has_finished && is_last {
+                return Ok(submissions);
+            }
+            buffers.readback.unmap();
+            if has_finished {
+                let encoder = self.device.create_command_encoder(&Default::default());
+                return self
+                    .submit_and_read(encoder, buffers, extent, true)
+                    .map(|()| submissions + 1);
+            }
         }
         Err("the shaders stopped before they had finished".into())
+    }
+
+    /// Leaves the controls mapped, and after them the scores if they are wanted.
+    fn submit_and_read(
+        &self,
+        mut encoder: wgpu::CommandEncoder,
+        buffers: &Buffers,
+        extent: Extent,
+        with_scores: bool,
+    ) -> Result<(), Failure> {
+        let (controls, scores) = (extent.control_bytes() as u64, extent.token_bytes() as u64);
+        encoder.copy_buffer_to_buffer(&buffers.controls, 0, &buffers.readback, 0, controls);
+        if with_scores {
+            encoder.copy_buffer_to_buffer(&buffers.scores, 0, &buffers.readback, controls, scores);
+        }
+        self.submit_and_map(encoder, &buffers.readback)
     }
 
     fn encode_sweeps(

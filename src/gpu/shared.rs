@@ -1,18 +1,21 @@
 // What the host and the shaders must agree on. `layout.rs` reads this as Rust, and `build.rs` as WGSL.
 // Every constant is a u32.
 shared! {
+    /// Invocations in a workgroup.
+    const WORKGROUP = 128;
     /// A row of up to this many tokens is solved within one workgroup.
-    const SMALL_ROW = 768;
+    const SMALL_ROW = 640;
     /// A larger row gets a workgroup for each this many.
     const TILE = 2048;
     /// Keeps a dispatch short, for watchdogs and for drivers that cap a shader's loop iterations. The
-    /// worst case is the exact solver's 50 sweeps of 6 tokens of 64 rounds: under 20,000.
+    /// worst case is the exact solver's 51 sweeps of 5 tokens of 64 rounds: under 20,000.
     const SWEEPS_PER_DISPATCH = 256;
-    /// The exact solver's sweeps before it tries a level, and the most levels that it tries.
+    /// The exact solver's sweeps before it tries a level, and the most levels that it tries. One more
+    /// sweep checks the answer.
     const SETUP_SWEEPS = 2;
     const MAX_LEVELS = 48;
     /// How many numbers a token keeps from sweep to sweep.
-    const STATE_FLOATS = 3;
+    const STATE_FLOATS = 4;
 
     /// `Problem.solver`.
     const MIRROR_ASCENT = 0;
@@ -63,6 +66,9 @@ shared! {
         iterations: u32,
         /// Mirror ascent: the logarithm of the pending iterate's total. Exact: the best intercept.
         shift: f32,
+        /// Mirror ascent: a bound on the mean error of ln q under q, and the mean fall of a step.
+        doubt: f32,
+        mean_fall: f32,
         /// The rest is the exact solver's search, as in `solver/exact`.
         level: f32,
         previous_level: f32,
@@ -74,5 +80,7 @@ shared! {
         sharers: f32,
         first_best: u32,
         left_over: f32,
+        /// Not 0 once the search has ended.
+        is_checking: u32,
     }
 }

@@ -73,7 +73,7 @@ fn the_shaders_fit_the_limits_asked_for_and_those_fit_the_defaults_of_webgpu() {
     for entry_point in &module.entry_points {
         assert!(
             entry_point.workgroup_size.iter().product::<u32>()
-                <= limits.max_compute_invocations_per_workgroup
+                == limits.max_compute_invocations_per_workgroup
         );
     }
 }
@@ -85,4 +85,27 @@ fn a_refused_allocation_is_a_failure() {
     let (size, usage) = (1 << 50, wgpu::BufferUsages::STORAGE);
     let huge = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
     assert!(watching(&gpu.device, || Ok(gpu.device.create_buffer(&huge))).is_err());
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_driver_that_computes_something_else_is_refused() {
+    for (sound, damaged, trial) in [
+        // What a compiler may make of the compensated sum, if it can reorder additions.
+        (
+            "clamp(state.coarse + carry, LOWEST, -LOWEST), clamp(remainder - carry, -1.0, 1.0)",
+            "state.coarse + by, 0.0",
+            "tiny steps",
+        ),
+        ("exp(clamp(x, -86.0, 0.0))", "exp(0.999 * clamp(x, -86.0, 0.0))", "small row"),
+        ("partials[problem.first_tile + tile]", "partials[problem.first_tile]", "large row"),
+    ] {
+        assert!(SOURCE.contains(sound), "{sound}");
+        let refusal =
+            Device::open_with(false, &SOURCE.replace(sound, damaged)).err().expect(damaged);
+        assert!(
+            refusal.contains("does not give the CPU's answer") && refusal.contains(trial),
+            "{refusal}"
+        );
+    }
 }

@@ -87,7 +87,7 @@ fn the_adapter_has_a_name() {
 #[test]
 #[ignore = "needs an adapter"]
 fn one_batch_holds_every_mix_and_every_size() {
-    compare_in_shaders(&every_mix_on(&[1, 2, 127, 128, 129, 768, 769, 2048, 2049, 6000]));
+    compare_in_shaders(&every_mix_on(&[1, 2, 127, 128, 129, 640, 641, 2048, 2049, 6000]));
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_whole_vocabulary_is_solved_in_shaders() {
 #[ignore = "needs an adapter"]
 fn ten_thousand_steps_are_all_taken() {
     // The shorter step is still far from the optimum at the end, so a step that is lost shows.
-    let problems = [(200, 1e-4), (768, 0.1), (768, 1e-7), (2100, 1e-4)].map(|(tokens, lr)| {
+    let problems = [(200, 1e-4), (640, 0.1), (640, 1e-7), (2100, 1e-4)].map(|(tokens, lr)| {
         (decoder(with_mirror_ascent(mix(MIXES[0], None), 10_000, lr, 0.0)), row_of(tokens))
     });
     assert!(compare_in_shaders(&problems).iter().all(|outcome| outcome.iterations == 10_000));
@@ -142,6 +142,11 @@ fn ordinary_problems_agree_and_run_in_shaders() {
     assert_eq!(share_in_shaders(ascents), 1.0);
     let share = share_in_shaders(ordinary_objectives());
     assert!(share >= 0.9, "{share}");
+    let defaults =
+        MIXES.iter().map(|terms| json!({"regularizers": terms, "solver": "mirror_ascent"}));
+    let rows =
+        |config| (0..4).map(move |index| (decoder(&config), recorded_row(index)[..5000].to_vec()));
+    compare_in_shaders(&Vec::from_iter(defaults.flat_map(rows)));
 }
 
 #[test]
@@ -149,6 +154,45 @@ fn ordinary_problems_agree_and_run_in_shaders() {
 fn extreme_problems_agree_wherever_they_run() {
     let share = share_in_shaders(wide_objectives());
     assert!(share >= 0.5, "{share}");
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn problems_at_the_limits_agree_or_are_handed_back() {
+    let limits = || {
+        objectives(&[1e-12, 1e-8, 1e-3, 0.5, 1.0, 10.0, 1e3, 1e8, 1e12], &[1, 2, 16, 1024, 4096])
+    };
+    let steps =
+        (select(vec![1, 10, 60]), select(vec![1e-3, 0.5, 30.0]), select(vec![0.0, 1e-5, 1e-2]));
+    let ascents = (limits(), steps).prop_map(|(config, (steps, lr, tol))| {
+        let lr = allowed_lr(&config, lr);
+        with_mirror_ascent(config, steps, lr, tol)
+    });
+    let shares = [share_in_shaders(limits()), share_in_shaders(ascents)];
+    assert!(shares.iter().all(|&share| share >= 0.1), "{shares:?}");
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn what_f32_cannot_tell_is_not_guessed() {
+    let sharp = |base: f64| json!({"lambda": 10, "base_distribution": {"temperature": base}, "regularizers": ["quadratic", "js"]});
+    let faint = json!({"temperature": 1e12, "lambda": 1e-3, "K": 1, "regularizers": [
+        {"type": "entropy", "alpha": 1e-9}, {"type": "coverage", "alpha": 1.0 - 1e-9, "weight_mode": "topm"},
+    ]});
+    for (config, row, first) in [
+        (sharp(1e-8), [1.0, 0.0], 0.802),
+        (sharp(1e-12), [1.0, 0.0], 0.802),
+        (faint, [2.0, 0.0], 0.881),
+    ] {
+        let q = &solve_on(Backend::Gpu, &[(decoder(config), row.to_vec())])[0].0;
+        assert!((q[0] - first).abs() < 1e-3, "{q:?}");
+    }
+    let diversity = json!({"type": "diversity", "gap_tau": 10, "normalize": false});
+    let unstable = json!({"K": 1024, "base_distribution": {"temperature": 3}, "regularizers": ["js", "kl", diversity]});
+    let configs = [sharp(1e-8), with_mirror_ascent(unstable, 10, 0.5, 0.0)];
+    let rows =
+        |config| (0..8).map(move |index| (decoder(config), recorded_row(index)[..20_000].to_vec()));
+    compare(&Vec::from_iter(configs.iter().flat_map(rows)));
 }
 
 #[test]
