@@ -77,10 +77,10 @@
 // For `csx_output.wanted`: a bound on how far the objective is below its optimum.
 #define CSX_WANT_GAP 8
 
-// For `csx_output.overwrite_with`: ln q, and -inf where q is 0.
+// A form of a distribution: ln q, and -inf where q is 0.
 #define CSX_FORM_LOG_PROB 0
 
-// For `csx_output.overwrite_with`: q.
+// A form of a distribution: q.
 #define CSX_FORM_PROB 1
 
 // For `csx_output.rank_by`: the decoder's q.
@@ -364,8 +364,8 @@ typedef struct csx_vocabulary {
     size_t count;
     // Optional: the model's tokenizer, for the rest of a breaker that a token starts. NULL takes
     // the longest pieces. It writes up to `capacity` tokens for `length` bytes, with no special
-    // token added, and returns how many, or a negative number on failure. The bytes may start or
-    // end inside a character. It is called on the caller's thread, and must return.
+    // token added, and returns how many, or a negative number for CSX_CALLBACK_FAILED. The bytes may
+    // start or end inside a character. It is called on the caller's thread, and must return.
     int32_t (*tokenize)(void *user_data,
                         const char *text,
                         size_t length,
@@ -395,6 +395,23 @@ typedef struct csx_needs {
     // The config's `threads`; 0 is all cores.
     size_t threads;
 } csx_needs;
+
+// Tokens that a drafter proposes. Growable.
+typedef struct csx_draft {
+    // sizeof(csx_draft).
+    size_t struct_size;
+    // The tokens, in order. It may be NULL if there are none.
+    const int32_t *tokens;
+    // Their number: 0 to 1,024.
+    size_t count;
+    // Optional. A row for each token, dense or a list, with the target's vocabulary and no mask: the
+    // distribution that it was really drawn from, as `csx_output.destination` gets it.
+    const struct csx_input *distributions;
+    // A CSX_FORM_ constant, for `distributions`.
+    int32_t form;
+    // Must be 0.
+    int32_t reserved;
+} csx_draft;
 
 // Success.
 #define CSX_OK 0
@@ -426,6 +443,9 @@ typedef struct csx_needs {
 // The row does not match the snapshot that it was compared with.
 #define CSX_SNAPSHOT_DIFFERS 9
 
+// Your tokenizer, or your test of which tokens are allowed, failed.
+#define CSX_CALLBACK_FAILED 10
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -441,6 +461,25 @@ const char *csx_simd_level(void);
 // Starts the GPU backend if it has not started, and sets `*name` to a static string that names
 // its adapter. Without one, returns CSX_BACKEND_UNAVAILABLE and the reason.
 csx_status csx_gpu_adapter(const char **name, struct csx_error *error);
+
+// Finds a grammar mask that gives this step the q of the whole one, by asking `test` about as few tokens
+// as it can, the likeliest first. Pass the mask to any other call. The sampler stays as it is.
+//
+// `row` is one dense row, and tokens outside its own mask are not asked about. `mask` has
+// (vocab + 31) / 32 words, gets only allowed tokens, and is untouched on failure.
+//
+// `test` gets `count` ascending tokens, none of them twice, and as many zeros in `allowed`. It sets those
+// of the allowed tokens to 1, and returns 0; any other return is CSX_CALLBACK_FAILED. It is called on the
+// caller's thread, may not change the sampler, and must return: no exception and no longjmp.
+csx_status csx_sampler_find_mask(const struct csx_sampler *sampler,
+                                 const struct csx_input *row,
+                                 int32_t (*test)(void *user_data,
+                                                 const int32_t *tokens,
+                                                 size_t count,
+                                                 uint8_t *allowed),
+                                 void *user_data,
+                                 uint32_t *mask,
+                                 struct csx_error *error);
 
 // Solves a batch, with any input type, a decoder for each row, and any outputs.
 //
@@ -568,8 +607,8 @@ csx_status csx_decoder_import_with_vocabulary(const char *dialect,
 // of the rest. It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000
 // tokens; more is CSX_INVALID_CONFIG.
 //
-// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL; a buffer that is
-// too small is CSX_INVALID_ARGUMENT.
+// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL, which does all the
+// work too; a buffer that is too small is CSX_INVALID_ARGUMENT.
 csx_status csx_dry_breakers(const char *const *texts,
                             size_t count,
                             const struct csx_vocabulary *vocabulary,
@@ -629,7 +668,8 @@ csx_status csx_sampler_save(const struct csx_sampler *sampler,
                             size_t *size,
                             struct csx_error *error);
 
-// Makes a sampler that goes on where a saved one stood. On failure `*out` is NULL.
+// Makes a sampler that goes on where a saved one stood. Give it the decoder that that one had, or one
+// with the same config: only state of another kind is refused. On failure `*out` is NULL.
 csx_status csx_sampler_load(const struct csx_decoder *decoder,
                             const void *saved,
                             size_t size,
@@ -717,6 +757,22 @@ csx_status csx_snapshot_compare(const float *log_probs,
 
 // The name of a status, such as "CSX_EMPTY_SUPPORT", or "CSX_UNKNOWN". The string is static.
 const char *csx_status_name(csx_status status);
+
+// Verifies a draft. The sampler accepts its first `*accepted` tokens and then `*token`, and all of
+// those follow q. `target` has one row more than the draft has tokens: row i follows the first i.
+//
+// Without `draft.distributions` it goes by match: it draws as csx_sampler_next does for as long as the
+// draws equal the draft, so the text for a seed is the same with any drafter. With them it goes by
+// rejection, which accepts more, and which a member of a spread group refuses.
+//
+// Rows after the first rejection are not read. If a row fails, the sampler is as it was, `*accepted`
+// is 0 and `*token` is -1.
+csx_status csx_sampler_verify(struct csx_sampler *sampler,
+                              const struct csx_input *target,
+                              const struct csx_draft *draft,
+                              size_t *accepted,
+                              int32_t *token,
+                              struct csx_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     RegularizerFailed,
     /// A row does not match the text that it was compared with.
     SnapshotDiffers,
+    /// The caller's tokenizer, or its test of which tokens are allowed, failed.
+    CallbackFailed,
 }
 
 /// A failed call or row. Its `Display` text names the cause.
@@ -71,6 +73,16 @@ pub(crate) enum Fault {
     Gradient { name: Arc<str>, token: u32 },
     #[error("the row is not ln q, as solving writes it: its probabilities add up to {0:.3?}")]
     NotSolved(f32),
+    #[error("{0}")]
+    Callback(String),
+    #[error("the test of which tokens are allowed returned {0}")]
+    CallbackReturned(i32),
+    #[error("the draft's distribution adds up to {0:.3?}, not 1; is its form the right one?")]
+    DraftTotal(f32),
+    #[error("the draft's distribution gives token {0} a probability that is negative or NaN")]
+    DraftProbability(u32),
+    #[error("the draft's distribution gives its own token, {0}, no probability")]
+    NotDrafted(u32),
     #[error("line {number} of the snapshot {problem}")]
     SnapshotLine { number: usize, problem: &'static str },
     #[error("the snapshot lists token {0} twice")]
@@ -88,6 +100,7 @@ impl Error {
             | Fault::Named { .. }
             | Fault::Vocab(_)
             | Fault::NotDrawn(_)
+            | Fault::NotDrafted(_)
             | Fault::SnapshotLine { .. }
             | Fault::SnapshotRepeats(_)
             | Fault::NeedsSampler(_)
@@ -95,6 +108,8 @@ impl Error {
             | Fault::UnknownToken { .. } => ErrorKind::InvalidArgument,
             Fault::NanLogit(_)
             | Fault::NotSolved(_)
+            | Fault::DraftTotal(_)
+            | Fault::DraftProbability(_)
             | Fault::NegativeCandidate(_)
             | Fault::RepeatedCandidate(_) => ErrorKind::InvalidLogits,
             Fault::EmptySupport => ErrorKind::EmptySupport,
@@ -102,6 +117,7 @@ impl Error {
             Fault::OutOfMemory => ErrorKind::OutOfMemory,
             Fault::Regularizer { .. } | Fault::Gradient { .. } => ErrorKind::RegularizerFailed,
             Fault::SnapshotDiffers(_) => ErrorKind::SnapshotDiffers,
+            Fault::Callback(_) | Fault::CallbackReturned(_) => ErrorKind::CallbackFailed,
         }
     }
 

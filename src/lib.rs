@@ -47,10 +47,10 @@ mod solver;
 mod text;
 
 pub use api::{
-    Batch, BeamOptions, BeamSearch, Decoder, Extension, Needs, Request, Sampler, Sequence,
+    Batch, BeamOptions, BeamSearch, Decoder, Extension, Needs, Request, Sampler, Sequence, Verdict,
     gpu_adapter,
 };
-pub use config::{Tokenizer, Vocabulary};
+pub use config::Vocabulary;
 pub use error::{Error, ErrorKind};
 pub use objective::{Iterate, Regularizer};
 pub use options::{Backend, Form, RankBy, Role};

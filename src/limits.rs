@@ -5,3 +5,6 @@ pub(crate) const MAX_VOCAB: usize = 1 << 24;
 
 /// The most samples that belong together: a utility's K, a spread group, or a beam search's width.
 pub(crate) const MAX_SAMPLES: usize = 4096;
+
+/// The most tokens in one draft.
+pub(crate) const MAX_DRAFT: usize = 1024;

@@ -7,6 +7,7 @@ mod import;
 mod needs;
 mod request;
 mod sampler;
+mod verify;
 
 pub use batch::Batch;
 pub use beam::{BeamOptions, BeamSearch, Extension, Sequence};
@@ -14,3 +15,4 @@ pub use decoder::{Decoder, gpu_adapter};
 pub use needs::Needs;
 pub use request::Request;
 pub use sampler::Sampler;
+pub use verify::Verdict;

@@ -5,7 +5,7 @@ use super::request::Request;
 use crate::error::{Error, Fault};
 use crate::limits::MAX_SAMPLES;
 use crate::options::Role;
-use crate::pipeline::{Link, SequenceState, Task};
+use crate::pipeline::{Link, SequenceState, Task, Test, find_mask};
 use crate::row::{Logit, Logits};
 
 /// A decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.
@@ -14,8 +14,8 @@ use crate::row::{Logit, Logits};
 /// independent of its original.
 #[derive(Clone, Debug)]
 pub struct Sampler {
-    decoder: Decoder,
-    sequence: SequenceState,
+    pub(super) decoder: Decoder,
+    pub(super) sequence: SequenceState,
 }
 
 impl Sampler {
@@ -64,6 +64,37 @@ impl Sampler {
         let (seed, step) = self.seed_and_step();
         let task = Task::new(self.decoder.recipe(), logits);
         Request(Task { sequence: Link::Reads(&self.sequence), ..task }).token(seed, step)
+    }
+
+    /// Finds a grammar mask that gives this step the q of the whole one, by asking `test` about as few
+    /// tokens as it can, the likeliest first. Pass the mask to any other call.
+    ///
+    /// `test` gets ascending tokens, none of them twice, and sets the flag of each that is allowed. `row` is
+    /// dense, and tokens outside its own mask are not asked about. `mask` needs `vocab.div_ceil(32)` words,
+    /// and gets only allowed tokens.
+    pub fn find_mask(
+        &self,
+        row: Logits<'_>,
+        mask: &mut [u32],
+        mut test: impl FnMut(
+            &[u32],
+            &mut [bool],
+        ) -> Result<(), Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Result<(), Error> {
+        self.find_mask_by(&row, mask, &mut |tokens, flags| {
+            test(tokens, bytemuck::checked::cast_slice_mut(flags)).map_err(|reason| {
+                Fault::Callback(format!("the test of which tokens are allowed failed: {reason}"))
+            })
+        })
+    }
+
+    pub(crate) fn find_mask_by(
+        &self,
+        row: &Logits<'_>,
+        mask: &mut [u32],
+        test: Test<'_>,
+    ) -> Result<(), Error> {
+        Ok(find_mask(self.decoder.recipe(), &self.sequence, row, test, mask)?)
     }
 
     /// Adds a token and moves on a step. Until a row is solved or [`Self::extend`] says where the prompt

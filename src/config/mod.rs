@@ -19,7 +19,7 @@ mod types;
 #[cfg(test)]
 mod tests;
 
+pub use import::Vocabulary;
 pub(crate) use import::{MAX_BREAKER_TEXTS, import, sequences_value};
-pub use import::{Tokenizer, Vocabulary};
 pub(crate) use stage::{Placed, Stage};
 pub(crate) use types::Config;

@@ -24,8 +24,8 @@ pub struct csx_vocabulary {
     pub count: usize,
     /// Optional: the model's tokenizer, for the rest of a breaker that a token starts. NULL takes
     /// the longest pieces. It writes up to `capacity` tokens for `length` bytes, with no special
-    /// token added, and returns how many, or a negative number on failure. The bytes may start or
-    /// end inside a character. It is called on the caller's thread, and must return.
+    /// token added, and returns how many, or a negative number for CSX_CALLBACK_FAILED. The bytes may
+    /// start or end inside a character. It is called on the caller's thread, and must return.
     pub tokenize: Option<
         unsafe extern "C" fn(
             user_data: *mut c_void,
@@ -91,8 +91,8 @@ pub unsafe extern "C" fn csx_decoder_import_with_vocabulary(
 /// of the rest. It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000
 /// tokens; more is CSX_INVALID_CONFIG.
 ///
-/// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL; a buffer that is
-/// too small is CSX_INVALID_ARGUMENT.
+/// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL, which does all the
+/// work too; a buffer that is too small is CSX_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_dry_breakers(
     texts: *const *const c_char,
@@ -152,6 +152,7 @@ unsafe fn with_vocabulary<T>(
         let (start, room) = (text.as_ptr().cast(), tokens.as_mut_ptr().cast());
         // SAFETY: the text has that length, and the buffer that capacity.
         let count = unsafe { tokenize(given.user_data, start, text.len(), room, tokens.len()) };
-        Some(tokens.get(..usize::try_from(count).ok()?)?.to_vec())
+        let written = usize::try_from(count).ok().and_then(|count| tokens.get(..count));
+        Ok(written.ok_or_else(|| format!("it returned {count}"))?.to_vec())
     }))
 }

@@ -106,7 +106,7 @@ enum TypedGrid {
 /// A `csx_input` that has passed every check.
 pub(super) struct Rows<'a> {
     pub count: usize,
-    vocab: usize,
+    pub vocab: usize,
     width: usize,
     logits: TypedGrid,
     ids: Option<Grid<u32>>,

@@ -7,6 +7,7 @@
 
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
+mod allowed;
 mod backend;
 mod batch;
 mod beam;
@@ -21,6 +22,7 @@ mod sampler;
 mod settings;
 mod snapshot;
 mod status;
+mod verify;
 
 use std::ffi::c_char;
 

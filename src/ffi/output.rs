@@ -21,9 +21,9 @@ pub const CSX_WANT_METRICS: u32 = 4;
 /// For `csx_output.wanted`: a bound on how far the objective is below its optimum.
 pub const CSX_WANT_GAP: u32 = 8;
 
-/// For `csx_output.overwrite_with`: ln q, and -inf where q is 0.
+/// A form of a distribution: ln q, and -inf where q is 0.
 pub const CSX_FORM_LOG_PROB: i32 = 0;
-/// For `csx_output.overwrite_with`: q.
+/// A form of a distribution: q.
 pub const CSX_FORM_PROB: i32 = 1;
 
 /// For `csx_output.rank_by`: the decoder's q.
@@ -160,13 +160,7 @@ impl csx_output {
     }
 
     pub(super) fn written(&self) -> Result<Option<(Target, Form)>, Fault> {
-        let form = match self.overwrite_with {
-            CSX_FORM_LOG_PROB => Form::LogProb,
-            CSX_FORM_PROB => Form::Prob,
-            _ => {
-                return Err(Fault::Argument("output.overwrite_with must be a CSX_FORM_ constant"));
-            }
-        };
+        let form = form_of("output.overwrite_with", self.overwrite_with)?;
         match (self.overwrite.is_null(), self.destination.is_null()) {
             (false, false) => {
                 Err(Fault::Argument("output takes only one of overwrite and destination"))
@@ -309,5 +303,13 @@ impl csx_result {
             effective_choices: metric(|m| m.effective_choices),
             support_size: count(|o| o.metrics.map(|m| m.support_size)),
         }
+    }
+}
+
+pub(super) fn form_of(name: &'static str, constant: i32) -> Result<Form, Fault> {
+    match constant {
+        CSX_FORM_LOG_PROB => Ok(Form::LogProb),
+        CSX_FORM_PROB => Ok(Form::Prob),
+        _ => Err(Fault::Named { name, problem: "must be a CSX_FORM_ constant" }),
     }
 }

@@ -111,7 +111,8 @@ pub unsafe extern "C" fn csx_sampler_save(
     unsafe { guard(error, call) }
 }
 
-/// Makes a sampler that goes on where a saved one stood. On failure `*out` is NULL.
+/// Makes a sampler that goes on where a saved one stood. Give it the decoder that that one had, or one
+/// with the same config: only state of another kind is refused. On failure `*out` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_load(
     decoder: *const csx_decoder,

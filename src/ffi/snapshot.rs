@@ -72,5 +72,5 @@ unsafe fn row(log_probs: *const f32, ids: *const i32, count: usize) -> Result<Sn
     let (log_probs, ids) = unsafe {
         (slice("log_probs", log_probs, count)?, optional_slice("ids", ids.cast::<u32>(), count)?)
     };
-    ids.map_or_else(|| Snapshot::new(log_probs), |ids| Snapshot::of_candidates(log_probs, ids))
+    ids.map_or_else(|| Snapshot::new(log_probs), |ids| Snapshot::with_candidates(log_probs, ids))
 }

@@ -30,6 +30,8 @@ pub const CSX_INTERNAL: csx_status = 7;
 pub const CSX_REGULARIZER_FAILED: csx_status = 8;
 /// The row does not match the snapshot that it was compared with.
 pub const CSX_SNAPSHOT_DIFFERS: csx_status = 9;
+/// Your tokenizer, or your test of which tokens are allowed, failed.
+pub const CSX_CALLBACK_FAILED: csx_status = 10;
 
 /// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
 #[repr(C)]
@@ -51,6 +53,7 @@ pub extern "C" fn csx_status_name(status: csx_status) -> *const c_char {
         CSX_INTERNAL => c"CSX_INTERNAL",
         CSX_REGULARIZER_FAILED => c"CSX_REGULARIZER_FAILED",
         CSX_SNAPSHOT_DIFFERS => c"CSX_SNAPSHOT_DIFFERS",
+        CSX_CALLBACK_FAILED => c"CSX_CALLBACK_FAILED",
         _ => c"CSX_UNKNOWN",
     };
     name.as_ptr()
@@ -67,6 +70,7 @@ pub(super) fn status_of<T>(result: &Result<T, Error>) -> csx_status {
         ErrorKind::OutOfMemory => CSX_OUT_OF_MEMORY,
         ErrorKind::RegularizerFailed => CSX_REGULARIZER_FAILED,
         ErrorKind::SnapshotDiffers => CSX_SNAPSHOT_DIFFERS,
+        ErrorKind::CallbackFailed => CSX_CALLBACK_FAILED,
     }
 }
 

@@ -39,7 +39,7 @@ impl Distribution<'_, '_> {
 /// The entry that holds the point `fraction` of the way through `weights`, and how far through
 /// that entry the point lies. An entry of weight 0 is never picked.
 #[inline]
-fn pick(weights: &[f32], total: f64, fraction: f64) -> (usize, f64) {
+pub(super) fn pick(weights: &[f32], total: f64, fraction: f64) -> (usize, f64) {
     let point = fraction * total;
     let mut before = 0.0;
     for (index, &weight) in weights.iter().enumerate() {

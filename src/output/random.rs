@@ -27,6 +27,17 @@ impl Stream {
         Self(split_mix(seed, 3)).branch(0)
     }
 
+    /// Whether a drafted token is accepted, by step.
+    pub fn acceptances(seed: u64) -> Self {
+        Self(split_mix(seed, 4)).branch(0)
+    }
+
+    /// The token that follows a draft's accepted part, by step. A drafter with the same seed may have
+    /// acted on the ordinary draw at that step.
+    pub fn residual_draws(seed: u64) -> Self {
+        Self(split_mix(seed, 5)).branch(0)
+    }
+
     /// A new stream, which starts from this one's number at `place`. Use that number for nothing else.
     pub fn branch(self, place: u64) -> Self {
         Self(split_mix(self.0, place))

@@ -8,7 +8,8 @@ use super::task::{Choice, Wanted};
 use crate::options::RankBy;
 use crate::outcome::{Alternative, Metrics, Outcome};
 use crate::output::{
-    Chooser, Detached, Distribution, METRICS_FOOTPRINT, RANKING_FOOTPRINT, Stream, Writer,
+    Chooser, Detached, Distribution, METRICS_FOOTPRINT, RANKING_FOOTPRINT, REJECTION_FOOTPRINT,
+    Stream, Writer,
 };
 use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged};
 use crate::rules::candidates;
@@ -16,8 +17,11 @@ use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 
 /// The raw model may take two scans, and it and a beam's allowed tokens each a list of forced ones.
-pub(super) const FOOTPRINT: Footprint =
-    Distribution::LOG_PROBS_FOOTPRINT.then(METRICS_FOOTPRINT).scoped().then(
+pub(super) const FOOTPRINT: Footprint = Distribution::LOG_PROBS_FOOTPRINT
+    .then(METRICS_FOOTPRINT)
+    .scoped()
+    .then(REJECTION_FOOTPRINT)
+    .then(
         Scanned::FOOTPRINT
             .then(Scanned::FOOTPRINT)
             .then(Compact::FOOTPRINT)
@@ -58,7 +62,7 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         let ln_q = q.log_probs_on(simd, &support, &mut arena);
         Metrics::measure(simd, &support, ln_q, recipe.config.base_temperature, arena)
     });
-    let token = wanted.token.map(|choice| choose(simd, recipe, q, choice, state));
+    let token = wanted.token.map(|choice| choose(simd, recipe, q, choice, state, arena));
     let mut outcome = Outcome {
         token,
         log_prob: token.map(|token| q.log_prob(simd, token)),
@@ -101,12 +105,14 @@ fn choose<S: Simd>(
     simd: S,
     recipe: &Recipe,
     q: &Distribution<'_, '_>,
-    choice: Choice,
+    choice: Choice<'_>,
     state: &mut DrawState,
+    arena: &mut Arena<'_>,
 ) -> u32 {
     match (choice, recipe.config.settings.chooser, &mut state.member) {
         (Choice::Given(token), ..) => token,
-        (Choice::Draw { .. }, Chooser::Argmax, _) => q.mode(simd),
+        (Choice::Draw { .. } | Choice::Verify(_), Chooser::Argmax, _) => q.mode(simd),
+        (Choice::Verify(trial), Chooser::Multinomial, _) => q.verify(simd, trial, arena.scope()),
         (Choice::Draw { seed, step }, Chooser::Multinomial, Some(member)) => {
             member.draw(simd, q, seed, step)
         }

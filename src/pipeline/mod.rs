@@ -1,5 +1,7 @@
 //! The way of one row: prepare, solve and finish, each once. `run` is the place to start reading.
 
+mod allowed;
+mod drafted;
 mod finish;
 mod prepare;
 mod recipe;
@@ -10,6 +12,8 @@ mod solve;
 mod task;
 mod workspace;
 
+pub(crate) use allowed::{Test, find_mask};
+pub(crate) use drafted::with_drafted;
 pub(crate) use recipe::Recipe;
 pub(crate) use run::{Hold, Progress, Waiting, resume, run};
 pub(crate) use sequence::SequenceState;

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use crate::adjust::Adjustment;
 use crate::config::{Config, Placed, Stage};
 use crate::error::Fault;
-use crate::objective::{Mix, Objective, Regularizer};
+use crate::objective::{Mix, Objective, Regularizer, Utility};
 use crate::output::Chooser;
 use crate::rules::Rule;
 use crate::solver::Plan;
@@ -146,6 +146,20 @@ impl Recipe {
                     || settings.dynamic_temperature.is_some()
             }
         }
+    }
+
+    /// Whether unknown tokens that join the row below all of its own move q no further than one of the
+    /// extremes does: all of them, or the best alone. Each rule must keep more as they join, and nothing may
+    /// favour a worse token or reshape q by its entropy. A second rule that sums would see the first one's
+    /// overshoot, which rises and falls.
+    pub(super) fn lies_between_extremes(&self) -> bool {
+        let rules = || self.stages().iter().map(Stage::rule);
+        rules().all(|rule| rule.is_some_and(|rule| rule.kind.facts().is_monotone))
+            && rules().flatten().filter(|rule| rule.sums_over_the_row()).count() <= 1
+            && self.stateful_key().is_none()
+            && self.config.settings.dynamic_temperature.is_none()
+            && self.mix.utilities.iter().all(|(_, utility)| utility.prefers_better_tokens())
+            && !self.has_custom_terms()
     }
 
     /// How many of the best tokens, after the row's adjustments, decide the support.

@@ -11,9 +11,7 @@ use crate::error::Fault;
 use crate::gpu::{self, Job, Problem};
 use crate::outcome::Outcome;
 use crate::output::{AdaptiveP, Detached};
-use crate::row::{
-    Adjustments, Compact, Logits, Packing, Places, Row, Scanned, Staged, Tokens, Values,
-};
+use crate::row::{Adjustments, Compact, Packing, Row, Scanned, Staged, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
 
@@ -74,7 +72,7 @@ fn run_in<S: Simd>(
     let (recipe, vocab) = (task.recipe, task.logits.vocab);
     let arena = &mut memory.arena(footprint(recipe), vocab)?;
     let staged = stage(task, arena)?;
-    let given = given_row(&task.logits, &staged);
+    let given = task.logits.given_row(&staged);
     let mask = staged.as_ref().and_then(|staged| staged.packed_mask).or(task.logits.mask);
     let (past, feedback) = (task.sequence.past(task.past), task.sequence.state().feedback);
     let mut context = Context { recipe, past, feedback, vocab, buffers };
@@ -117,7 +115,7 @@ fn resume_in<S: Simd>(
     let scanned = Scanned::of_own(simd, &job.logits, arena);
     let support = Tokens::Kept(Compact { ids: &job.ids, logits: &job.logits, scanned });
     let (given, mut prepared) = (
-        given_row(&task.logits, &staged),
+        task.logits.given_row(&staged),
         Prepared { row: None, is_forced, main: Branch { support, temperature }, fork: None },
     );
     let (q, finished) = conclude(
@@ -162,23 +160,12 @@ fn conclude<'r, 'a: 'r, S: Simd>(
     Ok((q, Finished { outcome, support_size: prepared.main.support.most_tokens() }))
 }
 
-/// A list of candidates, as a row.
 #[inline]
 fn stage<'a>(task: &Task<'_>, arena: &mut Arena<'a>) -> Result<Option<Staged<'a>>, Fault> {
-    let Logits { ref buffer, vocab, ids: Some(ids), mask } = task.logits else { return Ok(None) };
-    let sums = task.recipe.sums_over_the_row() || task.wanted.reads_the_raw_model();
-    let packing = if sums { Packing::Blocks } else { Packing::Tokens };
-    Staged::new(ids, buffer.values(), vocab, mask, packing, arena).map(Some)
-}
-
-/// The row before any adjustment.
-#[inline]
-fn given_row<'r>(logits: &'r Logits<'_>, staged: &'r Option<Staged<'_>>) -> Row<'r> {
-    let (values, places) = match staged {
-        Some(staged) => (Values::F32(staged.logits), staged.places),
-        None => (logits.buffer.values().first(logits.vocab), Places::default()),
-    };
-    Row::new(values, places, Adjustments::default())
+    task.logits.staged(arena, || {
+        let sums = task.recipe.sums_over_the_row() || task.wanted.reads_the_raw_model();
+        if sums { Packing::Blocks } else { Packing::Tokens }
+    })
 }
 
 /// `None` keeps the row on the CPU, which needs neither f32 nor more memory.

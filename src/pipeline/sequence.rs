@@ -154,6 +154,26 @@ impl SequenceState {
         Ok(())
     }
 
+    /// Runs `steps`, which add tokens, and takes them all back if it fails.
+    pub fn all_or_none<T, E>(
+        &mut self,
+        steps: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (len, prompt_len, state, pending) =
+            (self.tokens.len(), self.prompt_len, self.state, *lock(&self.pending));
+        steps(self).inspect_err(|_| {
+            self.tokens.truncate(len);
+            (self.prompt_len, self.state, self.pending) = (prompt_len, state, Mutex::new(pending));
+            // It may have counted tokens that are gone. An empty one is right for any history.
+            self.tally = Tally::default();
+        })
+    }
+
+    /// Whether it is a member of a spread group.
+    pub fn is_member(&self) -> bool {
+        self.state.member.is_some()
+    }
+
     pub(super) fn past(&self) -> Past<'_> {
         Past { history: history_of(&self.tokens, self.prompt_len), tally: Some(&self.tally) }
     }

@@ -6,7 +6,7 @@ use crate::adjust::Past;
 use crate::error::Fault;
 use crate::options::RankBy;
 use crate::outcome::{Alternative, TokenProb};
-use crate::output::{Parent, Shortlist};
+use crate::output::{Parent, Shortlist, Trial};
 use crate::row::Logits;
 
 #[derive(Debug)]
@@ -30,14 +30,15 @@ pub(crate) enum Link<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Choice {
+pub(crate) enum Choice<'a> {
     Draw { seed: u64, step: u64 },
     Given(u32),
+    Verify(&'a Trial<'a>),
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Wanted<'a> {
-    pub token: Option<Choice>,
+    pub token: Option<Choice<'a>>,
     pub raw_log_prob: bool,
     pub sparse: Option<&'a mut [TokenProb]>,
     pub alternatives: Option<(&'a mut [Alternative], RankBy)>,

@@ -27,7 +27,7 @@ impl BlockBuffer {
 
 /// Whether a grammar mask allows the entry at `position`.
 #[inline(always)]
-pub(super) fn allows(mask: &[u32], position: usize) -> bool {
+pub(crate) fn allows(mask: &[u32], position: usize) -> bool {
     mask[position / MASK_WORD_BITS] >> (position % MASK_WORD_BITS) & 1 == 1
 }
 

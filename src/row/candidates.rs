@@ -3,8 +3,10 @@
 //! A long list is spread out to its ids. A short one is packed, so that its cost does not follow them.
 
 use super::blocks::{BLOCK, MASK_WORD_BITS, allows};
+use super::logits::Logits;
 use super::places::Places;
 use super::values::Values;
+use super::view::{Adjustments, Row};
 use crate::error::Fault;
 use crate::scratch::{Arena, Footprint};
 
@@ -31,7 +33,7 @@ impl<'a> Staged<'a> {
         .then(Footprint::arrays::<u32>(1).one_in(MASK_WORD_BITS));
 
     /// Ids from `vocab` on are padding, and are left out.
-    pub fn new(
+    fn new(
         ids: &[u32],
         values: Values<'_>,
         vocab: usize,
@@ -77,6 +79,29 @@ impl<'a> Staged<'a> {
             &*words
         });
         Ok(Self { logits, places, packed_mask })
+    }
+}
+
+impl Logits<'_> {
+    /// As a row, if it is a list of candidates.
+    #[inline]
+    pub(crate) fn staged<'a>(
+        &self,
+        arena: &mut Arena<'a>,
+        packing: impl FnOnce() -> Packing,
+    ) -> Result<Option<Staged<'a>>, Fault> {
+        let Self { ref buffer, vocab, ids: Some(ids), mask } = *self else { return Ok(None) };
+        Staged::new(ids, buffer.values(), vocab, mask, packing(), arena).map(Some)
+    }
+
+    /// The row before any adjustment.
+    #[inline]
+    pub(crate) fn given_row<'r>(&'r self, staged: &'r Option<Staged<'_>>) -> Row<'r> {
+        let (values, places) = match staged {
+            Some(staged) => (Values::F32(staged.logits), staged.places),
+            None => (self.buffer.values().first(self.vocab), Places::default()),
+        };
+        Row::new(values, places, Adjustments::default())
     }
 }
 

@@ -13,7 +13,7 @@ mod view;
 mod weigh;
 
 pub(crate) use blocks::{
-    BLOCK, BLOCK_VECTORS, Block, BlockBuffer, LOWEST_LOGIT, MASK_WORD_BITS, MASKED,
+    BLOCK, BLOCK_VECTORS, Block, BlockBuffer, LOWEST_LOGIT, MASK_WORD_BITS, MASKED, allows,
 };
 pub(crate) use candidates::{Packing, Staged};
 pub(crate) use edits::{Edit, Edits};

@@ -2,7 +2,7 @@
 
 /// By default a position is the token's id. A packed row holds only some *runs* of 2^`shift`
 /// neighbouring ids, end to end.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Places<'a> {
     /// Each run's first id divided by the run length, ascending.
     runs: Option<&'a [u32]>,

@@ -21,6 +21,7 @@ impl RuleType for TopK {
         is_idle: |k| k <= 0.0 || k >= MAX_VOCAB as f64,
         has_temperature: false,
         reach: Reach::Best(|k| k as usize),
+        is_monotone: true,
         listed: Listed::Cut,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;

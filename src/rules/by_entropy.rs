@@ -22,6 +22,7 @@ impl RuleType for TopH {
         is_idle: |_| false,
         has_temperature: true,
         reach: Reach::Best(|_| JUDGED),
+        is_monotone: false,
         listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;

@@ -21,6 +21,7 @@ impl RuleType for TopP {
         is_idle: |share| share >= 1.0,
         has_temperature: true,
         reach: Reach::All,
+        is_monotone: true,
         listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = Prefix::FOOTPRINT;
@@ -53,6 +54,7 @@ impl RuleType for Typical {
         is_idle: |share| share >= 1.0,
         has_temperature: true,
         reach: Reach::All,
+        is_monotone: false,
         listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = Prefix::FOOTPRINT;

@@ -22,6 +22,8 @@ pub(crate) struct Facts {
     pub is_idle: fn(f64) -> bool,
     pub has_temperature: bool,
     pub reach: Reach,
+    /// Whether it keeps the best tokens, and never fewer when more join the row below all of its own.
+    pub is_monotone: bool,
     pub listed: Listed,
 }
 

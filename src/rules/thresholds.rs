@@ -20,6 +20,7 @@ impl RuleType for MinP {
         is_idle: |ratio| ratio <= 0.0,
         has_temperature: true,
         reach: Reach::NearTheBest,
+        is_monotone: true,
         listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;
@@ -48,6 +49,7 @@ impl RuleType for Epsilon {
         is_idle: |cutoff| cutoff <= 0.0,
         has_temperature: true,
         reach: Reach::All,
+        is_monotone: false,
         listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;
@@ -77,6 +79,7 @@ impl RuleType for Eta {
         is_idle: |cutoff| cutoff <= 0.0,
         has_temperature: true,
         reach: Reach::All,
+        is_monotone: false,
         listed: Listed::Kept,
     };
     const FOOTPRINT: Footprint = TOP_K_FOOTPRINT;
@@ -109,6 +112,7 @@ impl RuleType for TopNSigma {
         is_idle: |n| n <= 0.0,
         has_temperature: false,
         reach: Reach::All,
+        is_monotone: false,
         listed: Listed::Unchanged,
     };
     const FOOTPRINT: Footprint = Footprint::NONE;

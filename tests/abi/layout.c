@@ -42,6 +42,7 @@ IS(CSX_OUT_OF_MEMORY, 6);
 IS(CSX_INTERNAL, 7);
 IS(CSX_REGULARIZER_FAILED, 8);
 IS(CSX_SNAPSHOT_DIFFERS, 9);
+IS(CSX_CALLBACK_FAILED, 10);
 IS(sizeof(csx_status), 4);
 
 IS(sizeof(csx_error), 512);
@@ -170,3 +171,11 @@ FIELD(csx_vocabulary, piece_lengths, 16, 8);
 FIELD(csx_vocabulary, count, 24, 8);
 FIELD(csx_vocabulary, tokenize, 32, 8);
 FIELD(csx_vocabulary, user_data, 40, 8);
+
+IS(sizeof(csx_draft), 40);
+FIELD(csx_draft, struct_size, 0, 8);
+FIELD(csx_draft, tokens, 8, 8);
+FIELD(csx_draft, count, 16, 8);
+FIELD(csx_draft, distributions, 24, 8);
+FIELD(csx_draft, form, 32, 4);
+FIELD(csx_draft, reserved, 36, 4);

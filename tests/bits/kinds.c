@@ -125,6 +125,39 @@ static void spread(const csx_decoder *decoder) {
     }
 }
 
+/* Each draft is drawn at a high temperature, and verified by rejection under a mask that is found lazily. */
+static int32_t allow_most(void *unused, const int32_t *tokens, size_t count, uint8_t *allowed) {
+    (void)unused;
+    absorb(tokens, count * sizeof *tokens);
+    for (size_t index = 0; index < count; index++) allowed[index] = tokens[index] % 3 > 0;
+    return 0;
+}
+
+static void drafts(const csx_decoder *decoder) {
+    static uint32_t masks[2][(VOCAB + 31) / 32];
+    csx_decoder *drafter;
+    csx_sampler *made;
+    OK(csx_decoder_new("temperature: 1.5", &drafter, &error));
+    OK(csx_sampler_new(decoder, 42, &made, &error));
+    for (uint64_t step = 0, seed = 42; step < STEPS; step++) {
+        const float *row = recorded[step % (RECORDED_ROWS - 1)];
+        int32_t tokens[2];
+        size_t accepted;
+        OK(csx_sample(drafter, row, 1, VOCAB, &seed, step, tokens, NULL, &error));
+        OK(csx_solve(drafter, memcpy(logits, row, 4 * VOCAB), 1, VOCAB, NULL, &error));
+        csx_input d = {.struct_size = sizeof d, .logits = logits, .rows = 1, .vocab = VOCAB}, target = d;
+        csx_draft draft = {.struct_size = sizeof draft, .tokens = tokens, .count = 1, .distributions = &d};
+        target.logits = row;
+        OK(csx_sampler_find_mask(made, &target, allow_most, NULL, masks[0], &error));
+        memset(masks[1], 255, sizeof masks[1]);
+        target.rows = 2, target.stride = RECORDED_VOCAB, target.masks = masks[0];
+        OK(csx_sampler_verify(made, &target, &draft, &accepted, &tokens[1], &error));
+        absorb(tokens, sizeof tokens);
+    }
+    csx_sampler_free(made);
+    csx_decoder_free(drafter);
+}
+
 static void search(csx_beam_options options) {
     csx_beam *beam;
     csx_extension extensions[WIDTH];
@@ -169,7 +202,8 @@ void run_kind(const char *kind, const csx_decoder *decoder) {
         const char *name;
         void (*run)(const csx_decoder *);
     } kinds[] = {KIND(rows),       KIND(probs),   KIND(whole),  KIND(f16),  KIND(bf16),       KIND(masked),
-                 KIND(candidates), KIND(sampler), KIND(spread), KIND(beam), KIND(drawn_beam), KIND(raw_beam)};
+                 KIND(candidates), KIND(sampler), KIND(spread), KIND(beam), KIND(drawn_beam), KIND(raw_beam),
+                 KIND(drafts)};
     size_t index = 0;
     while (strcmp(kinds[index].name, kind) != 0) REQUIRE(++index < sizeof kinds / sizeof *kinds);
     kinds[index].run(decoder);

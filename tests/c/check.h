@@ -21,6 +21,7 @@ void test_hosts(void);
 void test_core(void);
 void test_batch(void);
 void test_sequences(void);
+void test_drafts(void);
 void test_handles(void);
 void test_snapshots(void);
 void test_import(void);

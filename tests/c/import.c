@@ -65,9 +65,9 @@ static void breakers_are_written_as_json(void) {
     CHECK_OK(csx_dry_breakers(texts, 2, &words, json, 12, &size, &error));
     CHECK(strcmp(json, "[[1],[2,0]]") == 0);
     count = -1;
-    CHECK_FAILS(csx_dry_breakers(texts, 2, &words, json, 12, &size, &error), CSX_INVALID_CONFIG, "tokenizer");
+    CHECK_FAILS(csx_dry_breakers(texts, 2, &words, json, 12, &size, &error), CSX_CALLBACK_FAILED, "tokenizer");
     count = INT32_MAX;
-    CHECK_FAILS(csx_dry_breakers(texts, 2, &words, json, 12, &size, &error), CSX_INVALID_CONFIG, "tokenizer");
+    CHECK_FAILS(csx_dry_breakers(texts, 2, &words, json, 12, &size, &error), CSX_CALLBACK_FAILED, "tokenizer");
 
     /* No array here is as long as it is said to be, so each limit must be checked first. */
     CHECK_FAILS(csx_dry_breakers(texts, 65, &words, NULL, 0, &size, &error), CSX_INVALID_CONFIG, "limit is 64");

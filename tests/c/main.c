@@ -27,6 +27,7 @@ int main(void) {
     test_core();
     test_batch();
     test_sequences();
+    test_drafts();
     test_handles();
     test_snapshots();
     test_import();

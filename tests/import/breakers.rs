@@ -18,10 +18,12 @@ fn a_breaker_may_be_split_inside_a_character() {
 #[test]
 fn the_hosts_tokenizer_splits_the_rest() {
     let vocabulary = Vocabulary::new(&PIECES);
-    let by_length = |text: &[u8]| Some(vec![text.len() as u32]);
+    let by_length = |text: &[u8]| Ok(vec![text.len() as u32]);
     assert_eq!(vocabulary.tokenizer(&by_length).dry_breakers(&["<br>"]).unwrap(), [[3, 3], [8, 2]]);
     for tokens in [None, Some(vec![9])] {
-        let error = vocabulary.tokenizer(&|_| tokens.clone()).dry_breakers(&["<br>"]).unwrap_err();
+        let tokenizer = |_: &[u8]| tokens.clone().ok_or("broken".into());
+        let error = vocabulary.tokenizer(&tokenizer).dry_breakers(&["<br>"]).unwrap_err();
+        assert_eq!(error.kind(), composimplex::ErrorKind::CallbackFailed);
         assert!(error.to_string().contains("the tokenizer failed on the DRY breaker \"<br>\""));
     }
 }

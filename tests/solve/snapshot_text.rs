@@ -54,10 +54,10 @@ fn a_solved_candidate_list_gives_the_dense_rows_text() {
     solver.request(candidates).run().unwrap();
     let dense = ln_q("best_of_k", &[NEVER, NEVER, 2.0, 0.0, NEVER, 1.0]);
     assert_eq!(
-        Snapshot::of_candidates(&logits, &ids).unwrap().render(9, 5),
+        Snapshot::with_candidates(&logits, &ids).unwrap().render(9, 5),
         Snapshot::new(&dense).unwrap().render(9, 5)
     );
-    Snapshot::of_candidates(&[NEVER, 0.0, NEVER], &[u32::MAX, 4, 4]).unwrap();
+    Snapshot::with_candidates(&[NEVER, 0.0, NEVER], &[u32::MAX, 4, 4]).unwrap();
 }
 
 #[test]
@@ -69,8 +69,8 @@ fn a_row_that_is_not_ln_q_is_refused() {
         (Snapshot::new(&[NEVER, NEVER]), "add up to 0.0"),
         (Snapshot::new(&[f32::INFINITY]), "not ln q"),
         (Snapshot::new(&[0.0, f32::NAN]), "token 1 is NaN"),
-        (Snapshot::of_candidates(&[half, half], &[3, 3]), "3 is listed twice"),
-        (Snapshot::of_candidates(&[0.0], &[u32::MAX]), "id -1"),
+        (Snapshot::with_candidates(&[half, half], &[3, 3]), "3 is listed twice"),
+        (Snapshot::with_candidates(&[0.0], &[u32::MAX]), "id -1"),
     ] {
         let (kind, message) = failure(result);
         assert!(kind == ErrorKind::InvalidLogits && message.contains(cause), "{message}");
@@ -82,7 +82,7 @@ fn settings_out_of_range_are_refused() {
     let row = of(&[1.0]);
     for ((kind, message), cause) in [
         (failure(Snapshot::new(&[])), "is 0"),
-        (failure(Snapshot::of_candidates(&[0.0], &[1, 2])), "ids has length 2"),
+        (failure(Snapshot::with_candidates(&[0.0], &[1, 2])), "ids has length 2"),
         (failure(row.render(0, 4)), "max_tokens"),
         (failure(row.render(1, 0)), "digits"),
         (failure(row.render(1, 7)), "digits"),
@@ -175,7 +175,7 @@ proptest! {
         let text = Snapshot::new(&row).unwrap().render(max_tokens, digits).unwrap();
         row.reverse();
         let ids: Vec<u32> = (0..row.len() as u32).rev().collect();
-        let reversed = Snapshot::of_candidates(&row, &ids).unwrap();
+        let reversed = Snapshot::with_candidates(&row, &ids).unwrap();
         prop_assert_eq!(reversed.compare(&text, 0.0), Ok(()));
         prop_assert_eq!(reversed.render(max_tokens, digits).unwrap(), text);
     }

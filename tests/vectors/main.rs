@@ -97,6 +97,13 @@ fn other_samplers(file: &mut File) {
     }
 }
 
+fn drafts(file: &mut File) {
+    let config = json!({"temperature": 0.5, "frequency_penalty": 0.03125});
+    let d = [0.0, 0.125, 0.0, 0.5, 0.0, 0.0, 0.3125, 0.0, 0.0, 0.0, 0.0625, 0.0];
+    file.draft("by_match", &config, &LOGITS, None);
+    file.draft("by_rejection", &config, &LOGITS, Some(&d));
+}
+
 fn beams(file: &mut File) {
     let search = |width, length_penalty| Search {
         width,
@@ -128,6 +135,7 @@ fn the_file_holds_the_answers_of_the_reference() {
     let mut file = File::default();
     rows(&mut file);
     other_samplers(&mut file);
+    drafts(&mut file);
     beams(&mut file);
     errors(&mut file);
 

@@ -56,6 +56,21 @@ pub fn spread_draws(seed: u64, index: u64, count: u64) -> impl FnMut(&[f64], u64
     }
 }
 
+/// The token at a place of a draft that is verified by rejection. `drafted` is a token and its d.
+pub fn by_rejection(q: &[f64], drafted: Option<(usize, &[f64])>, seed: u64, step: u64) -> usize {
+    let point = uniform(seed, &[5, 0, step]);
+    let Some((token, d)) = drafted else { return token_at(q, point) };
+    let margin = q[token] / d[token] - uniform(seed, &[4, 0, step]);
+    assert!(margin.abs() > 1e-3, "rounding could change this verdict");
+    let owed = Vec::from_iter(q.iter().zip(d).map(|(q, d)| (q - d).max(0.0)));
+    let total: f64 = owed.iter().sum();
+    if margin > 0.0 {
+        token
+    } else {
+        token_at(&Vec::from_iter(owed.iter().map(|owed| owed / total)), point)
+    }
+}
+
 /// The ids whose value is above `floor`, highest first.
 pub fn ranked(values: &[f64], floor: f64) -> Vec<usize> {
     let mut ids: Vec<usize> = (0..values.len()).filter(|&id| values[id] > floor).collect();

@@ -98,6 +98,35 @@ impl File {
         self.line("tokens", &sequence.history[prompt.len()..]);
     }
 
+    pub fn draft(&mut self, name: &str, config: &Value, logits: &[f32], d: Option<&[f64]>) {
+        let (prompt, draft) = ([3, 6, 3], [3, 6]);
+        self.start("draft", name, Some(config));
+        self.line("logits", logits);
+        self.line("prompt", prompt);
+        self.line("seed", [SEED]);
+        self.line("draft", draft);
+        self.line("distribution", d.into_iter().flatten());
+        let mut sequence = Sequence::new(config, &prompt);
+        let mut verify = || {
+            (0..).find_map(|index| {
+                let (q, step) = (sequence.q(logits), sequence.history.len() as u64);
+                let proposed = draft.get(index).copied();
+                let token = match d {
+                    Some(d) => {
+                        model::by_rejection(&q, proposed.map(|token| (token, d)), SEED, step)
+                    }
+                    None => model::draw(&q, SEED, step),
+                };
+                sequence.advance(logits, token);
+                (Some(token) != proposed).then_some((index, token))
+            })
+        };
+        let (accepted, tokens): (Vec<_>, Vec<_>) =
+            (0..2 * STEPS).map(|_| verify().unwrap()).unzip();
+        self.line("accepted", accepted);
+        self.line("tokens", tokens);
+    }
+
     pub fn beam(&mut self, name: &str, config: Option<&Value>, search: Search, table: &[[f32; 5]]) {
         self.start("beam", name, config);
         let prompt = [1];

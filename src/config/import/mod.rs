@@ -14,8 +14,8 @@ mod vllm;
 mod vocabulary;
 
 pub(super) use keys::advise;
+pub use vocabulary::Vocabulary;
 pub(crate) use vocabulary::{MAX_TEXTS as MAX_BREAKER_TEXTS, sequences_value};
-pub use vocabulary::{Tokenizer, Vocabulary};
 
 use crate::config::resolve;
 use crate::config::types::Config;
@@ -38,15 +38,15 @@ pub(crate) fn import(
     if let Some(vocabulary) = vocabulary.filter(|_| !translation.breaker_texts.is_empty()) {
         headroom::require(for_texts + vocabulary.memory_for_breakers(&translation.breaker_texts))?;
     }
-    config(translation, overrides, vocabulary).map_err(Fault::Config)
+    config(translation, overrides, vocabulary)
 }
 
 fn config(
     mut translation: Translation,
     overrides: Option<&str>,
     vocabulary: Option<&Vocabulary>,
-) -> Result<Config> {
-    let in_overrides = |message| format!("overrides: {message}");
+) -> std::result::Result<Config, Fault> {
+    let in_overrides = |message| Fault::Config(format!("overrides: {message}"));
     let overrides = text::parse(overrides.unwrap_or("{}")).map_err(in_overrides)?;
     read_document("the config", &overrides, keys::suggest_our_names, |overrides| {
         overrides::apply(&resolve::top_level(overrides)?, &mut translation)
@@ -54,8 +54,8 @@ fn config(
     .map_err(in_overrides)?;
     translation.make_breakers(vocabulary)?;
     // While the keys are flat, a message names a bad one as it was written.
-    resolve(translation.keys.clone().into())?;
-    resolve(translation.into_config())
+    resolve(translation.keys.clone().into()).map_err(Fault::Config)?;
+    resolve(translation.into_config()).map_err(Fault::Config)
 }
 
 fn translate(

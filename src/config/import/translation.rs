@@ -2,6 +2,7 @@
 
 use super::mapping::Mapping;
 use super::vocabulary::{Vocabulary, sequences_value};
+use crate::error::Fault;
 use crate::text::{Result, Section, Value};
 
 /// One tool's form of settings. Each list of keys is separated by spaces.
@@ -68,15 +69,17 @@ impl Translation {
     }
 
     /// Makes `breaker_texts` into `dry.breakers`, if DRY is still on and has none.
-    pub fn make_breakers(&mut self, vocabulary: Option<&Vocabulary>) -> Result<()> {
+    pub fn make_breakers(
+        &mut self,
+        vocabulary: Option<&Vocabulary>,
+    ) -> std::result::Result<(), Fault> {
         let Some(mut dry) = self.keys.take_mapping("dry") else { return Ok(()) };
         let is_settled = dry.get("breakers").is_some() || dry.number("multiplier") == Some(0.0);
         if !is_settled && !self.breaker_texts.is_empty() {
-            let vocabulary = vocabulary.ok_or(
+            let vocabulary = vocabulary.ok_or_else(|| Fault::Config(
                 "cannot honour dry_sequence_breakers without the vocabulary: they are text, and by \
                  default a newline, :, \" and *. Import with the vocabulary, give token ids as \
-                 dry.breakers in the overrides, or write \"dry_sequence_breakers\": [] for none",
-            )?;
+                 dry.breakers in the overrides, or write \"dry_sequence_breakers\": [] for none".to_owned()))?;
             let texts = Vec::from_iter(self.breaker_texts.iter().map(String::as_str));
             dry.set("breakers", sequences_value(&vocabulary.breakers(&texts)?));
         }

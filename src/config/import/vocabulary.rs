@@ -15,8 +15,8 @@ const MAX_TAIL_TOKENS: usize = 20;
 /// The tokens of all breakers together. Their JSON then fits in a config.
 const MAX_TOKENS: usize = 80_000;
 
-/// Turns bytes into token ids, with no special tokens added. `None` is a failure.
-pub type Tokenizer<'a> = dyn Fn(&[u8]) -> Option<Vec<u32>> + 'a;
+type Reason = Box<dyn std::error::Error + Send + Sync>;
+type Tokenizer<'a> = dyn Fn(&[u8]) -> Result<Vec<u32>, Reason> + 'a;
 
 /// The bytes of each token, by id.
 ///
@@ -38,7 +38,8 @@ impl<'a> Vocabulary<'a> {
         Self { pieces, tokenizer: None }
     }
 
-    /// Splits the rest of a breaker that a token starts. Without one, the longest pieces are taken.
+    /// Turns bytes into token ids, with no special token added, for the rest of a breaker that a token
+    /// starts. Without one, the longest pieces are taken.
     pub fn tokenizer(self, tokenizer: &'a Tokenizer<'a>) -> Self {
         Self { tokenizer: Some(tokenizer), ..self }
     }
@@ -49,7 +50,7 @@ impl<'a> Vocabulary<'a> {
     /// It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000 tokens.
     pub fn dry_breakers(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Error> {
         headroom::require(self.memory_for_breakers(texts))?;
-        Ok(self.breakers(texts).map_err(Fault::Config)?)
+        Ok(self.breakers(texts)?)
     }
 
     /// The most memory that making these breakers, and reading or writing them, can take.
@@ -67,24 +68,24 @@ impl<'a> Vocabulary<'a> {
         self.pieces.len()
     }
 
-    pub(super) fn breakers(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, String> {
+    pub(super) fn breakers(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Fault> {
         if self.len() == 0 || self.len() > MAX_VOCAB {
-            return Err(Fault::Vocab(self.len()).to_string());
+            return Err(Fault::Vocab(self.len()));
         }
         if texts.len() > MAX_TEXTS {
-            return Err(format!(
+            return Err(Fault::Config(format!(
                 "there are {} DRY breakers; the limit is {MAX_TEXTS}",
                 texts.len()
-            ));
+            )));
         }
         let mut splits = Vec::new();
         for text in texts.iter().filter(|text| !text.is_empty()) {
             let bytes = &text.as_bytes()[..text.len().min(MAX_TEXT_BYTES)];
-            let tails = self.tails(bytes).ok_or_else(|| {
-                format!(
-                    "the tokenizer failed on the DRY breaker {}, or gave an unknown id",
+            let tails = self.tails(bytes).map_err(|reason| {
+                Fault::Callback(format!(
+                    "the tokenizer failed on the DRY breaker {}: {reason}",
                     quoted(text)
-                )
+                ))
             })?;
             splits.push((bytes, tails));
         }
@@ -109,16 +110,16 @@ impl<'a> Vocabulary<'a> {
                 }
             }
             if tokens > MAX_TOKENS {
-                return Err(format!(
+                return Err(Fault::Config(format!(
                     "the DRY breakers come to more than the limit of {MAX_TOKENS} tokens; use rarer texts"
-                ));
+                )));
             }
         }
         Ok(breakers)
     }
 
     /// Each place inside `text`, with the tokens of the text from there on, if any can spell it.
-    fn tails(&self, text: &[u8]) -> Option<Vec<(usize, Vec<u32>)>> {
+    fn tails(&self, text: &[u8]) -> Result<Vec<(usize, Vec<u32>)>, Reason> {
         let mut tails = Vec::new();
         let longest = if self.tokenizer.is_none() { self.longest_pieces(text) } else { Vec::new() };
         for start in 1..text.len() {
@@ -133,13 +134,13 @@ impl<'a> Vocabulary<'a> {
             }
             tail.truncate(MAX_TAIL_TOKENS);
             if tail.iter().any(|&token| token as usize >= self.len()) {
-                return None;
+                return Err("it gave an id outside the vocabulary".into());
             }
             if end == text.len() {
                 tails.push((start, tail));
             }
         }
-        Some(tails)
+        Ok(tails)
     }
 
     /// For each place after the first, the longest piece that starts there: its token and length.

@@ -48,6 +48,10 @@ impl Utility for DiversityGap {
         self.draws
     }
 
+    fn prefers_better_tokens(&self) -> bool {
+        false
+    }
+
     fn reads_reference(&self) -> bool {
         false
     }

@@ -32,7 +32,7 @@ impl Snapshot {
     }
 
     /// From a solved candidate list, in any order. Entries of −inf are passed over, whatever their id.
-    pub fn of_candidates(log_probs: &[f32], ids: &[u32]) -> Result<Self, Error> {
+    pub fn with_candidates(log_probs: &[f32], ids: &[u32]) -> Result<Self, Error> {
         if ids.len() != log_probs.len() {
             let (found, needed) = (ids.len(), log_probs.len());
             return Err(Fault::Length { what: "ids", found, needed }.into());
