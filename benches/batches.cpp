@@ -1,6 +1,4 @@
-// Best-of-K on batches: what threads gain, and how time and memory grow with the work.
-
-#include <malloc.h>
+// Best-of-K on batches: what threads gain, and how time grows with the work.
 
 #include <atomic>
 #include <thread>
@@ -41,7 +39,7 @@ void report_threads(const Rows<float> &batch) {
     constexpr size_t ROWS = 64;
     auto times = measure({cold([&](size_t) { plain_read(batch[0], ROWS * VOCAB); }), read_on_two_threads(batch, ROWS),
                           batch_case(batch, ROWS, 1), batch_case(batch, ROWS, 2)},
-                         1, 301);
+                         1, 101);
     std::puts("| 64 rows      | One thread (us) |    p99 | Two threads |    p99 | Times faster |");
     std::puts("|--------------|-----------------|--------|-------------|--------|--------------|");
     for (size_t first : {0, 2}) {
@@ -52,37 +50,26 @@ void report_threads(const Rows<float> &batch) {
 
     std::puts("\n| Rows | One thread (us) | Default | Times faster |\n|------|-----------------|---------|--------------|");
     for (size_t rows : {1, 2, 4, 8, 16, 24, 32, 48, 64, 256}) {
-        times = measure({batch_case(batch, rows, 1), batch_case(batch, rows, 0)}, 1, 201);
+        times = measure({batch_case(batch, rows, 1), batch_case(batch, rows, 0)}, 1, 41);
         std::printf("| %4zu | %15.1f | %7.1f | %12.2f |\n", rows, times[0].median, times[1].median,
                     times[0].median / times[1].median);
     }
 }
 
-// What a first call on a new thread leaves allocated.
-size_t scratch_bytes(const Case &of) {
-    auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
-    size_t bytes = 0;
-    std::thread([&] {
-        size_t before = allocated();
-        of.call(0);
-        bytes = allocated() - before;
-    }).join();
-    return bytes;
-}
-
 void report_growth(const Rows<float> &batch) {
-    std::puts("\n| Vocabulary | Rows | Time (us) |     p99 | ns a logit | Reads | Scratch (bytes a token) |");
-    std::puts("|------------|------|-----------|---------|------------|-------|-------------------------|");
-    auto line = [](const Rows<float> &rows, size_t count) {
-        size_t logits = count * rows.vocab();
-        Case solve = batch_case(rows, count, 1);
-        auto times = measure({cold([&](size_t) { plain_read(rows[0], logits); }), solve}, 1, 101);
-        std::printf("| %10zu | %4zu | %9.1f | %7.1f | %10.3f | %5.1f | %23.1f |\n", rows.vocab(), count,
-                    times[1].median, times[1].p99, 1e3 * times[1].median / double(logits),
-                    times[1].median / times[0].median, double(scratch_bytes(solve)) / double(rows.vocab()));
+    std::puts("\n| Vocabulary | Rows | ns a logit | Reads |\n|------------|------|------------|-------|");
+    auto line = [](size_t vocab, size_t rows, const std::vector<Timing> &times) {
+        std::printf("| %10zu | %4zu | %10.3f | %5.1f |\n", vocab, rows, 1e3 * times[1].median / double(vocab * rows),
+                    (times[1] / times[0]).median);
     };
-    for (size_t factor : {1, 3, 10}) line(widened_rows(factor * VOCAB), 1);
-    for (size_t count : {64, 192, 640}) line(batch, count);
+    for (size_t factor : {1, 3, 10}) {
+        auto rows = widened_rows(factor * VOCAB);
+        line(rows.vocab(), 1, measure({read_case(rows), sample_case(rows, "best_of_k")}, rows.count()));
+    }
+    for (size_t count : {64, 192, 640}) {
+        Case read = cold([&](size_t) { plain_read(batch[0], count * VOCAB); });
+        line(VOCAB, count, measure({read, batch_case(batch, count, 1)}, 1, 15));
+    }
     std::puts("");
 }
 

@@ -11,14 +11,12 @@ using Named = std::vector<std::pair<std::string, Case>>;
 void report(const char *title, const Rows<float> &rows, const Named &named) {
     std::vector<Case> cases{read_case(rows), sample_case(rows, "best_of_k")};
     for (auto &entry : named) cases.push_back(entry.second);
-    auto times = measure(cases, rows.count());
-    std::printf("| %-44s | Time (us) |    p99 | Reads | Plain calls |\n", title);
-    std::puts("|----------------------------------------------|-----------|--------|-------|-------------|");
+    auto times = measure(cases, rows.count(), 41, Clock::own);
+    std::printf("| %-44s | Time (us) | %-21s | Times best_of_k |\n|---|--:|---|--:|\n", title, "Reads");
     for (size_t index = 0; index < times.size(); index++) {
         const char *name = index == 0 ? "one plain read" : index == 1 ? "best_of_k" : named[index - 2].first.c_str();
-        auto [median, p99] = times[index];
-        std::printf("| %-44s | %9.1f | %6.1f | %5.1f | %11.2f |\n", name, median, p99, median / times[0].median,
-                    median / times[1].median);
+        std::printf("| %-44s | %9.1f | %-21s | %15.2f |\n", name, times[index].median, (times[index] / times[0]).text().c_str(),
+                    (times[index] / times[1]).median);
     }
     std::puts("");
 }
@@ -49,9 +47,9 @@ void report_exact(const Rows<float> &rows) {
         for (unsigned term = 0; term < 6; term++)
             if (chosen >> term & 1) list += (list.empty() ? "" : ", ") + std::string(terms[term]);
         std::string config = "{preset: best_of_k, regularizers: [" + list + "], solver: ";
-        auto times =
-            measure({sample_case(rows, config + "exact}"), sample_case(rows, config + "mirror_ascent}")}, rows.count());
-        mixes.push_back({times[0].median / times[1].median, times[0].median, times[1].median, list});
+        auto times = measure({sample_case(rows, config + "exact}"), sample_case(rows, config + "mirror_ascent}")},
+                             rows.count(), 21, Clock::own);
+        mixes.push_back({(times[0] / times[1]).median, times[0].median, times[1].median, list});
     }
     std::sort(mixes.begin(), mixes.end(), [](const Mix &a, const Mix &b) { return a.ratio < b.ratio; });
     std::printf("| Of 63 mixes | %-48s | Exact (us) | 10 steps | Ratio |\n", "Regularisers");
@@ -61,6 +59,17 @@ void report_exact(const Rows<float> &rows) {
         std::printf("| %-11s | %-48s | %10.1f | %8.1f | %5.2f |\n", name, mix.terms.c_str(), mix.exact, mix.iterated,
                     mix.ratio);
     }
+    std::puts("");
+}
+
+// How much the CPU gains by learning a call's branches, when the same few rows come round again.
+void report_repetition(const Rows<float> &real) {
+    auto rows = repeated(real, 128);
+    std::mt19937 random(6);
+    for (size_t index = 0; index < rows.count() * VOCAB; index++) rows[0][index] += 0.5f * float(random()) * 0x1p-32f;
+    std::puts("| Different rows | best_of_k (us) |\n|---|--:|");
+    for (size_t count : {1, 8, 128})
+        std::printf("| %14zu | %14.1f |\n", count, measure({sample_case(rows, "best_of_k")}, count, 21, Clock::own)[0].median);
     std::puts("");
 }
 
@@ -101,16 +110,16 @@ Setup asking(uint32_t wanted, size_t alternatives) {
 
 int main() {
     auto rows = widened_rows();
-    report("Solver", rows,
-           {{"greedy", sample_case(rows, "greedy")},
-            {"one plain write", write_case()},
+    report("Call", rows,
+           {{"one plain write", write_case()},
             {"best_of_k, in place", in_place_case(rows, "best_of_k")},
             {"plain softmax, in place", in_place_case(rows, "{}")},
-            {"best_of_k, exact", sample_case(rows, "{preset: best_of_k, solver: exact}")},
+            {"best_of_k, typical 0.95", sample_case(rows, "{preset: best_of_k, support: typical}")},
+            {"best_of_k, eta 5e-4", sample_case(rows, "{preset: best_of_k, support: eta}")},
             {"best_of_k, full vocabulary", sample_case(rows, "{preset: best_of_k, support: full}")},
-            {"best_of_k_diversity, full vocabulary", sample_case(rows, "{preset: best_of_k_diversity, support: full}")},
-            {"best_of_k, exact, full vocabulary", sample_case(rows, "{preset: best_of_k, support: full, solver: exact}")}});
+            {"best_of_k_diversity, full vocabulary", sample_case(rows, "{preset: best_of_k_diversity, support: full}")}});
     report_exact(rows);
+    report_repetition(rows);
     report("csx_batch_run with best_of_k", rows,
            {{"f32", general_case(rows, CSX_F32, nullptr)},
             {"bf16", general_case(narrowed(rows, CSX_BF16), CSX_BF16, nullptr)},

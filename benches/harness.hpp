@@ -2,6 +2,7 @@
 #pragma once
 
 #include <composimplex.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <chrono>
@@ -9,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <functional>
 #include <memory>
@@ -48,6 +50,18 @@ inline Sampler sampler(const Decoder &of, uint64_t seed = 1) {
     return {made, csx_sampler_free};
 }
 
+// On small pages, how much of a row fits in the cache depends on where the system puts each page.
+inline void *on_huge_pages(size_t bytes) {
+    constexpr size_t PAGE = 2 << 20;
+    bytes = (bytes + PAGE - 1) / PAGE * PAGE;
+    void *start = std::aligned_alloc(PAGE, bytes);
+    if (!start) fail("out of memory");
+#ifdef MADV_HUGEPAGE
+    madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+    return start;
+}
+
 // Rows that lie end to end, from the start of a cache line. `vocab` is a multiple of 128.
 template <class T>
 class Rows {
@@ -55,7 +69,7 @@ public:
     explicit Rows(size_t count, size_t vocab = VOCAB)
         : count_(count),
           vocab_(vocab),
-          data_(static_cast<T *>(std::aligned_alloc(64, count * vocab * sizeof(T))), std::free) {}
+          data_(static_cast<T *>(on_huge_pages(count * vocab * sizeof(T))), std::free) {}
     size_t count() const { return count_; }
     size_t vocab() const { return vocab_; }
     T *operator[](size_t row) const { return data_.get() + row * vocab_; }
@@ -65,8 +79,9 @@ private:
     std::shared_ptr<T> data_;
 };
 
-// Widens each recorded row with values from its lowest 90%, plus a little noise. Random logits
-// alone would have the wrong shape.
+// Widens each recorded row with values from its lowest 90%, plus a little noise. Random logits alone
+// would have the wrong shape. The filler is scattered among the real tokens, which keep their order:
+// appended, it would leave most of the row with nothing likely in it, and flatter a search that skips.
 inline Rows<float> widened_rows(size_t vocab = VOCAB) {
     const char *path = "data/smollm2.f32";
     std::ifstream file(path, std::ios::binary | std::ios::ate);
@@ -75,20 +90,23 @@ inline Rows<float> widened_rows(size_t vocab = VOCAB) {
     file.seekg(0);
     std::mt19937 random(1);
     std::normal_distribution<float> noise(0, 0.05f);
+    std::vector<float> recorded(RECORDED_VOCAB);
     for (size_t row = 0; row < rows.count(); row++) {
-        file.read(reinterpret_cast<char *>(rows[row]), RECORDED_VOCAB * sizeof(float));
-        std::vector<float> sorted(rows[row], rows[row] + RECORDED_VOCAB);
+        file.read(reinterpret_cast<char *>(recorded.data()), RECORDED_VOCAB * sizeof(float));
+        auto sorted = recorded;
         std::sort(sorted.begin(), sorted.end());
-        for (size_t token = RECORDED_VOCAB; token < vocab; token++)
-            rows[row][token] = sorted[random() % (RECORDED_VOCAB * 9 / 10)] + noise(random);
+        for (size_t token = 0, used = 0; token < vocab; token++) {
+            bool real = random() % (vocab - token) < RECORDED_VOCAB - used;
+            rows[row][token] = real ? recorded[used++] : sorted[random() % (RECORDED_VOCAB * 9 / 10)] + noise(random);
+        }
     }
     return rows;
 }
 
 // `count` rows, each a copy of one of `rows`.
 inline Rows<float> repeated(const Rows<float> &rows, size_t count) {
-    Rows<float> batch(count);
-    for (size_t row = 0; row < count; row++) std::memcpy(batch[row], rows[row % rows.count()], VOCAB * sizeof(float));
+    Rows<float> batch(count, rows.vocab());
+    for (size_t row = 0; row < count; row++) std::copy_n(rows[row % rows.count()], rows.vocab(), batch[row]);
     return batch;
 }
 
@@ -136,23 +154,35 @@ struct BatchCall {
     void run() const { check(csx_batch_run(&input, &settings, &output, &error)); }
 };
 
-// Reads a row as fast as this CPU can: the unit that other costs are counted in.
-template <class T>
-void plain_read(const T *row, size_t vocab = VOCAB) {
-#if defined(__AVX512F__)
-    using Vector = int __attribute__((vector_size(64), may_alias));
-#elif defined(__AVX2__)
-    using Vector = int __attribute__((vector_size(32), may_alias));
-#else
-    using Vector = int __attribute__((vector_size(16), may_alias));
+// The widest vectors that the library uses here. Rivals and the plain read use no wider ones.
+inline const size_t VECTOR_BYTES = [] {
+#ifdef __x86_64__
+    const char *asked = std::getenv("COMPOSIMPLEX_SIMD");
+    std::string level = asked ? asked : "";
+    if (level == "baseline") return 16;
+    if (level != "avx2" && __builtin_cpu_supports("avx512f")) return 64;
+    if (__builtin_cpu_supports("avx2")) return 32;
 #endif
-    const Vector *vectors = reinterpret_cast<const Vector *>(row);
+    return 16;
+}();
+
+template <size_t BYTES>
+void read_in_vectors(const void *start, size_t bytes) {
+    typedef int Vector __attribute__((vector_size(BYTES), may_alias));
+    const Vector *vectors = static_cast<const Vector *>(start);
     Vector a{}, b{}, c{}, d{};
-    for (size_t i = 0; i < vocab * sizeof(T) / sizeof(Vector); i += 4) {
+    for (size_t i = 0; i < bytes / BYTES; i += 4) {
         a ^= vectors[i], b ^= vectors[i + 1], c ^= vectors[i + 2], d ^= vectors[i + 3];
     }
     a ^= b ^ c ^ d;
     asm volatile("" : : "m"(a));
+}
+
+// Reads a row as fast as those vectors can: the unit that other costs are counted in.
+template <class T>
+void plain_read(const T *row, size_t vocab = VOCAB) {
+    auto read = VECTOR_BYTES == 64 ? read_in_vectors<64> : VECTOR_BYTES == 32 ? read_in_vectors<32> : read_in_vectors<16>;
+    read(row, vocab * sizeof(T));
 }
 
 struct Case {
@@ -170,51 +200,97 @@ double microseconds(const Work &work) {
     return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
 }
 
-inline double median(std::vector<double> values) {
-    std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
+// The calling thread's own time, which leaves out its waits for a core. Reading it takes a system call.
+template <class Work>
+double own_microseconds(const Work &work) {
+    timespec start, end;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+    work();
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
+    return double(end.tv_sec - start.tv_sec) * 1e6 + double(end.tv_nsec - start.tv_nsec) / 1e3;
 }
 
-// In microseconds.
-struct Timing {
-    double median = 0;  // the mean over rows of each row's median
-    double p99 = 0;     // over every call
+inline double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+// A figure for each row, with their median and extremes.
+struct Spread {
+    explicit Spread(std::vector<double> values)
+        : of_rows(std::move(values)),
+          median(bench::median(of_rows)),
+          low(*std::min_element(of_rows.begin(), of_rows.end())),
+          high(*std::max_element(of_rows.begin(), of_rows.end())) {}
+
+    // Row by row.
+    Spread operator/(const Spread &other) const {
+        auto ratios = of_rows;
+        for (size_t row = 0; row < ratios.size(); row++) ratios[row] /= other.of_rows[row];
+        return Spread(ratios);
+    }
+
+    // As "median (low-high)".
+    std::string text(int decimals = 1) const {
+        char buffer[80];
+        std::snprintf(buffer, sizeof buffer, "%.*f (%.*f-%.*f)", decimals, median, decimals, low, decimals, high);
+        return buffer;
+    }
+
+    std::vector<double> of_rows;
+    double median, low, high;
+};
+
+// In microseconds. A row's figure is the median of its calls.
+struct Timing : Spread {
+    double p99;  // over every call
+};
+
+enum class Clock {
+    wall,
+    own,  // for calls that stay on their thread: other processes then disturb them little
 };
 
 // Cases take turns, so that a change of clock speed reaches all alike. Rows take turns too, so that
 // the branch predictor cannot learn one by heart.
-inline std::vector<Timing> measure(const std::vector<Case> &cases, size_t rows, size_t rounds = 41) {
+inline std::vector<Timing> measure(const std::vector<Case> &cases, size_t rows, size_t rounds = 41,
+                                   Clock clock = Clock::wall) {
     std::vector<std::vector<double>> times(cases.size() * rows);
     for (size_t round = 0; round < rounds; round++) {
         for (size_t index = 0; index < cases.size(); index++) {
-            // The first lap is untimed: it brings back the code and scratch of this case.
+            // The first lap is untimed: it brings back the code and scratch of this case. The next is still
+            // a little slow, so it falls to each row in turn.
             for (size_t lap = 0; lap <= rows; lap++) {
-                size_t row = lap % rows;
+                size_t row = (round + lap) % rows;
                 cases[index].prepare(row);
-                double took = microseconds([&] { cases[index].call(row); });
-                if (lap > 0) times[index * rows + row].push_back(took);
+                double took;
+                auto call = [&] { took = microseconds([&] { cases[index].call(row); }); };
+                // The wall clock is the finer, and reads less unless the thread lost its core.
+                double own = clock == Clock::own ? own_microseconds(call) : (call(), INFINITY);
+                if (lap > 0) times[index * rows + row].push_back(std::min(took, own));
             }
         }
     }
-    std::vector<Timing> timings(cases.size());
+    std::vector<Timing> timings;
     for (size_t index = 0; index < cases.size(); index++) {
-        std::vector<double> all;
+        std::vector<double> medians, all;
         for (size_t row = 0; row < rows; row++) {
             auto &of_row = times[index * rows + row];
-            std::sort(of_row.begin(), of_row.end());
-            timings[index].median += of_row[rounds / 2] / double(rows);
+            medians.push_back(median(of_row));
             all.insert(all.end(), of_row.begin(), of_row.end());
         }
         std::sort(all.begin(), all.end());
-        timings[index].p99 = all[(all.size() - 1) * 99 / 100];
+        timings.push_back({Spread(medians), all[(all.size() - 1) * 99 / 100]});
     }
     return timings;
 }
 
-// An engine's row is in cache when it is sampled. Reading it twice settles it there.
+// The cache keeps a row only after several reads, if other work has just streamed through it.
 template <class T>
 auto warm(const Rows<T> &rows) {
-    return [rows](size_t row) { plain_read(rows[row], rows.vocab()), plain_read(rows[row], rows.vocab()); };
+    return [rows](size_t row) {
+        for (int read = 0; read < 6; read++) plain_read(rows[row], rows.vocab());
+    };
 }
 
 inline Case read_case(const Rows<float> &rows) {

@@ -1,6 +1,6 @@
 // Whether costs follow the job: each line sets an awkward call beside one that asks for the same work.
-// It uses only the C ABI of release 1.0, so LD_PRELOAD can put any release under it.
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -144,15 +144,6 @@ void report_candidates(const Rows<float> &rows) {
     line("40 candidates, 1,000 calls: one padding id / low ids", times[2].median, times[0].median, "1");
 }
 
-// The thread's own time, which leaves out its waits for a core.
-double own_microseconds(const std::function<void()> &work) {
-    timespec start, end;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
-    work();
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
-    return double(end.tv_sec - start.tv_sec) * 1e6 + double(end.tv_nsec - start.tv_nsec) / 1e3;
-}
-
 void report_short_threads(const Rows<float> &rows) {
     constexpr size_t WAVES = 10, THREADS = 32;
     auto solver = decoder("best_of_k");
@@ -177,6 +168,18 @@ void report_short_threads(const Rows<float> &rows) {
     }
     memory_line("Waves of 32 short-lived threads: the process's peak", megabytes("VmHWM"), "< 50");
     line("Waves of 32 short-lived threads: first call / second", median(first), median(second), "< 4");
+}
+
+// What a process's first row leaves allocated.
+void report_scratch(const Rows<float> &rows, const char *config) {
+    auto allocated = [] { return double(mallinfo2().uordblks + mallinfo2().hblkhd); };
+    auto solver = decoder(config);
+    int32_t token;
+    Sampler drawing = sampler(solver);
+    double before = allocated();
+    check(csx_sampler_sample(drawing.get(), rows[0], VOCAB, nullptr, &token, &error));
+    std::printf("| Scratch, in bytes a token: %-39s | %9.1f | %9s | %6s | %6s |\n", config, (allocated() - before) / VOCAB, "",
+                "", "");
 }
 
 struct BeamCost {
@@ -261,5 +264,7 @@ int main() {
     for (auto report : {report_threads, report_history, report_candidates, report_short_threads, report_beams,
                         report_raw_beams, report_auto})
         in_new_process([&] { report(rows); });
+    for (const char *config : {"best_of_k", "{xtc: 0.5}", "{adaptive_p: 0.3}"})
+        in_new_process([&] { report_scratch(rows, config); });
     std::puts("");
 }

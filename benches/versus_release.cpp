@@ -1,6 +1,7 @@
-// Two builds of the library in one process: whether they give the same results, and which is faster.
+// Two builds of the library in one process: how far their results are apart, and which is faster.
 
 #include <dlfcn.h>
+#include <regex.h>
 
 #include "harness.hpp"
 
@@ -74,16 +75,17 @@ public:
         return tokens_;
     }
 
-    // The row's ln q, in its own type, at the start of a buffer of zeros.
+    // The row's q, for each token.
     std::vector<float> distribution(size_t row) const {
         uint64_t step = 0;
         csx_result result;
         BatchCall call = general_call(row, &step, &result);
-        std::vector<float> values(job_.vocab);
-        std::memcpy(values.data(), call.input.logits, job_.vocab * (call.input.dtype == CSX_F32 ? 4 : 2));
-        call.input.logits = call.output.overwrite = values.data();
+        std::vector<csx_token_prob> sparse(job_.vocab);
+        call.output.sparse = sparse.data(), call.output.sparse_capacity = sparse.size();
         check(build_.csx_batch_run(&call.input, &call.settings, &call.output, &error));
-        return values;
+        std::vector<float> q(job_.vocab);
+        for (size_t index = 0; index < result.sparse_count; index++) q[sparse[index].id] = sparse[index].prob;
+        return q;
     }
 
 private:
@@ -109,26 +111,38 @@ Case timed(Runner &runner, size_t calls) {
             }};
 }
 
-// Prints the job's line, and returns whether the tokens were the same.
+// Each build promises to be within 1e-4 of the true distribution.
+constexpr double L1_LIMIT = 2e-4;
+
+// Prints the job's line, and returns whether the builds agreed.
 bool compare(const Build &baseline, const Build &candidate, const Job &job, const Rows<float> &logits) {
     Rows<float> copy(1);
     Runner before(baseline, job, logits, copy), after(candidate, job, logits, copy);
     size_t rows = job.rows == 1 ? 8 : 1;
     bool same_tokens = true;
-    size_t other_bits = 0;
+    double worst_l1 = 0;
     for (size_t row = 0; row < rows; row++) {
-        for (uint64_t step = 0; step < 16 && job.entry != Entry::solve; step++)
+        for (uint64_t step = 0; step < 8 && job.entry != Entry::solve; step++)
             same_tokens &= before.call(row, step) == after.call(row, step);
         auto first = before.distribution(row), second = after.distribution(row);
-        for (size_t index = 0; index < job.vocab; index++) other_bits += std::memcmp(&first[index], &second[index], 4) != 0;
+        double l1 = 0;
+        for (size_t token = 0; token < job.vocab; token++) l1 += std::fabs(double(first[token]) - double(second[token]));
+        if (!(l1 <= worst_l1)) worst_l1 = l1;
     }
-    double a_round = microseconds([&] { measure({timed(before, job.calls)}, rows, 1); });
-    auto rounds = std::clamp<size_t>(size_t(200e3 / a_round), 7, 201);
-    auto times = measure({timed(before, job.calls), timed(after, job.calls)}, rows, rounds);
-    std::printf("| %-40s | %11.2f | %9.2f | %5.2f | %-6s | %16zu |\n", job.name.c_str(), times[0].median / double(job.calls),
-                times[1].median / double(job.calls), times[1].median / times[0].median, same_tokens ? "same" : "DIFFER",
-                other_bits);
-    return same_tokens;
+    Case read{[&](size_t row) { warm(logits)(row); }, [&](size_t row) {
+                  for (size_t call = 0; call < job.calls; call++) plain_read(logits[row], job.rows * job.vocab);
+              }};
+    std::vector<Case> cases{timed(before, job.calls), timed(after, job.calls), read};
+    if (job.vocab < VOCAB) cases.pop_back();
+    double a_round = own_microseconds([&] { measure(cases, rows, 1); });
+    auto rounds = std::clamp<size_t>(size_t(300e3 / a_round), 7, 201);
+    auto times = measure(cases, rows, rounds, job.rows == 1 ? Clock::own : Clock::wall);
+    Spread calls(std::vector<double>(rows, double(job.calls)));
+    std::printf("| %-44s | %11.2f | %-26s | %-21s | %-18s | %-6s | %8.1e |\n", job.name.c_str(), (times[0] / calls).median,
+                (times[1] / calls).text(job.calls > 1 ? 2 : 1).c_str(), times.size() > 2 ? (times[1] / times[2]).text().c_str() : "",
+                (times[0] / times[1]).text(2).c_str(), same_tokens ? "same" : "DIFFER", worst_l1);
+    std::fflush(stdout);
+    return same_tokens && worst_l1 <= L1_LIMIT;
 }
 
 std::vector<Job> jobs(const Rows<float> &real) {
@@ -153,9 +167,19 @@ std::vector<Job> jobs(const Rows<float> &real) {
         };
     };
     return {
+        {"goal: best_of_k, top 200", "best_of_k"},
+        {"goal: best_of_k, top 40", best_of_k("support: {type: top_k, value: 40}")},
+        {"goal: top-p 0.95 at 0.7", "{temperature: 0.7, top_p: 0.95}"},
+        {"goal: plain softmax", "{}"},
+        {"goal: best_of_k, exact, full vocabulary", best_of_k("support: full, solver: exact")},
+        {"goal: 10 steps of JS + coverage, full", best_of_k("support: full, regularizers: [js, coverage]")},
+        {"goal: plain softmax with metrics", "{}", Entry::batch_run, asking(CSX_WANT_METRICS, 0)},
         {"greedy", "greedy"},
-        {"best_of_k", "best_of_k"},
-        {"best_of_k, top-k 40", best_of_k("support: {type: top_k, value: 40}")},
+        {"chat: top-k 40, top-p 0.95, min-p 0.05", "{temperature: 0.8, support: [{type: top_k, value: 40}, {type: top_p, value: 0.95}, min_p]}"},
+        {"top-k 50", "{temperature: 0.7, top_k: 50}"},
+        {"top-p 0.9 at 0.6", "{temperature: 0.6, top_p: 0.9}"},
+        {"top-p 0.95 at 1", "{top_p: 0.95}"},
+        {"min-p 0.05 at 1", "{min_p: 0.05}"},
         {"best_of_k, top-p 0.9", best_of_k("support: top_p")},
         {"best_of_k, min-p 0.05", best_of_k("support: min_p")},
         {"best_of_k, typical 0.95", best_of_k("support: typical")},
@@ -165,11 +189,9 @@ std::vector<Job> jobs(const Rows<float> &real) {
         {"all six regularisers, exact",
          best_of_k("solver: exact, regularizers: [entropy, kl, js, quadratic, coverage, diversity]")},
         {"sparsemax on the top 200", "{top_k: 200, regularizers: [quadratic]}"},
-        {"top-k 40, top-p 0.95, min-p 0.05", "{temperature: 0.8, top_k: 40, top_p: 0.95, min_p: 0.05}"},
-        {"plain softmax", "{}"},
         {"best_of_k, full vocabulary", best_of_k("support: full")},
         {"best_of_k_diversity, full vocabulary", "{preset: best_of_k_diversity, support: full}"},
-        {"best_of_k, exact, full vocabulary", best_of_k("support: full, solver: exact")},
+        {"JS + coverage, exact, full vocabulary", best_of_k("support: full, regularizers: [js, coverage], solver: exact")},
         {"best_of_k, in place", "best_of_k", Entry::solve},
         {"plain softmax, in place", "{}", Entry::solve},
         {"csx_batch_run, f32", "best_of_k", Entry::batch_run},
@@ -193,17 +215,21 @@ std::vector<Job> jobs(const Rows<float> &real) {
 }  // namespace
 
 int main(int argc, char **argv) {
-    if (argc < 3 || argc > 4) fail("usage: versus_release BASELINE_LIBRARY CANDIDATE_LIBRARY [PART_OF_A_NAME]");
+    if (argc < 3 || argc > 4) fail("usage: versus_release BASELINE_LIBRARY CANDIDATE_LIBRARY [PATTERN_OF_NAMES]");
+    regex_t pattern;
+    if (regcomp(&pattern, argc == 4 ? argv[3] : ".", REG_EXTENDED | REG_NOSUB) != 0) fail("that is no regular expression");
     Build baseline(argv[1]), candidate(argv[2]);
     if (baseline.handle == candidate.handle) fail("both paths name the same file");
     auto real = widened_rows();
     auto batch = repeated(real, 64);
-    std::printf("Release %s (%s) against %s (%s), %zu logits\n\n", candidate.csx_version(), candidate.csx_simd_level(),
-                baseline.csx_version(), baseline.csx_simd_level(), VOCAB);
-    std::printf("| %-40s | Before (us) |       Now | Ratio | Tokens | ln q: other bits |\n", "Call");
-    std::printf("|%s|-------------|-----------|-------|--------|------------------|\n", std::string(42, '-').c_str());
-    bool same_tokens = true;
+    std::printf("Release %s (%s) against %s (%s), %zu logits: the median over rows (lowest-highest)\n\n",
+                candidate.csx_version(), candidate.csx_simd_level(), baseline.csx_version(), baseline.csx_simd_level(), VOCAB);
+    std::printf("| %-44s | Before (us) | %-26s | %-21s | %-18s | Tokens | Worst L1 |\n", "Call", "Now", "Reads", "Times faster");
+    std::puts("|---|--:|---|---|---|---|--:|");
+    size_t compared = 0, agreed = 0;
     for (const Job &job : jobs(real))
-        if (argc == 3 || job.name.find(argv[3]) != std::string::npos) same_tokens &= compare(baseline, candidate, job, batch);
-    if (!same_tokens) fail("the builds drew different tokens");
+        if (regexec(&pattern, job.name.c_str(), 0, nullptr, 0) == 0) compared++, agreed += compare(baseline, candidate, job, batch);
+    regfree(&pattern);
+    if (compared == 0) fail("no call has such a name");
+    if (agreed < compared) fail("the builds disagree");
 }

@@ -22,7 +22,10 @@ def widened(path: str) -> torch.Tensor:
     rows = np.resize(np.fromfile(path, "<f4"), (ROWS, RECORDED_VOCAB))
     lowest = np.sort(rows)[:, : RECORDED_VOCAB * 9 // 10]
     tails = random.choice(lowest, VOCAB - RECORDED_VOCAB, axis=1)
-    return torch.from_numpy(np.hstack([rows, random.normal(tails, 0.05)])).float()
+    is_real = random.permutation(VOCAB) < RECORDED_VOCAB
+    wide = np.empty((ROWS, VOCAB), np.float32)
+    wide[:, is_real], wide[:, ~is_real] = rows, random.normal(tails, 0.05)
+    return torch.from_numpy(wide)
 
 
 def main() -> None:
