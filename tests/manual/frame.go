@@ -1,0 +1,13 @@
+// The Go page's snippets follow on from one another.
+package main
+
+import (
+	"fmt"
+	"log"
+
+	"example.com/composimplex"
+)
+
+func main() {
+	// SNIPPETS
+}
