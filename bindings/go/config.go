@@ -59,8 +59,8 @@ type Config struct {
 	PenaltiesSkipPrompt []Penalty      `json:"penalties_skip_prompt,omitzero"`
 }
 
-// Zero says 0 where a plain 0 means that the field was left out: in a [Rule]'s Value, and in a
-// [Config]'s TopP, MinP, FrequencyPenalty and PresencePenalty. For a number x that may be 0, write
+// Zero says 0 where a plain 0 means that the field was left out: in a [Config]'s TopP, MinP,
+// FrequencyPenalty and PresencePenalty, and in some [Rule]s. For a number x that may be 0, write
 // cmp.Or(x, Zero).
 const Zero = math.SmallestNonzeroFloat32
 
@@ -108,9 +108,13 @@ const (
 )
 
 // A Rule narrows the support. It sees what the rule before it kept.
+//
+// A Value of 0 keeps every token under TopK, MinP, Epsilon, Eta and TopNSigma, as in a config's text.
+// Under TopP, Typical and TopH, where it would keep only one, it stands for the rule's default, and
+// [Zero] says 0.
 type Rule struct {
 	Type        RuleType `json:"type"`
-	Value       float64  `json:"value,omitzero"`       // its k, p, cutoff or n; 0 is its default, and [Zero] is 0
+	Value       float64  `json:"value"`                // its k, p, cutoff or n
 	Temperature float64  `json:"temperature,omitzero"` // the rule's own; the default is 1
 }
 

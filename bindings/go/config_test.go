@@ -23,9 +23,8 @@ func TestATypedConfigResolvesAsItsText(t *testing.T) {
 			{Type: TopK, Value: 9}, {TopP, 0.8, 2}, {Type: MinP, Value: 0.05}, {Type: Typical, Value: 0.95},
 			{Type: Epsilon, Value: 3e-4}, {Type: Eta, Value: 5e-4}, {Type: TopNSigma, Value: 1},
 		}},
-		"support: [topm, topp, minp, typical, epsilon, eta, top_n_sigma]": {Support: []Rule{
-			{Type: TopK}, {Type: TopP}, {Type: MinP}, {Type: Typical}, {Type: Epsilon}, {Type: Eta}, {Type: TopNSigma},
-		}},
+		"support: [topp, typical, top_h]": {Support: []Rule{{Type: TopP}, {Type: Typical}, {Type: TopH}}},
+		"support: full": {Support: []Rule{{Type: TopK}, {Type: MinP}, {Type: Epsilon}, {Type: Eta}, {Type: TopNSigma}}},
 		"support: {type: topp, top_p: 0}":    {Support: []Rule{{Type: TopK, Value: Zero}, {Type: TopP, Value: Zero}, {Type: MinP, Value: Zero}}},
 		"best_of_k":                          {Preset: BestOfK, TopP: 0, MinP: 0},
 		"top_p: 0":                           {TopP: cmp.Or(0.0, Zero), FrequencyPenalty: Zero, PresencePenalty: Zero},

@@ -35,7 +35,7 @@ func (c Config) text() (string, error) {
 		written.Support = make([]writtenRule, len(c.Support))
 	}
 	for index, rule := range c.Support {
-		entry := writtenRule{Rule: rule, Value: setting(rule.Value)}
+		entry := writtenRule{Rule: rule, Value: rule.value()}
 		// The library wants a placed XTC's settings in the rule, where Rule has no fields for them.
 		if rule.Type == XTCHere && c.XTC != nil {
 			entry.Probability, entry.Threshold = c.XTC.Probability, c.XTC.Threshold
@@ -49,6 +49,15 @@ func (c Config) text() (string, error) {
 		return "", &Error{Status: ErrInvalidConfig, Message: err.Error()}
 	}
 	return string(text), nil
+}
+
+// value is what the rule's Value says, or nil for the default.
+func (r Rule) value() *float64 {
+	switch r.Type {
+	case TopP, Typical, TopH, XTCHere, PenaltiesHere, DRYHere:
+		return setting(r.Value)
+	}
+	return setting(cmp.Or(r.Value, Zero))
 }
 
 // setting is what a field that takes Zero says, or nil if it was left out.

@@ -10,7 +10,7 @@ type Snapshot struct {
 	LogProbs   []float32 // as [Decoder.Solve] writes them
 	Candidates []int32   // nil for a dense row, or as in [Batch]
 
-	Tokens    int     // the most that Render lists; the default is 10
+	MaxTokens int     // the most that Render lists; the default is 10
 	Digits    int     // Render's decimals, from 1 to 6; the default is 4
 	Tolerance float64 // what Compare allows each probability; the default is 1e-4, and [Zero] is 0
 }
@@ -22,7 +22,7 @@ func (s Snapshot) Render() (string, error) {
 	}
 	text, err := sizedOutput(func(buffer *C.char, capacity C.size_t, size *C.size_t, cause *C.csx_error) C.csx_status {
 		return C.csx_snapshot_render((*C.float)(address(s.LogProbs)), (*C.int32_t)(address(s.Candidates)), C.size_t(len(s.LogProbs)),
-			C.size_t(cmp.Or(s.Tokens, 10)), C.size_t(cmp.Or(s.Digits, 4)), buffer, capacity, size, cause)
+			C.size_t(cmp.Or(s.MaxTokens, 10)), C.size_t(cmp.Or(s.Digits, 4)), buffer, capacity, size, cause)
 	})
 	return goString(text), err
 }
@@ -46,8 +46,8 @@ func (s Snapshot) validate() error {
 	if s.Candidates != nil && len(s.Candidates) != len(s.LogProbs) {
 		return invalidArgument("%d candidates were given for %d log-probabilities", len(s.Candidates), len(s.LogProbs))
 	}
-	if s.Tokens < 0 || s.Digits < 0 {
-		return invalidArgument("Tokens and Digits must be at least 0")
+	if s.MaxTokens < 0 || s.Digits < 0 {
+		return invalidArgument("MaxTokens and Digits must be at least 0")
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ func TestASnapshotIsRenderedAndCompared(t *testing.T) {
 	row := []float32{2, 1, 0}
 	expectIs(t, "raw logits", second(Snapshot{LogProbs: row}.Render()), ErrInvalidLogits)
 	expectIs(t, "Solve", open(t, "{}").Solve(Batch{Float32: row}), nil)
-	expectEqual(t, "dense", must(Snapshot{LogProbs: row, Tokens: 2}.Render()), "0: 0.6652\n1: 0.2447\nrest: 0.0900\n")
+	expectEqual(t, "dense", must(Snapshot{LogProbs: row, MaxTokens: 2}.Render()), "0: 0.6652\n1: 0.2447\nrest: 0.0900\n")
 	listed := Snapshot{LogProbs: row, Candidates: []int32{9, 4, 7}, Digits: 2}
 	expectEqual(t, "candidates", must(listed.Render()), "9: 0.67\n4: 0.24\n7: 0.09\nrest: 0.00\n")
 	expectIs(t, "its own text", listed.Compare(must(listed.Render())), nil)
@@ -31,7 +31,7 @@ func TestASnapshotIsRenderedAndCompared(t *testing.T) {
 
 	for _, err := range []error{
 		Snapshot{LogProbs: row}.Compare("what?"), Snapshot{LogProbs: row}.Compare(near + "\x00"),
-		Snapshot{LogProbs: row, Candidates: []int32{1}}.Compare(near), second(Snapshot{LogProbs: row, Tokens: -1}.Render()),
+		Snapshot{LogProbs: row, Candidates: []int32{1}}.Compare(near), second(Snapshot{LogProbs: row, MaxTokens: -1}.Render()),
 	} {
 		expectIs(t, "a bad argument", err, ErrInvalidArgument)
 	}

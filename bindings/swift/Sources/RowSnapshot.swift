@@ -17,12 +17,12 @@ public struct RowSnapshot: Sendable {
         }
     }
 
-    /// Lists up to `tokens` of the likeliest tokens, with 1 to 6 decimals, and then the mass left out.
-    public func render(tokens: Int = 10, digits: Int = 4) throws(ComposimplexError) -> String {
-        guard tokens >= 1, digits >= 1 else { throw .invalidArgument("tokens and digits must be at least 1") }
+    /// Lists up to `maxTokens` of the likeliest tokens, with 1 to 6 decimals, and then the mass left out.
+    public func render(maxTokens: Int = 10, digits: Int = 4) throws(ComposimplexError) -> String {
+        guard maxTokens >= 0, digits >= 0 else { throw .invalidArgument("maxTokens and digits cannot be negative") }
         return try textOutput { buffer, capacity, size, error in
             csx_snapshot_render(
-                logProbabilities, candidates, logProbabilities.count, tokens, digits, buffer, capacity, size, error)
+                logProbabilities, candidates, logProbabilities.count, maxTokens, digits, buffer, capacity, size, error)
         }
     }
 

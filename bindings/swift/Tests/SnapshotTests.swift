@@ -12,7 +12,7 @@ final class SnapshotTests: XCTestCase {
         assertThrows(.invalidLogits, try RowSnapshot(logProbabilities: row).render())
         try TokenDecoder().solve(&row)
         let dense = try RowSnapshot(logProbabilities: row)
-        XCTAssertEqual(try dense.render(tokens: 2), "0: 0.6652\n1: 0.2447\nrest: 0.0900\n")
+        XCTAssertEqual(try dense.render(maxTokens: 2), "0: 0.6652\n1: 0.2447\nrest: 0.0900\n")
         let listed = try RowSnapshot(logProbabilities: row, candidates: [9, 4, 7])
         XCTAssertEqual(try listed.render(digits: 2), "9: 0.67\n4: 0.24\n7: 0.09\nrest: 0.00\n")
         try listed.compare(with: listed.render())
@@ -21,7 +21,7 @@ final class SnapshotTests: XCTestCase {
         assertThrows(.snapshotDiffers, saying: "0.6552", try dense.compare(with: far))
         try dense.compare(with: far, tolerance: 0.02)
         assertThrows(.invalidArgument, try dense.compare(with: "what?"))
-        assertThrows(.invalidArgument, try dense.render(tokens: -1))
+        assertThrows(.invalidArgument, try dense.render(maxTokens: -1))
         assertThrows(.invalidArgument, try RowSnapshot(logProbabilities: row, candidates: [1]))
     }
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import struct
 import threading
 from typing import Any, Literal, Self
 
@@ -52,26 +53,45 @@ class Sampler(SamplerHandle):
         return member
 
     @classmethod
-    def group(cls, decoder: Decoder | Config, count: int, seed: int | None = None) -> list[Self]:
+    def spread_group(
+        cls, decoder: Decoder | Config, *, count: int, seed: int | None = None
+    ) -> list[Self]:
         """All `count` members of a spread group."""
         if count < 1:
             raise ValueError(f"a group needs at least one member, not {count}")
         decoder, seed = as_decoder(decoder), secrets.randbits(64) if seed is None else seed
         return [cls.spread(decoder, seed, index, count) for index in range(count)]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        with self._lock:
-            saved = bytes(ffi.buffer(fetch("uint8_t", lib.csx_sampler_save, self._handle)))
-            return type(self), (self._decoder, self._seed), {"tokens": self.tokens, "saved": saved}
+    @classmethod
+    def load(cls, decoder: Decoder | Config, saved: bytes) -> Self:
+        """Goes on from the bytes that `save` gave, in this or any other binding."""
+        sampler = cls(decoder, 0)
+        sampler._restore(saved)
+        return sampler
 
-    def __setstate__(self, state: dict[str, Any] | list[int]) -> None:
+    def save(self) -> bytes:
+        """All of the sampler but its decoder, as portable bytes."""
+        with self._lock:
+            return bytes(ffi.buffer(fetch("uint8_t", lib.csx_sampler_save, self._handle)))
+
+    def _restore(self, saved: bytes) -> None:
+        source = ffi.from_buffer(saved)
+        self._handle = new_handle(
+            "sampler", lib.csx_sampler_load, self._decoder._handle, source, len(source)
+        )
+        # No call reads these back. Saving again gives the format of the library in this package.
+        current = self.save()
+        self._seed, count = struct.unpack_from("<8xQQ", current)
+        self._tokens = list(struct.unpack_from(f"<{count}i", current, len(current) - 4 * count))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._decoder, self._seed), self.save()
+
+    def __setstate__(self, state: bytes | list[int]) -> None:
         if isinstance(state, list):  # From release 1.0, where the tokens were all the state.
             self.accept(state)
-            return
-        saved, self._tokens = state["saved"], state["tokens"]
-        self._handle = new_handle(
-            "sampler", lib.csx_sampler_load, self._decoder._handle, saved, len(saved)
-        )
+        else:
+            self._restore(state)
 
     @property
     def seed(self) -> int:
@@ -111,10 +131,10 @@ class Sampler(SamplerHandle):
             self._handle = handle
             self._tokens += listed
 
-    def extend(self, tokens: int | Integers, role: Literal["prompt", "output"] = "prompt") -> None:
+    def extend(self, tokens: int | Integers, role: Literal["prompt", "output"]) -> None:
         """Adds tokens that it did not draw, all or none, and leaves the state of its draws alone.
 
-        After a "prompt" the prompt ends there. An "output" is one that the host forced.
+        A "prompt" makes them, and all before them, the prompt. An "output" is one that you forced.
         """
         ids, code = token_list(tokens, "tokens"), choice(_ROLES, role, "role")
         with self._lock:

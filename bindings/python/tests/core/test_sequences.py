@@ -43,7 +43,7 @@ def test_a_sampler_accepts_all_of_the_tokens_or_none(recorded):
 
 @pytest.mark.parametrize("seed", [*range(10), 2**64 - 1, None])
 def test_a_group_draws_each_sequence_in_proportion(seed):
-    group = csx.Sampler.group(PLAIN, 16, seed)
+    group = csx.Sampler.spread_group(PLAIN, count=16, seed=seed)
     assert sorted(member.next(ROW) for member in group[:4]) == [0, 0, 1, 2]
     csx.run(group[4:], np.tile(ROW, (12, 1)), advance=True)
     for member in group:
@@ -54,8 +54,8 @@ def test_a_group_draws_each_sequence_in_proportion(seed):
 
 @pytest.mark.parametrize("duplicate", DUPLICATES)
 def test_a_copy_carries_a_members_place_and_its_latest_draw(duplicate):
-    for member in csx.Sampler.group(PLAIN, 64, seed=3):
-        member.extend([2, 2])
+    for member in csx.Sampler.spread_group(PLAIN, count=64, seed=3):
+        member.extend([2, 2], "prompt")
         member.next(ROW)
         drawn = member.sample(ROW)
         branch = duplicate(member)
@@ -65,6 +65,17 @@ def test_a_copy_carries_a_members_place_and_its_latest_draw(duplicate):
                 sampler.next(ROW)
         assert branch.tokens == member.tokens
         assert len(member.tokens) == 10
+
+
+@pytest.mark.parametrize("length", [0, 5])
+def test_saved_bytes_bring_back_the_seed_the_tokens_and_the_state(length):
+    member = csx.Sampler.spread(PLAIN, 2**64 - 3, 3, 100)
+    drawn = [member.next(ROW) for _ in range(length)]
+    loaded = csx.Sampler.load(PLAIN, bytearray(member.save()))
+    assert (loaded.seed, loaded.tokens) == (2**64 - 3, drawn)
+    assert [loaded.next(ROW) for _ in range(20)] == [member.next(ROW) for _ in range(20)]
+    with pytest.raises(csx.Error, match="damaged"):
+        csx.Sampler.load(PLAIN, member.save()[:-1])
 
 
 def test_a_reset_restarts_a_member():
@@ -111,7 +122,7 @@ def test_a_penalty_can_skip_the_prompt():
     with pytest.raises(csx.Error, match="prompt"):
         decoder.sample(rows, [1, 2], history=[[0], [0, 1]])
     sampler = csx.Sampler(decoder)
-    sampler.extend([0])
+    sampler.extend([0], "prompt")
     sampler.extend([1], "output")
     penalised = 1 / (1 + math.exp(1.5))
     assert np.exp(csx.run([sampler], rows[0], given=1).log_prob) == pytest.approx([penalised])
@@ -139,7 +150,7 @@ def test_mistakes_are_named():
     with pytest.raises(ValueError, match="a group of 4 has no member -1"):
         csx.Sampler.spread(PLAIN, 0, -1, 4)
     with pytest.raises(ValueError, match="at least one member"):
-        csx.Sampler.group(PLAIN, 0)
+        csx.Sampler.spread_group(PLAIN, count=0)
     with pytest.raises(ValueError, match="prompt, output"):
         csx.Sampler(PLAIN).extend([1], "system")
     with pytest.raises(TypeError, match="list of Samplers"):

@@ -133,7 +133,7 @@ def test_samplers_and_decoders_share_a_batch_and_a_destination(
     samplers = {index: csx.Sampler.spread(decoders[index], 1, index, 8) for index in (0, 3, 4, 6)}
     expected = torch.full_like(logits, 7)
     for index, sampler in samplers.items():
-        sampler.extend(logits[index].topk(5).indices)
+        sampler.extend(logits[index].topk(5).indices, "prompt")
     tokens = {index: samplers[index].sample(logits[index]) for index in (0, 3, 4)}
     for index, token in tokens.items():
         expected[index] = -torch.inf

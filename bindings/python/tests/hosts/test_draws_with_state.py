@@ -21,7 +21,7 @@ def generate(model, prompts, processor, steps=6, **more):
 
 @torch.inference_mode()
 def alone(model, prompt, sampler, steps=6):
-    sampler.extend(prompt[prompt > 0])
+    sampler.extend(prompt[prompt > 0], "prompt")
     return [sampler.next(model(torch.tensor([sampler.tokens])).logits[0, -1]) for _ in range(steps)]
 
 
@@ -29,7 +29,7 @@ def test_each_prompts_sequences_are_a_group(toy):
     expected = [
         alone(toy, prompt, member)
         for prompt, seed in zip(PROMPTS, (1, 2), strict=True)
-        for member in csx.Sampler.group(CONFIG, 3, seed)
+        for member in csx.Sampler.spread_group(CONFIG, count=3, seed=seed)
     ]
     processor = DecoderProcessor(CONFIG, spread=True, seeds=[1, 2])
     for _ in range(2):

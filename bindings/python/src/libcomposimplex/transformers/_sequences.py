@@ -49,7 +49,8 @@ class Draws:
         if count % size:
             raise ValueError(f"{count} sequences are not whole groups of {size}: give `indices`")
         seeds = self.seeds_for(count // size, "groups")
-        return [member for seed in seeds for member in Sampler.group(decoder, size, seed)]
+        groups = (Sampler.spread_group(decoder, count=size, seed=seed) for seed in seeds)
+        return [member for group in groups for member in group]
 
 
 class Sequence:
@@ -60,7 +61,7 @@ class Sequence:
     """
 
     def __init__(self, sampler: Sampler, prompt: NDArray[np.int64]) -> None:
-        sampler.extend(prompt)
+        sampler.extend(prompt, "prompt")
         self.sampler = sampler
         self.drawn: int | None = None
         self._output: list[int] = []
