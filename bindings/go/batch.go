@@ -42,7 +42,7 @@ type Batch struct {
 
 	// GivenTokens is nil, or for each row a token to take in place of a draw, or -1 to draw. Its
 	// log-probability is reported, and Mirostat and adaptive-p move as if it had been drawn. It needs
-	// [Outputs.Token], and a beam search takes none.
+	// [Outputs.Token], and only Run and Next take it.
 	GivenTokens []int32
 }
 
@@ -134,6 +134,14 @@ func (b *Batch) input(pinner *runtime.Pinner) (C.csx_input, error) {
 		masks:            (*C.uint32_t)(pinned(pinner, b.Masks)),
 		mask_stride:      C.size_t(maskStride),
 	}, nil
+}
+
+// rowsOnly is input for a call that takes no GivenTokens.
+func (b *Batch) rowsOnly(pinner *runtime.Pinner) (C.csx_input, error) {
+	if b.GivenTokens != nil {
+		return C.csx_input{}, invalidArgument("only Run and Next take GivenTokens")
+	}
+	return b.input(pinner)
 }
 
 func (b *Batch) maskStride(rows, vocab, width int) (int, error) {

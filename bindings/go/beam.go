@@ -111,13 +111,10 @@ func (b *BeamSearch) Close() error { return b.handle.close() }
 // Step takes a row for each live beam, in order, and returns the new live beams, best first. None
 // means that the search is over. After an error the search is as it was.
 func (b *BeamSearch) Step(batch Batch) (live []Extension, err error) {
-	if batch.GivenTokens != nil {
-		return nil, invalidArgument("a beam search takes no GivenTokens")
-	}
 	err = b.handle.write(func(beam *C.csx_beam) error {
 		var pinner runtime.Pinner
 		defer pinner.Unpin()
-		input, err := batch.input(&pinner)
+		input, err := batch.rowsOnly(&pinner)
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,7 @@ const (
 	ErrOutOfMemory        Status = C.CSX_OUT_OF_MEMORY       // memory ran out
 	ErrRegularizerFailed  Status = C.CSX_REGULARIZER_FAILED  // a [Gradient] failed
 	ErrSnapshotDiffers    Status = C.CSX_SNAPSHOT_DIFFERS    // a [Snapshot] does not match its text
+	ErrCallbackFailed     Status = C.CSX_CALLBACK_FAILED     // another function of yours failed
 	ErrInternal           Status = C.CSX_INTERNAL            // a bug in the library
 )
 
@@ -53,6 +54,12 @@ func (e *Error) Unwrap() error { return e.Status }
 
 // Is lets [errors.Is] find e.Cause too.
 func (e *Error) Is(target error) bool { return errors.Is(e.Cause, target) }
+
+// As lets [errors.As] find it as well. A [Status] is always e's own.
+func (e *Error) As(target any) bool {
+	_, wantsStatus := target.(*Status)
+	return !wantsStatus && errors.As(e.Cause, target)
+}
 
 func check(status C.csx_status, cause *C.csx_error) error {
 	if status == C.CSX_OK {

@@ -26,7 +26,7 @@ func (v vector) seed() uint64 { return must(strconv.ParseUint(v["seed"], 10, 64)
 
 func TestVectors(t *testing.T) {
 	checks := map[string]func(*testing.T, vector){
-		"row": checkRow, "sampler": checkSampler, "beam": checkBeam, "error": checkError,
+		"row": checkRow, "sampler": checkSampler, "draft": checkDraft, "beam": checkBeam, "error": checkError,
 	}
 	seen := map[string]bool{}
 	text := string(must(os.ReadFile("../../tests/vectors/vectors.txt")))
@@ -92,11 +92,28 @@ func checkRow(t *testing.T, v vector) {
 		}
 		expectDistribution(t, "in place", row, q)
 	}
+	if mask != nil {
+		checkFoundMask(t, v, must(decoder.NewSampler(0)), mask)
+	}
 	if mask == nil && history == nil {
 		for step, token := range tokens {
 			expectEqual(t, "Sample", must(decoder.Sample(logits[:v.integer("vocab")], v.seed(), uint64(step))), token)
 		}
 	}
+}
+
+func checkFoundMask(t *testing.T, v vector, sampler *Sampler, mask []uint32) {
+	expectIs(t, "history", sampler.Accept(numbers[int32](v, "history")...), nil)
+	row := Batch{Float32: numbers[float32](v, "logits"), Vocab: v.integer("vocab")}
+	row.Width = len(row.Float32)
+	row.Masks = must(sampler.FindMask(row, func(tokens []int32, allowed []bool) error {
+		for index, token := range tokens {
+			allowed[index] = mask[token/32]>>(token%32)&1 == 1
+		}
+		return nil
+	}))
+	must(sampler.Run(row, Outputs{Overwrite: Probs}))
+	expectDistribution(t, "under a found mask", row.Float32, numbers[float32](v, "q"))
 }
 
 func checkListsAndMetrics(t *testing.T, v vector, result Result) {
@@ -125,12 +142,29 @@ func checkListsAndMetrics(t *testing.T, v vector, result Result) {
 	}
 }
 
-func checkSampler(t *testing.T, v vector) {
-	decoder, logits := open(t, v["config"]), numbers[float32](v, "logits")
-	sampler := must(decoder.NewSampler(v.seed()))
+func (v vector) sampler(t *testing.T) *Sampler {
+	decoder := open(t, v["config"])
 	if spread := numbers[int](v, "spread"); spread != nil {
-		sampler = must(decoder.NewSpreadSampler(v.seed(), spread[0], spread[1]))
+		return must(decoder.NewSpreadSampler(v.seed(), spread[0], spread[1]))
 	}
+	return must(decoder.NewSampler(v.seed()))
+}
+
+func checkDraft(t *testing.T, v vector) {
+	sampler, logits, draft := v.sampler(t), numbers[float32](v, "logits"), Draft{Tokens: numbers[int32](v, "draft"), Form: Probs}
+	expectIs(t, "prompt", sampler.Accept(numbers[int32](v, "prompt")...), nil)
+	if d := numbers[float32](v, "distribution"); d != nil {
+		draft.Distributions = &Batch{Float32: slices.Repeat(d, len(draft.Tokens)), Vocab: len(d)}
+	}
+	target := Batch{Float32: slices.Repeat(logits, len(draft.Tokens)+1), Vocab: len(logits)}
+	for round, expected := range numbers[int32](v, "tokens") {
+		accepted, token, err := sampler.Verify(target, draft)
+		expectEqual(t, "the verdict", []any{accepted, token, err}, []any{numbers[int](v, "accepted")[round], expected, nil})
+	}
+}
+
+func checkSampler(t *testing.T, v vector) {
+	sampler, logits := v.sampler(t), numbers[float32](v, "logits")
 	defer sampler.Close()
 	expected := numbers[int32](v, "tokens")
 	advancing := must(sampler.Clone())

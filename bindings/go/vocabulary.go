@@ -6,7 +6,6 @@ import "C"
 
 import (
 	"encoding/json"
-	"errors"
 	"runtime"
 	"strings"
 	"unsafe"
@@ -43,12 +42,6 @@ func (v Vocabulary) DRYBreakers(texts ...string) (breakers [][]int32, err error)
 	return breakers, err
 }
 
-// A tokenizer is the user data of composimplexTokenize.
-type tokenizer struct {
-	tokenize func(string) ([]int32, error)
-	err      error
-}
-
 // use describes the vocabulary to C for the duration of call.
 func (v Vocabulary) use(call func(*C.csx_vocabulary) error) error {
 	var pinner runtime.Pinner
@@ -70,28 +63,16 @@ func (v Vocabulary) use(call func(*C.csx_vocabulary) error) error {
 	if v.Tokenize == nil {
 		return call(&vocabulary)
 	}
-
-	host := &tokenizer{tokenize: v.Tokenize}
-	vocabulary.tokenize, vocabulary.user_data = (*[0]byte)(C.composimplexTokenize), retain(host)
-	defer composimplexRelease(vocabulary.user_data)
-	err := call(&vocabulary)
-	if failed, ok := errors.AsType[*Error](err); ok && host.err != nil {
-		failed.Message, failed.Cause = failed.Message+": "+host.err.Error(), host.err
-	}
-	return err
+	return withCallback(v.Tokenize, func(userData unsafe.Pointer) error {
+		vocabulary.tokenize, vocabulary.user_data = (*[0]byte)(C.composimplexTokenize), userData
+		return call(&vocabulary)
+	})
 }
 
 //export composimplexTokenize
 func composimplexTokenize(userData unsafe.Pointer, text *C.char, length C.size_t, tokens *C.int32_t, capacity C.size_t) C.int32_t {
-	host, written := retained[*tokenizer](userData), 0
-	err := recovering(func() error {
-		found, err := host.tokenize(C.GoStringN(text, C.int(length)))
-		written = copy(unsafe.Slice((*int32)(tokens), capacity), found)
-		return err
+	return runCallback(userData, func(tokenize func(string) ([]int32, error)) (int, error) {
+		found, err := tokenize(C.GoStringN(text, C.int(length)))
+		return copy(unsafe.Slice((*int32)(tokens), capacity), found), err
 	})
-	if err != nil {
-		host.err = err
-		return -1
-	}
-	return C.int32_t(written)
 }

@@ -55,6 +55,17 @@ extension BatchLayout {
         }.get()
     }
 
+    /// The same for logits that still have their type.
+    func withInput<Value>(
+        of logits: some Collection<some Logit>, _ body: (csx_input) throws(ComposimplexError) -> Value
+    ) throws(ComposimplexError) -> Value {
+        var result: Result<Value, ComposimplexError>?
+        try RawLogits.lend(logits) { raw in
+            result = Result { () throws(ComposimplexError) in try withInput(raw, body) }
+        }
+        return try result!.get()
+    }
+
     private func shape(of count: Int) throws(ComposimplexError) -> csx_input {
         var input = csx_input()
         input.struct_size = MemoryLayout<csx_input>.size

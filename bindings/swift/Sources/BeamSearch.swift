@@ -70,15 +70,7 @@ public final class BeamSearch {
     ///
     /// None means that the search is over. After an error the search is as it was.
     public func step(_ logits: some Collection<some Logit>, layout: BatchLayout) throws(ComposimplexError) -> [Beam] {
-        var result: Result<[Beam], ComposimplexError>?
-        try RawLogits.lend(logits) { raw in
-            result = Result { () throws(ComposimplexError) in try step(raw, layout: layout) }
-        }
-        return try result!.get()
-    }
-
-    private func step(_ logits: RawLogits, layout: BatchLayout) throws(ComposimplexError) -> [Beam] {
-        try layout.withInput(logits) { input throws(ComposimplexError) in
+        try layout.withInput(of: logits) { input throws(ComposimplexError) in
             var (input, live) = (input, 0)
             var beams = Array(repeating: csx_extension(), count: width)
             try handle.call { csx_beam_step($0, &input, &beams, width, &live, $1) }

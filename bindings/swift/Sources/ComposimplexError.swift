@@ -24,6 +24,8 @@ public struct ComposimplexError: Error, Hashable, CustomStringConvertible {
         public static let regularizerFailed = Code(rawValue: CSX_REGULARIZER_FAILED)
         /// A ``RowSnapshot`` does not match its text.
         public static let snapshotDiffers = Code(rawValue: CSX_SNAPSHOT_DIFFERS)
+        /// Another function of yours failed.
+        public static let callbackFailed = Code(rawValue: CSX_CALLBACK_FAILED)
         /// A bug in the library.
         public static let internalError = Code(rawValue: CSX_INTERNAL)
 

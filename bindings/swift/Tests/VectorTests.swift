@@ -22,6 +22,12 @@ private struct Vector {
     func one<Value: LosslessStringConvertible>(_ key: String) -> Value { list(key)[0] }
 
     func decoder() throws -> TokenDecoder { try TokenDecoder(text: fields["config"]!) }
+
+    func sampler() throws -> SequenceSampler {
+        let (seed, spread): (UInt64, [Int]) = (one("seed"), list("spread"))
+        if spread.isEmpty { return try SequenceSampler(decoder: decoder(), seed: seed) }
+        return try SequenceSampler(decoder: decoder(), seed: seed, member: spread[0], of: spread[1])
+    }
 }
 
 final class VectorTests: XCTestCase {
@@ -29,7 +35,7 @@ final class VectorTests: XCTestCase {
         let text = try repositoryFile("tests/vectors/vectors.txt")
         let vectors = text.components(separatedBy: "\n\n").map(Vector.init).filter { !$0.fields.isEmpty }
         let checks: [Substring: (Vector) throws -> Void] = [
-            "row": checkRow, "sampler": checkSampler, "beam": checkBeam, "error": checkError,
+            "row": checkRow, "sampler": checkSampler, "draft": checkDraft, "beam": checkBeam, "error": checkError,
         ]
         XCTAssertEqual(Set(vectors.map(\.kind)), Set(checks.keys))
         for vector in vectors { try checks[vector.kind]?(vector) }
@@ -49,6 +55,17 @@ final class VectorTests: XCTestCase {
         try decoder.solve(&logProbabilities, layout: layout, states: [state])
         assertDistribution(probabilities, vector.list("q"))
         assertDistribution(logProbabilities.map { exp($0) }, vector.list("q"))
+
+        if let mask = vector.mask {
+            var (sampler, lazily, q) = (try vector.sampler(), layout, logits)
+            try sampler.accept(contentsOf: state.history)
+            lazily.masks = nil
+            lazily.masks = try sampler.findMask(logits, layout: lazily) { tokens in
+                tokens.map { (mask[Int($0) / 32] >> UInt32($0 % 32)) & 1 == 1 }
+            }
+            try decoder.solve(&q, layout: lazily, states: [state], form: .probabilities)
+            assertDistribution(q, vector.list("q"))
+        }
 
         guard state.history.isEmpty else { return }
         let (row, tokens): (_, [Int32]) = (logits.prefix(vector.one("vocab")), vector.list("tokens"))
@@ -95,13 +112,7 @@ final class VectorTests: XCTestCase {
     }
 
     private func checkSampler(_ vector: Vector) throws {
-        let (decoder, seed, spread): (_, UInt64, [Int]) = (
-            try vector.decoder(), vector.one("seed"), vector.list("spread")
-        )
-        var sampler =
-            try spread.isEmpty
-            ? SequenceSampler(decoder: decoder, seed: seed)
-            : SequenceSampler(decoder: decoder, seed: seed, member: spread[0], of: spread[1])
+        var sampler = try vector.sampler()
         var advancing = sampler
         try advancing.extend(vector.list("prompt") as [Int32], as: .prompt)
         let expected: [Int32] = vector.list("tokens")
@@ -114,6 +125,21 @@ final class VectorTests: XCTestCase {
             }
             try sampler.reset()
         }
+    }
+
+    private func checkDraft(_ vector: Vector) throws {
+        var sampler = try vector.sampler()
+        try sampler.accept(contentsOf: vector.list("prompt") as [Int32])
+        let (draft, row): ([Int32], [Float]) = (vector.list("draft"), vector.list("logits"))
+        let (rows, layout) = (row + draft.flatMap { _ in row }, BatchLayout(vocabulary: row.count))
+        let drawnFrom = draft.flatMap { _ in vector.list("distribution") as [Float] }
+        let verdicts = try (vector.list("tokens") as [Int32]).map { _ in
+            if drawnFrom.isEmpty { return try sampler.verify(draft, against: rows, layout: layout) }
+            return try sampler.verify(
+                draft, drawnFrom: drawnFrom, draftLayout: layout, form: .probabilities, against: rows, layout: layout)
+        }
+        XCTAssertEqual(verdicts.map(\.accepted), vector.list("accepted"))
+        XCTAssertEqual(verdicts.map(\.token), vector.list("tokens"))
     }
 
     private func checkBeam(_ vector: Vector) throws {

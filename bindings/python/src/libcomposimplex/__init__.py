@@ -8,6 +8,7 @@ from ._beam import BeamSearch, FinishedSequence
 from ._calls import gpu_adapter
 from ._config import Config
 from ._decoder import Decoder
+from ._draft import Draft
 from ._errors import ConfigError, Error, RowError, SnapshotError, Status
 from ._native import simd_level, version
 from ._needs import Needs
@@ -25,6 +26,7 @@ __all__ = [
     "Config",
     "ConfigError",
     "Decoder",
+    "Draft",
     "Error",
     "FinishedSequence",
     "Iterate",

@@ -17,7 +17,7 @@ from ._native import CData, ffi, growable, lib
 from ._regularizer import call_with
 from ._results import BACKENDS, Results
 
-_FORMS = {"log_prob": lib.CSX_FORM_LOG_PROB, "prob": lib.CSX_FORM_PROB}
+FORMS = {"log_prob": lib.CSX_FORM_LOG_PROB, "prob": lib.CSX_FORM_PROB}
 _RANKINGS = {"decoder": lib.CSX_RANK_BY_DECODER, "raw_model": lib.CSX_RANK_BY_RAW_MODEL}
 
 
@@ -112,7 +112,7 @@ def run(
         | (lib.CSX_WANT_GAP if gap else 0)
     )
     if overwrite is not None:
-        output.overwrite_with = choice(_FORMS, overwrite, "overwrite")
+        output.overwrite_with = choice(FORMS, overwrite, "overwrite")
     batch.set_destination(output)
     if batch.rows == 0:
         return results

@@ -19,6 +19,7 @@ class Status(IntEnum):
     INTERNAL = 7
     REGULARIZER_FAILED = 8
     SNAPSHOT_DIFFERS = 9
+    CALLBACK_FAILED = 10
 
 
 class Error(Exception):

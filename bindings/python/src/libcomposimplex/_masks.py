@@ -16,7 +16,7 @@ def mask_words(mask: Array, rows: int, vocab: int, padded_vocab: int) -> NDArray
     if array.dtype == np.bool_ or _holds_flags(array, vocab, padded_vocab):
         if array.shape[1] < vocab:
             raise ValueError(f"the mask covers {array.shape[1]} tokens, but `vocab` is {vocab}")
-        padded = np.zeros((len(array), _words(vocab) * 32), np.bool_)
+        padded = np.zeros((len(array), words_for(vocab) * 32), np.bool_)
         padded[:, :vocab] = array[:, :vocab]
         array = np.packbits(padded, axis=1, bitorder="little").view("<u4")
     elif array.dtype not in (np.int32, np.uint32):
@@ -24,28 +24,28 @@ def mask_words(mask: Array, rows: int, vocab: int, padded_vocab: int) -> NDArray
             f"a mask is a boolean, or 0 or 1, for each of {vocab} tokens, or int32 or uint32 "
             f"words, but this one has {array.shape[1]} of {array.dtype}"
         )
-    elif array.shape[1] < _words(vocab):
+    elif array.shape[1] < words_for(vocab):
         raise ValueError(f"the mask covers {32 * array.shape[1]} tokens, but `vocab` is {vocab}")
     return np.ascontiguousarray(np.broadcast_to(array, (rows, array.shape[1])))
 
 
-def _words(tokens: int) -> int:
+def words_for(tokens: int) -> int:
     return (tokens + 31) // 32
 
 
 def _holds_flags(array: NDArray[Any], vocab: int, padded_vocab: int) -> bool:
     """Whether integers are flags. It refuses those that could be taken either way."""
     width = array.shape[1]
-    if array.dtype.kind not in "iu" or width <= _words(padded_vocab) or not array.size:
+    if array.dtype.kind not in "iu" or width <= words_for(padded_vocab) or not array.size:
         return False
     is_binary = array.min() >= 0 and array.max() <= 1
     has_one_for_each_token = width in (vocab, padded_vocab)
     if has_one_for_each_token and is_binary:
         return True
     # Words may be padded, and those that force token 0 or 32 are all 0 or 1.
-    if has_one_for_each_token or (is_binary and width > 2 * _words(padded_vocab)):
+    if has_one_for_each_token or (is_binary and width > 2 * words_for(padded_vocab)):
         raise ValueError(
             f"a mask of {width} integers for {vocab} tokens could be flags or packed words: "
-            f"pass {vocab} booleans, or {_words(vocab)} words"
+            f"pass {vocab} booleans, or {words_for(vocab)} words"
         )
     return False

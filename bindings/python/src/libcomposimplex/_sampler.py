@@ -7,13 +7,20 @@ import struct
 import threading
 from typing import Any, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._arrays import Array, Integers, checked_seed, choice, pointer, token_list
 from ._batch import run
 from ._calls import call, fetch, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
+from ._draft import DescribedDraft, Draft
+from ._find_mask import TokenTest, find_mask
 from ._handles import SamplerHandle
+from ._input import Input
 from ._native import ffi, lib
+from ._regularizer import call_with
 
 _ROLES = {"prompt": lib.CSX_ROLE_PROMPT, "output": lib.CSX_ROLE_OUTPUT}
 
@@ -115,6 +122,53 @@ class Sampler(SamplerHandle):
     def next(self, logits: Array, *, vocab: int | None = None, mask: Array | None = None) -> int:
         """Chooses the next token from one row, and accepts it. A row that fails changes nothing."""
         return int(run([self], logits, vocab=vocab, mask=mask, advance=True).token[0])
+
+    def verify(
+        self,
+        logits: Array,
+        draft: Integers | Draft,
+        *,
+        vocab: int | None = None,
+        mask: Array | None = None,
+        candidates: Array | None = None,
+        candidate_counts: Integers | None = None,
+    ) -> tuple[int, int]:
+        """Accepts the first drafted tokens that stand, and one more. Returns how many, and that one.
+
+        `logits` has a row for each drafted token and one after them, described as for `run`.
+        A token stands if the sampler draws it too, so the text is the one that `next` gives. A
+        `Draft` with distributions is verified by rejection, which accepts more and follows the
+        same law; a member of a spread group refuses that. A failure changes nothing.
+        """
+        target = Input(
+            logits, vocab=vocab, mask=mask, candidates=candidates, candidate_counts=candidate_counts
+        )
+        drafted = DescribedDraft(
+            draft if isinstance(draft, Draft) else Draft(draft), target.struct.vocab
+        )
+        accepted, token = ffi.new("size_t *"), ffi.new("int32_t *", -1)
+        with self._lock:
+            arguments = self._handle, target.struct, drafted.struct, accepted, token
+            try:
+                call_with(self._callbacks, lib.csx_sampler_verify, *arguments)
+            finally:  # Ctrl-C can arrive after the library has moved on.
+                if token[0] >= 0:
+                    self._tokens += [*drafted.tokens[: accepted[0]].tolist(), token[0]]
+        return accepted[0], token[0]
+
+    def find_mask(
+        self, logits: Array, test: TokenTest, *, vocab: int | None = None, mask: Array | None = None
+    ) -> NDArray[np.uint32]:
+        """A packed mask for one row, from testing its best tokens first, and as few as it can.
+
+        It holds only allowed tokens, and gives this sampler, at this step, the q of a full mask.
+        `test` takes an array of token ids, and returns a boolean for each. What it raises is
+        raised again. Tokens outside `mask` are not tested.
+        """
+        # On a clone, so that no lock is held while `test` runs.
+        with self._lock:
+            clone = new_handle("sampler", lib.csx_sampler_clone, self._handle)
+        return find_mask(clone, self._callbacks, Input(logits, vocab=vocab, mask=mask), test)
 
     def accept(self, tokens: int | Integers) -> None:
         """Adds a token, or several such as a prompt: all of them, or none if one is refused.

@@ -53,7 +53,9 @@ class _Row:
         if candidates is not None:
             self._ids = token_list(as_numpy(candidates).ravel(), "candidates")
         if self._ids is not None and len(self._ids) != len(self._values):
-            raise ValueError(f"there are {len(self._ids)} candidates for {len(self._values)} entries")
+            raise ValueError(
+                f"there are {len(self._ids)} candidates for {len(self._values)} entries"
+            )
 
     def arguments(self) -> tuple[CData, CData, int]:
         ids = ffi.NULL if self._ids is None else pointer("int32_t *", self._ids)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from types import TracebackType
 from typing import TypeAlias
 
 from ._arrays import Integers, token_list
+from ._callbacks import callback
 from ._calls import fetch
 from ._native import CData, c_string, ffi, growable, lib, text
 
@@ -43,22 +43,14 @@ def described(pieces: Pieces, tokenize: Tokenize | None) -> Iterator[CData]:
     starts, lengths = ffi.new("char *[]", buffers), ffi.new("size_t[]", list(map(len, encoded)))
     vocabulary = growable("csx_vocabulary")
     vocabulary.pieces, vocabulary.piece_lengths, vocabulary.count = starts, lengths, len(encoded)
-    raised: list[BaseException] = []
-
-    def keep(_type: object, error: BaseException, traceback: TracebackType | None) -> None:
-        raised.append(error.with_traceback(traceback))
-
-    if tokenize is not None:
-
-        def split(_user_data: CData, start: CData, length: int, out: CData, capacity: int) -> int:
-            tokens = token_list(tokenize(ffi.unpack(start, length)), "tokens")[:capacity]
-            out[0 : len(tokens)] = tokens.tolist()
-            return len(tokens)
-
-        callback = ffi.callback(ffi.typeof(vocabulary.tokenize), split, -1, keep)
-        vocabulary.tokenize = callback
-    try:
+    if tokenize is None:
         yield vocabulary
-    finally:
-        if raised:
-            raise raised[0]
+        return
+
+    def split(_user_data: CData, start: CData, length: int, out: CData, capacity: int) -> int:
+        tokens = token_list(tokenize(ffi.unpack(start, length)), "tokens")[:capacity]
+        out[0 : len(tokens)] = tokens.tolist()
+        return len(tokens)
+
+    with callback(ffi.typeof(vocabulary.tokenize), split) as vocabulary.tokenize:
+        yield vocabulary

@@ -40,6 +40,16 @@ def check_row(case):
     q = case.reals("logits")
     csx.Decoder(case["config"]).solve(q, **row_arguments(case))
     assert np.abs(np.exp(q) - case.reals("q")).sum() <= 1e-4
+    if "mask" in case:
+        check_found_mask(case)
+
+
+def check_found_mask(case):
+    sampler, q, vocab = csx.Sampler(case["config"]), case.reals("logits"), case.int("vocab")
+    sampler.accept(case.ints("history"))
+    mask = sampler.find_mask(q, lambda ids: case.mask()[ids // 32] >> ids % 32 & 1, vocab=vocab)
+    csx.run([sampler], q, vocab=vocab, mask=mask, overwrite="prob")
+    assert np.abs(q - case.reals("q")).sum() <= 1e-4
 
 
 def row_arguments(case):
@@ -68,14 +78,28 @@ def check_outputs(case, row):
     case.assert_close("metrics", [column[0] for column in results.metrics.values()])
 
 
+def prompted(case):
+    make = csx.Sampler.spread if "spread" in case else csx.Sampler
+    sampler = make(case["config"], case.int("seed"), *case.ints("spread"))
+    sampler.accept(case.ints("prompt"))
+    return sampler
+
+
 def check_sampler(case):
     for draw in (csx.Sampler.next, lambda sampler, row: sampler.accept(sampler.sample(row))):
-        make = csx.Sampler.spread if "spread" in case else csx.Sampler
-        sampler = make(case["config"], case.int("seed"), *case.ints("spread"))
-        sampler.accept(case.ints("prompt"))
+        sampler = prompted(case)
         for _ in case.ints("tokens"):
             draw(sampler, case.reals("logits"))
         assert sampler.tokens == case.ints("prompt") + case.ints("tokens")
+
+
+def check_draft(case):
+    sampler, draft = prompted(case), case.ints("draft")
+    rows = np.tile(case.reals("logits"), (len(draft) + 1, 1))
+    if "distribution" in case:
+        draft = csx.Draft(draft, np.tile(case.reals("distribution"), (len(draft), 1)), form="prob")
+    expected = list(zip(case.ints("accepted"), case.ints("tokens"), strict=True))
+    assert [sampler.verify(rows, draft) for _ in expected] == expected
 
 
 def check_beam(case):
@@ -111,7 +135,13 @@ def check_error(case):
     assert case["message"] in str(failure.value)
 
 
-CHECKS = {"row": check_row, "sampler": check_sampler, "beam": check_beam, "error": check_error}
+CHECKS = {
+    "row": check_row,
+    "sampler": check_sampler,
+    "draft": check_draft,
+    "beam": check_beam,
+    "error": check_error,
+}
 CASES = [
     Case(line.partition(" ")[::2] for line in block.splitlines())
     for block in VECTORS.read_text(encoding="utf-8").strip().split("\n\n")

@@ -22,7 +22,8 @@ RESULTS = Path("out/results.jsonl")
 def test_the_estimate_is_what_a_group_of_k_would_get(size, k):
     logits, seeds = np.log(np.array([0.45, 0.2, 0.35], np.float32)), range(400)
     groups = [
-        [member.next(logits) == 1 for member in Sampler.spread_group("{}", count=size, seed=seed)] for seed in seeds
+        [member.next(logits) == 1 for member in Sampler.spread_group("{}", count=size, seed=seed)]
+        for seed in seeds
     ]
     right = min(1, 0.2 * k)
     assert np.mean([spread_pass_at_k(group, k) for group in groups]) == pytest.approx(

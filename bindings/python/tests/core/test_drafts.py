@@ -1,0 +1,80 @@
+"""Verifying a draft, by match and by rejection."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+import libcomposimplex as csx
+
+PLAIN = csx.Decoder()
+Q = np.array([0.5, 0.3, 0.2], np.float32)
+ROWS = np.log(np.tile(Q, (2, 1)))
+
+
+@pytest.mark.parametrize("right", range(5))
+def test_a_match_gives_the_text_of_plain_draws(recorded, right):
+    config = {"temperature": 2, "frequency_penalty": 1, "mirostat": {"version": 2}}
+    plain, verifier = csx.Sampler(config, 3), csx.Sampler(config, 3)
+    expected = [plain.next(row) for row in recorded[: right + 1]]
+    draft = (expected[:right] + [expected[right] + 1] * 4)[:4]
+    assert verifier.verify(recorded[:5], draft) == (right, expected[right])
+    assert verifier.tokens == expected
+    assert verifier.save() == plain.save()
+
+
+def test_no_draft_is_one_draw():
+    for draft in ([], csx.Draft([], np.empty((0, 3), np.float32))):
+        assert csx.Sampler(PLAIN, 7).verify(ROWS[0], draft)[0] == 0
+    assert csx.Sampler(PLAIN, 7).verify(ROWS[0], []) == (0, PLAIN.sample(ROWS[0], 7))
+
+
+def test_each_row_has_its_mask_and_candidates():
+    ids, mask = [[7, 8, 9], [4, 5, 6]], np.eye(10, dtype=bool)[[9, 5]]
+    assert csx.Sampler(PLAIN).verify(ROWS, [9], vocab=10, candidates=ids, mask=mask) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    "described",
+    [
+        {"distributions": torch.tensor([[-math.inf, 0.5, 0.5]]).log_softmax(1)},
+        {"distributions": np.array([0, 0.5, 0.5], np.float16), "form": "prob"},
+        {"distributions": np.log(np.full(2, 0.5, np.float32)), "candidates": [2, 1]},
+    ],
+)
+def test_rejection_keeps_q_and_accepts_the_overlap(described):
+    seeds, drafter = 1000, np.array([-np.inf, 0, 0], np.float32)
+    outcomes = Counter()
+    for seed in range(seeds):
+        sampler = csx.Sampler(PLAIN, seed)
+        accepted, _ = sampler.verify(ROWS, csx.Draft([PLAIN.sample(drafter, seed)], **described))
+        assert len(sampler.tokens) == accepted + 1
+        outcomes[accepted, sampler.tokens[0]] += 1
+    # All that is left after a rejection is token 0, which the drafter never gives.
+    assert set(outcomes) == {(0, 0), (1, 1), (1, 2)}
+    for (_, token), count in outcomes.items():
+        assert abs(count - seeds * Q[token]) < 4 * math.sqrt(seeds * Q[token] * (1 - Q[token]))
+
+
+def test_a_failure_changes_nothing():
+    sampler = csx.Sampler("greedy", 1)
+    before = sampler.save()
+    with pytest.raises(csx.Error, match="row 1") as failure:
+        sampler.verify(ROWS * np.array([[1], [np.nan]], np.float32), [0])
+    assert failure.value.status == csx.Status.INVALID_LOGITS
+    for draft in ([0, 0], [3], csx.Draft([0], ROWS)):
+        with pytest.raises(csx.Error) as failure:
+            sampler.verify(ROWS, draft)
+        assert failure.value.status == csx.Status.INVALID_ARGUMENT
+    with pytest.raises(ValueError, match="need its distributions"):
+        sampler.verify(ROWS, csx.Draft([0], candidates=[0]))
+    assert (sampler.tokens, sampler.save()) == ([], before)
+
+
+def test_a_regularisers_exception_is_the_cause():
+    decoder = csx.Decoder("regularizers: [kl, custom]", {"custom": lambda at: 1 // 0})
+    with pytest.raises(csx.Error) as failure:
+        csx.Sampler(decoder).verify(ROWS, [0])
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
