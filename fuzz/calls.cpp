@@ -1,16 +1,11 @@
 // Calls in any order, on any sizes, strides, types, masks and float bits.
 
-#include "input.hpp"
+#include "find_mask.hpp"
+#include "verify.hpp"
 
 using namespace fuzz;
 
 namespace {
-
-template <class Handle>
-auto owned(csx_status status, Handle *&handle, void (*free_handle)(Handle *)) {
-    REQUIRE(succeeded(status) == (handle != nullptr));
-    return std::shared_ptr<Handle>(handle, free_handle);
-}
 
 std::vector<int32_t> tokens(Choices &choose) {
     std::vector<int32_t> some(choose.below(6));
@@ -18,10 +13,10 @@ std::vector<int32_t> tokens(Choices &choose) {
     return some;
 }
 
-void check_overwritten(const Input &input, size_t row, int32_t form) {
+void check_written(const Input &input, const uint8_t *entries, size_t row, int32_t form) {
     double mass = 0;
     for (size_t index = 0; index < input.used(row); index++) {
-        double value = input.at(row, index);
+        double value = input.value_of(entries + index * input.entry_size);
         REQUIRE(form == CSX_FORM_PROB ? value >= 0 : value <= 0);
         mass += form == CSX_FORM_PROB ? value : std::exp(value);
     }
@@ -47,28 +42,23 @@ void check_result(const csx_result &result, const csx_output &output, const Inpu
         previous = prob;
     }
     REQUIRE(result.alternative_count <= output.alternative_capacity);
-    if (output.overwrite) check_overwritten(input, row, output.overwrite_with);
+    const auto *written = static_cast<const uint8_t *>(output.overwrite ? output.overwrite : output.destination);
+    size_t stride = (output.overwrite ? input.stride : input.width) * input.entry_size;
+    if (written) check_written(input, written + row * stride, row, output.overwrite_with);
 }
 
 struct Session {
     Choices choose;
     Decoder decoder{};
-    std::shared_ptr<csx_sampler> sampler{};
+    Sampler sampler{};
     std::shared_ptr<csx_beam> beam{};
     size_t live_beams = 0;
     bool is_stochastic = false;
 
     void start() {
         decoder = load(choose.config(), choose.rarely() ? choose.any<float>() : 0);
-        csx_sampler *made;
-        sampler = owned(csx_sampler_new(decoder.get(), 1, &made, &error), made, csx_sampler_free);
-        csx_needs needs{};
-        needs.struct_size = sizeof needs;
-        size_t vocab = choose.below(300), named;
-        if (succeeded(csx_decoder_needs(decoder.get(), vocab, &needs, &error))) {
-            REQUIRE(needs.best_tokens > 0 && needs.best_tokens <= needs.best_tokens_for_metrics && needs.work >= vocab);
-            REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), nullptr, 0, &named, &error)));
-        }
+        sampler = started(decoder, 1);
+        check_needs(decoder, choose.below(300));
     }
 
     void run_batch() {
@@ -84,7 +74,7 @@ struct Session {
         settings.struct_size = sizeof settings;
         settings.threads = int32_t(choose.rarely() ? choose.any<int8_t>() : 0);
         settings.backend = choose.rarely() ? choose.one_of({-1, 1, 2, 4}) : 0;
-        std::vector<std::shared_ptr<csx_sampler>> clones{sampler};
+        std::vector<Sampler> clones{sampler};
         std::vector<csx_sampler *> advancing;
         std::vector<size_t> prompt_lengths(rows, choose.below(4));
         std::vector<int32_t> given(rows, choose.below(8) == 1 ? int32_t(choose.below(9)) - 2 : -1);
@@ -92,7 +82,7 @@ struct Session {
         if (size_t source = choose.below(4); source == 1) {
             settings.samplers = samplers.data();
         } else if (source == 2) {
-            while (clones.size() < rows) clones.push_back(choose.rarely() ? sampler : cloned_sampler());
+            while (clones.size() < rows) clones.push_back(choose.rarely() ? sampler : cloned(sampler));
             for (auto &clone : clones) advancing.push_back(clone.get());
             settings.advancing_samplers = advancing.data();
         } else {
@@ -114,7 +104,8 @@ struct Session {
         output.sparse = sparse.data(), output.alternatives = alternatives.data();
         output.results = results.data(), output.result_size = sizeof(csx_result);
         output.rank_by = int32_t(choose.below(2));
-        if (choose.often()) output.overwrite = input.bytes.data(), output.overwrite_with = int32_t(choose.below(2));
+        output.overwrite_with = int32_t(choose.below(2));
+        if (choose.often()) output.overwrite = input.bytes.data();
 
         const std::vector<uint8_t> before = input.bytes;
         std::vector<uint8_t> destination(rows * input.width * input.entry_size);
@@ -130,27 +121,22 @@ struct Session {
         }
     }
 
-    std::shared_ptr<csx_sampler> cloned_sampler() {
-        csx_sampler *made;
-        return owned(csx_sampler_clone(sampler.get(), &made, &error), made, csx_sampler_free);
-    }
-
+    // Whatever state a sampler has reached loads again. Damaged bytes load, or are refused cleanly.
     void save_and_load() {
-        size_t size;
-        if (!succeeded(csx_sampler_save(sampler.get(), nullptr, 0, &size, &error))) return;
-        std::vector<uint8_t> saved(size);
-        REQUIRE(succeeded(csx_sampler_save(sampler.get(), saved.data(), size, &size, &error)));
-        if (choose.often()) saved[choose.below(size)] = choose.any<uint8_t>();
-        csx_sampler *made;
-        sampler = owned(csx_sampler_load(decoder.get(), saved.data(), size, &made, &error), made, csx_sampler_free);
+        std::vector<uint8_t> bytes = saved(sampler);
+        if (bytes.empty()) return;
+        REQUIRE(saved(loaded(decoder, bytes)) == bytes);
+        for (size_t damage = choose.below(4); damage > 0; damage--) bytes[choose.below(bytes.size())] = choose.any<uint8_t>();
+        if (choose.rarely()) bytes.resize(choose.below(bytes.size() + 9));
+        if (Sampler next = loaded(decoder, bytes)) sampler = next;
     }
 
     void use_sampler() {
         csx_sampler *made;
         int32_t token;
         switch (choose.below(9)) {
-            case 0: sampler = owned(csx_sampler_new(decoder.get(), 1, &made, &error), made, csx_sampler_free); break;
-            case 1: sampler = cloned_sampler(); break;
+            case 0: sampler = started(decoder, 1); break;
+            case 1: sampler = cloned(sampler); break;
             case 2: csx_sampler_reset(sampler.get()), csx_sampler_set_seed(sampler.get(), choose.any<uint64_t>()); break;
             case 3:
                 for (int32_t accepted : tokens(choose)) succeeded(csx_sampler_accept(sampler.get(), accepted, &error));
@@ -168,9 +154,11 @@ struct Session {
             case 6: save_and_load(); break;
             default: {
                 auto row = choose.logits(choose.below(300));
-                csx_status status = choose.often() ? csx_sampler_next(sampler.get(), row.data(), row.size(), nullptr, &token, &error)
-                                                   : csx_sampler_sample(sampler.get(), row.data(), row.size(), nullptr, &token, &error);
-                if (succeeded(status)) REQUIRE(row.at(token) > -1e30f);
+                std::vector<uint32_t> words(choose.often() ? (row.size() + 31) / 32 : 0, choose.any<uint32_t>());
+                const uint32_t *mask = words.empty() ? nullptr : words.data();
+                csx_status status = choose.often() ? csx_sampler_next(sampler.get(), row.data(), row.size(), mask, &token, &error)
+                                                   : csx_sampler_sample(sampler.get(), row.data(), row.size(), mask, &token, &error);
+                if (succeeded(status)) REQUIRE(row.at(token) > -1e30f && (!mask || is_allowed(mask, token)));
             }
         }
     }
@@ -212,7 +200,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     Session session{Choices(bytes, size)};
     Choices &choose = session.choose;
     for (int calls = 0; calls < 24 && choose.remain(); calls++) {
-        switch (calls == 0 ? 0 : choose.below(8)) {
+        switch (calls == 0 ? 0 : choose.below(10)) {
             case 0: session.start(); break;
             case 1: {
                 // The longest rows reach the code for large supports.
@@ -224,6 +212,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
             case 5: session.use_sampler(); break;
             case 3: session.start_beam(); break;
             case 4: session.step_beam(); break;
+            case 8: check_verify(choose, session.sampler); break;
+            case 9: check_find_mask(choose, session.sampler); break;
             default: session.run_batch();
         }
     }

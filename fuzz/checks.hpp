@@ -3,10 +3,12 @@
 
 #include <composimplex.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -30,6 +32,37 @@ inline bool succeeded(csx_status status) {
 }
 
 using Decoder = std::shared_ptr<csx_decoder>;
+using Sampler = std::shared_ptr<csx_sampler>;
+
+template <class Handle>
+auto owned(csx_status status, Handle *&handle, void (*free_handle)(Handle *)) {
+    REQUIRE(succeeded(status) == (handle != nullptr));
+    return std::shared_ptr<Handle>(handle, free_handle);
+}
+
+// These three give nothing for a null handle.
+inline Sampler started(const Decoder &decoder, uint64_t seed) {
+    csx_sampler *made;
+    return owned(csx_sampler_new(decoder.get(), seed, &made, &error), made, csx_sampler_free);
+}
+
+inline Sampler cloned(const Sampler &sampler) {
+    csx_sampler *made;
+    return owned(csx_sampler_clone(sampler.get(), &made, &error), made, csx_sampler_free);
+}
+
+inline std::vector<uint8_t> saved(const Sampler &sampler) {
+    size_t size;
+    if (!succeeded(csx_sampler_save(sampler.get(), nullptr, 0, &size, &error))) return {};
+    std::vector<uint8_t> bytes(size);
+    REQUIRE(succeeded(csx_sampler_save(sampler.get(), bytes.data(), size, &size, &error)));
+    return bytes;
+}
+
+inline Sampler loaded(const Decoder &decoder, const std::vector<uint8_t> &bytes) {
+    csx_sampler *made;
+    return owned(csx_sampler_load(decoder.get(), bytes.data(), bytes.size(), &made, &error), made, csx_sampler_free);
+}
 
 // The user data is the value to give every token, and 1 fails.
 inline int32_t constant_gradient(void *value, const csx_iterate *at, float *gradient) {
@@ -74,11 +107,41 @@ inline std::string resolved(const Decoder &decoder) {
     return json;
 }
 
+inline void check_needs(const Decoder &decoder, size_t vocab) {
+    csx_needs needs{};
+    needs.struct_size = sizeof needs;
+    if (!succeeded(csx_decoder_needs(decoder.get(), vocab, &needs, &error))) return;
+    REQUIRE(needs.best_tokens > 0 && needs.best_tokens <= needs.best_tokens_for_metrics && needs.work >= vocab);
+    size_t count;
+    REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), nullptr, 0, &count, &error)));
+    std::vector<int32_t> named(count);
+    REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), named.data(), count, &count, &error)));
+    REQUIRE(std::adjacent_find(named.begin(), named.end(), std::greater_equal<>()) == named.end());
+}
+
+// A sampler reaches what the short calls cannot: all that reads a history or keeps state. One that is
+// saved and loaded goes on alike.
+inline void check_sequence(const Decoder &decoder, const std::vector<float> &row, uint64_t seed) {
+    const int32_t prompt[] = {0, 2, 3, 5, 0, 2, 3};
+    Sampler sampler = started(decoder, seed);
+    REQUIRE(succeeded(csx_sampler_extend(sampler.get(), prompt, std::size(prompt), CSX_ROLE_PROMPT, &error)));
+    for (int step = 0; step < 2; step++) {
+        Sampler twin = loaded(decoder, saved(sampler));
+        int32_t token, again;
+        csx_status status = csx_sampler_next(sampler.get(), row.data(), row.size(), nullptr, &token, &error);
+        REQUIRE(csx_sampler_next(twin.get(), row.data(), row.size(), nullptr, &again, &error) == status && again == token);
+        if (succeeded(status)) REQUIRE(row.at(token) > -INFINITY);
+    }
+}
+
 // The decoder solves, and its resolved config loads alike.
 inline void check_decoder(const Decoder &decoder, uint64_t seed) {
     Decoder again = load(resolved(decoder));
     REQUIRE(again && resolved(again) == resolved(decoder));
-    check_short_calls(decoder, {2, -INFINITY, 1, 1, -3, 0.5f, -40}, seed);
+    const std::vector<float> row{2, -INFINITY, 1, 1, -3, 0.5f, -40};
+    check_needs(decoder, row.size());
+    check_short_calls(decoder, row, seed);
+    check_sequence(decoder, row, seed);
 }
 
 }  // namespace fuzz

@@ -9,19 +9,23 @@ namespace fuzz {
 // A number that must be refused before any buffer is touched.
 inline size_t absurd(Choices &choose) { return choose.one_of({SIZE_MAX, SIZE_MAX / 2, size_t(1) << 63}); }
 
+inline bool is_allowed(const uint32_t *mask, size_t token) { return mask[token / 32] >> token % 32 & 1; }
+
 struct Input {
     csx_input c{};
     std::vector<uint8_t> bytes;
     std::vector<int32_t> ids;
     std::vector<size_t> counts;
     std::vector<uint32_t> masks;
-    size_t rows, width, stride, entry_size;
+    size_t rows, vocab, width, stride, entry_size;
+    bool is_spoilt = false;
 
-    Input(Choices &choose, size_t row_count) : rows(row_count) {
+    // A vocabulary of 0 is chosen here.
+    Input(Choices &choose, size_t row_count, size_t given_vocab = 0) : rows(row_count) {
         c.struct_size = sizeof c;
         c.rows = rows;
         c.dtype = int32_t(choose.below(3));
-        c.vocab = 1 + choose.below(choose.rarely() ? 3000 : 300);
+        c.vocab = vocab = given_vocab ? given_vocab : 1 + choose.below(choose.rarely() ? 3000 : 300);
         bool listed = choose.below(4) == 1;
         c.width = listed ? choose.below(c.vocab + 3) : choose.often() ? c.vocab + choose.below(20) : 0;
         width = c.width ? c.width : c.vocab;
@@ -40,14 +44,23 @@ struct Input {
         c.logits = bytes.data();
         if (listed) list_candidates(choose);
         if (choose.often()) mask(choose);
-        if (choose.rarely()) spoil(choose);
+        is_spoilt = choose.rarely();
+        if (is_spoilt) spoil(choose);
+    }
+
+    csx_input row(size_t index) const {
+        csx_input one = c;
+        one.rows = 1, one.logits = &bytes[index * stride * entry_size];
+        if (c.candidate_ids) one.candidate_ids += index * stride;
+        if (c.candidate_counts) one.candidate_counts += index;
+        if (c.masks) one.masks += index * (c.mask_stride ? c.mask_stride : (vocab + 31) / 32);
+        return one;
     }
 
     size_t used(size_t row) const { return counts.empty() ? width : counts[row]; }
 
-    float at(size_t row, size_t index) const {
+    float value_of(const uint8_t *entry) const {
         uint32_t bits = 0;
-        const uint8_t *entry = &bytes[(row * stride + index) * entry_size];
         uint16_t half;
         std::memcpy(&half, entry, 2);
         if (c.dtype == CSX_F16) {

@@ -32,7 +32,7 @@ FUZZ_RUSTFLAGS := -Zsanitizer=address -Cpasses=sancov-module -Cllvm-args=-saniti
 fuzz-library:
 	RUSTC_BOOTSTRAP=1 RUSTFLAGS='$(FUZZ_RUSTFLAGS)' $(CARGO) rustc --locked --lib --crate-type staticlib \
 		--config 'profile.dev.package."*".opt-level=2' --no-default-features \
-		--target $(FUZZ_HOST) --target-dir $(CARGO_TARGET_DIR)/fuzz
+		--target $(FUZZ_HOST) --target-dir $(CARGO_TARGET_DIR)/fuzz -- --cfg fuzzing
 
 $(BUILD)/fuzz-%: fuzz/%.cpp $(wildcard fuzz/*.hpp) fuzz-library
 	@mkdir -p $(@D)

@@ -54,17 +54,28 @@ static int32_t no_pull(void *unused, const csx_iterate *at, float *gradient) {
     return 0;
 }
 
+static int32_t allow_all(void *unused, const int32_t *tokens, size_t count, uint8_t *allowed) {
+    (void)unused, (void)tokens;
+    memset(allowed, 1, count);
+    return 0;
+}
+
 /* Makes, uses and frees each kind of handle, up to the first failure. */
 static csx_status use_every_handle(size_t vocab) {
-    static const float row[5000];
+    static const float row[2 * 5000];
+    static uint32_t mask[5000 / 32 + 1];
     static char json[4096];
     const char *config = "{top_k: 9, regularizers: [kl, custom], presence_penalty: 1, logit_bias: {1: 2}, threads: 1,"
                          " dry: {breakers: [1]}, no_repeat_ngram: 2}";
     csx_regularizer custom = {.struct_size = sizeof custom, .gradient = no_pull};
     csx_beam_options options = {.struct_size = sizeof options, .width = 3, .max_length = 1};
     csx_input input = {.struct_size = sizeof input, .logits = row, .rows = 1, .vocab = vocab};
+    static const int32_t drafted = 3;
+    csx_input two_rows = input, certain = input;
+    two_rows.rows = 2, certain.width = 1, certain.candidate_ids = &drafted;
+    csx_draft draft = {.struct_size = sizeof draft, .tokens = &drafted, .count = 1, .distributions = &certain};
     csx_decoder *decoder = NULL;
-    csx_sampler *sampler = NULL, *clone = NULL, *loaded = NULL;
+    csx_sampler *sampler = NULL, *clone = NULL, *loaded = NULL, *member = NULL;
     static const int32_t prompt[40];
     csx_beam *beam = NULL, *copy = NULL;
     csx_extension extensions[3];
@@ -79,6 +90,9 @@ static csx_status use_every_handle(size_t vocab) {
            (status = csx_sampler_save(sampler, json, sizeof json, &size, &error)) ||
            (status = csx_sampler_load(decoder, json, size, &loaded, &error)) ||
            (status = csx_sampler_next(loaded, row, vocab, NULL, &token, &error)) ||
+           (status = csx_sampler_verify(loaded, &two_rows, &draft, &size, &token, &error)) ||
+           (status = csx_sampler_new_spread(decoder, 1, 2, 3, &member, &error)) ||
+           (status = csx_sampler_find_mask(member, &input, allow_all, NULL, mask, &error)) ||
            (status = csx_decoder_named_tokens(decoder, NULL, 0, &size, &error)) ||
            (status = csx_sampler_clone(sampler, &clone, &error)) ||
            (status = csx_sampler_sample(clone, row, vocab, NULL, &token, &error)) ||
@@ -89,6 +103,7 @@ static csx_status use_every_handle(size_t vocab) {
     csx_sampler_free(sampler);
     csx_sampler_free(clone);
     csx_sampler_free(loaded);
+    csx_sampler_free(member);
     csx_beam_free(beam);
     csx_beam_free(copy);
     return status;
@@ -201,6 +216,14 @@ static void input_past_each_limit_is_refused_in_little_memory(void) {
     REFUSED("optimizer: {steps: 10001}", ROOM, "steps");
     REFUSED("{preset: best_of_k, K: 4097}", ROOM, "K");
     REFUSED("logit_bias: {16777216: 1}", ROOM, "logit_bias");
+    const char *lists[][2] = {{"dry: {breakers: [[", "]]}"}, {"banned_sequences: [[", "]]"}, {"sequence_bias: [{tokens: [", "], bias: 1}]"}};
+    for (size_t index = 0; index < sizeof lists / sizeof *lists; index++) {
+        const char *start = lists[index][0], *end = lists[index][1];
+        size_t longest = strlen(start) + 256 * strlen("1,") + strlen(end);
+        REQUIRE(load(repeated(start, "1,", longest, end), ROOM) == CSX_OK);
+        REFUSED(repeated(start, "1,", longest + 2, end), ROOM, "256");
+        REFUSED(repeated(start, "1],[", (1 << 20) + 9, end), ROOM, "1 MiB");
+    }
     char *at = stpcpy(text, "eps: [&a [1, 1]");
     for (char name = 'a'; name < 'z'; name++) at += sprintf(at, ", &%c [*%c, *%c, *%c]", name + 1, name, name, name);
     strcpy(at, "]");
@@ -224,10 +247,45 @@ static void input_past_each_limit_is_refused_in_little_memory(void) {
     csx_decoder_free(decoder);
 }
 
+static void groups_drafts_and_breakers_stop_at_their_limits(void) {
+    static const float rows[1026];
+    static const int32_t drafted[1025];
+    const char *texts[65];
+    for (size_t index = 0; index < 65; index++) texts[index] = "a";
+    size_t size = 1;
+    int32_t token;
+    csx_vocabulary vocabulary = {sizeof vocabulary, texts, &(size_t){1}, 1, NULL, NULL};
+    csx_input target = {.struct_size = sizeof target, .logits = rows, .rows = 1025, .vocab = 1};
+    csx_draft draft = {.struct_size = sizeof draft, .tokens = drafted, .count = 1024};
+    csx_decoder *decoder;
+    csx_sampler *member, *refused;
+    REQUIRE(csx_decoder_new("{}", &decoder, &error) == CSX_OK);
+    REQUIRE(csx_sampler_new_spread(decoder, 1, 4095, 4096, &member, &error) == CSX_OK);
+    REQUIRE(csx_sampler_verify(member, &target, &draft, &size, &token, &error) == CSX_OK && size == 1024);
+    REQUIRE(csx_dry_breakers(texts, 64, &vocabulary, NULL, 0, &size, &error) == CSX_OK);
+
+    cap = in_use + 4096;
+#define PAST(call, limit) REQUIRE((call) != CSX_OK && strstr(error.message, limit))
+    PAST(csx_sampler_new_spread(decoder, 1, 0, 4097, &refused, &error), "4096");
+    target.rows++, draft.count++;
+    PAST(csx_sampler_verify(member, &target, &draft, &size, &token, &error), "1024");
+    PAST(csx_dry_breakers(texts, 65, &vocabulary, NULL, 0, &size, &error), "64");
+    /* Again no buffer is as long as it is said to be. */
+    target.rows = (1 << 30) + 1, draft.count = 1 << 30;
+    PAST(csx_sampler_verify(member, &target, &draft, &size, &token, &error), "1024");
+    PAST(csx_dry_breakers(texts, 1 << 30, &vocabulary, NULL, 0, &size, &error), "64");
+    vocabulary.count = (1 << 24) + 1;
+    PAST(csx_dry_breakers(texts, 1, &vocabulary, NULL, 0, &size, &error), "16777216");
+    cap = SIZE_MAX;
+    csx_sampler_free(member);
+    csx_decoder_free(decoder);
+}
+
 int main(void) {
     ten_thousand_handles_leak_nothing();
     running_out_at_any_point_is_a_status();
     input_past_each_limit_is_refused_in_little_memory();
+    groups_drafts_and_breakers_stop_at_their_limits();
     hungry_configs();
     hungry_settings();
     puts("No leak, and a clean error at each limit and when memory runs out.");
