@@ -38,7 +38,7 @@ test-llama-adapter: llama-model $(LLAMA_TESTS) $(BUILD)/completions
 	$(CXX_BINDING) -fsyntax-only -fno-exceptions -DSLOTS=$(LLAMA_SLOTS) -isystem $(LLAMA_PREFIX)/include \
 		$(LLAMA)/tests/compile/slots.cpp
 	$(CXX_BINDING) -fsyntax-only -DSLOTS=12 -isystem $(LLAMA_SOURCE)/include -isystem $(LLAMA_SOURCE)/ggml/include \
-		$(LLAMA)/tests/compile/slots.cpp
+		$(LLAMA)/tests/compile/slots.cpp $(LLAMA)/sampling_timer.cpp
 	$(CXX_SANITIZED) $(LLAMA_TESTS) -o $(BUILD)/llama-tests/run $(LINK_SHARED) $(LINK_LLAMA) -lggml
 	$(BUILD)/llama-tests/run data/smollm2.f32 $(LLAMA_MODEL)
 	$(LLAMA)/tests/completions.sh $(BUILD)/completions $(LLAMA_PREFIX)/bin/llama-completion $(LLAMA_MODEL)

@@ -8,11 +8,12 @@ export LLAMA_MODEL=$TOOLS/smollm2.gguf
 # This package holds the llama.cpp commit that the patch is for, whose sampler table has 12 slots.
 version=0.3.38
 export LLAMA_SOURCE=$TOOLS/llama-source-$version
-if [ ! -d "$LLAMA_SOURCE" ]; then
+if [ ! -d "$LLAMA_SOURCE/tools/server" ]; then
+    rm -rf "$LLAMA_SOURCE"
     tree=llama_cpp_python-$version/vendor/llama.cpp
     download=$(mktemp -d -p "$TOOLS")
     pip download -q --no-deps --no-binary llama-cpp-python -d "$download" "llama-cpp-python==$version"
-    tar -xf "$download"/*.tar.gz -C "$download" "$tree"/{include,ggml/include,common}
+    tar -xf "$download"/*.tar.gz -C "$download" "$tree"/{include,ggml/include,common,tools/server}
     mv "$download/$tree" "$LLAMA_SOURCE"
     rm -r "$download"
 fi

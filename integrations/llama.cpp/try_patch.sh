@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # try_patch.sh LLAMA_SOURCE MODEL WORK
-# Patches a copy of llama.cpp in the folder WORK, builds it, and asks its tools for completions.
-# Run it again to resume the build. It needs cmake and python3.
+# Builds a copy of llama.cpp in the folder WORK, stock and then patched, and checks the patched tools.
+# Run it again to resume, or after a change. It needs Linux, cmake, and python3 with `openai`.
 set -euo pipefail
 source=$(realpath "$1") model=$(realpath "$2")
 mkdir -p "$3"
@@ -10,18 +10,57 @@ here=$(dirname "$(realpath "$0")")
 
 make -s -C "$here/../.." install PREFIX="$work/prefix"
 if [ ! -d "$work/src" ]; then
-    rm -rf "$work/unpatched"
-    cp -a "$source" "$work/unpatched"
-    patch -d "$work/unpatched" -p1 --fuzz=0 <"$here/composimplex.patch"
-    mv "$work/unpatched" "$work/src"
+    rm -rf "$work/copying"
+    cp -a "$source" "$work/copying"
+    mv "$work/copying" "$work/src"
 fi
 
-# Barely optimised: the build takes far longer than the few tokens that it generates.
-cmake -S "$work/src" -B "$work/b" -DCMAKE_PREFIX_PATH="$work/prefix" --log-level=WARNING \
-    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O0 -DCMAKE_C_FLAGS=-O0 -DLLAMA_ALL_WARNINGS=OFF \
-    -DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_APP=OFF \
-    -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF
-cmake --build "$work/b" --parallel "${JOBS:-$(getconf _NPROCESSORS_ONLN)}" \
-    --target llama-server llama-completion llama-cli
+files=$(sed -n 's|^+++ b/||p' "$here/composimplex.patch")
+rm -rf "$work/patched"
+mkdir "$work/patched"
+(cd "$source" && cp --parents $files "$work/patched")
+patch -s -d "$work/patched" -p1 --fuzz=0 <"$here/composimplex.patch"
 
-python3 "$here/../../tools/check_patched_llama.py" "$work/b/bin" "$model"
+# take PATTERN: the patched files that match. One that is unchanged keeps its date, and is not built again.
+take() {
+    for file in $(grep -E "$1" <<<"$files"); do
+        cmp -s "$work/patched/$file" "$work/src/$file" || cp "$work/patched/$file" "$work/src/$file"
+    done
+}
+
+cat >"$work/launch" <<'END'
+#!/bin/bash
+# Release flags for ggml, libllama's core and sampling; -O0 for the rest, to shorten the build.
+case "${@: -1}" in
+*/src/models/* | */Unity/* | */llama-model*.cpp | */llama-quant.cpp | */llama-chat.cpp | */llama-arch.cpp | \
+    */llama-adapter.cpp | */llama-kv-cache-*.cpp | */llama-memory-*.cpp | */unicode-data.cpp | */gguf.cpp | \
+    */ggml-opt.cpp | */ggml-backend-meta.cpp) exec "$@" -O0 ;;
+*/src/ggml/src/* | */src/src/* | */common/sampling.cpp) exec "$@" ;;
+*) exec "$@" -O0 ;;
+esac
+END
+chmod +x "$work/launch"
+
+# Both builds get the patch's declarations, which hold no code, so the second compiles only a few files.
+take '\.h$|CMakeLists'
+# The two linking flags keep a library's optimised code from calling another's -O0 copy of a template.
+cmake -S "$work/src" -B "$work/b" -DCMAKE_PREFIX_PATH="$work/prefix" --log-level=WARNING \
+    -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_COMPILER_LAUNCHER="$work/launch" -DGGML_CCACHE=OFF \
+    -DCMAKE_CXX_FLAGS=-fvisibility-inlines-hidden -DCMAKE_SHARED_LINKER_FLAGS=-Wl,-Bsymbolic-functions \
+    -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON -DLLAMA_ALL_WARNINGS=OFF -DLLAMA_OPENSSL=OFF \
+    -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF
+build() { cmake --build "$work/b" --parallel "${JOBS:-$(getconf _NPROCESSORS_ONLN)}" --target "$@"; }
+
+if [ ! -d "$work/stock" ]; then
+    (cd "$source" && cp --parents $(grep '\.cpp$' <<<"$files") "$work/src")
+    build llama-server
+    cp -a "$work/b/bin" "$work/copying"
+    mv "$work/copying" "$work/stock"
+fi
+take '\.cpp$'
+build llama-server llama-completion llama-cli
+
+includes=(-isystem "$work/src/include" -isystem "$work/src/ggml/include")
+"${CXX:-c++}" -std=c++17 -O2 -shared -fPIC "${includes[@]}" "$here/sampling_timer.cpp" -o "$work/sampling_timer.so" -ldl
+
+python3 "$here/../../tools/check_patched_llama.py" "$work" "$model"

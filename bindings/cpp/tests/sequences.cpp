@@ -78,11 +78,11 @@ TEST(given_tokens_move_the_state_as_draws_do) {
     for (int step = 0; step < 40; step++) {
         CHECK(drawn.run(SLOPE, Outputs().token()));
         const int32_t token[] = {drawn.results()[0].token};
-        CHECK(given.clear().add_advancing(following).given(token).run(SLOPE, Outputs().token()));
+        CHECK(given.clear().add_advancing(following).given_tokens(token).run(SLOPE, Outputs().token()));
         CHECK(given.results()[0].token == token[0] && given.results()[0].log_prob == drawn.results()[0].log_prob);
     }
     const int32_t two[] = {0, 1};
-    CHECK_REFUSED(given.given(two).run(SLOPE, Outputs().token()), "one token for each row");
+    CHECK_REFUSED(given.given_tokens(two).run(SLOPE, Outputs().token()), "one token for each row");
     CHECK_REFUSED(drawn.add(following).run({SLOPE, 2}, Outputs().token()), "for each row");
 }
 
@@ -95,6 +95,7 @@ TEST(a_penalty_that_skips_the_prompt_is_told_where_it_ends) {
     Batch batch;
     CHECK_REFUSED(batch.add(decoder, 0, 0, zero).run(rows, {}), "prompt");
     CHECK_REFUSED(batch.add(decoder, 0, 0, zero, 1).run({rows, 2}, {}), "for every row");
+    CHECK(batch.clear().add(decoder).add(decoder, 0, 0, zero, 1).run({rows, 2}, {}));
 
     for (auto [role, first] : {std::pair{Role::prompt, 0.5}, {Role::output, 0.25}}) {
         Sampler sampler = Sampler::create(decoder, 0).value();

@@ -85,19 +85,53 @@ void check_row(const Case &row) {
         run(logits, 0, Outputs().metrics().sparse(SIZE_MAX).alternatives(3, RankBy::raw_model));
         check_listings(row, batch);
     }
-    run(f32, 0, Outputs().overwrite(Form::prob));
-    check_distribution(row, f32);
+    auto check_q = [&] {
+        std::vector<float> q = f32;
+        run(q, 0, Outputs().overwrite(Form::prob));
+        check_distribution(row, q);
+    };
+    check_q();
+    if (!row.has("mask")) return;
+
+    Sampler sampler = Sampler::create(decoder, 0).value();
+    CHECK(sampler.extend(history, Role::prompt));
+    mask = sampler.find_mask(Logits(f32).vocab(row.one<size_t>("vocab")), [&](Span<const int32_t> asked, Span<uint8_t> allowed) {
+        for (size_t index = 0; index < asked.size(); index++) allowed[index] = mask.at(asked[index] / 32) >> asked[index] % 32 & 1;
+    }).value();
+    check_q();
 }
 
-void check_sampler(const Case &sequence) {
+Sampler sampler_of(const Case &sequence) {
     Decoder decoder = decoder_of(sequence.text("config"));
     auto seed = sequence.one<uint64_t>("seed");
     auto spread = sequence.list<size_t>("spread");
-    Sampler sampler =
-        (spread.empty() ? Sampler::create(decoder, seed) : Sampler::spread(decoder, seed, spread[0], spread.at(1))).value();
+    return (spread.empty() ? Sampler::create(decoder, seed) : Sampler::spread(decoder, seed, spread[0], spread.at(1))).value();
+}
+
+void check_draft(const Case &drafted) {
+    Sampler sampler = sampler_of(drafted);
+    CHECK(sampler.extend(drafted.list<int32_t>("prompt"), Role::prompt));
+    auto draft = drafted.list<int32_t>("draft"), tokens = drafted.list<int32_t>("tokens");
+    auto repeated = [&](const char *key, size_t times) {
+        std::vector<float> row = drafted.list<float>(key), rows;
+        while (times-- > 0) rows.insert(rows.end(), row.begin(), row.end());
+        return rows;
+    };
+    auto rows = repeated("logits", draft.size() + 1), distributions = repeated("distribution", draft.size());
+    Logits target(rows, draft.size() + 1);
+    CHECK(!tokens.empty());
+    for (size_t round = 0; round < tokens.size(); round++) {
+        auto verdict = drafted.has("distribution") ? sampler.verify(target, draft, {distributions, draft.size()}, Form::prob)
+                                                   : sampler.verify(target, draft);
+        CHECK(verdict->accepted == drafted.list<size_t>("accepted").at(round) && verdict->token == tokens[round]);
+    }
+}
+
+void check_sampler(const Case &sequence) {
+    Sampler sampler = sampler_of(sequence);
     Sampler stepping = sampler.clone().value();
     for (int32_t token : sequence.list<int32_t>("prompt")) CHECK(sampler.accept(token));
-    CHECK(stepping.extend(sequence.list<int32_t>("prompt")));
+    CHECK(stepping.extend(sequence.list<int32_t>("prompt"), Role::prompt));
     CHECK(sequence.has("tokens"));
     for (int32_t token : sequence.list<int32_t>("tokens")) {
         CHECK(sampler.sample(sequence.list<float>("logits")).value() == token);
@@ -159,7 +193,7 @@ std::vector<Case> read_cases(const char *path) {
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     const std::map<std::string, void (*)(const Case &)> kinds{
-        {"row", check_row}, {"sampler", check_sampler}, {"beam", check_beam}, {"error", check_error}};
+        {"row", check_row}, {"sampler", check_sampler}, {"draft", check_draft}, {"beam", check_beam}, {"error", check_error}};
     auto cases = read_cases(argv[1]);
     CHECK(!cases.empty());
     for (const Case &one : cases) {

@@ -16,6 +16,9 @@ using Row = std::vector<float>;
 // main() sets these.
 inline std::vector<Row> recorded;
 inline llama_model *model;
+inline llama_context *prompted;
+
+inline Row logits() { return {llama_get_logits_ith(prompted, -1), llama_get_logits_ith(prompted, -1) + VOCAB}; }
 
 inline llama_sampler *ours(const std::string &config, uint32_t seed = 1, int32_t vocab = VOCAB) {
     return llama::sampler_init(decoder_of(config), vocab, seed);
@@ -78,6 +81,20 @@ inline std::vector<llama_token> tokens_of(const std::string &text) {
     auto size = int32_t(text.size());
     tokens.resize(llama_tokenize(llama_model_get_vocab(model), text.data(), size, tokens.data(), size, false, false));
     return tokens;
+}
+
+// A context that has decoded the prompt of the first recorded row, with a chain on its backend if given.
+inline llama_context_ptr prompt_context(llama_sampler *on_backend = nullptr) {
+    llama_sampler_seq_config attached{0, on_backend};
+    llama_context_params params = llama_context_default_params();
+    params.n_ctx = 16;
+    params.n_threads = params.n_threads_batch = 1;
+    params.samplers = &attached;
+    params.n_samplers = on_backend ? 1 : 0;
+    llama_context_ptr made(llama_init_from_model(model, params));
+    auto prompt = tokens_of("My favourite thing about winter is the");
+    CHECK(llama_decode(made.get(), llama_batch_get_one(prompt.data(), int32_t(prompt.size()))) == 0);
+    return made;
 }
 
 }  // namespace test

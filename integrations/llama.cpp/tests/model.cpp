@@ -8,10 +8,6 @@ using namespace test;
 
 namespace {
 
-llama_context *prompted;
-
-Row logits() { return {llama_get_logits_ith(prompted, -1), llama_get_logits_ith(prompted, -1) + VOCAB}; }
-
 llama_sampler *grammar(const char *rules) {
     return llama_sampler_init_grammar(llama_model_get_vocab(model), rules, "root");
 }
@@ -141,17 +137,37 @@ TEST(the_direct_call_refuses_what_it_cannot_read) {
     CHECK_REFUSED(llama::sample(chain({llama_sampler_init_greedy()}).get(), prompted, -1), "no composimplex sampler");
     CHECK_REFUSED(llama::sample(chain({ours("greedy", 1, VOCAB + 1)}).get(), prompted, -1), "vocabulary");
     CHECK_REFUSED(llama::sample(chain({ours("greedy")}).get(), prompted, 0), "output 0 has no logits");
+}
 
-    llama_sampler_ptr on_backend = chain({llama_sampler_init_top_k(5)});
-    llama_sampler_seq_config attached{0, on_backend.get()};
-    llama_context_params params = llama_context_default_params();
-    params.n_ctx = 16;
-    params.n_threads = 1;
-    params.samplers = &attached;
-    params.n_samplers = 1;
-    llama_context_ptr filtered(llama_init_from_model(model, params));
-    CHECK(llama_decode(filtered.get(), llama_batch_get_one(tokens_of("7").data(), 1)) == 0);
+TEST(alone_it_solves_the_candidates_that_a_backend_kept) {
+    llama_sampler_ptr on_backend = chain({llama_sampler_init_top_k(200)}), listed(ours("best_of_k")), dense(ours("best_of_k"));
+    llama_context_ptr filtered = prompt_context(on_backend.get());
+    CHECK(llama_get_sampled_logits_count_ith(filtered.get(), -1) == 200);
+    for (int step = 0; step < 16; step++) {
+        CHECK(llama::sample(listed.get(), filtered.get(), -1).value() == llama::sample(dense.get(), prompted, -1).value());
+    }
     CHECK_REFUSED(llama::sample(chain({ours("greedy")}).get(), filtered.get(), -1), "backend sampler");
+    CHECK_REFUSED(llama::sample_with_probs(listed.get(), filtered.get(), -1, 1), "backend sampler");
+}
+
+TEST(the_direct_call_gives_probabilities_and_its_seed) {
+    const char *config = "{temperature: 2, top_k: 3, presence_penalty: 1}";
+    llama_sampler_ptr random(ours(config, LLAMA_DEFAULT_SEED));
+    llama_sampler_ptr replay = chain({ours(config, llama::seed(random.get()))});
+    CHECK(llama::seed(replay.get()) == llama::seed(random.get()) && llama::seed(chain({llama_sampler_init_dist(7)}).get()) == 7);
+    auto raw = q_of(decoder_of("{}"), logits());
+    std::vector<int32_t> history;
+    for (int step = 0; step < 16; step++) {
+        auto q = q_of(decoder_of(config), logits(), history);
+        auto draw = llama::sample_with_probs(random.get(), prompted, -1, 5, step % 2 ? RankBy::raw_model : RankBy::decoder).value();
+        CHECK(history.emplace_back(draw.token.id) == llama::sample(replay.get(), prompted, -1).value());
+        CHECK(draw.alternatives.size() == (step % 2 ? 5 : 3));
+        draw.alternatives.push_back(draw.token);
+        for (auto [id, log_prob, raw_log_prob] : draw.alternatives) {
+            CHECK(near(log_prob, std::log(q[id])) && near(raw_log_prob, std::log(raw[id])));
+        }
+    }
+    CHECK_REFUSED(llama::sample_with_probs(replay.get(), prompted, -1, 1), "no chain");
 }
 
 int main(int argc, char **argv) {
@@ -163,12 +179,8 @@ int main(int argc, char **argv) {
     CHECK(!recorded.empty());
 
     llama_model_ptr loaded = load_model(argv[2]);
-    llama_context_params params = llama_context_default_params();
-    params.n_ctx = 16;
-    params.n_threads = params.n_threads_batch = 1;
-    llama_context_ptr owned(prompted = llama_init_from_model(model, params));
-    auto prompt = tokens_of("My favourite thing about winter is the");
-    CHECK(llama_decode(prompted, llama_batch_get_one(prompt.data(), int32_t(prompt.size()))) == 0);
+    llama_context_ptr owned = prompt_context();
+    prompted = owned.get();
 
     // The first row was recorded after the same prompt, by Transformers.
     context = "the GGUF is the recorded model";

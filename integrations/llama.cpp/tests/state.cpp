@@ -14,18 +14,18 @@ const char *const WITH_STATE[] = {"{mirostat: {version: 1, tau: 1.5, eta: 0.5}, 
                                   "{mirostat: {version: 2, tau: 1.5, eta: 0.5}, frequency_penalty: 0.05}",
                                   "{adaptive_p: {target: 0.2, decay: 0.5}, frequency_penalty: 0.05}"};
 
-llama_sampler_ptr prompted(llama_sampler *sampler) {
+llama_sampler_ptr with_prompt(llama_sampler *sampler) {
     for (llama_token token : PROMPT) llama_sampler_accept(sampler, token);
     return llama_sampler_ptr(sampler);
 }
 
 llama_sampler_ptr member(const Decoder &decoder, uint32_t seed, size_t index, size_t count) {
-    return prompted(llama::sampler_init_spread(decoder, 8, seed, index, count).value());
+    return with_prompt(llama::sampler_init_spread(decoder, 8, seed, index, count).value());
 }
 
 Sampler reference_for(const char *config) {
     Sampler sampler = Sampler::create(decoder_of(config), 5).value();
-    CHECK(sampler.extend(PROMPT));
+    CHECK(sampler.extend(PROMPT, Role::prompt));
     return sampler;
 }
 
@@ -43,7 +43,7 @@ void check_same_q(const Candidates &found, const Sampler &reference, Row row) {
 }
 
 void take(Sampler &reference, llama_token token, const Row &row) {
-    CHECK(Batch().add_advancing(reference).given({&token, 1}).run(row, Outputs().token()));
+    CHECK(Batch().add_advancing(reference).given_tokens({&token, 1}).run(row, Outputs().token()));
 }
 
 Row without(Row row, llama_token token) {
@@ -56,7 +56,7 @@ Row without(Row row, llama_token token) {
 TEST(state_follows_the_library_through_clones_failures_and_resets) {
     for (const char *config : WITH_STATE) {
         context = config;
-        llama_sampler_ptr sampler = prompted(ours(config, 5, 8));
+        llama_sampler_ptr sampler = with_prompt(ours(config, 5, 8));
         for (int round = 0; round < 2; round++) {
             Sampler reference = reference_for(config);
             for (int step = 0; step < 30; step++) {
@@ -67,7 +67,7 @@ TEST(state_follows_the_library_through_clones_failures_and_resets) {
                 llama_sampler_accept(sampler.get(), token);
             }
             llama_sampler_reset(sampler.get());
-            sampler = prompted(sampler.release());
+            sampler = with_prompt(sampler.release());
         }
     }
 }
@@ -75,7 +75,7 @@ TEST(state_follows_the_library_through_clones_failures_and_resets) {
 TEST(only_the_accepted_token_moves_the_state) {
     for (const char *config : WITH_STATE) {
         context = config;
-        llama_sampler_ptr sampler = prompted(ours(config, 5, 8));
+        llama_sampler_ptr sampler = with_prompt(ours(config, 5, 8));
         Sampler reference = reference_for(config);
         for (int step = 0; step < 60; step++) {
             Candidates first = Candidates(SLOPE).apply(sampler);
@@ -100,7 +100,7 @@ TEST(only_the_accepted_token_moves_the_state) {
 
 TEST(a_wide_support_moves_the_state_once) {
     const char *config = "{temperature: 3, mirostat: {version: 2, tau: 9, eta: 1}}";
-    llama_sampler_ptr sampler = prompted(ours(config, 5));
+    llama_sampler_ptr sampler = with_prompt(ours(config, 5));
     Sampler reference = reference_for(config);
     std::set<bool> widths;
     for (const Row &row : recorded) {
@@ -114,7 +114,7 @@ TEST(a_wide_support_moves_the_state_once) {
 
 TEST(tokens_before_the_first_row_are_the_prompt) {
     Decoder decoder = decoder_of("{presence_penalty: 100, penalties_skip_prompt: [presence]}");
-    llama_sampler_ptr samplers[] = {prompted(llama::sampler_init(decoder, 8, 1)), member(decoder, 1, 0, 2)};
+    llama_sampler_ptr samplers[] = {with_prompt(llama::sampler_init(decoder, 8, 1)), member(decoder, 1, 0, 2)};
     for (llama_sampler_ptr &sampler : samplers) {
         for (int round = 0; round < 2; round++) {
             auto q = [&] { return Candidates(Row(8)).apply(sampler).probabilities(); };
@@ -124,7 +124,7 @@ TEST(tokens_before_the_first_row_are_the_prompt) {
             sampler.reset(llama_sampler_clone(sampler.get()));
             CHECK(near(q()[1], 1.0 / 6) && q()[3] < 1e-9 && q()[4] < 1e-9);
             llama_sampler_reset(sampler.get());
-            sampler = prompted(sampler.release());
+            sampler = with_prompt(sampler.release());
         }
     }
 }
@@ -155,7 +155,7 @@ TEST(what_follows_a_discarded_draw_is_independent_of_it) {
         std::vector<double> found(4);
         constexpr int TRIALS = 400;
         for (uint32_t seed = 0, trials = 0; trials < TRIALS; seed++) {
-            auto sampler = habit == 0 ? prompted(llama::sampler_init(mirostat, 8, seed)) : member(softmax, seed, 1, 64);
+            auto sampler = habit == 0 ? with_prompt(llama::sampler_init(mirostat, 8, seed)) : member(softmax, seed, 1, 64);
             if (Candidates(even).apply(sampler).token() != 0) continue;
             if (habit == 2) llama_sampler_accept(sampler.get(), 1);
             found.at(next(sampler, without(even, 0))) += 1.0 / TRIALS;

@@ -13,7 +13,8 @@ namespace composimplex {
 // clear(). A Batch keeps its buffers, so reusing one allocates nothing.
 class Batch {
 public:
-    // `prompt_length` says how many of the history's first tokens are prompt. Give it for all rows or none.
+    // `prompt_length` says how many of the history's first tokens are prompt. Give it for all rows that have
+    // a history, or for none.
     Batch &add(const Decoder &decoder, uint64_t seed = 0, uint64_t step = 0, Span<const int32_t> history = {},
                std::optional<size_t> prompt_length = {}) {
         decoders_.push_back(decoder.get());
@@ -21,7 +22,9 @@ public:
         steps_.push_back(step);
         histories_.push_back(history.data());
         history_lengths_.push_back(history.size());
-        if (prompt_length) prompt_lengths_.push_back(*prompt_length);
+        prompt_lengths_.push_back(prompt_length.value_or(0));
+        has_prompt_length_ |= prompt_length.has_value();
+        lacks_prompt_length_ |= !prompt_length && !history.empty();
         return *this;
     }
     Batch &add(const Sampler &sampler) {
@@ -37,8 +40,8 @@ public:
         return *this;
     }
 
-    // A token for each row, to take in place of a draw; -1 draws as usual.
-    Batch &given(Span<const int32_t> tokens) {
+    // A token for each row, to take in place of a draw; -1 draws as usual. They are borrowed too.
+    Batch &given_tokens(Span<const int32_t> tokens) {
         given_ = tokens;
         return *this;
     }
@@ -51,6 +54,7 @@ public:
         histories_.clear();
         history_lengths_.clear();
         prompt_lengths_.clear();
+        has_prompt_length_ = lacks_prompt_length_ = false;
         samplers_.clear();
         advancing_.clear();
         given_.reset();
@@ -120,8 +124,8 @@ private:
         if (added != rows || (decoders_.size() != rows && samplers_.size() != rows && advancing_.size() != rows)) {
             return detail::bad_argument("add a decoder for each row, a sampler for each row, or an advancing one for each");
         }
-        if (!prompt_lengths_.empty() && prompt_lengths_.size() != rows) {
-            return detail::bad_argument("give a prompt length for every row, or for none");
+        if (has_prompt_length_ && lacks_prompt_length_) {
+            return detail::bad_argument("give a prompt length for every row that has a history, or for none");
         }
         if (given_ && given_->size() != rows) return detail::bad_argument("give one token for each row");
 
@@ -138,7 +142,7 @@ private:
         settings.steps = steps_.data();
         settings.histories = histories_.data();
         settings.history_lengths = history_lengths_.data();
-        if (!prompt_lengths_.empty()) settings.prompt_lengths = prompt_lengths_.data();
+        if (has_prompt_length_) settings.prompt_lengths = prompt_lengths_.data();
         return settings;
     }
 
@@ -146,6 +150,7 @@ private:
     std::vector<uint64_t> seeds_, steps_;
     std::vector<const int32_t *> histories_;
     std::vector<size_t> history_lengths_, prompt_lengths_;
+    bool has_prompt_length_ = false, lacks_prompt_length_ = false;
     std::vector<const csx_sampler *> samplers_;
     std::vector<csx_sampler *> advancing_;
     std::optional<Span<const int32_t>> given_;

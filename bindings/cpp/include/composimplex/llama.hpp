@@ -56,24 +56,56 @@ inline Result<void> outcome(llama_sampler *sampler) {
     return failed ? failed->outcome() : Result<void>();
 }
 
+// The seed in use, for one of these samplers or a chain that holds one: if it was made with
+// LLAMA_DEFAULT_SEED, the random one of its latest reset. Otherwise what llama_sampler_get_seed gives.
+inline uint32_t seed(llama_sampler *sampler) {
+    auto *ours = detail::LlamaSampler::find(sampler, [](const auto &) { return true; });
+    return ours ? ours->seed() : llama_sampler_get_seed(sampler);
+}
+
 // Draws from output `index` of the context, as llama_sampler_sample does, but accepts the token only
-// if the row succeeds. One of these samplers alone reads the logits where they lie. A chain that
-// holds one goes through the candidate array, and needs no `dist`: if later stages change the
-// candidates and select none, the token is drawn from what they leave.
+// if the row succeeds. One of these samplers alone reads the logits where they lie, or the candidates
+// that a backend sampler kept. A chain that holds one goes through the candidate array, and needs no
+// `dist`: if later stages change the candidates and select none, the token is drawn from what they leave.
 inline Result<llama_token> sample(llama_sampler *sampler, llama_context *context, int32_t index) {
-    auto vocab = static_cast<size_t>(llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))));
-    auto *ours = detail::LlamaSampler::find(sampler, [vocab](const auto &stage) { return stage.vocab() == vocab; });
+    auto *ours = detail::LlamaSampler::find_for(sampler, context);
     if (!ours) return detail::bad_argument("there is no composimplex sampler for this model's vocabulary");
-    const float *row = llama_get_logits_ith(context, index);
-    if (!row) return detail::bad_argument("output " + std::to_string(index) + " has no logits");
-    // After a backend sampler, the row may hold only the candidates that it kept.
-    if (llama_get_sampled_logits_ith(context, index) || llama_get_sampled_token_ith(context, index) >= 0) {
+    auto row = detail::ContextRow::read(context, index, ours->vocab());
+    if (!row) return row.error();
+    bool is_alone = detail::LlamaSampler::as_ours(sampler) != nullptr;
+    // A chain does not tell which of its stages the backend has run.
+    if (!is_alone && llama_get_sampled_logits_ith(context, index)) {
         return detail::bad_argument("a backend sampler has taken output " + std::to_string(index));
     }
 
-    auto token = detail::LlamaSampler::as_ours(sampler) ? ours->draw(row) : ours->draw_through(sampler, row);
+    auto token = is_alone ? ours->draw(row.value(), {}) : ours->draw_through(sampler, row->values.data());
     if (token) llama_sampler_accept(sampler, token.value());
     return token;
+}
+
+// A token and the likeliest ones, each with its log-probability under q and under the raw model.
+struct Draw {
+    csx_alternative token;
+    std::vector<csx_alternative> alternatives;
+};
+
+// As sample(), for one of these samplers alone, with up to `alternatives` tokens, best first. The raw
+// model needs the whole row, so a backend sampler's candidates are refused.
+inline Result<Draw> sample_with_probs(llama_sampler *sampler, llama_context *context, int32_t index, size_t alternatives,
+                                      RankBy rank_by = RankBy::decoder) {
+    auto *ours = detail::LlamaSampler::as_ours(sampler) ? detail::LlamaSampler::find_for(sampler, context) : nullptr;
+    if (!ours) return detail::bad_argument("this needs a composimplex sampler for this model's vocabulary, and no chain");
+    auto row = detail::ContextRow::read(context, index, ours->vocab());
+    if (!row) return row.error();
+    if (!row->ids.empty()) return detail::bad_argument("a backend sampler has taken output " + std::to_string(index));
+
+    auto token = ours->draw(row.value(), Outputs().raw_log_prob().alternatives(alternatives, rank_by));
+    if (!token) return token.error();
+    const csx_result &result = ours->batch().results()[0];
+    auto best = ours->batch().alternatives(0);
+    Draw draw{{result.token, result.log_prob, result.raw_log_prob}, {best.begin(), best.end()}};
+    llama_sampler_accept(sampler, result.token);
+    return draw;
 }
 
 }  // namespace composimplex::llama

@@ -47,14 +47,40 @@ public:
         return none ? nullptr : ours;
     }
 
+    // The first of them that was made for this context's vocabulary.
+    static LlamaSampler *find_for(llama_sampler *sampler, const llama_context *context) {
+        auto vocab = static_cast<size_t>(llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))));
+        return find(sampler, [vocab](const LlamaSampler &stage) { return stage.vocab_ == vocab; });
+    }
+
     size_t vocab() const { return vocab_; }
     const Result<void> &outcome() const { return outcome_; }
+    uint32_t seed() const { return sequence_.seed(); }
+    bool takes_mode() const { return takes_mode_; }
+    // The results of draw() and repeat_draw().
+    const Batch &batch() const { return batch_; }
+    // Whether the latest draw came from draw(), and nothing has been accepted since.
+    bool can_repeat_draw() const { return can_repeat_draw_; }
 
-    // Reads the row where it lies. The caller must accept the token.
-    Result<llama_token> draw(const float *row) {
-        outcome_ = sequence_.draw(batch_, Span(row, vocab_), {});
+    // Reads the row where it lies. The caller must accept the token, unless it has called keep().
+    Result<llama_token> draw(const ContextRow &row, const Outputs &outputs) {
+        outcome_ = sequence_.draw(batch_, row.logits(), outputs);
+        can_repeat_draw_ = static_cast<bool>(outcome_);
         if (!outcome_) return outcome_.error();
         return batch_.results()[0].token;
+    }
+
+    Result<void> repeat_draw(const ContextRow &row, const Outputs &outputs) {
+        return sequence_.repeat_draw(batch_, row.logits(), outputs);
+    }
+
+    // Lets the host accept another token of this row, which state needs the row for.
+    void keep(const ContextRow &row) {
+        if (sequence_.keeps_state()) row_.read(row);
+    }
+
+    Result<std::vector<uint32_t>> find_mask(const ContextRow &row, const Sampler::TokenTest &test) {
+        return sequence_.find_mask(row.logits(), test);
     }
 
     // Runs a chain that holds this sampler. It goes a stage at a time and follows the drawn token by
@@ -127,14 +153,17 @@ private:
     void reset() {
         sequence_.reset();
         outcome_ = {};
+        can_repeat_draw_ = false;
     }
 
     // llama_sampler_sample accepts whatever was selected, a failure too.
     void accept(llama_token token) {
+        can_repeat_draw_ = false;
         if (token != LLAMA_TOKEN_NULL) sequence_.accept(token, batch_, row_.logits());
     }
 
     void apply(llama_token_data_array &array) {
+        can_repeat_draw_ = false;
         if (array.size == 0) {
             outcome_ = Error(CSX_EMPTY_SUPPORT, "there are no candidates");
             array.selected = -1;
@@ -188,6 +217,7 @@ private:
     size_t vocab_;
     bool takes_mode_;
     Result<void> outcome_;
+    bool can_repeat_draw_ = false;
 
     Batch batch_;
     CandidateRow row_;

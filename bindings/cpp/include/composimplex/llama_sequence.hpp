@@ -26,11 +26,13 @@ public:
 
     bool keeps_state() const { return keeps_state_; }
     bool is_spread() const { return member_.has_value(); }
+    uint32_t seed() const { return static_cast<uint32_t>(seed_); }
 
     void reset() {
         seed_ = given_seed_ == LLAMA_DEFAULT_SEED ? std::random_device()() : given_seed_;
         draws_ = 0;
         history_.clear();
+        handed_over_ = 0;
         prompt_length_.reset();
         sampler_.held.reset();
         drawn_ = LLAMA_TOKEN_NULL;
@@ -61,6 +63,12 @@ public:
         return solved;
     }
 
+    Result<std::vector<uint32_t>> find_mask(const Logits &row, const Sampler::TokenTest &test) {
+        if (!prompt_length_) prompt_length_ = history_.size();
+        if (auto ready = catch_up(); !ready) return ready.error();
+        return sampler_.held->find_mask(row, test);
+    }
+
     // Draws from the softmax of `row`, with a random number that nothing else uses.
     Result<llama_token> draw_plainly(Batch &batch, const Logits &row) {
         static const Decoder softmax = Decoder::create("{}").value();
@@ -80,7 +88,7 @@ public:
         } else {
             // Mirostat would drift if only the tokens that match its own draw moved it.
             discard_draw();
-            batch.clear().add_advancing(*sampler_.held).given({&history_.back(), 1});
+            batch.clear().add_advancing(*sampler_.held).given_tokens({&history_.back(), 1});
             taken = batch.run(latest_row, Outputs().token());
         }
         if (taken) history_.clear();
@@ -99,18 +107,22 @@ private:
         OwnSampler &operator=(const OwnSampler &) = delete;
     };
 
-    // Hands the sampler the tokens that came with no draw: before the first, they are the prompt.
+    // Hands the sampler the tokens that came with no draw of its own.
     Result<void> catch_up() {
         if (!sampler_.held) {
             auto made = member_ ? Sampler::spread(decoder_, seed_, member_->index, member_->count)
                                 : Sampler::create(decoder_, seed_);
             if (!made) return made.error();
-            if (auto prompted = made->extend(history_, Role::prompt); !prompted) return prompted;
+            if (auto prompted = made->extend({history_.data(), *prompt_length_}, Role::prompt); !prompted) return prompted;
             sampler_.held = std::move(made).value();
-        } else if (!history_.empty()) {
-            if (auto forced = sampler_.held->extend(history_, Role::output); !forced) return forced;
+            handed_over_ = *prompt_length_;
         }
-        history_.clear();
+        if (handed_over_ < history_.size()) {
+            Span<const int32_t> forced(history_.data() + handed_over_, history_.size() - handed_over_);
+            if (auto taken = sampler_.held->extend(forced, Role::output); !taken) return taken;
+        }
+        if (keeps_state_) history_.clear();
+        handed_over_ = history_.size();
         return {};
     }
 
@@ -132,7 +144,9 @@ private:
     // With state, it holds only the tokens that the sampler has yet to get.
     std::vector<int32_t> history_;
     std::optional<size_t> prompt_length_;
+    // Without state, only find_mask() makes the sampler, and it has this many of the history's tokens.
     OwnSampler sampler_;
+    size_t handed_over_ = 0;
     // With state, the draw that waits to be accepted.
     llama_token drawn_ = LLAMA_TOKEN_NULL;
 };

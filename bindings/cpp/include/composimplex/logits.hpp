@@ -1,4 +1,4 @@
-// The input of a Batch or a BeamSearch.
+// Rows of logits, in any of the forms that the library reads.
 #pragma once
 
 #include <optional>
@@ -53,6 +53,7 @@ public:
 private:
     friend class Batch;
     friend class BeamSearch;
+    friend class Sampler;
 
     template <class Container>
     Logits(Container &values, size_t rows, int32_t dtype)

@@ -31,7 +31,7 @@ public:
         return *this;
     }
     // Writes each row's distribution to a container, and only reads the logits. Its elements have the
-    // logits' type, and it is divided evenly among the rows.
+    // logits' type, and it is divided evenly among the rows. It is borrowed until the run.
     template <class Container>
     Outputs &write_to(Container &&values, Form form = Form::log_prob) {
         static_assert(std::is_same_v<detail::Element<Container>, float> || sizeof *std::data(values) == 2);

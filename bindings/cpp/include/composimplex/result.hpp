@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -113,6 +114,32 @@ Result<std::string> filled_text(Function function, Arguments... arguments) {
     if (text) text->pop_back();
     return text;
 }
+
+// Keeps an exception of a callback's out of the library, until the call has returned.
+class ExceptionBarrier {
+public:
+    // What `body` returns, or -1 if it throws.
+    template <class Body>
+    int32_t run(Body body) noexcept {
+#if COMPOSIMPLEX_DETAIL_EXCEPTIONS
+        try {
+            return body();
+        } catch (...) {
+            thrown_ = std::current_exception();
+            return -1;
+        }
+#else
+        return body();
+#endif
+    }
+
+    void rethrow() const {
+        if (thrown_) std::rethrow_exception(thrown_);
+    }
+
+private:
+    std::exception_ptr thrown_;
+};
 
 // C would read such a text only as far as that byte.
 inline bool holds_nul(const std::string &text) { return text.find('\0') != std::string::npos; }

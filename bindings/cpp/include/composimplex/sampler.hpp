@@ -2,11 +2,19 @@
 #pragma once
 
 #include "decoder.hpp"
+#include "logits.hpp"
+#include "outputs.hpp"
 
 namespace composimplex {
 
 // What tokens are that a sampler did not draw: its prompt, or output that the host forced.
 enum class Role { prompt = CSX_ROLE_PROMPT, output = CSX_ROLE_OUTPUT };
+
+// How a draft went: its first `accepted` tokens stand, and `token` follows them.
+struct Verdict {
+    size_t accepted;
+    int32_t token;
+};
 
 // It keeps its decoder alive. For other input types and more outputs, add it to a Batch.
 class Sampler {
@@ -43,8 +51,39 @@ public:
     Result<void> accept(int32_t token) { return detail::call(csx_sampler_accept, handle_.get(), token); }
 
     // Adds tokens that the sampler did not draw, all or none.
-    Result<void> extend(Span<const int32_t> tokens, Role role = Role::prompt) {
+    Result<void> extend(Span<const int32_t> tokens, Role role) {
         return detail::call(csx_sampler_extend, handle_.get(), tokens.data(), tokens.size(), static_cast<int32_t>(role));
+    }
+
+    // Verifies drafted tokens by match, and accepts what stands. `target` has a row more than the draft
+    // has tokens. A failure changes nothing.
+    Result<Verdict> verify(const Logits &target, Span<const int32_t> draft) {
+        return verify(target, draft, nullptr, Form::log_prob);
+    }
+
+    // The same by rejection, which accepts more. `distributions` has a row for each drafted token: what
+    // it was really drawn from.
+    Result<Verdict> verify(const Logits &target, Span<const int32_t> draft, const Logits &distributions,
+                           Form form = Form::log_prob) {
+        auto drawn_from = distributions.to_c();
+        if (!drawn_from) return drawn_from.error();
+        return verify(target, draft, draft.empty() && drawn_from->rows == 0 ? nullptr : &drawn_from.value(), form);
+    }
+
+    // A grammar mask that gives this step the q of the full mask, found by testing the best tokens first.
+    // `test` sets allowed[i] to 1 if tokens[i] is allowed; what it throws is thrown again here. A mask
+    // on `row` is one that is known already.
+    using TokenTest = std::function<void(Span<const int32_t> tokens, Span<uint8_t> allowed)>;
+    Result<std::vector<uint32_t>> find_mask(const Logits &row, const TokenTest &test) const {
+        auto input = row.to_c();
+        if (!input) return input.error();
+        if (!test || input->vocab > input->width) return detail::bad_argument("find_mask needs a test and a dense row");
+        std::vector<uint32_t> mask((input->vocab + 31) / 32);
+        Testing testing{test};
+        auto found = detail::call(csx_sampler_find_mask, get(), &input.value(), Testing::run, &testing, mask.data());
+        testing.barrier.rethrow();
+        if (!found) return found.error();
+        return mask;
     }
 
     void reset() noexcept { csx_sampler_reset(handle_.get()); }
@@ -55,7 +94,35 @@ public:
 private:
     friend class Batch;
 
+    struct Testing {
+        const TokenTest &test;
+        detail::ExceptionBarrier barrier{};
+
+        static int32_t run(void *user_data, const int32_t *tokens, size_t count, uint8_t *allowed) noexcept {
+            Testing &self = *static_cast<Testing *>(user_data);
+            return self.barrier.run([&] {
+                self.test({tokens, count}, {allowed, count});
+                return 0;
+            });
+        }
+    };
+
     explicit Sampler(csx_sampler *handle) : handle_(handle) {}
+
+    Result<Verdict> verify(const Logits &target, Span<const int32_t> tokens, const csx_input *distributions, Form form) {
+        auto rows = target.to_c();
+        if (!rows) return rows.error();
+        csx_draft draft{};
+        draft.struct_size = sizeof draft;
+        draft.tokens = tokens.data();
+        draft.count = tokens.size();
+        draft.distributions = distributions;
+        draft.form = static_cast<int32_t>(form);
+        Verdict verdict{};
+        auto done = detail::call(csx_sampler_verify, handle_.get(), &rows.value(), &draft, &verdict.accepted, &verdict.token);
+        if (!done) return done.error();
+        return verdict;
+    }
 
     template <class Function, class... Arguments>
     static Result<Sampler> make(Function function, Arguments... arguments) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <exception>
 #include <functional>
 
 #include "config.hpp"
@@ -38,27 +37,16 @@ public:
 private:
     friend class Decoder;
 
-    // Keeps an exception out of the library.
     struct Callback {
         const Tokenizer &tokenize;
-        std::exception_ptr thrown{};
+        detail::ExceptionBarrier barrier{};
 
         static int32_t run(void *user_data, const char *text, size_t length, int32_t *tokens, size_t capacity) noexcept {
             Callback &self = *static_cast<Callback *>(user_data);
-            auto write = [&] {
+            return self.barrier.run([&] {
                 std::vector<int32_t> found = self.tokenize({text, length});
                 return static_cast<int32_t>(std::copy_n(found.begin(), (std::min)(found.size(), capacity), tokens) - tokens);
-            };
-#if COMPOSIMPLEX_DETAIL_EXCEPTIONS
-            try {
-                return write();
-            } catch (...) {
-                self.thrown = std::current_exception();
-                return -1;
-            }
-#else
-            return write();
-#endif
+            });
         }
     };
 
@@ -80,7 +68,7 @@ private:
         plain.tokenize = tokenize_ ? Callback::run : nullptr;
         plain.user_data = &callback;
         auto result = use(&plain);
-        if (callback.thrown) std::rethrow_exception(callback.thrown);
+        callback.barrier.rethrow();
         return result;
     }
 

@@ -1,0 +1,243 @@
+// What composimplex.patch calls from llama.cpp's common_sampler. As there, failures are exceptions.
+// Programs of your own want llama.hpp.
+// SPDX-License-Identifier: MIT OR Apache-2.0
+#pragma once
+
+#include "llama_request.hpp"
+
+namespace composimplex::llama::server {
+
+class Sampling;
+
+// Spares a model's requests the set-up that they have in common.
+class Cache {
+    friend class Sampling;
+    detail::ModelCache model_;
+};
+
+// One completion's sampling. It is false if llama.cpp's own samplers do the work. The sequence's state
+// is in the chain, which each call takes.
+class Sampling {
+public:
+    static constexpr uint64_t DEFAULT_MAX_WORK = 4000000;
+
+    Sampling() = default;
+
+    // `params` is the patched common_params_sampling: this sets its `composimplex_report`, and may clear
+    // its `backend_sampling`. `suppressed` has the tokens that the model bans. It throws for a bad request.
+    template <class Params>
+    Sampling(const llama_vocab *vocab, Params &params, Span<const llama_token> suppressed) {
+        bool has_config = !params.composimplex_request.empty(), is_asked_for = has_config || params.composimplex_spread;
+        bool is_imported = params.composimplex_import;
+        if (!is_imported && (params.composimplex.empty() ? is_asked_for : has_config)) {
+            throw detail::refused_field("this server was not started with --composimplex-import");
+        }
+        if (!is_imported && params.composimplex.empty()) return;
+        if (has_config) detail::screen_request_config(params.composimplex_request).value();
+
+        auto cache = params.composimplex_cache ? params.composimplex_cache : std::make_shared<Cache>();
+        const std::string &config = has_config ? params.composimplex_request : params.composimplex;
+        auto prepared = cache->model_.prepare(vocab, is_imported ? detail::settings_json(params) : "", config,
+                                              is_imported && params.dry_multiplier != 0);
+        if (!prepared && is_imported && !is_asked_for) {
+            params.composimplex_report = fallback_report(prepared.error().what(), params.seed);
+            return;
+        }
+        if (!prepared) throw detail::refused_field(prepared.error().what());
+
+        auto plan = std::make_shared<Plan>();
+        plan->prepared = prepared.value();
+        if (has_config) {
+            const auto &needs = plan->prepared->needs;
+            if (!needs) throw detail::refused_field(needs.error().what());
+            uint64_t max_work = params.composimplex_max_work;
+            detail::admit_request_config(needs.value(), max_work ? max_work : DEFAULT_MAX_WORK).value();
+        }
+        plan->vocab = static_cast<size_t>(llama_vocab_n_tokens(vocab));
+        plan->bias = params.logit_bias;
+        for (llama_token token : suppressed) plan->bias.push_back({token, -INFINITY});
+        plan->masks_first = !config.empty() || params.composimplex_spread;
+        plan->seed = params.seed;
+        if (params.composimplex_spread) {
+            // The server gives completion i the request's seed plus i.
+            plan->seed -= params.composimplex_index;
+            plan->member = detail::SpreadMember{params.composimplex_index, params.composimplex_count};
+        }
+
+        const std::string &grammar = params.grammar.grammar;
+        if (!grammar.empty() && grammar.rfind("%llguidance", 0) != 0) {
+            plan->prefixes = cache->model_.prefixes(vocab);
+            plan->is_named = detail::tokens_named_in(grammar, vocab);
+        }
+        if (params.backend_sampling && grammar.empty()) {
+            plan->top_k = detail::backend_top_k(*plan->prepared, params, is_imported, plan->bias, plan->vocab);
+            if (plan->top_k == 0 && !plan->masks_first) {
+                params.composimplex_report = fallback_report("backend sampling, and no top-k decides these settings", params.seed);
+                return;
+            }
+        }
+        params.backend_sampling = plan->top_k > 0;
+        params.composimplex_report = report(*plan, !grammar.empty());
+        listed_ = static_cast<size_t>((std::max)(params.n_probs, 0));
+        plan_ = std::move(plan);
+    }
+
+    explicit operator bool() const { return plan_ != nullptr; }
+
+    // Puts our stages around `stages`, which holds llama.cpp's logit bias or nothing.
+    void add_stages(std::vector<llama_sampler *> &stages) const {
+        if (plan_->top_k > 0) {
+            stages.insert(stages.begin(), {llama_sampler_init_top_k(static_cast<int32_t>(plan_->top_k)), end_of_backend()});
+        }
+        stages.push_back(detail::LlamaSampler::create(plan_->prepared->decoder, plan_->vocab, plan_->seed, plan_->member));
+    }
+
+    // Draws from output `index` where it lies, and accepts nothing. `grammar` may be null. The array gets
+    // the `n_probs` likeliest tokens, and the drawn one.
+    llama_token sample(llama_sampler *chain, llama_context *context, int32_t index, llama_sampler *grammar,
+                       bool grammar_first, std::vector<llama_token_data> &storage, llama_token_data_array &array) {
+        detail::LlamaSampler &ours = last_stage(chain);
+        row_ = detail::ContextRow::read(context, index, plan_->vocab).value();
+        mask_.clear();
+        Biased biased(row_, plan_->bias);
+        auto draw = [&] { return ours.draw(masked_row(), Outputs().sparse(listed_)).value(); };
+
+        // For its own settings, llama.cpp masks the row only if the grammar refuses a free draw.
+        bool draws_freely = !grammar || !(grammar_first || plan_->masks_first);
+        llama_token token = draws_freely ? draw() : LLAMA_TOKEN_NULL;
+        if (grammar && !(draws_freely && detail::GrammarTest::allows(grammar, token))) {
+            mask_ = ours.find_mask(row_, detail::GrammarTest(grammar, plan_->prefixes.get(), plan_->is_named)).value();
+            token = draw();
+        }
+        ours.keep(masked_row());
+        list(ours, storage, array);
+        return token;
+    }
+
+    // Between sample() and the next accepted token, gives the array all of q, as a draft's verifier needs.
+    void list_all(llama_sampler *chain, std::vector<llama_token_data> &storage, llama_token_data_array &array) {
+        // Whoever asks once will ask again, and a list of this length is cheaper than a second solve.
+        constexpr size_t USUAL = 1024;
+        detail::LlamaSampler &ours = last_stage(chain);
+        if (!ours.can_repeat_draw() || ours.takes_mode()) return;
+        listed_ = (std::max)(listed_, USUAL);
+        auto support = [&] { return size_t{ours.batch().results()[0].sparse_count}; };
+        while (ours.batch().sparse(0).size() < (std::max)(support(), size_t{1})) {
+            Biased biased(row_, plan_->bias);
+            ours.repeat_draw(masked_row(), Outputs().sparse((std::max)(listed_, support()))).value();
+            list(ours, storage, array);
+        }
+    }
+
+    // The raw model's `count` likeliest tokens at an output, and then `token` if it is not among them.
+    std::vector<llama_token_data> raw_probs(llama_context *context, int32_t index, llama_token token, size_t count) const {
+        static const Decoder greedy = Decoder::create("greedy").value();
+        auto row = detail::ContextRow::read(context, index, plan_->vocab).value();
+        Batch batch;
+        batch.add(greedy).given_tokens({&token, 1});
+        batch.run(row.logits(), Outputs().raw_log_prob().alternatives(count, RankBy::raw_model)).value();
+
+        std::vector<llama_token_data> probs;
+        auto add = [&](llama_token id, float log_prob) { probs.push_back({id, log_prob, std::exp(log_prob)}); };
+        bool has_token = false;
+        for (const csx_alternative &likely : batch.alternatives(0)) {
+            add(likely.id, likely.raw_log_prob);
+            has_token |= likely.id == token;
+        }
+        if (!has_token) add(token, batch.results()[0].raw_log_prob);
+        return probs;
+    }
+
+private:
+    struct Plan {
+        std::shared_ptr<const detail::Prepared> prepared;
+        size_t vocab = 0;
+        std::vector<llama_logit_bias> bias;
+        uint32_t seed = 0;
+        std::optional<detail::SpreadMember> member;
+        // A composed objective must see the allowed set, and a redraw would take a member out of its group.
+        bool masks_first = false;
+        std::shared_ptr<const detail::TokenPrefixes> prefixes;
+        std::vector<uint8_t> is_named;
+        size_t top_k = 0;
+    };
+
+    // Adds the logit bias to the context's own row while it lives, which spares a copy of the row.
+    class Biased {
+    public:
+        Biased(const detail::ContextRow &row, const std::vector<llama_logit_bias> &bias) {
+            originals_.reserve(bias.size());
+            for (auto [token, amount] : bias) {
+                auto place = static_cast<size_t>(row.ids.empty() ? token : std::find(row.ids.begin(), row.ids.end(), token) - row.ids.begin());
+                if (place >= row.values.size()) continue;
+                originals_.emplace_back(&row.values[place], row.values[place]);
+                row.values[place] += amount;
+            }
+        }
+        Biased(const Biased &) = delete;
+        Biased &operator=(const Biased &) = delete;
+        // Backwards, since a token may come twice.
+        ~Biased() {
+            for (auto entry = originals_.rbegin(); entry != originals_.rend(); ++entry) *entry->first = entry->second;
+        }
+
+    private:
+        std::vector<std::pair<float *, float>> originals_;
+    };
+
+    // A stage that no backend can run, so that the bias after it stays on the host.
+    static llama_sampler *end_of_backend() {
+        static llama_sampler_i table = [] {
+            llama_sampler_i slots{};
+            slots.name = [](const llama_sampler *) { return "host"; };
+            slots.apply = [](llama_sampler *, llama_token_data_array *) {};
+            return slots;
+        }();
+        return llama_sampler_init(&table, nullptr);
+    }
+
+    static detail::LlamaSampler &last_stage(llama_sampler *chain) {
+        auto *ours = detail::LlamaSampler::as_ours(llama_sampler_chain_get(chain, llama_sampler_chain_n(chain) - 1));
+        if (!ours) throw detail::bad_argument("the chain does not end in the composimplex sampler");
+        return *ours;
+    }
+
+    static std::string fallback_report(const std::string &reason, uint32_t seed) {
+        using namespace detail;
+        return json_object({{"sampler", json_string("llama.cpp")}, {"reason", json_string(reason)}, {"seed", std::to_string(seed)}});
+    }
+
+    static std::string report(const Plan &plan, bool has_grammar) {
+        using namespace detail;
+        Fields fields{{"sampler", json_string("composimplex")}, {"config", plan.prepared->config}, {"seed", std::to_string(plan.seed)}};
+        if (has_grammar) fields["grammar"] = json_string(plan.masks_first ? "mask" : "check");
+        if (plan.member) {
+            fields["spread"] = json_object({{"index", std::to_string(plan.member->index)}, {"count", std::to_string(plan.member->count)}});
+        }
+        return json_object(fields);
+    }
+
+    static void list(const detail::LlamaSampler &ours, std::vector<llama_token_data> &storage, llama_token_data_array &array) {
+        const csx_result &result = ours.batch().results()[0];
+        storage.clear();
+        // A draft's verifier draws by `p`, so a choice by argmax must have all of it.
+        if (!ours.takes_mode()) {
+            for (auto [id, prob] : ours.batch().sparse(0)) storage.push_back({id, std::log(prob), prob});
+        }
+        auto is_drawn = [&](const llama_token_data &candidate) { return candidate.id == result.token; };
+        int64_t selected = std::find_if(storage.begin(), storage.end(), is_drawn) - storage.begin();
+        float log_prob = ours.takes_mode() ? 0.0f : result.log_prob;
+        if (static_cast<size_t>(selected) == storage.size()) storage.push_back({result.token, log_prob, std::exp(log_prob)});
+        array = {storage.data(), storage.size(), selected, true};
+    }
+
+    detail::ContextRow masked_row() const { return {row_.values, row_.ids, row_.vocab, mask_}; }
+
+    std::shared_ptr<const Plan> plan_;
+    size_t listed_ = 0;
+    // Those of the latest draw.
+    detail::ContextRow row_;
+    std::vector<uint32_t> mask_;
+};
+
+}  // namespace composimplex::llama::server

@@ -1,0 +1,297 @@
+// What the patch calls, driven as the patched common_sampler drives it.
+
+#include <composimplex/llama_server.hpp>
+
+#include "fixtures.hpp"
+
+using namespace test;
+using llama::server::Sampling;
+
+namespace {
+
+struct SamplerType {
+    const char *name;
+};
+std::string common_sampler_type_to_str(SamplerType type) { return type.name; }
+
+// What the header reads of common_params_sampling, with llama.cpp's defaults and --composimplex-import.
+struct Params {
+    uint32_t seed = 1;
+    int32_t n_probs = 0, min_keep = 0, top_k = 40, penalty_last_n = 64, dry_allowed_length = 2, dry_penalty_last_n = 64, mirostat = 0;
+    float top_p = 0.95f, min_p = 0.05f, xtc_probability = 0, xtc_threshold = 0.1f, typ_p = 1, temp = 0.8f, top_n_sigma = -1,
+          dynatemp_range = 0, dynatemp_exponent = 1, penalty_repeat = 1, penalty_freq = 0, penalty_present = 0,
+          dry_multiplier = 0, dry_base = 1.75f, adaptive_target = -1, adaptive_decay = 0.9f, mirostat_tau = 5, mirostat_eta = 0.1f;
+    std::vector<std::string> dry_sequence_breakers{"\n", ":"};
+    std::vector<SamplerType> samplers{{"penalties"}, {"dry"},   {"top_n_sigma"}, {"top_k"},      {"typ_p"},
+                                      {"top_p"},     {"min_p"}, {"xtc"},         {"temperature"}};
+    struct {
+        std::string grammar;
+    } grammar;
+    std::vector<llama_logit_bias> logit_bias;
+    bool backend_sampling = false;
+
+    static inline const auto shared_cache = std::make_shared<llama::server::Cache>();
+    std::shared_ptr<llama::server::Cache> composimplex_cache = shared_cache;
+    std::string composimplex, composimplex_request, composimplex_report;
+    bool composimplex_import = true, composimplex_spread = false;
+    uint64_t composimplex_max_work = 0;
+    uint32_t composimplex_index = 0, composimplex_count = 1;
+};
+
+constexpr const char *BEST_OF_K = "{preset: best_of_k, temperature: 0.5, support: {type: top_k, value: 200}}";
+
+const llama_vocab *vocab() { return llama_model_get_vocab(model); }
+
+Params with_field(const std::string &config) {
+    Params params;
+    params.composimplex_request = config;
+    return params;
+}
+
+bool holds(const std::string &text, const std::string &part) { return text.find(part) != text.npos; }
+
+struct Completion {
+    Params params;
+    Sampling sampling;
+    llama_sampler_ptr stages = chain({}), grammar;
+    std::vector<llama_token_data> storage;
+    llama_token_data_array array{};
+
+    explicit Completion(Params given, const std::vector<llama_token> &suppressed = {})
+        : params(std::move(given)), sampling(vocab(), params, suppressed) {
+        if (!sampling) return;
+        std::vector<llama_sampler *> made{
+            llama_sampler_init_logit_bias(VOCAB, int32_t(params.logit_bias.size()), params.logit_bias.data())};
+        sampling.add_stages(made);
+        for (llama_sampler *stage : made) llama_sampler_chain_add(stages.get(), stage);
+        if (!params.grammar.grammar.empty()) grammar.reset(llama_sampler_init_grammar(vocab(), params.grammar.grammar.c_str(), "root"));
+    }
+
+    llama_token sample(llama_context *from = prompted) {
+        return sampling.sample(stages.get(), from, -1, grammar.get(), false, storage, array);
+    }
+
+    void accept(llama_token token) {
+        if (grammar) llama_sampler_accept(grammar.get(), token);
+        llama_sampler_accept(stages.get(), token);
+    }
+
+    std::vector<double> q(llama_context *from = prompted) {
+        llama_token token = sample(from);
+        sampling.list_all(stages.get(), storage, array);
+        CHECK(array.data[array.selected].id == token);
+        std::vector<double> dense(VOCAB);
+        for (const llama_token_data &candidate : storage) dense.at(candidate.id) = candidate.p;
+        return dense;
+    }
+};
+
+std::string refusal(Params params) {
+    try {
+        Sampling(vocab(), params, {});
+    } catch (const Error &error) {
+        return error.what();
+    }
+    return "";
+}
+
+std::vector<double> solved(const std::string &config, const Row &row, const std::vector<int32_t> &history = {}) {
+    auto q = q_of(decoder_of(config), row, history);
+    return {q.begin(), q.end()};
+}
+
+}  // namespace
+
+TEST(an_imported_request_has_the_q_of_llama_cpps_chain_and_leaves_the_row_alone) {
+    const Row row = logits();
+    llama_token best = decoder_of("greedy").sample(row, 0, 0).value();
+    Params params;
+    params.temp = 1.4f, params.top_k = 30, params.min_p = 0.01f, params.penalty_repeat = 1.05f, params.penalty_freq = 0.2f;
+    params.dry_multiplier = 0.8f, params.dry_allowed_length = 1;
+    params.logit_bias = {{best, 1}, {best, 0.5f}, {7000, 14}};
+    Completion completion(params);
+    auto theirs = chain({llama_sampler_init_logit_bias(VOCAB, 3, params.logit_bias.data()), init_penalties(VOCAB, 64, 1.05f, 0.2f, 0),
+                         init_dry(vocab(), 0.8f, 1.75f, 1, 64, params.dry_sequence_breakers), llama_sampler_init_top_k(30),
+                         llama_sampler_init_top_p(0.95f, 0), llama_sampler_init_min_p(0.01f, 0), llama_sampler_init_temp(1.4f),
+                         llama_sampler_init_dist(1)});
+    for (llama_token token : {500, best, 500}) completion.accept(token), llama_sampler_accept(theirs.get(), token);
+    auto expected = Candidates(row).apply(theirs).probabilities();
+    CHECK(distance(completion.q(), expected) < 1e-4 && logits() == row);
+    // A reasoning budget's forced tokens go through the chain.
+    CHECK(distance(Candidates(row).apply(completion.stages).probabilities(), expected) < 1e-4);
+
+    params.composimplex_request = "logit_bias: {5: 1}";
+    CHECK(expected[best] > 0 && Completion(params, {best}).q()[best] == 0);
+}
+
+TEST(the_flags_decide_what_a_request_may_do) {
+    Params off;
+    off.composimplex_import = false;
+    CHECK(!Completion(off).sampling && Completion(off).params.composimplex_report.empty());
+    Params fixed = off;
+    fixed.composimplex = "best_of_k";
+    CHECK(distance(Completion(fixed).q(), solved("best_of_k", logits())) < 1e-6);
+    for (Params params : {off, fixed}) {
+        params.composimplex_request = "greedy";
+        CHECK(holds(refusal(params), "--composimplex-import"));
+    }
+    fixed.composimplex_import = true;
+    CHECK(Completion(fixed).q() == Completion(with_field("best_of_k")).q());
+}
+
+TEST(a_request_is_refused_or_falls_back_with_the_cause) {
+    const char *heavy = "{preset: best_of_k, support: full, optimizer: {steps: 1000}}";
+    const std::pair<std::string, const char *> refused[] = {
+        {"temprature: 1", "did you mean"},  {"backend: GPU", "backend"}, {"backend: cpu", "backend"},
+        {R"(backend: "g\x70u")", "backslash"}, {"threads: 2", "threads"},   {"best_of_k.yaml", "composimplex"},
+        {"logit_bias: {49152: 1}", "49152"}, {heavy, "allows 4000000"},   {std::string(70000, ' '), "bytes"}};
+    for (const auto &[config, cause] : refused) CHECK(holds(refusal(with_field(config)), context = cause));
+    Params allowed = with_field(heavy);
+    allowed.composimplex_max_work = UINT64_MAX;
+    CHECK(refusal(allowed).empty());
+
+    Params infill;
+    infill.samplers = {{"infill"}};
+    Completion fallen(infill);
+    CHECK(!fallen.sampling && holds(fallen.params.composimplex_report, "cannot honour infill"));
+    infill.composimplex_spread = true;
+    CHECK(holds(refusal(infill), "infill"));
+}
+
+TEST(the_array_gets_n_probs_and_all_of_q_on_request) {
+    Params params = with_field("{support: full, temperature: 3}");
+    params.n_probs = 3;
+    Completion wide(params);
+    auto expected = solved("temperature: 3", logits());
+    llama_token token = wide.sample();
+    wide.accept(token);
+    wide.sampling.list_all(wide.stages.get(), wide.storage, wide.array);
+    CHECK(wide.array.size == 4 && wide.array.data[wide.array.selected].id == token);
+    CHECK(near(wide.storage[0].p, *std::max_element(expected.begin(), expected.end())));
+    for (auto listed : wide.storage) CHECK(std::abs(listed.p / expected[listed.id] - 1) < 1e-4);
+    for (int time = 0; time < 2; time++) CHECK(distance(wide.q(), expected) < 1e-4);
+
+    auto raw = solved("{}", logits());
+    auto probs = wide.sampling.raw_probs(prompted, -1, 7, 3);
+    CHECK(probs.size() == 4 && probs[3].id == 7 && wide.sampling.raw_probs(prompted, -1, probs[1].id, 3).size() == 3);
+    for (auto listed : probs) CHECK(std::abs(listed.p / raw[listed.id] - 1) < 1e-4);
+
+    CHECK(Completion(with_field("chooser: argmax")).q()[probs[0].id] == 1);
+}
+
+TEST(the_completions_of_a_spread_request_are_one_group) {
+    Params params = with_field("{support: {type: top_k, value: 8}, temperature: 1e6}");
+    params.composimplex_spread = true, params.composimplex_count = 8;
+    std::vector<bool> seen(VOCAB);
+    for (uint32_t index = 0; index < 8; index++) {
+        params.composimplex_index = index, params.seed = 70 + index;
+        Completion member(params);
+        llama_token token = member.sample();
+        CHECK(!seen[token] && llama::seed(member.stages.get()) == 70 && holds(member.params.composimplex_report, "\"seed\": 70"));
+        seen[token] = true;
+    }
+}
+
+TEST(a_verifiers_own_token_moves_the_state_by_the_biased_row) {
+    Row row = logits();
+    Params params;
+    params.mirostat = 2, params.mirostat_eta = 1, params.logit_bias = {{7000, 14}};
+    Completion completion(params);
+    CHECK(completion.q()[7000] > 0 && completion.array.data[completion.array.selected].id != 7000);
+    completion.accept(7000);
+
+    row[7000] += 14;
+    Sampler reference = Sampler::create(decoder_of("{temperature: 0.8, mirostat: {version: 2, tau: 5, eta: 1}}"), 1).value();
+    const int32_t taken[] = {7000};
+    CHECK(Batch().add_advancing(reference).given_tokens(taken).run(row, Outputs().token()));
+    CHECK(Batch().add(reference).run(row, Outputs().overwrite(Form::prob)));
+    CHECK(distance(completion.q(), {row.begin(), row.end()}) < 1e-4);
+}
+
+TEST(prefixes_give_each_token_the_grammars_own_answer) {
+    const detail::TokenPrefixes prefixes(vocab());
+    std::vector<int32_t> all(VOCAB);
+    for (int32_t id = 0; id < VOCAB; id++) all[id] = id;
+    auto id_of = [](const char *text) { return std::to_string(tokens_of(text).at(0)); };
+    // The emoji takes several tokens, so the grammar stops inside a character.
+    const std::pair<std::string, const char *> walks[] = {
+        {R"(root ::= "{" " "? "\"" [^"\\é]* "\"" ("}" | "<[1]>") # <[2]>)", "{\"🦉\"}"},
+        {R"(root ::= [é-ü—’]+ | [^\x00-\x7f] "ab")", "é"},
+        {"root ::= (<[" + id_of(" winter") + "]> | <|im_start|> | \"the\") !<[" + id_of("t") + "]>", "the"}};
+    for (const auto &[rules, text] : walks) {
+        context = rules;
+        llama_sampler_ptr grammar(llama_sampler_init_grammar(vocab(), rules.c_str(), "root"));
+        auto is_named = detail::tokens_named_in(rules, vocab());
+        CHECK(std::count(is_named.begin(), is_named.end(), 1) == (holds(rules, "im_start") ? 3 : 0));
+        auto check_place = [&, &is_named = is_named] {
+            std::vector<uint8_t> allowed(VOCAB), expected;
+            detail::GrammarTest(grammar.get(), &prefixes, is_named)(all, allowed);
+            Candidates masked{Row(VOCAB)};
+            for (auto candidate : masked.apply(grammar).data) expected.push_back(candidate.logit == 0);
+            CHECK(allowed == expected);
+        };
+        check_place();
+        for (llama_token token : tokens_of(text)) llama_sampler_accept(grammar.get(), token), check_place();
+    }
+    auto ranges = detail::tokens_named_in("<[3,5-7,49151-99999]> <[", vocab());
+    CHECK(std::count(ranges.begin(), ranges.end(), 1) == 5 && ranges[6] && ranges.back());
+}
+
+TEST(under_a_grammar_a_composed_objective_has_the_full_masks_q) {
+    Params params = with_field("{preset: best_of_k, temperature: 0.5, support: {type: top_k, value: 200}, presence_penalty: 2}");
+    params.grammar.grammar = R"(root ::= "{" " "? "\"" [a-z ]* "\": " [0-9]+ "}")";
+    Completion completion(params);
+    std::vector<int32_t> history;
+    for (llama_token token : tokens_of("{\"snow and snow\": 4}")) {
+        Row masked;
+        Candidates candidates(logits());
+        for (auto candidate : candidates.apply(completion.grammar).data) masked.push_back(candidate.logit);
+        CHECK(distance(completion.q(), solved("{preset: best_of_k, presence_penalty: 2}", masked, history)) < 1e-4);
+        completion.accept(history.emplace_back(token));
+    }
+    CHECK(llama_vocab_is_eog(vocab(), completion.sample()));
+}
+
+TEST(llama_cpps_own_settings_mask_the_row_only_after_a_refusal) {
+    Params params;
+    params.grammar.grammar = "root ::= [^0-9]*";
+    Completion free{Params()};
+    CHECK(Completion(params).q() == free.q());
+    params.grammar.grammar = "root ::= [0-9]";
+    Completion digits(params);
+    auto theirs = chain({llama_sampler_clone(digits.grammar.get()), llama_sampler_init_top_k(40), llama_sampler_init_top_p(0.95f, 0),
+                         llama_sampler_init_min_p(0.05f, 0), llama_sampler_init_temp(0.8f), llama_sampler_init_dist(1)});
+    CHECK(distance(digits.q(), Candidates(logits()).apply(theirs).probabilities()) < 1e-4);
+}
+
+TEST(a_backends_top_k_gives_the_dense_q) {
+    auto best = Completion(Params()).sampling.raw_probs(prompted, -1, 0, 40);
+    Params lowered;
+    lowered.top_k = 5, lowered.min_p = 0, lowered.penalty_present = 9;
+    for (size_t rank = 20; rank < 40; rank++) lowered.logit_bias.push_back({best[rank].id, rank % 2 ? -INFINITY : -1});
+    for (Params params : {with_field(BEST_OF_K), lowered}) {
+        params.backend_sampling = true;
+        Completion on_backend(params), dense(params);
+        for (size_t rank = 0; rank < 20; rank++) on_backend.accept(best[rank].id), dense.accept(best[rank].id);
+        llama_context_ptr selecting = prompt_context(on_backend.stages.get());
+        CHECK(on_backend.params.backend_sampling && llama_get_sampled_logits_count_ith(selecting.get(), -1) < 256);
+        CHECK(distance(on_backend.q(selecting.get()), dense.q()) < 1e-6);
+    }
+}
+
+TEST(a_backend_does_not_select_where_any_token_could_rise) {
+    auto is_selected = [](Params params) {
+        params.backend_sampling = true;
+        return Completion(params).params.backend_sampling;
+    };
+    Params raised = with_field("best_of_k"), rewarded = raised, wide;
+    CHECK(is_selected(raised));
+    raised.logit_bias = {{5, 1}};
+    rewarded.penalty_repeat = 0.9f;
+    for (const Params &params : {raised, rewarded, with_field("logit_bias: {5: 1}"), with_field("presence_penalty: -1"), with_field("support: full")}) {
+        CHECK(!is_selected(params));
+    }
+    // llama.cpp's own samplers can run these on the device.
+    wide.top_k = 0, wide.backend_sampling = true;
+    CHECK(!Completion(wide).sampling && is_selected(wide));
+}
