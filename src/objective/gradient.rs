@@ -4,11 +4,10 @@
 //! out. With x = z − max z, what remains is `logit_gain`·x + [`TermGradient::value`]. A *gain* is
 //! all the constant factors on one part of the gradient, multiplied together.
 
-use super::logits::{LARGEST_GAIN, Reference, Shifted};
+use super::logits::{LARGEST_GAIN, Reference, Shifted, Support};
 use super::mix::Objective;
 use super::term::{Point, TermGradient, Utility, WEIGHTS_FOOTPRINT};
 use super::terms::{CURVES, UtilityKind, add_curves};
-use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
@@ -106,12 +105,12 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         simd: S,
         objective: &Objective,
         gains: Gains,
-        support: &Compact<'a>,
+        support: Support<'_, 'a>,
         arena: &mut Arena<'a>,
     ) -> Self {
-        let shifted = Shifted::new(simd, support);
+        let shifted = Shifted::new(simd, support.entries);
         let reference: Reference<V> = if objective.mix.reads_reference {
-            Reference::new(simd, &shifted, objective.base_temperature)
+            Reference::new(simd, &Shifted::new(simd, support.tokens), objective.base_temperature)
         } else {
             Reference::unnormalised(simd, objective.base_temperature)
         };

@@ -7,6 +7,21 @@ use crate::simd::*;
 /// changes nothing else: at this size, a token that is behind at all has no mass.
 pub(super) const LARGEST_GAIN: f64 = 1e100;
 
+/// A support, and the logits at which its gradient is wanted.
+#[derive(Clone, Copy)]
+pub(crate) struct Support<'s, 'a> {
+    /// What p and the utilities' weights are normalised over.
+    pub tokens: &'s Compact<'a>,
+    /// The tokens themselves, or a shorter list that starts with the best of them.
+    pub entries: &'s Compact<'a>,
+}
+
+impl<'s, 'a> Support<'s, 'a> {
+    pub fn whole(tokens: &'s Compact<'a>) -> Self {
+        Self { tokens, entries: tokens }
+    }
+}
+
 /// A support's logits less the largest: x = z − max z.
 #[derive(Clone, Copy)]
 pub(crate) struct Shifted<'a, V> {

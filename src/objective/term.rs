@@ -2,9 +2,9 @@
 //! [`Logarithmic`], [`Curve`] or [`Utility`]. Solvers know terms by those alone, and no item has a
 //! default, so a term that leaves something out does not compile.
 
-use super::logits::Reference;
+use super::logits::{Reference, Support};
 use crate::limits::MAX_SAMPLES;
-use crate::row::{Compact, List};
+use crate::row::List;
 use crate::scratch::{Arena, Footprint};
 use crate::select::TOP_K_FOOTPRINT;
 use crate::simd::*;
@@ -109,11 +109,18 @@ pub(crate) trait Utility {
     /// No token's weight is above this.
     fn weight_bound(&self) -> f64;
 
-    /// Adds `factor`·w to `sums`.
+    /// How many of the best tokens have a weight, if only they do. Otherwise w is a smooth function of
+    /// the logit.
+    fn singles_out(&self) -> Option<usize>;
+
+    /// The weight of each, if it singles out `m` tokens.
+    fn weight_of_best(&self, m: usize) -> Option<f64>;
+
+    /// Adds `factor`·w to `sums`, for each of the entries.
     fn add_weights<S: Simd, V: Real<S>>(
         &self,
         simd: S,
-        support: &Compact<'_>,
+        support: Support<'_, '_>,
         reference: &Reference<V>,
         factor: f64,
         sums: &mut [V::Array],

@@ -6,7 +6,7 @@ use crate::simd::*;
 
 /// Below this, the factor on the scores would not fit in an f32. Only scores within 1e-36 of the best
 /// can tell the difference.
-const LOWEST_TEMPERATURE: f64 = 1e-38;
+pub(super) const LOWEST_TEMPERATURE: f64 = 1e-38;
 
 /// The softmax of some scores: a decoder's q, or the raw model's distribution.
 #[derive(Clone, Copy)]

@@ -11,24 +11,20 @@ use crate::output::{
     Chooser, Detached, Distribution, METRICS_FOOTPRINT, RANKING_FOOTPRINT, REJECTION_FOOTPRINT,
     Stream, Writer,
 };
-use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged};
+use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged, Tokens};
 use crate::rules::candidates;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 
 /// The raw model may take two scans, and it and a beam's allowed tokens each a list of forced ones.
-pub(super) const FOOTPRINT: Footprint = Distribution::LOG_PROBS_FOOTPRINT
-    .then(METRICS_FOOTPRINT)
-    .scoped()
-    .then(REJECTION_FOOTPRINT)
-    .then(
-        Scanned::FOOTPRINT
-            .then(Scanned::FOOTPRINT)
-            .then(Compact::FOOTPRINT)
-            .then(Compact::FOOTPRINT)
-            .then(Distribution::FOOTPRINT)
-            .then(RANKING_FOOTPRINT),
-    );
+pub(super) const FOOTPRINT: Footprint = METRICS_FOOTPRINT.then(REJECTION_FOOTPRINT).then(
+    Scanned::FOOTPRINT
+        .then(Scanned::FOOTPRINT)
+        .then(Compact::FOOTPRINT)
+        .then(Compact::FOOTPRINT)
+        .then(Distribution::FOOTPRINT)
+        .then(RANKING_FOOTPRINT),
+);
 
 /// Reads everything off q but the whole distribution, which it returns free of the row for [`write()`].
 /// `given` is the row before its adjustments, and `state` moves with the token.
@@ -54,13 +50,9 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         _ => solved,
     };
     let metrics = wanted.metrics.then(|| {
-        let support = match &prepared.fork {
-            Some(fork) => fork.reached,
-            None => prepared.main.support.compact(simd, arena),
-        };
-        let mut arena = arena.scope();
-        let ln_q = q.log_probs_on(simd, &support, &mut arena);
-        Metrics::measure(simd, &support, ln_q, recipe.config.base_temperature, arena)
+        let mut reached = prepared.fork.as_ref().map(|fork| Tokens::Kept(fork.reached));
+        let support = reached.as_mut().unwrap_or(&mut prepared.main.support);
+        Metrics::measure(simd, support, q, recipe.config.base_temperature, arena)
     });
     let token = wanted.token.map(|choice| choose(simd, recipe, q, choice, state, arena));
     let mut outcome = Outcome {

@@ -26,7 +26,8 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
     // For each token of the support.
     const SELECT: f64 = 1.0;
     const STEP: f64 = 0.4;
-    const MEASURE: f64 = 5.0;
+    const METRICS: f64 = 0.3;
+    const GAP: f64 = 5.0;
     // For each token of the history or the bias.
     const EDIT: f64 = 5.0;
 
@@ -40,7 +41,8 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
     let support = likely_support(recipe, entries);
     let per_token = SELECT * count(!recipe.stages().is_empty())
         + STEP * f64::from(steps(recipe.plan)) * iterated_share(recipe, support)
-        + MEASURE * (count(wanted.metrics) + count(wanted.gap && recipe.plan.is_iterative()));
+        + METRICS * count(wanted.metrics)
+        + GAP * count(wanted.gap && recipe.plan.is_iterative());
 
     let past = task.sequence.past(task.past);
     let (settings, read) = (&recipe.config.settings, |window| past.history.latest(window).len());
@@ -85,8 +87,15 @@ fn steps(plan: Plan) -> u32 {
 /// What iterating on a support of this size costs the CPU, as a share of visiting every token at every
 /// step.
 fn iterated_share(recipe: &Recipe, tokens: usize) -> f64 {
+    /// Laying a grid and reading it back, in steps.
+    const GRID_STEPS: f64 = 2.5;
+    const GRID_ENTRIES: f64 = 4096.0;
+    let objective = recipe.objective();
     match recipe.plan {
-        Plan::MirrorAscent(optimizer) if has_tail(&recipe.objective(), optimizer, tokens) => 0.25,
+        Plan::MirrorAscent(optimizer) if has_tail(&objective, optimizer, tokens) => 0.25,
+        plan if plan.takes_a_grid(&objective, tokens) => {
+            GRID_STEPS / f64::from(steps(plan)) + GRID_ENTRIES / tokens as f64
+        }
         _ => 1.0,
     }
 }

@@ -6,7 +6,7 @@
 //! inflated by tokens with hardly any mass.
 
 use crate::error::Fault;
-use crate::objective::{CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, Objective};
+use crate::objective::{CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, Objective, Support};
 use crate::row::Compact;
 use crate::row::LOWEST_LOGIT;
 use crate::scratch::{Arena, Footprint};
@@ -26,7 +26,8 @@ pub(crate) fn optimality_gap<S: Simd>(
 ) -> Result<f32, Fault> {
     let arena = &mut arena.scope();
     let gains = Gains::new(objective.temperature.recip(), objective.lambda);
-    let gradient = Gradient::<S, f64x8<S>>::new(simd, objective, gains, support, arena);
+    let gradient =
+        Gradient::<S, f64x8<S>>::new(simd, objective, gains, Support::whole(support), arena);
     let (shifted, zero) = (gradient.shifted, f64x8::splat(simd, 0.0));
 
     // Rounding left `ln_q` slightly unnormalised, which a large λ would magnify.

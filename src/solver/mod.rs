@@ -3,6 +3,7 @@
 
 mod exact;
 mod gap;
+mod grid;
 mod method;
 mod mirror;
 mod plan;

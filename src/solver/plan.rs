@@ -1,5 +1,6 @@
 //! Which solver a row gets, and the call to it.
 
+use super::grid::{Grid, TOKENS_PER_ENTRY, has_grid};
 use super::method::{Method, Optimizer};
 use super::{exact, mirror, sparsemax};
 use crate::error::Fault;
@@ -66,9 +67,12 @@ impl<'r, 'a: 'r> Solved<'r, 'a> {
 }
 
 impl Plan {
+    const ON_TOKENS: Footprint = mirror::FOOTPRINT.or(exact::FOOTPRINT);
+    const ON_A_GRID: Footprint = Grid::FOOTPRINT
+        .then(Footprint::arrays::<f32>(1).then(Self::ON_TOKENS).one_in(TOKENS_PER_ENTRY));
     /// The ln q that it writes. Neither footprint counts the support's own list.
     pub const ITERATIVE_FOOTPRINT: Footprint = Footprint::arrays::<f32>(1)
-        .then(mirror::FOOTPRINT.or(exact::FOOTPRINT).scoped())
+        .then(Self::ON_TOKENS.or(Self::ON_A_GRID).scoped())
         .then(Scanned::FOOTPRINT);
     /// That, or sparsemax's list.
     pub const FOOTPRINT: Footprint = Self::ITERATIVE_FOOTPRINT.or(Compact::FOOTPRINT);
@@ -131,14 +135,67 @@ impl Plan {
             Self::MirrorAscent(_) | Self::Exact => {
                 let support = support.compact(simd, arena);
                 let ln_q = arena.take(support.logits.len());
-                let iterations = if let Self::MirrorAscent(optimizer) = self {
-                    mirror::solve(simd, objective, optimizer, &support, ln_q, arena.scope())?
-                } else {
-                    exact::solve(simd, objective, &support, ln_q, arena.scope())
-                };
+                let iterations =
+                    match self.iterate_on_a_grid(simd, objective, &support, ln_q, arena.scope())? {
+                        Some(iterations) => iterations,
+                        None => {
+                            (self.iterate(simd, objective, &support, None, ln_q, arena.scope())?)
+                                .expect("only a grid is given up")
+                        }
+                    };
                 return Ok(Solved::iterated(simd, &support, ln_q, iterations, arena));
             }
         };
         Ok(Solved { scores, temperature, iterations: 0, backend: Backend::Cpu })
+    }
+
+    /// Whether a support of this size is first tried on a grid.
+    pub fn takes_a_grid(self, objective: &Objective, tokens: usize) -> bool {
+        has_grid(objective, tokens)
+            && match self {
+                Self::MirrorAscent(optimizer) => mirror::takes_a_grid(objective, optimizer, tokens),
+                _ => self.is_iterative(),
+            }
+    }
+
+    /// `None` if no grid suits this support, or gives an accurate answer.
+    fn iterate_on_a_grid<S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        support: &Compact<'_>,
+        ln_q: &mut [f32],
+        mut arena: Arena<'_>,
+    ) -> Result<Option<u32>, Fault> {
+        if !self.takes_a_grid(objective, support.ids.len()) {
+            return Ok(None);
+        }
+        let Some(grid) = Grid::new(simd, objective, support, &mut arena) else { return Ok(None) };
+        let of_entries = arena.take(grid.counts.len());
+        let iterations =
+            (self.iterate(simd, objective, support, Some(&grid), of_entries, arena.scope())?)
+                .filter(|_| grid.resolves(simd, of_entries));
+        if iterations.is_some() {
+            grid.interpolate(simd, support, of_entries, ln_q, arena);
+        }
+        Ok(iterations)
+    }
+
+    #[inline(never)]
+    fn iterate<S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        support: &Compact<'_>,
+        grid: Option<&Grid<'_>>,
+        ln_q: &mut [f32],
+        arena: Arena<'_>,
+    ) -> Result<Option<u32>, Fault> {
+        match self {
+            Self::MirrorAscent(optimizer) => {
+                mirror::solve(simd, objective, optimizer, support, grid, ln_q, arena)
+            }
+            _ => Ok(exact::solve(simd, objective, support, grid, ln_q, arena)),
+        }
     }
 }

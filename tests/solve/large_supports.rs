@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::common::*;
 use crate::problems::*;
@@ -36,6 +36,77 @@ proptest! {
         let row = Vec::from_iter(recorded_row(index)[..len].iter().map(|logit| logit * stretch));
         let config = with_mirror_ascent(config, steps, lr, 0.0);
         assert_close(&q(&config, &row), &reference::solve(&row, &config));
+    }
+}
+
+/// Real rows, at several scales, that are long enough for a grid. Some have masked tokens and outliers,
+/// and some are rounded until whole crowds of tokens tie.
+fn long_rows() -> impl Strategy<Value = Vec<f32>> {
+    let shape = (select(vec![0.01f32, 0.3, 1.0, 1.0, 3.0]), select(vec![0.0f32, 0.0, 0.37, 3.1]));
+    (0..8usize, 20_000..21_000usize, shape, any::<bool>()).prop_map(|(index, len, shape, holed)| {
+        let (stretch, step) = shape;
+        let logit = |(id, &logit): (usize, &f32)| match id % 997 {
+            5..40 if holed => NEVER,
+            40 if holed => -1e4,
+            _ if step > 0.0 && id > 300 => (logit / step).floor() * step * stretch,
+            _ => logit * stretch,
+        };
+        recorded_row(index)[..len].iter().enumerate().map(logit).collect()
+    })
+}
+
+/// The reference's own search is too slow for a long row. If one level lies between every token's
+/// gradients at slightly less and slightly more than its mass, then q is within L1 4·`SLACK` of the optimum.
+fn assert_optimal(row: &[f32], config: &Value) {
+    const SLACK: f64 = 2.5e-5;
+    let ids = reference::support(row, &json!([]), 0.0);
+    let (objective, q) = (reference::Objective::new(row, &ids, config), q(config, row));
+    let (mut above, mut below) = (f64::INFINITY, f64::NEG_INFINITY);
+    for (v, &id) in ids.iter().enumerate() {
+        let slack = SLACK * (q[id] + 1.0 / ids.len() as f64);
+        if q[id] > slack {
+            above = above.min(objective.gradient(v, (q[id] - slack).ln()));
+        }
+        if q[id] + slack < 1.0 {
+            below = below.max(objective.gradient(v, (q[id] + slack).ln()));
+        }
+    }
+    assert!(below <= above, "no level is both over {below} and under {above}");
+    assert!(row.iter().zip(&q).all(|(&logit, &q)| logit > NEVER || q == 0.0));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: seeded().cases / 8, ..seeded() })]
+
+    #[test]
+    fn the_exact_solver_is_optimal_on_a_grid(
+        row in long_rows(),
+        config in objectives(&[0.1, 1.0, 3.0, 30.0], &[1, 2, 16, 256]),
+    ) {
+        assert_optimal(&row, &config);
+    }
+
+    #[test]
+    fn mirror_ascent_matches_the_reference_on_a_grid(
+        row in long_rows(),
+        config in objectives(&[0.3, 1.0, 3.0], &[1, 2, 16]),
+        (steps, lr) in select(vec![(1, 0.3), (10, 0.02)]),
+    ) {
+        let config = with_mirror_ascent(config, steps, lr, 0.0);
+        assert_close(&q(&config, &row), &reference::solve(&row, &config));
+    }
+}
+
+/// The crowd holds most of the mass, and lies mid-way along a cell in which ln q turns sharply: it is just
+/// where the quadratic term's masses reach 0.
+#[test]
+fn a_grid_that_is_too_coarse_is_given_up() {
+    let logit = |id: usize| if id < 300 { id as f32 * -0.005 } else { -2.0004 };
+    let row = Vec::from_iter((0..40_000).map(logit));
+    for lambda in [380.0, 400.0, 500.0] {
+        let terms =
+            json!([{"type": "quadratic", "alpha": 0.99999999}, {"type": "entropy", "alpha": 1e-8}]);
+        assert_optimal(&row, &json!({"lambda": lambda, "regularizers": terms}));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use composimplex::{Alternative, Backend, Form, Logits, RankBy, Solver, TokenProb};
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::common::*;
 use crate::problems::*;
@@ -121,24 +121,43 @@ proptest! {
 
     #[test]
     fn metrics_match_their_definitions(row in rows(300), mut config in configs(), greedy in prop::bool::weighted(0.1)) {
-        let kept = ln_q(json!({"support": config["support"]}), &row);
-        let mut ids = reference::support(&row, &json!([]), 0.0);
-        ids.retain(|&id| kept[id] > NEVER);
         if greedy {
             config["temperature"] = 0.into();
         }
-        let (objective, solved) = (Objective::new(&row, &ids, &config), q(&config, &row));
-        let solved: Vec<f64> = ids.iter().map(|&id| solved[id]).collect();
-        let term = |kind: &str| objective.regularizer(&json!({"type": kind}), &solved);
+        assert_metrics(&row, &config);
+    }
+}
 
-        let metrics = decoder(&config).request(Logits::new(&row)).metrics().run().unwrap().metrics.unwrap();
-        prop_assert_eq!(metrics.support_size, ids.len());
-        assert_near(metrics.kl_q_p, term("kl_to_base"));
-        assert_near(metrics.js_q_p, term("js_to_base"));
-        assert_near(metrics.entropy, -term("entropy"));
-        assert_near(metrics.effective_choices, (-term("entropy")).exp());
-        assert_near(metrics.topm_coverage, -term("coverage"));
-        assert_near(metrics.diversity_gap, -term("diversity_gap"));
-        assert_near(metrics.unique_token_coverage, solved.iter().map(|q| 1.0 - (1.0 - q).powi(16)).sum::<f64>() / 16.0);
+fn assert_metrics(row: &[f32], config: &Value) {
+    let kept = ln_q(json!({"support": config["support"]}), row);
+    let mut ids = reference::support(row, &json!([]), 0.0);
+    ids.retain(|&id| kept[id] > NEVER);
+    let (objective, solved) = (Objective::new(row, &ids, config), q(config, row));
+    let solved: Vec<f64> = ids.iter().map(|&id| solved[id]).collect();
+    let term = |kind: &str| objective.regularizer(&json!({"type": kind}), &solved);
+
+    let metrics =
+        decoder(config).request(Logits::new(row)).metrics().run().unwrap().metrics.unwrap();
+    assert_eq!(metrics.support_size, ids.len());
+    assert_near(metrics.kl_q_p, term("kl_to_base"));
+    assert_near(metrics.js_q_p, term("js_to_base"));
+    assert_near(metrics.entropy, -term("entropy"));
+    assert_near(metrics.effective_choices, (-term("entropy")).exp());
+    assert_near(metrics.topm_coverage, -term("coverage"));
+    assert_near(metrics.diversity_gap, -term("diversity_gap"));
+    let drawn: f64 = solved.iter().map(|q| 1.0 - (1.0 - q).powi(16)).sum();
+    assert_near(metrics.unique_token_coverage, drawn / 16.0);
+}
+
+#[test]
+fn metrics_match_their_definitions_on_a_whole_vocabulary_and_at_extreme_scales() {
+    let far_apart = [vec![0.0, -200.0, NEVER, -201.0], vec![0.0, -800.0], vec![3.0, 3.0, -1e30]];
+    for row in far_apart.into_iter().chain([recorded_row(1)]) {
+        for (temperature, base) in [(1.0, 1.0), (0.7, 1.0), (3.0, 3.0), (1e4, 1e-4), (1e-4, 1e60)] {
+            let base = json!({"temperature": base});
+            let config =
+                json!({"support": [], "temperature": temperature, "base_distribution": base});
+            assert_metrics(&row, &config);
+        }
     }
 }

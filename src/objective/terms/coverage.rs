@@ -1,9 +1,9 @@
 //! The utility that rewards reaching the likeliest tokens.
 
-use super::super::logits::{Reference, Shifted};
+use super::super::logits::{Reference, Shifted, Support};
 use super::super::term::{ClosedForm, TermType, Utility, read_draws};
 use crate::limits::MAX_VOCAB;
-use crate::row::{Compact, List};
+use crate::row::List;
 use crate::scratch::Arena;
 use crate::select::top_k;
 use crate::simd::*;
@@ -34,19 +34,6 @@ const WEIGHT_MODES: &Names<WeightMode> = &[
 impl Coverage {
     pub const fn with_defaults(draws: u32) -> Self {
         Self { draws, top_m: 8, mode: WeightMode::TopMUniform }
-    }
-
-    /// The weight of each of the `m` best tokens, or `None` if the weights are p.
-    pub fn weight_of_best(&self, m: usize) -> Option<f64> {
-        let m = m as f64;
-        match self.mode {
-            WeightMode::Reference => None,
-            WeightMode::TopM => Some(1.0),
-            WeightMode::TopML2 => Some(m.sqrt().recip()),
-            WeightMode::TopMUniform => {
-                Some((m * (1.0 - libm::pow(1.0 - m.recip(), self.draws.into()))).recip())
-            }
-        }
     }
 }
 
@@ -92,26 +79,42 @@ impl Utility for Coverage {
         1.0
     }
 
+    fn singles_out(&self) -> Option<usize> {
+        (self.mode != WeightMode::Reference).then_some(self.top_m)
+    }
+
+    fn weight_of_best(&self, m: usize) -> Option<f64> {
+        let m = m as f64;
+        match self.mode {
+            WeightMode::Reference => None,
+            WeightMode::TopM => Some(1.0),
+            WeightMode::TopML2 => Some(m.sqrt().recip()),
+            WeightMode::TopMUniform => {
+                Some((m * (1.0 - libm::pow(1.0 - m.recip(), self.draws.into()))).recip())
+            }
+        }
+    }
+
     #[simd]
     fn add_weights<S: Simd, V: Real<S>>(
         &self,
         simd: S,
-        support: &Compact<'_>,
+        Support { entries, .. }: Support<'_, '_>,
         reference: &Reference<V>,
         factor: f64,
         sums: &mut [V::Array],
         mut arena: Arena<'_>,
     ) {
-        let Some(weight) = self.weight_of_best(self.top_m.min(support.ids.len())) else {
-            let shifted: Shifted<'_, V> = Shifted::new(simd, support);
+        let Some(weight) = self.weight_of_best(self.top_m.min(entries.ids.len())) else {
+            let shifted: Shifted<'_, V> = Shifted::new(simd, entries);
             for (index, sum) in sums.iter_mut().enumerate() {
                 let p = reference.ln_p(shifted.at(simd, index).0).exp();
                 p.mul_add(V::of(simd, factor), V::load_array_ref(simd, sum)).store_array(sum);
             }
             return;
         };
-        let mut best = List::new(support.ids.len(), &mut arena);
-        top_k(simd, &support.scanned, self.top_m, &mut best, arena);
+        let mut best = List::new(entries.ids.len(), &mut arena);
+        top_k(simd, &entries.scanned, self.top_m, &mut best, arena);
         let weighted = V::of(simd, factor * weight)[0];
         for &position in &best.positions[..best.len] {
             sums[position as usize / V::LEN].as_mut()[position as usize % V::LEN] += weighted;

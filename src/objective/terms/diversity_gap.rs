@@ -1,8 +1,7 @@
 //! The utility that rewards reaching the runners-up: tokens whose logit lies about τ below the best.
 
-use super::super::logits::{Reference, Shifted};
+use super::super::logits::{Reference, Shifted, Support};
 use super::super::term::{ClosedForm, TermType, Utility, read_draws};
-use crate::row::Compact;
 use crate::scratch::Arena;
 use crate::simd::*;
 use crate::text::{self, Entries, Field, Range, Section, Value};
@@ -60,18 +59,27 @@ impl Utility for DiversityGap {
         if self.normalize { 1.0 } else { self.tau }
     }
 
+    fn singles_out(&self) -> Option<usize> {
+        None
+    }
+
+    fn weight_of_best(&self, _: usize) -> Option<f64> {
+        None
+    }
+
     #[simd]
     fn add_weights<S: Simd, V: Real<S>>(
         &self,
         simd: S,
-        support: &Compact<'_>,
+        support: Support<'_, '_>,
         _: &Reference<V>,
         factor: f64,
         sums: &mut [V::Array],
         _: Arena<'_>,
     ) {
-        let shifted: Shifted<'_, V> = Shifted::new(simd, support);
+        let shifted: Shifted<'_, V> = Shifted::new(simd, support.tokens);
         let Some(weights) = DiversityWeights::new(simd, &shifted, *self) else { return };
+        let shifted: Shifted<'_, V> = Shifted::new(simd, support.entries);
         let (divisor, factor) = (V::of(simd, weights.divisor), V::of(simd, factor * weights.scale));
         for (index, sum) in sums.iter_mut().enumerate() {
             let weight = weights.unscaled(shifted.at(simd, index).0) / divisor;

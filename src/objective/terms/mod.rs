@@ -8,11 +8,10 @@ mod js;
 pub(super) mod kl;
 mod quadratic;
 
-use super::logits::Reference;
+use super::logits::{Reference, Support};
 use super::term::{
     ClosedForm, Curve, CurveFacts, Logarithmic, Point, TermGradient, TermType, Utility,
 };
-use crate::row::Compact;
 use crate::scratch::Arena;
 use crate::simd::*;
 use crate::text::{self, Entries, Section};
@@ -99,10 +98,18 @@ macro_rules! terms {
                 match self { $(Self::$utility(term) => term.weight_bound(),)* }
             }
 
+            fn singles_out(&self) -> Option<usize> {
+                match self { $(Self::$utility(term) => term.singles_out(),)* }
+            }
+
+            fn weight_of_best(&self, m: usize) -> Option<f64> {
+                match self { $(Self::$utility(term) => term.weight_of_best(m),)* }
+            }
+
             fn add_weights<S: Simd, V: Real<S>>(
                 &self,
                 simd: S,
-                support: &Compact<'_>,
+                support: Support<'_, '_>,
                 reference: &Reference<V>,
                 factor: f64,
                 sums: &mut [V::Array],

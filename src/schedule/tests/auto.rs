@@ -17,8 +17,9 @@ const COSTS: Costs = Costs {
     cpu_per_token_step: 5e-10,
 };
 
+/// The stopping test makes the CPU visit every token at every step.
 fn mix(terms: &str) -> Recipe {
-    full_support(&format!("regularizers: [{terms}]"))
+    full_support(&format!("regularizers: [{terms}], optimizer: {{tol: 1e-9}}"))
 }
 
 fn wants(gpu: &Gpu, rows: usize, tokens: usize) -> bool {
@@ -40,8 +41,11 @@ fn the_costs_decide() {
 
 #[test]
 fn the_cpu_keeps_a_batch_whose_tail_it_need_not_iterate() {
-    let goes_to_gpu = |terms| COSTS.gpu_is_sooner(Load::of_rows(&mix(terms), 64, 150_000), 2);
-    assert!(goes_to_gpu("js, coverage") && !goes_to_gpu("kl, coverage"));
+    let goes_to_gpu = |recipe| COSTS.gpu_is_sooner(Load::of_rows(&recipe, 64, 150_000), 2);
+    assert!(goes_to_gpu(mix("js, coverage")));
+    for keys in ["regularizers: [kl, coverage]", "regularizers: [js, coverage]", "solver: exact"] {
+        assert!(!goes_to_gpu(full_support(keys)), "{keys}");
+    }
 }
 
 #[test]

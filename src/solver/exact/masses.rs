@@ -29,6 +29,8 @@ pub(super) struct Masses<'a, S: Simd> {
     /// The part of each gradient that does not depend on q. The largest is 0, so that a level near
     /// 0 keeps its relative precision.
     intercepts: &'a [Wide],
+    /// How many tokens each entry stands for, if not one.
+    counts: Option<&'a [f32]>,
     unknowns: &'a mut [Wide],
     /// How fast each unknown falls as the level rises.
     sensitivities: &'a mut [Wide],
@@ -39,7 +41,12 @@ pub(super) struct Masses<'a, S: Simd> {
 
 impl<'a, S: Simd> Masses<'a, S> {
     #[simd]
-    pub fn new(simd: S, mut gradient: Gradient<'a, S, f64x8<S>>, arena: &mut Arena<'a>) -> Self {
+    pub fn new(
+        simd: S,
+        mut gradient: Gradient<'a, S, f64x8<S>>,
+        counts: Option<&'a [f32]>,
+        arena: &mut Arena<'a>,
+    ) -> Self {
         let shifted = gradient.shifted;
         // With K = 1 a utility's gradient is a constant.
         let constant = (gradient.utilities.iter_mut())
@@ -64,6 +71,7 @@ impl<'a, S: Simd> Masses<'a, S> {
             largest_draws: largest_draws.unwrap_or(0).into(),
             gradient,
             intercepts,
+            counts,
             unknowns: arena.take(shifted.vectors),
             sensitivities: arena.take(shifted.vectors),
             level: None,
@@ -104,8 +112,12 @@ impl<'a, S: Simd> Masses<'a, S> {
         let (mut total, mut fall) = (zero, zero);
         for index in 0..self.intercepts.len() {
             let (q, q_fall) = self.settle_vector::<LOG>(simd, index, level);
-            total += q;
-            fall += q_fall;
+            let count = match self.counts {
+                Some(counts) => f64x8::load_f32(simd, counts, index),
+                None => f64x8::splat(simd, 1.0),
+            };
+            total = q.mul_add(count, total);
+            fall = q_fall.mul_add(count, fall);
         }
         self.level = Some(level);
         (total.reduce_sum(), fall.reduce_sum())

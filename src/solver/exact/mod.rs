@@ -15,6 +15,7 @@ mod masses;
 
 use masses::{Masses, TINY_LEVEL};
 
+use super::grid::Grid;
 use crate::objective::{GRADIENT_FOOTPRINT, Gains, Gradient, Objective};
 use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
@@ -33,35 +34,38 @@ const MAX_ROUNDS: u32 = 400;
 /// The masses are three arrays.
 pub(super) const FOOTPRINT: Footprint = GRADIENT_FOOTPRINT.then(Footprint::arrays::<f64>(3));
 
-/// Writes ln q, and returns how many levels were tried.
+/// Writes ln q for each token, or for each entry of `grid`, and returns how many levels were tried.
+/// `None` if no level gives the grid a total of 1.
 pub(super) fn solve<S: Simd>(
     simd: S,
     objective: &Objective,
     support: &Compact<'_>,
+    grid: Option<&Grid<'_>>,
     ln_q: &mut [f32],
     mut arena: Arena<'_>,
-) -> u32 {
+) -> Option<u32> {
     let arena = &mut arena.scope();
     let gains = Gains::exact(objective);
-    let gradient = Gradient::new(simd, objective, gains, support, arena);
+    let gradient = Gradient::new(simd, objective, gains, Grid::or_whole(grid, support), arena);
     let positive = gradient.log_gain.is_none() && gradient.curve_bounds.drop == 0.0;
-    let mut masses = Masses::new(simd, gradient, arena);
+    let mut masses = Masses::new(simd, gradient, grid.map(|grid| grid.counts), arena);
 
     // At the lower end one token takes everything, and at the upper end none takes more than 1/n.
     let low = masses.highest_gradient(simd, 1.0);
     let high = masses.highest_gradient(simd, (support.ids.len() as f64).recip());
     let mut search = Search::new(low, high, positive, masses.is_logarithmic());
-    let left_over = loop {
+    let (total, left_over) = loop {
         let (total, fall) = masses.settle(simd, search.level);
         if positive && search.level <= TINY_LEVEL && total < 1.0 {
-            break 1.0 - total;
+            break (total, 1.0 - total);
         }
         if (total - 1.0).abs() <= TOLERANCE || !search.advance(total, fall) {
-            break 0.0;
+            break (total, 0.0);
         }
     };
+    let is_met = (total - 1.0).abs() <= TOLERANCE;
     masses.write_ln_q(simd, left_over, ln_q);
-    search.rounds + 1
+    (is_met || grid.is_none()).then_some(search.rounds + 1)
 }
 
 struct Search {

@@ -1,10 +1,13 @@
 //! Mirror ascent: from q = p, repeat q ← q·exp(lr·g), normalised. The state is ln q.
 
+mod few;
 mod tail;
 
+use few::Few;
 use tail::Tail;
 pub(crate) use tail::has_tail;
 
+use super::grid::Grid;
 use super::method::Optimizer;
 use super::scores::LOWEST_SCORE;
 use crate::error::Fault;
@@ -19,21 +22,37 @@ use crate::simd::*;
 pub(super) const FOOTPRINT: Footprint =
     GRADIENT_FOOTPRINT.then(CustomGradient::FOOTPRINT).then(Footprint::arrays::<f64>(2));
 
-/// Writes ln q, and returns how many steps were taken.
+/// Writes ln q but for a constant, for each token or for each entry of `grid`, and returns how many
+/// steps were taken. `None` if the grid is too coarse for one of the iterates.
 pub(super) fn solve<S: Simd>(
     simd: S,
     objective: &Objective,
     optimizer: Optimizer,
     support: &Compact<'_>,
+    grid: Option<&Grid<'_>>,
     ln_q: &mut [f32],
     arena: Arena<'_>,
-) -> Result<u32, Fault> {
-    let gains = Gains::ascent(objective, optimizer.lr);
-    if f32_is_enough(objective, optimizer, gains, spread(simd, support)) {
-        ascend::<S, f32x16<S>>(simd, objective, optimizer, gains, support, ln_q, arena)
+) -> Result<Option<u32>, Fault> {
+    let (suits_f32, tokens) = (f32_is_enough(objective, optimizer), support.ids.len());
+    if suits_f32
+        && tokens < tail::FEWEST_TOKENS
+        && let Some(few) = Few::of(objective, optimizer, tokens)
+    {
+        few.ascend(simd, objective, optimizer, support, ln_q, arena);
+        Ok(Some(optimizer.steps))
+    } else if suits_f32 && spread(simd, Grid::or_whole(grid, support).entries) <= 1e20 {
+        ascend::<S, f32x16<S>>(simd, objective, optimizer, support, grid, ln_q, arena)
     } else {
-        ascend::<S, f64x8<S>>(simd, objective, optimizer, gains, support, ln_q, arena)
+        ascend::<S, f64x8<S>>(simd, objective, optimizer, support, grid, ln_q, arena)
     }
+}
+
+/// Whether a grid would do for a large support. A stopping test needs every token's gradient, settings
+/// that need f64 could magnify the grid's error, and the tail's closed form is cheaper where it holds.
+pub(super) fn takes_a_grid(objective: &Objective, optimizer: Optimizer, tokens: usize) -> bool {
+    optimizer.tol == 0.0
+        && f32_is_enough(objective, optimizer)
+        && !has_tail(objective, optimizer, tokens)
 }
 
 /// How the iteration treats rounding errors. Each step keeps a fixed share of the last ln q.
@@ -58,8 +77,9 @@ impl Rounding {
     }
 }
 
-/// Whether f32 stays finite, and well within L1 1e-4 of the true iterate.
-fn f32_is_enough(objective: &Objective, optimizer: Optimizer, gains: Gains, spread: f64) -> bool {
+/// Whether f32 stays well within L1 1e-4 of the true iterate, and finite on logits within 1e20 of the best.
+fn f32_is_enough(objective: &Objective, optimizer: Optimizer) -> bool {
+    let gains = Gains::ascent(objective, optimizer.lr);
     let Rounding { remembered_steps, cancels_the_start } = Rounding::of(objective, optimizer);
     // Rounding 1 − q moves a utility's gradient by up to 3e-8·K²·w.
     let utility_steepness: f64 = (objective.mix.utilities.iter())
@@ -73,7 +93,6 @@ fn f32_is_enough(objective: &Objective, optimizer: Optimizer, gains: Gains, spre
         // With a longer step, the noise in the stopping test would show in the iterate.
         && (optimizer.tol == 0.0 || optimizer.lr <= 1.0)
         && largest_gain <= 1e6
-        && spread <= 1e20
         && objective.mix.customs.is_empty()
 }
 
@@ -94,6 +113,8 @@ struct Ascent<'a, S: Simd, V: Real<S>> {
     logs: &'a mut [V::Array],
     weights: &'a mut [V::Array],
     tail: Option<Tail<'a>>,
+    /// How many tokens each entry stands for, if not one.
+    counts: Option<&'a [f32]>,
     ln_total: V,
     inverse_total: V,
 }
@@ -110,12 +131,17 @@ impl<S: Simd, V: Real<S>> Ascent<'_, S, V> {
         }
         let peak = V::of(simd, peak);
         let mut total = f64x8::splat(simd, 0.0);
-        for (logs, weights) in self.logs.iter_mut().zip(self.weights.iter_mut()) {
+        for (slot, (logs, weights)) in self.logs.iter_mut().zip(self.weights.iter_mut()).enumerate()
+        {
             let shifted = V::load_array_ref(simd, logs) - peak;
             let exps = shifted.exp();
             shifted.store_array(logs);
             exps.store_array(weights);
-            total = exps.add_to(total);
+            total = match self.counts {
+                Some(counts) => exps * V::load_f32(simd, counts, slot),
+                None => exps,
+            }
+            .add_to(total);
         }
         let total = V::of(simd, total.reduce_sum() + in_tail);
         (self.ln_total, self.inverse_total) = (total.ln(), total.recip());
@@ -143,13 +169,15 @@ fn ascend<S: Simd, V: Real<S>>(
     simd: S,
     objective: &Objective,
     optimizer: Optimizer,
-    gains: Gains,
     support: &Compact<'_>,
+    grid: Option<&Grid<'_>>,
     out: &mut [f32],
     mut arena: Arena<'_>,
-) -> Result<u32, Fault> {
+) -> Result<Option<u32>, Fault> {
     let arena = &mut arena.scope();
-    let gradient = Gradient::<S, V>::new(simd, objective, gains, support, arena);
+    let gains = Gains::ascent(objective, optimizer.lr);
+    let gradient =
+        Gradient::<S, V>::new(simd, objective, gains, Grid::or_whole(grid, support), arena);
     let mut custom = CustomGradient::new(simd, &objective.mix.customs, support, &gradient, arena);
     let shifted = gradient.shifted;
     // Padding lanes hold `absent`, which has no weight and leaves room to subtract from.
@@ -160,6 +188,7 @@ fn ascend<S: Simd, V: Real<S>>(
         logs: arena.take(slots),
         weights: arena.take(slots),
         tail,
+        counts: grid.map(|grid| grid.counts),
         ln_total: zero,
         inverse_total: zero,
     };
@@ -176,6 +205,14 @@ fn ascend<S: Simd, V: Real<S>>(
                 state.q(simd, index).store_f32(out, index);
             }
             custom.evaluate(out)?;
+        }
+        if let Some(grid) = grid {
+            for slot in 0..slots {
+                state.ln_q(simd, slot).store_f32(out, slot);
+            }
+            if !grid.resolves(simd, out) {
+                return Ok(None);
+            }
         }
         let (mut peaks, mut steepest, mut mean) = (absent, absent, f64x8::splat(simd, 0.0));
         for slot in 0..slots {
@@ -216,5 +253,5 @@ fn ascend<S: Simd, V: Real<S>>(
         let ln_q = state.ln_q(simd, slot).max(V::of(simd, LOWEST_SCORE));
         ln_q.store_f32(out, state.index(slot));
     }
-    Ok(steps)
+    Ok(Some(steps))
 }

@@ -28,7 +28,7 @@ use crate::simd::*;
 const LARGEST_ERROR: f64 = 1e-6;
 
 /// On a smaller support most vectors hold a likely token.
-const FEWEST_TOKENS: usize = 1024;
+pub(super) const FEWEST_TOKENS: usize = 1024;
 
 /// Bounds the room for the totals.
 const MOST_STEPS: u32 = 256;

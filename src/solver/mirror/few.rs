@@ -1,0 +1,103 @@
+//! Mirror ascent on a short support, where one utility lifts a few of the best tokens and every other
+//! term is logarithmic. That is Best-of-K with coverage.
+//!
+//! A step keeps a fixed share of ln q, and adds a multiple of the logit x and the utility's gradient.
+//! So after t steps, but for a constant that no later step depends on,
+//!
+//! ```text
+//! ln q = a_t·x + y_t
+//! ```
+//!
+//! where a follows from the settings, and the *lift* y is 0 for all but the few. They fit in one vector,
+//! and only it is iterated. The others add Σ e^(a_t·x) to each step's total, which waits for no earlier step.
+
+use std::f64::consts::LOG2_E;
+
+use super::super::method::Optimizer;
+use super::super::scores::LOWEST_SCORE;
+use super::Rounding;
+use crate::objective::{Gains, Objective, Utility};
+use crate::row::{Compact, List};
+use crate::scratch::Arena;
+use crate::select::top_k;
+use crate::simd::*;
+
+/// Beyond this, a lift would lose digits in f32.
+const LARGEST_LIFT: f64 = 8.0;
+
+/// A lower power of 2 would not be a normal number, and this one is lost in any sum.
+const LOWEST_POWER: f64 = -120.0;
+
+/// The tokens that the utility lifts.
+#[derive(Clone, Copy)]
+pub(super) struct Few {
+    count: usize,
+    draws: u32,
+    /// What a step adds to the lift of each, at q = 0.
+    at_zero: f64,
+}
+
+impl Few {
+    /// `None` unless the problem has this form. Its settings have to suit f32.
+    pub fn of(objective: &Objective, optimizer: Optimizer, tokens: usize) -> Option<Self> {
+        let gains = Gains::ascent(objective, optimizer.lr);
+        let &[(alpha, utility)] = objective.mix.utilities.as_slice() else { return None };
+        let (count, draws) = (utility.singles_out()?.min(tokens), utility.draws());
+        let at_zero = gains.terms * alpha * f64::from(draws) * utility.weight_of_best(count)?;
+        let has_the_form = objective.mix.is_linear_in_the_tail()
+            && count <= LANES
+            && optimizer.tol == 0.0
+            && at_zero * Rounding::of(objective, optimizer).remembered_steps <= LARGEST_LIFT
+            // These keep a above 0, so that the best token weighs at least 1 and padding nothing.
+            && gains.kept(objective) >= 0.0
+            && gains.on_logits(objective).min(objective.base_temperature.recip()) >= 1e-20;
+        has_the_form.then_some(Self { count, draws, at_zero })
+    }
+
+    /// Writes ln q but for a constant.
+    #[simd]
+    pub fn ascend<S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        optimizer: Optimizer,
+        support: &Compact<'_>,
+        out: &mut [f32],
+        mut arena: Arena<'_>,
+    ) {
+        let mut best = List::new(support.ids.len(), &mut arena);
+        top_k(simd, &support.scanned, self.count, &mut best, arena);
+        let (max, zero) = (support.scanned.max, splat(simd, 0.0));
+        let few = load(simd, &best.vectors()[0]) - max;
+        let all = &mut out.as_chunks_mut().0[..support.ids.len().div_ceil(LANES)];
+        for (x, logits) in all.iter_mut().zip(vectors(support.logits)) {
+            (load(simd, logits) - max).store_array(x);
+        }
+
+        let gains = Gains::ascent(objective, optimizer.lr);
+        let (kept, logit_gain) = (gains.kept(objective), gains.on_logits(objective));
+        let (mut a, mut lifts) = (objective.base_temperature.recip(), zero);
+        let log2_e = splat(simd, LOG2_E as f32);
+        for _ in 0..optimizer.steps {
+            let (scale, floor) = (a * LOG2_E, (LOWEST_POWER / (a * LOG2_E)) as f32);
+            let scale = splat(simd, scale as f32);
+            let mut unlifted = zero;
+            for x in &*all {
+                unlifted += exp2_from_parts(load(simd, x).max(floor), scale);
+            }
+            let few = few.max(floor);
+            let lifted = exp2_from_parts(few.mul_add(a as f32, lifts), log2_e);
+            let total = (unlifted - exp2_from_parts(few, scale) + lifted).reduce_sum();
+            let miss = (splat(simd, 1.0) - lifted / total).max(zero);
+            lifts = miss.powi(self.draws - 1).mul_add(self.at_zero as f32, lifts * kept as f32);
+            a = kept * a + logit_gain;
+        }
+
+        for x in all {
+            (load(simd, x) * a as f32).max(LOWEST_SCORE as f32).store_array(x);
+        }
+        for (&position, lift) in best.positions[..best.len].iter().zip(lifts.to_array()) {
+            out[position as usize] += lift;
+        }
+    }
+}
