@@ -36,11 +36,15 @@ impl Job {
 
     /// A row shaped like Best-of-K's. Only its cost matters.
     pub fn probe(tokens: usize, steps: u32) -> Self {
+        let logits = Vec::from_iter((0..tokens).map(|token| -((token % 20) as f32)));
+        // The shaders hand back a row whose reference does not sum to 1.
+        let total: f64 = logits.iter().map(|&logit| libm::exp(logit.into())).sum();
         let problem = Problem {
             solver: MIRROR_ASCENT,
             count: tokens as u32,
             steps,
             base_gain: 1.0,
+            base_ln_total: libm::log(total) as f32,
             logit_gain: 0.25,
             log_gain: 0.05,
             coverage_draws: 16.0,
@@ -48,7 +52,6 @@ impl Job {
             diversity_draws: 1.0,
             ..Problem::default()
         };
-        let logits = (0..tokens).map(|token| -((token % 20) as f32)).collect();
         Self { problem, logits, ..Self::default() }
     }
 
