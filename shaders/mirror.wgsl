@@ -77,24 +77,26 @@ fn mirror_advance(problem: Problem, before: Control, reduced: Partial) -> Contro
     var control = before;
     let values = reduced.values;
     if problem.tolerance > 0.0 {
-        // The CPU may decide a close call the other way. That matters if the steps between still go far.
-        let room = values.z - values.w - problem.tolerance;
-        let is_close = abs(room) <= reduced.doubts.z - values.z + reduced.doubts.w * control.doubt;
-        let travel = problem.tolerance * min(f32(problem.steps), 1.0 / max(reduced.doubts.w, 1e-9));
-        if is_close && travel > 2.0 * DOUBT_BUDGET {
-            control.status = TOO_COARSE;
-            return control;
-        } else if room <= 0.0 {
-            control.status = select(TOO_COARSE, SOLVED, control.doubt <= DOUBT_BUDGET);
+        // The CPU may decide a close call the other way. So from the first one on, every step counts as
+        // error, and so do the steps that a stop leaves out. A step moves at most `gap` of the mass.
+        let gap = max(values.z - values.w, 0.0);
+        let blur = reduced.doubts.z - values.z + reduced.doubts.w * control.doubt;
+        let must_stop = gap + blur <= problem.tolerance;
+        let steps_felt = min(f32(problem.steps - control.iterations), 1.0 / max(problem.log_gain, 1e-9));
+        let left_out = select(gap * max(steps_felt, 1.0), 0.0, must_stop);
+        let is_accurate = control.doubt + max(control.overrun, left_out) <= DOUBT_BUDGET;
+        if must_stop || (gap <= problem.tolerance && is_accurate) {
+            control.status = select(TOO_COARSE, SOLVED, is_accurate);
             return control;
         }
+        control.overrun += select(0.0, gap, control.overrun > 0.0 || gap - blur <= problem.tolerance);
     }
     control.shift = values.x + log(values.y);
     control.doubt = decay(reduced.doubts.x + log(reduced.doubts.y) - control.shift);
     control.mean_fall = reduced.doubts.w;
     control.iterations++;
-    if control.iterations == problem.steps || control.doubt > LARGEST_DOUBT {
-        control.status = select(TOO_COARSE, SOLVED, control.doubt <= DOUBT_BUDGET);
+    if control.iterations == problem.steps || control.doubt > LARGEST_DOUBT || control.overrun > DOUBT_BUDGET {
+        control.status = select(TOO_COARSE, SOLVED, control.doubt + control.overrun <= DOUBT_BUDGET);
     }
     return control;
 }

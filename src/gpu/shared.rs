@@ -69,6 +69,8 @@ shared! {
         /// Mirror ascent: a bound on the mean error of ln q under q, and the mean fall of a step.
         doubt: f32,
         mean_fall: f32,
+        /// The mass that it has moved since the CPU might have stopped.
+        overrun: f32,
         /// The rest is the exact solver's search, as in `solver/exact`.
         level: f32,
         previous_level: f32,
