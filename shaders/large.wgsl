@@ -1,12 +1,6 @@
 // A large row: a workgroup for each tile. A sweep is two dispatches, since workgroups cannot wait
 // for each other within one.
 
-// The first position of a tile, and the one after its last.
-fn span_of(problem: Problem, tile: u32) -> vec2u {
-    let first = (tile - problem.first_tile) * TILE;
-    return vec2u(first, min(first + TILE, problem.count));
-}
-
 @compute @workgroup_size(WORKGROUP)
 fn sweep_tiles(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let row = tile_rows[group.x];
@@ -15,9 +9,9 @@ fn sweep_tiles(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_in
     if control.status != RUNNING {
         return;
     }
-    let span = span_of(problem, group.x);
+    let first = (group.x - problem.first_tile) * TILE;
     var partial = nothing(problem, control);
-    for (var position = span.x + lane; position < span.y; position += WORKGROUP) {
+    for (var position = first + lane; position < min(first + TILE, problem.count); position += WORKGROUP) {
         let slot = problem.start + position;
         let visited = visit(problem, control, position, logits[slot], states[slot]);
         states[slot] = visited.state;
@@ -43,17 +37,5 @@ fn advance_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_i
     partial = reduce(problem, control, lane, partial);
     if lane == 0u {
         controls[group.x] = advance(problem, control, partial);
-    }
-}
-
-@compute @workgroup_size(WORKGROUP)
-fn score_tiles(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    let row = tile_rows[group.x];
-    let problem = problems[row];
-    let control = controls[row];
-    let span = span_of(problem, group.x);
-    for (var position = span.x + lane; position < span.y; position += WORKGROUP) {
-        let slot = problem.start + position;
-        scores[slot] = score(problem, control, position, logits[slot], states[slot]);
     }
 }

@@ -35,3 +35,4 @@ struct Visit {
 @group(0) @binding(4) var<storage, read_write> states: array<State>;
 @group(0) @binding(5) var<storage, read_write> partials: array<Partial>;
 @group(0) @binding(6) var<storage, read_write> scores: array<f32>;
+@group(0) @binding(7) var<storage, read_write> summaries: array<Summary>;

@@ -64,7 +64,9 @@ fn mirror_visit(problem: Problem, control: Control, token: Token, packed: State)
     let fall = min(terms.fall_by_ln_q + q * terms.fall_by_q, 1e9);
     let rounding = EPSILON * (terms.size - token.x * problem.logit_gain + fall * (1.0 - ln_q));
     let from_others = abs(fall - control.mean_fall) * (control.doubt + SHIFT_DOUBT);
-    let doubt = min(abs(1.0 - fall) * state.doubt + from_others + rounding, -LOWEST);
+    // A token whose start was clamped stays in doubt for good, in case it ever gains mass.
+    let least_doubt = f32(token.ln_p <= LOWEST || token.x <= LOWEST);
+    let doubt = clamp(abs(1.0 - fall) * state.doubt + from_others + rounding, least_doubt, -LOWEST);
 
     let next = ln_q + step;
     let doubted = next + doubt + log(max(doubt, 1e-30));

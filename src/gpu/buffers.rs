@@ -1,9 +1,9 @@
 //! The device memory for one run of the solver. It is kept, and grows when a run needs more.
 
-use super::layout::{Control, PARTIAL_BYTES, Problem, STATE_BYTES};
+use super::layout::{BLOCKS_PER_TILE, Control, PARTIAL_BYTES, Problem, STATE_BYTES, Summary};
 
 /// Each binding's name in the shaders, and whether they only read it.
-pub(super) const BINDINGS: [(&str, bool); 7] = [
+pub(super) const BINDINGS: [(&str, bool); 8] = [
     ("problems", true),
     ("tile_rows", true),
     ("logits", true),
@@ -11,6 +11,7 @@ pub(super) const BINDINGS: [(&str, bool); 7] = [
     ("states", false),
     ("partials", false),
     ("scores", false),
+    ("summaries", false),
 ];
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -18,6 +19,8 @@ pub(super) struct Extent {
     pub rows: usize,
     pub tiles: usize,
     pub tokens: usize,
+    /// One for each token, and then the excerpts, which are fewer.
+    pub scores: usize,
 }
 
 impl Extent {
@@ -28,6 +31,14 @@ impl Extent {
     pub fn token_bytes(self) -> usize {
         self.tokens * size_of::<f32>()
     }
+
+    pub fn summary_bytes(self) -> usize {
+        self.tiles * BLOCKS_PER_TILE as usize * size_of::<Summary>()
+    }
+
+    fn score_bytes(self) -> usize {
+        self.scores * size_of::<f32>()
+    }
 }
 
 pub(crate) struct Buffers {
@@ -37,7 +48,8 @@ pub(crate) struct Buffers {
     pub logits: wgpu::Buffer,
     pub controls: wgpu::Buffer,
     pub scores: wgpu::Buffer,
-    /// The controls, and then the scores.
+    pub summaries: wgpu::Buffer,
+    /// The controls, the summaries and the scores.
     pub readback: wgpu::Buffer,
     pub bind_group: wgpu::BindGroup,
 }
@@ -61,6 +73,7 @@ impl Buffers {
             rows: grow(held.rows, needed.rows, gpu.max_rows),
             tiles: grow(held.tiles, needed.tiles, usize::MAX),
             tokens: grow(held.tokens, needed.tokens, gpu.max_tokens),
+            scores: grow(held.scores, needed.scores, 2 * gpu.max_tokens),
         };
         old.filter(|_| capacity == held).unwrap_or_else(|| Self::new(gpu, capacity))
     }
@@ -84,7 +97,8 @@ impl Buffers {
             capacity.control_bytes(),
             capacity.tokens * STATE_BYTES,
             capacity.tiles * PARTIAL_BYTES,
-            capacity.token_bytes(),
+            capacity.score_bytes(),
+            capacity.summary_bytes(),
         ]
         .map(storage);
         let entries: Vec<_> = (0..)
@@ -100,10 +114,20 @@ impl Buffers {
             entries: &entries,
         });
         let readback = buffer(
-            capacity.control_bytes() + capacity.token_bytes(),
+            capacity.control_bytes() + capacity.summary_bytes() + capacity.score_bytes(),
             Usage::MAP_READ | Usage::COPY_DST,
         );
-        let [problems, tile_rows, logits, controls, _states, _partials, scores] = bound;
-        Self { capacity, problems, tile_rows, logits, controls, scores, readback, bind_group }
+        let [problems, tile_rows, logits, controls, _states, _partials, scores, summaries] = bound;
+        Self {
+            capacity,
+            problems,
+            tile_rows,
+            logits,
+            controls,
+            scores,
+            summaries,
+            readback,
+            bind_group,
+        }
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Device {
     /// The most tokens, and the most rows, that one set of buffers can hold.
     pub max_tokens: usize,
     pub max_rows: usize,
-    /// One set for each thread that has been solving at the same time as the others.
+    /// One set for each run that has been under way at the same time as the others.
     pub idle_buffers: Mutex<Vec<Buffers>>,
 }
 
@@ -28,9 +28,10 @@ pub(crate) struct Pipelines {
     pub sweep_tiles: wgpu::ComputePipeline,
     pub advance_rows: wgpu::ComputePipeline,
     pub score_tiles: wgpu::ComputePipeline,
+    pub excerpt_tiles: wgpu::ComputePipeline,
 }
 
-/// What the device is asked for: less than WebGPU's defaults, so that phones qualify.
+/// What the device is asked for: no more than WebGPU's defaults, so that phones qualify.
 pub(super) fn required_limits() -> wgpu::Limits {
     wgpu::Limits {
         max_storage_buffers_per_shader_stage: BINDINGS.len() as u32,
@@ -134,6 +135,7 @@ fn make_pipelines(device: &wgpu::Device, source: &str) -> (wgpu::BindGroupLayout
         sweep_tiles: pipeline("sweep_tiles"),
         advance_rows: pipeline("advance_rows"),
         score_tiles: pipeline("score_tiles"),
+        excerpt_tiles: pipeline("excerpt_tiles"),
     };
     (layout, pipelines)
 }

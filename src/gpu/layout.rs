@@ -2,9 +2,12 @@
 
 #![cfg_attr(not(feature = "gpu"), allow(dead_code, reason = "only a device reads most of this"))]
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::objective::CURVES;
+use crate::row::BLOCK;
 
 pub(super) const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/shaders.wgsl"));
 
@@ -40,6 +43,8 @@ macro_rules! shared {
 
 include!("shared.rs");
 
+const _: () = assert!(TILE == BLOCKS_PER_TILE * BLOCK as u32);
+
 pub(super) const STATE_BYTES: usize = STATE_FLOATS as usize * size_of::<f32>();
 pub(super) const PARTIAL_BYTES: usize = size_of::<[f32; 8]>();
 
@@ -51,5 +56,16 @@ impl Problem {
 
     pub(super) fn tiles(&self) -> u32 {
         if self.count > SMALL_ROW { self.count.div_ceil(TILE) } else { 0 }
+    }
+
+    /// Its part of the logits and of the scores.
+    pub(super) fn tokens(&self) -> Range<usize> {
+        self.start as usize..(self.start + self.count) as usize
+    }
+
+    /// A large row's part of the summaries.
+    pub(super) fn blocks(&self) -> Range<usize> {
+        let first = (self.first_tile * BLOCKS_PER_TILE) as usize;
+        first..first + (self.count as usize).div_ceil(BLOCK)
     }
 }

@@ -1,6 +1,8 @@
 //! The GPU backend. It takes jobs, each a support and its objective, and returns their ln q.
 
 #[cfg(feature = "gpu")]
+mod answer;
+#[cfg(feature = "gpu")]
 mod buffers;
 #[cfg_attr(not(feature = "gpu"), path = "no_device.rs")]
 mod device;
@@ -16,8 +18,12 @@ mod tests;
 mod trial;
 
 pub(crate) use device::Device;
-pub(crate) use job::{Failure, Job};
+#[cfg(not(feature = "gpu"))]
+pub(crate) use device::Started;
+pub(crate) use job::{Excerpt, Failure, Job};
 pub(crate) use layout::Problem;
+#[cfg(feature = "gpu")]
+pub(crate) use run::Started;
 pub(crate) use service::Service;
 
 /// Whether this build can have a device. Testing it lets the compiler drop the code that feeds one.

@@ -13,6 +13,8 @@ pub(crate) struct Service {
     owner: AtomicU32,
     /// The device, or why there is none. `None` before the first try, and after a failure.
     pub device: Mutex<Option<Result<Arc<Device>, Failure>>>,
+    /// Given whether to refuse a software adapter.
+    pub open: fn(bool) -> Result<Device, Failure>,
     failed: AtomicBool,
     /// Finished jobs, whose buffers are kept from batch to batch.
     pub spare_jobs: Mutex<Vec<Job>>,
@@ -23,6 +25,7 @@ impl Service {
         Self {
             owner: AtomicU32::new(0),
             device: Mutex::new(device),
+            open: Device::open,
             failed: AtomicBool::new(false),
             spare_jobs: Mutex::new(Vec::new()),
         }
@@ -43,7 +46,7 @@ impl Service {
         if self.is_in_forked_child() {
             return Err("the device belongs to the process that this one was forked from".into());
         }
-        lock(&self.device).get_or_insert_with(|| Device::open(false).map(Arc::new)).clone()
+        lock(&self.device).get_or_insert_with(|| (self.open)(false).map(Arc::new)).clone()
     }
 
     pub fn adapter(&self) -> Result<&'static CStr, Failure> {
@@ -59,7 +62,7 @@ impl Service {
     pub fn hardware_device(&self) -> Option<Arc<Device>> {
         let mut slot = lock(&self.device);
         if slot.is_none() {
-            *slot = Some(Ok(Arc::new(Device::open(true).ok()?)));
+            *slot = Some(Ok(Arc::new((self.open)(true).ok()?)));
         }
         slot.clone()?.ok().filter(|device| device.is_hardware)
     }

@@ -7,6 +7,8 @@ shared! {
     const SMALL_ROW = 640;
     /// A larger row gets a workgroup for each this many.
     const TILE = 2048;
+    /// The host's blocks in a tile.
+    const BLOCKS_PER_TILE = 8;
     /// Keeps a dispatch short, for watchdogs and for drivers that cap a shader's loop iterations. The
     /// worst case is the exact solver's 51 sweeps of 5 tokens of 64 rounds: under 20,000.
     const SWEEPS_PER_DISPATCH = 256;
@@ -24,6 +26,9 @@ shared! {
     /// `Control.status`. Any other means that f32 is too coarse, and the host solves the row itself.
     const RUNNING = 0;
     const SOLVED = 1;
+
+    /// `Summary.slot`, of a block that is in no excerpt.
+    const NO_SLOT = 0xffffffff;
     ---
     /// One row. Gains are as in `objective/gradient.rs`, and x is a logit less the largest.
     struct Problem {
@@ -32,6 +37,11 @@ shared! {
         start: u32,
         count: u32,
         first_tile: u32,
+        /// The place of its excerpt in `scores`, with a slot for each block. With no slots, the host reads
+        /// the whole row. The draw's point is from 0 to 1.
+        excerpt_start: u32,
+        slots: u32,
+        point: f32,
         steps: u32,
         /// The tolerance times the step size; 0 runs every step.
         tolerance: f32,
@@ -84,5 +94,16 @@ shared! {
         left_over: f32,
         /// Not 0 once the search has ended.
         is_checking: u32,
+    }
+
+    /// A block of a large row's scores.
+    struct Summary {
+        /// The largest, and the sum of their exponentials.
+        peak: f32,
+        mass: f32,
+        /// How many have a probability above 0.
+        with_mass: u32,
+        /// Its place in the row's excerpt.
+        slot: u32,
     }
 }

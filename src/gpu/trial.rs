@@ -5,7 +5,7 @@ use super::device::Device;
 use super::job::{Failure, Job};
 use super::layout::{Problem, SMALL_ROW, SOURCE, TILE};
 use crate::objective::{CURVES, Coverage, DiversityGap, Mix, Objective, UtilityKind};
-use crate::row::{Compact, List, Tokens};
+use crate::row::{BLOCK, Compact, List, Tokens};
 use crate::scratch::Memory;
 use crate::simd::{Level, Simd, dispatch};
 use crate::solver::{Optimizer, Plan};
@@ -36,7 +36,14 @@ impl Device {
         Self::open_with(hardware_only, SOURCE)
     }
 
-    pub(super) fn open_with(hardware_only: bool, source: &str) -> Result<Self, Failure> {
+    /// As if the driver had compiled one piece of the shaders as another.
+    #[cfg(test)]
+    pub fn open_damaged(sound: &str, damaged: &str) -> Result<Self, Failure> {
+        assert!(SOURCE.contains(sound), "{sound}");
+        Self::open_with(false, &SOURCE.replace(sound, damaged))
+    }
+
+    fn open_with(hardware_only: bool, source: &str) -> Result<Self, Failure> {
         let device = Self::open_unchecked(hardware_only, source)?;
         let trials = TRIALS.iter().map(
             |&(_, plan, tokens)| dispatch!(Level::active(), simd => prepare(simd, plan, tokens)),
@@ -45,8 +52,7 @@ impl Device {
             trials.collect::<Option<_>>().ok_or("out of memory")?;
         device.solve(&mut jobs, 1)?;
         for ((name, ..), (job, expected)) in TRIALS.iter().zip(jobs.iter().zip(expected)) {
-            let is_right =
-                job.iterations.is_some() && distance(&job.ln_q, &expected) <= LARGEST_DISTANCE;
+            let is_right = job.iterations.is_some() && error_of(job, &expected) <= LARGEST_DISTANCE;
             if !is_right {
                 let adapter = device.name.to_string_lossy();
                 return Err(format!("{adapter} does not give the CPU's answer for {name}").into());
@@ -86,12 +92,20 @@ fn prepare<S: Simd>(simd: S, plan: Plan, tokens: u32) -> Option<(Job, Vec<f32>)>
     let problem = Problem::describe(simd, &objective, plan, &support, arena.scope())?;
     let solved = plan.solve(simd, &objective, &mut Tokens::Kept(support), arena).ok()?;
     let ln_q = (0..tokens).map(|id| solved.scores.logit_of(simd, id)).collect();
-    Some((Job::default().refilled(problem, &support)?, ln_q))
+    Some((Job::default().refilled(problem, &support, None)?, ln_q))
 }
 
-/// The L1 distance between two distributions, each given by its logarithms but for a constant.
-fn distance(a: &[f32], b: &[f32]) -> f64 {
-    let weight = |&log: &f32| libm::exp(log.into());
-    let [total_a, total_b] = [a, b].map(|logs| logs.iter().map(weight).sum::<f64>());
-    a.iter().zip(b).map(|(a, b)| (weight(a) / total_a - weight(b) / total_b).abs()).sum()
+/// The L1 distance from `ln_q` of the job's scores, or of its blocks' masses if that is more.
+fn error_of(job: &Job, ln_q: &[f32]) -> f64 {
+    let weights = |logs: &[f32]| Vec::from_iter(logs.iter().map(|&log| libm::exp(log.into())));
+    let expected = weights(ln_q);
+    let masses = Vec::from_iter(job.digest.block_masses.iter().map(|&mass| f64::from(mass)));
+    let expected_masses = Vec::from_iter(expected.chunks(BLOCK).map(|block| block.iter().sum()));
+    distance(&weights(&job.ln_q), &expected).max(distance(&masses, &expected_masses))
+}
+
+/// Between two distributions, each given but for a factor.
+fn distance(a: &[f64], b: &[f64]) -> f64 {
+    let [total_a, total_b] = [a, b].map(|weights| weights.iter().sum::<f64>());
+    a.iter().zip(b).map(|(a, b)| (a / total_a - b / total_b).abs()).sum()
 }

@@ -1,5 +1,6 @@
 //! A distribution over tokens, and its log-probabilities.
 
+use super::digest::Digest;
 use crate::row::{BLOCK, Compact, LOWEST_LOGIT, List, Tokens, Weigher};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
@@ -17,6 +18,8 @@ pub(crate) struct Distribution<'r, 'a> {
     pub(super) block_masses: &'a [f32],
     pub(super) total: f64,
     pub(super) to_log_prob: ToLogProb,
+    /// With one, `scores` may be only some of the blocks.
+    pub(super) digest: Option<&'a Digest>,
 }
 
 impl<'r, 'a: 'r> Distribution<'r, 'a> {
@@ -34,13 +37,30 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         let weigher = Weigher::new(values, temperature);
         let block_masses = arena.take(values.peaks.len());
         weigher.block_masses(simd, values, block_masses);
+        Self::weighed(scores, temperature, weigher, block_masses, None)
+    }
+
+    /// `scores` are the digest's held blocks, end to end, and the best token is among them.
+    pub fn digested(scores: Tokens<'r, 'a>, digest: &'a Digest) -> Self {
+        let weigher = Weigher::new(scores.values(), 1.0);
+        Self::weighed(scores, 1.0, weigher, &digest.block_masses, Some(digest))
+    }
+
+    #[inline(always)]
+    fn weighed(
+        scores: Tokens<'r, 'a>,
+        temperature: f64,
+        weigher: Weigher,
+        block_masses: &'a [f32],
+        digest: Option<&'a Digest>,
+    ) -> Self {
         let total = sum(block_masses);
         let to_log_prob = ToLogProb {
-            max: values.max,
+            max: scores.values().max,
             gain: temperature.recip() as f32,
             ln_total: libm::log(total) as f32,
         };
-        Self { scores, weigher, block_masses, total, to_log_prob }
+        Self { scores, weigher, block_masses, total, to_log_prob, digest }
     }
 
     /// −inf for a token with no mass.

@@ -2,6 +2,7 @@
 
 mod adaptive_p;
 mod chooser;
+mod digest;
 mod distribution;
 mod draw;
 mod metrics;
@@ -16,6 +17,7 @@ mod write;
 
 pub(crate) use adaptive_p::{AdaptiveP, Recent};
 pub(crate) use chooser::Chooser;
+pub(crate) use digest::Digest;
 pub(crate) use distribution::Distribution;
 pub(crate) use metrics::METRICS_FOOTPRINT;
 pub(crate) use random::Stream;

@@ -48,7 +48,8 @@ impl Distribution<'_, '_> {
         let values = self.scores.values();
         let depth = -LOWEST_LOG_PROB - f64::from(self.to_log_prob.ln_total);
         let floor = values.floor_at(depth / f64::from(self.to_log_prob.gain));
-        let count = values.count_reaching(simd, floor);
+        let count = (self.digest)
+            .map_or_else(|| values.count_reaching(simd, floor), |digest| digest.with_mass);
         self.best(simd, count.min(out.len()), arena, &mut |rank, id, log_prob| {
             out[rank] = TokenProb { id, prob: libm::exp(log_prob.into()) as f32 };
         });

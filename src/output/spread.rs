@@ -41,6 +41,20 @@ impl Member {
         Self { point: (offset + f64::from(place) / f64::from(self.count)).fract(), ..self }
     }
 
+    /// An interval this narrow holds no other member's point, so there is nothing left to spread.
+    /// Stopping here also keeps the point from running out of bits.
+    fn is_alone(&self) -> bool {
+        self.width * f64::from(self.count) <= 1.0
+    }
+
+    pub fn next_point(&self, seed: u64, step: u64) -> f64 {
+        if self.is_alone() {
+            Stream::member_draws(seed, self.index).uniform(step)
+        } else {
+            self.point
+        }
+    }
+
     pub fn draw<S: Simd>(
         &mut self,
         simd: S,
@@ -48,16 +62,8 @@ impl Member {
         seed: u64,
         step: u64,
     ) -> u32 {
-        // An interval this narrow holds no other member's point, so there is nothing left to spread.
-        // Stopping here also keeps the point from running out of bits.
-        let is_alone = self.width * f64::from(self.count) <= 1.0;
-        let point = if is_alone {
-            Stream::member_draws(seed, self.index).uniform(step)
-        } else {
-            self.point
-        };
-        let drawn = q.draw(simd, point);
-        if !is_alone {
+        let drawn = q.draw(simd, self.next_point(seed, step));
+        if !self.is_alone() {
             self.point = drawn.fraction.min(1f64.next_down());
             self.width *= drawn.probability;
             self.chosen += 1;

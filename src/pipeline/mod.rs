@@ -10,11 +10,13 @@ mod saved;
 mod sequence;
 mod solve;
 mod task;
+mod waiting;
 mod workspace;
 
 pub(crate) use allowed::{Test, find_mask};
 pub(crate) use drafted::with_drafted;
 pub(crate) use recipe::Recipe;
-pub(crate) use run::{Hold, Progress, Waiting, resume, run};
+pub(crate) use run::{Progress, Waiting, resume, run};
 pub(crate) use sequence::SequenceState;
 pub(crate) use task::{Choice, Link, Task};
+pub(crate) use waiting::Hold;

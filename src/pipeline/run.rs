@@ -6,12 +6,13 @@ use super::recipe::Recipe;
 use super::sequence::Pending;
 use super::solve::{self, solve};
 use super::task::{Link, Task, Wanted};
+use super::waiting::{self, Adopted, Hold, job_for};
 use super::workspace::{Workspace, with_workspace};
 use crate::error::Fault;
-use crate::gpu::{self, Job, Problem};
+use crate::gpu::{self, Job};
 use crate::outcome::Outcome;
 use crate::output::{AdaptiveP, Detached};
-use crate::row::{Adjustments, Compact, Packing, Row, Scanned, Staged, Tokens};
+use crate::row::{Adjustments, Packing, Row, Staged};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
 
@@ -46,9 +47,6 @@ pub(crate) struct Waiting {
     temperature: Option<f64>,
 }
 
-/// Given the size of a support that needs an iterative solver: a job to fill, if the row is to wait.
-pub(crate) type Hold<'h> = &'h dyn Fn(usize) -> Option<Job>;
-
 pub(crate) fn run(task: &mut Task<'_>, hold: Option<Hold<'_>>) -> Result<Progress, Fault> {
     task.check()?;
     with_workspace(
@@ -82,7 +80,7 @@ fn run_in<S: Simd>(
         context.prepare(simd, Row::new(given.values, given.places, adjustments), arena)?;
 
     if gpu::IS_BUILT
-        && let Some(job) = hold.and_then(|hold| job_for(simd, recipe, &mut prepared, hold, arena))
+        && let Some(job) = hold.and_then(|hold| job_for(simd, task, &mut prepared, hold, arena))
     {
         return Ok(Progress::Waiting(
             job,
@@ -112,8 +110,7 @@ fn resume_in<S: Simd>(
 ) -> Result<Finished, Fault> {
     let arena = &mut workspace.memory.arena(footprint(task.recipe), task.logits.vocab)?;
     let staged = stage(task, arena)?;
-    let scanned = Scanned::of_own(simd, &job.logits, arena);
-    let support = Tokens::Kept(Compact { ids: &job.ids, logits: &job.logits, scanned });
+    let (support, adopted) = waiting::restore(simd, job, &task.wanted, arena);
     let (given, mut prepared) = (
         task.logits.given_row(&staged),
         Prepared { row: None, is_forced, main: Branch { support, temperature }, fork: None },
@@ -123,7 +120,7 @@ fn resume_in<S: Simd>(
         task.recipe,
         &given,
         &mut prepared,
-        Some(job),
+        adopted.as_ref(),
         &mut task.sequence,
         &mut task.wanted,
         arena,
@@ -144,13 +141,13 @@ fn conclude<'r, 'a: 'r, S: Simd>(
     recipe: &Recipe,
     given: &Row<'r>,
     prepared: &mut Prepared<'r, 'a>,
-    job: Option<&Job>,
+    adopted: Option<&Adopted<'a>>,
     sequence: &mut Link<'_>,
     wanted: &mut Wanted<'_>,
     arena: &mut Arena<'a>,
 ) -> Result<(Detached<'a>, Finished), Fault> {
     let mut state = sequence.state();
-    let answer = solve(simd, recipe, prepared, job, wanted.gap, arena)?;
+    let answer = solve(simd, recipe, prepared, adopted, wanted.gap, arena)?;
     let (outcome, q) = finish(simd, recipe, given, prepared, &answer, wanted, &mut state, arena);
     match (sequence, outcome.token) {
         (Link::Advances(sequence), Some(token)) => sequence.advance(recipe, token, state),
@@ -166,21 +163,4 @@ fn stage<'a>(task: &Task<'_>, arena: &mut Arena<'a>) -> Result<Option<Staged<'a>
         let sums = task.recipe.sums_over_the_row() || task.wanted.reads_the_raw_model();
         if sums { Packing::Blocks } else { Packing::Tokens }
     })
-}
-
-/// `None` keeps the row on the CPU, which needs neither f32 nor more memory.
-fn job_for<'r, 'a: 'r, S: Simd>(
-    simd: S,
-    recipe: &Recipe,
-    prepared: &mut Prepared<'r, 'a>,
-    hold: Hold<'_>,
-    arena: &mut Arena<'a>,
-) -> Option<Job> {
-    let (objective, plan) = recipe.solver_at(prepared.main.temperature);
-    if !plan.is_iterative() || recipe.has_custom_terms() || prepared.fork.is_some() {
-        return None;
-    }
-    let support = prepared.main.support.compact(simd, arena);
-    let job = hold(support.ids.len())?;
-    job.refilled(Problem::describe(simd, &objective, plan, &support, arena.scope())?, &support)
 }

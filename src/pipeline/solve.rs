@@ -2,14 +2,14 @@
 
 use super::prepare::{Branch, Prepared};
 use super::recipe::Recipe;
+use super::waiting::Adopted;
 use crate::error::Fault;
-use crate::gpu::Job;
 use crate::options::Backend;
 use crate::outcome::Solver;
 use crate::output::Distribution;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
-use crate::solver::{GAP_FOOTPRINT, Plan, Solved, optimality_gap};
+use crate::solver::{GAP_FOOTPRINT, Plan, optimality_gap};
 
 pub(super) const FOOTPRINT: Footprint =
     Plan::FOOTPRINT.then(Distribution::FOOTPRINT).or(Plan::ITERATIVE_FOOTPRINT
@@ -27,17 +27,17 @@ pub(super) struct Answer<'r, 'a> {
     pub gap: Option<f32>,
 }
 
-/// Takes the answer of `job`, if the row had one and the GPU solved it.
+/// Takes the GPU's answer, if there is one.
 pub(super) fn solve<'r, 'a: 'r, S: Simd>(
     simd: S,
     recipe: &Recipe,
     prepared: &mut Prepared<'r, 'a>,
-    job: Option<&Job>,
+    adopted: Option<&Adopted<'a>>,
     wants_gap: bool,
     arena: &mut Arena<'a>,
 ) -> Result<Answer<'r, 'a>, Fault> {
     let Some(fork) = &mut prepared.fork else {
-        return solve_branch(simd, recipe, &mut prepared.main, job, wants_gap, arena);
+        return solve_branch(simd, recipe, &mut prepared.main, adopted, wants_gap, arena);
     };
     let main = solve_branch(simd, recipe, &mut prepared.main, None, wants_gap, arena)?;
     let other = solve_branch(simd, recipe, &mut fork.branch, None, wants_gap, arena)?;
@@ -53,18 +53,19 @@ fn solve_branch<'r, 'a: 'r, S: Simd>(
     simd: S,
     recipe: &Recipe,
     Branch { support, temperature }: &mut Branch<'r, 'a>,
-    job: Option<&Job>,
+    adopted: Option<&Adopted<'a>>,
     wants_gap: bool,
     arena: &mut Arena<'a>,
 ) -> Result<Answer<'r, 'a>, Fault> {
     let (objective, plan) = recipe.solver_at(*temperature);
-    let adopted =
-        job.and_then(|job| Solved::adopted(simd, support, &job.ln_q, job.iterations?, arena));
-    let solved = match adopted {
-        Some(solved) => solved,
-        None => plan.solve(simd, &objective, support, arena)?,
+    let (q, iterations, backend) = match adopted {
+        Some(adopted) => (adopted.q, adopted.iterations, Backend::Gpu),
+        None => {
+            let solved = plan.solve(simd, &objective, support, arena)?;
+            let q = Distribution::new(simd, solved.scores, solved.temperature, arena);
+            (q, solved.iterations, Backend::Cpu)
+        }
     };
-    let q = Distribution::new(simd, solved.scores, solved.temperature, arena);
 
     let mut gap = wants_gap.then_some(0.0);
     if wants_gap && plan.is_iterative() {
@@ -73,11 +74,5 @@ fn solve_branch<'r, 'a: 'r, S: Simd>(
         let ln_q = q.log_probs_on(simd, &support, &mut arena);
         gap = Some(optimality_gap(simd, &objective, &support, ln_q, arena)?);
     }
-    Ok(Answer {
-        q,
-        solver: plan.solver(),
-        backend: solved.backend,
-        iterations: solved.iterations,
-        gap,
-    })
+    Ok(Answer { q, solver: plan.solver(), backend, iterations, gap })
 }

@@ -136,6 +136,10 @@ pub(crate) fn work_bound(recipe: &Recipe, vocab: usize) -> u64 {
 /// the answer back), in CPU steps.
 const HOST_STEPS: f64 = 3.0;
 
+/// A wave ends once it holds this many tokens. That is enough to fill a large GPU, and makes four waves of
+/// 64 full rows, so that most of their preparation overlaps a solve.
+pub(super) const TOKENS_PER_WAVE: usize = 2_400_000;
+
 /// Some rows to iterate on.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Load {
@@ -158,6 +162,11 @@ impl Load {
     pub fn of_rows(recipe: &Recipe, rows: usize, tokens: usize) -> Self {
         let load = Self::of(rows * tokens, steps(recipe.plan));
         Self { cpu_work: load.work * iterated_share(recipe, tokens), ..load }
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        let Self { tokens, work, cpu_work, steps } = self;
+        Self { tokens: tokens * factor, work: work * factor, cpu_work: cpu_work * factor, steps }
     }
 
     pub fn and(self, other: Self) -> Self {
@@ -185,7 +194,8 @@ pub(super) struct Costs {
 impl Costs {
     pub fn gpu_is_sooner(&self, load: Load, threads: usize) -> bool {
         let cpu = self.cpu_per_token_step / threads.max(1) as f64;
-        let fixed = self.round_trip + self.per_step * load.steps;
+        let waves = (load.tokens / TOKENS_PER_WAVE as f64).max(1.0);
+        let fixed = self.round_trip + self.per_step * load.steps * waves;
         let moving = (self.per_token + cpu * HOST_STEPS) * load.tokens;
         fixed + moving + self.per_token_step * load.work < cpu * load.cpu_work
     }

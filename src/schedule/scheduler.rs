@@ -2,10 +2,11 @@
 //!
 //! Rows come from an iterator, so a batch's work is not known in advance. It runs in *waves*. Each has
 //! as many threads as its first row would call for if all the rest were like it, and ends at a row that
-//! calls for many more, or when enough rows are waiting for the GPU. Most batches are one wave.
+//! calls for many more, or when enough rows are waiting for the GPU. Most batches are one wave. The GPU
+//! solves one wave while the CPU prepares the next.
 
 use super::auto::Gpu;
-use super::costs::{WORK_PER_THREAD, note_support, row_nanoseconds};
+use super::costs::{Load, WORK_PER_THREAD, note_support, row_nanoseconds};
 use super::wave::Wave;
 use crate::error::Fault;
 use crate::gpu;
@@ -40,11 +41,12 @@ impl Scheduler<'_> {
         let availability =
             if backend == Backend::Gpu { self.gpu.service.require() } else { Ok(()) };
 
+        let (mut in_flight, mut sent) = (None, Load::default());
         while let (rows_left, Some((next, _))) = (rows.len(), rows.peek()) {
             let wanted = threads_for(next, rows_left, most_threads);
             let threads = pool::usable(wanted);
             let could_use_more = threads == wanted && wanted < most_threads;
-            let wave = Wave::new(self.gpu, backend, rows_left, threads);
+            let wave = Wave::new(self.gpu, backend, rows_left, sent, threads);
             let members = std::iter::from_fn(|| {
                 let left = rows.len();
                 let calls_for_more =
@@ -77,8 +79,15 @@ impl Scheduler<'_> {
                 }
             });
             if gpu::IS_BUILT {
-                wave.finish(&deliver);
+                let launched = wave.launch(rows.len());
+                sent = launched.as_ref().map_or(sent, |flight| flight.sent);
+                if let Some(earlier) = std::mem::replace(&mut in_flight, launched) {
+                    earlier.land(&deliver);
+                }
             }
+        }
+        if let Some(last) = in_flight {
+            last.land(&deliver);
         }
     }
 }

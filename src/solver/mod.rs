@@ -13,4 +13,4 @@ mod sparsemax;
 pub(crate) use gap::{GAP_FOOTPRINT, optimality_gap};
 pub(crate) use method::{Method, Optimizer};
 pub(crate) use mirror::{Rounding, has_tail};
-pub(crate) use plan::{Plan, Solved};
+pub(crate) use plan::Plan;

@@ -5,9 +5,8 @@ use super::method::{Method, Optimizer};
 use super::{exact, mirror, sparsemax};
 use crate::error::Fault;
 use crate::objective::{ClosedForm, Objective};
-use crate::options::Backend;
 use crate::outcome::Solver;
-use crate::row::{Compact, LOWEST_LOGIT, List, Scanned, Tokens};
+use crate::row::{Compact, List, Scanned, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
@@ -25,32 +24,9 @@ pub(crate) struct Solved<'r, 'a> {
     pub scores: Tokens<'r, 'a>,
     pub temperature: f64,
     pub iterations: u32,
-    pub backend: Backend,
 }
 
 impl<'r, 'a: 'r> Solved<'r, 'a> {
-    /// The GPU's answer. `None` if it is no distribution: a driver's fault is no reason to fail a row
-    /// that the CPU can solve.
-    pub fn adopted<S: Simd>(
-        simd: S,
-        support: &mut Tokens<'r, 'a>,
-        ln_q: &[f32],
-        iterations: u32,
-        arena: &mut Arena<'a>,
-    ) -> Option<Self> {
-        let is_sound = ln_q.iter().fold(true, |sound, &score| sound & (score < f32::INFINITY));
-        if !is_sound || ln_q.iter().all(|&score| score < LOWEST_LOGIT) {
-            return None;
-        }
-        let support = support.compact(simd, arena);
-        let scores = arena.take(support.logits.len());
-        scores[..ln_q.len()].copy_from_slice(ln_q);
-        Some(Self {
-            backend: Backend::Gpu,
-            ..Self::iterated(simd, &support, scores, iterations, arena)
-        })
-    }
-
     /// `ln_q` has an entry for each position of `support`, and room to be padded as its logits are.
     fn iterated<S: Simd>(
         simd: S,
@@ -62,7 +38,7 @@ impl<'r, 'a: 'r> Solved<'r, 'a> {
         ln_q[support.ids.len()..].fill(f32::NEG_INFINITY);
         let scanned = Scanned::of_own(simd, ln_q, arena);
         let scores = Tokens::Kept(Compact { ids: support.ids, logits: ln_q, scanned });
-        Self { scores, temperature: 1.0, iterations, backend: Backend::Cpu }
+        Self { scores, temperature: 1.0, iterations }
     }
 }
 
@@ -146,7 +122,7 @@ impl Plan {
                 return Ok(Solved::iterated(simd, &support, ln_q, iterations, arena));
             }
         };
-        Ok(Solved { scores, temperature, iterations: 0, backend: Backend::Cpu })
+        Ok(Solved { scores, temperature, iterations: 0 })
     }
 
     /// Whether a support of this size is first tried on a grid.

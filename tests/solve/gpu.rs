@@ -2,7 +2,10 @@
 
 use std::cell::Cell;
 
-use composimplex::{Backend, Batch, Decoder, Form, Logits, Outcome, gpu_adapter};
+use composimplex::{
+    Alternative, Backend, Batch, Decoder, Form, Logits, Outcome, RankBy, Sampler, TokenProb,
+    gpu_adapter,
+};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::TestRunner;
@@ -159,8 +162,22 @@ fn extreme_problems_agree_wherever_they_run() {
 #[test]
 #[ignore = "needs an adapter"]
 fn problems_at_the_limits_agree_or_are_handed_back() {
+    const SCALES: [f64; 9] = [1e-12, 1e-8, 1e-3, 0.5, 1.0, 10.0, 1e3, 1e8, 1e12];
     let limits = || {
-        objectives(&[1e-12, 1e-8, 1e-3, 0.5, 1.0, 10.0, 1e3, 1e8, 1e12], &[1, 2, 16, 1024, 4096])
+        let configs = objectives(&SCALES, &[1, 2, 16, 1024, 4096]);
+        (configs, select(&SCALES), select(vec![1.0, 1.0, 1e-9])).prop_map(
+            |(mut config, tau, faintness)| {
+                let terms = config["regularizers"].as_array_mut().unwrap();
+                let (first, last) = (terms[0]["alpha"].as_f64().unwrap(), terms.len() - 1);
+                terms[0]["alpha"] = json!(first * faintness);
+                terms[last]["alpha"] =
+                    json!(terms[last]["alpha"].as_f64().unwrap() + first * (1.0 - faintness));
+                if let Some(gap_tau) = terms[last].get_mut("gap_tau") {
+                    *gap_tau = json!(tau);
+                }
+                config
+            },
+        )
     };
     let steps =
         (select(vec![1, 10, 60]), select(vec![1e-3, 0.5, 30.0]), select(vec![0.0, 1e-5, 1e-2]));
@@ -187,6 +204,10 @@ fn what_f32_cannot_tell_is_not_guessed() {
         let q = &solve_on(Backend::Gpu, &[(decoder(config), row.to_vec())])[0].0;
         assert!((q[0] - first).abs() < 1e-3, "{q:?}");
     }
+    // The second token starts lower than the shaders can hold, and climbs halfway at each step.
+    let far = json!({"temperature": 1e11, "base_distribution": {"temperature": 1e-12}, "regularizers": ["entropy"]});
+    compare(&[(decoder(with_mirror_ascent(far, 85, 0.5, 0.0)), vec![0.0, -1e14])]);
+
     let diversity = json!({"type": "diversity", "gap_tau": 10, "normalize": false});
     let unstable = json!({"K": 1024, "base_distribution": {"temperature": 3}, "regularizers": ["js", "kl", diversity]});
     let configs = [sharp(1e-8), with_mirror_ascent(unstable, 10, 0.5, 0.0)];
@@ -225,4 +246,97 @@ fn results_repeat_bit_for_bit_alone_in_a_batch_and_on_many_threads() {
             });
         }
     });
+}
+
+/// All that is read off the best few tokens and the drawn one.
+#[derive(Debug, PartialEq)]
+struct Few {
+    outcome: Outcome,
+    sparse: [TokenProb; 3],
+    alternatives: [Alternative; 2],
+}
+
+/// Each sampler accepts a draw from `row`. With `whole`, each one's ln q is written there too.
+fn advance_all(samplers: &mut [Sampler], row: &[f32], whole: Option<&mut [f32]>) -> Vec<Few> {
+    let mut lists = vec![<([TokenProb; 3], [Alternative; 2])>::default(); samplers.len()];
+    let mut destinations = whole.into_iter().flat_map(|whole| whole.chunks_mut(row.len()));
+    let requests = samplers.iter_mut().zip(&mut lists).map(|(sampler, (sparse, alternatives))| {
+        let logits = match destinations.next() {
+            Some(ln_q) => Logits::with_destination(row, ln_q, Form::LogProb),
+            None => Logits::new(row),
+        };
+        sampler.advance(logits).sparse(sparse).alternatives(alternatives, RankBy::Decoder)
+    });
+    let outcomes = Batch::new().backend(Backend::Gpu).run(requests).into_iter().map(Result::unwrap);
+    Vec::from_iter(outcomes.zip(lists).map(|(outcome, (sparse, alternatives))| Few {
+        outcome,
+        sparse,
+        alternatives,
+    }))
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_draw_and_the_best_tokens_are_those_of_the_whole_answer() {
+    let ascent =
+        with_mirror_ascent(json!({"temperature": 3, "regularizers": MIXES[2]}), 2, 0.5, 0.0);
+    let argmax = json!({"regularizers": MIXES[0], "chooser": {"type": "argmax"}});
+    let gaps =
+        row_of(5000).into_iter().enumerate().map(|(id, z)| if id % 3 == 1 { NEVER } else { z });
+    let rising = (0..4097).map(|id| id as f32 / 20.0);
+    let rows = [row_of(3000), gaps.collect(), vec![0.0; 2100], rising.collect(), row_of(641)];
+    for (config, count) in [(ascent, 8), (mix(MIXES[3], None), 1), (argmax, 1)] {
+        let decoder = decoder(&config);
+        let members =
+            (0..count).filter_map(|index| Sampler::spread(&decoder, 1, index, count).ok());
+        let plain = (0..count).map(|seed| Sampler::new(&decoder, seed as u64));
+        let mut samplers = Vec::from_iter(plain.chain(members));
+        for row in &rows {
+            let mut whole = vec![0.0; samplers.len() * row.len()];
+            let expected = advance_all(&mut samplers.clone(), row, Some(&mut whole));
+            let found = advance_all(&mut samplers, row, None);
+            assert_eq!(found, expected, "{config}");
+
+            let (Few { outcome, sparse, .. }, ln_q) = (&found[0], &whole[..row.len()]);
+            let mut ids = Vec::from_iter((0..row.len()).filter(|&id| ln_q[id] >= -86.0));
+            ids.sort_by(|&a, &b| ln_q[b].total_cmp(&ln_q[a]));
+            assert_eq!((outcome.backend, outcome.sparse_count), (Backend::Gpu, Some(ids.len())));
+            assert!(sparse.iter().zip(ids).all(|(entry, id)| entry.id as usize == id), "{config}");
+            assert_eq!(outcome.log_prob, Some(ln_q[outcome.token.unwrap() as usize]));
+            assert!((ln_q.iter().map(|&u| f64::from(u).exp()).sum::<f64>() - 1.0).abs() < 1e-5);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn the_other_outputs_are_the_cpus() {
+    let config = json!({"temperature": 3, "regularizers": MIXES[2]});
+    let (decoder, row) = (decoder(with_mirror_ascent(config, 2, 0.5, 0.0)), row_of(3000));
+    let [gpu, cpu] = [Backend::Gpu, Backend::Cpu].map(|backend| {
+        let mut raw_best = [Alternative::default(); 8];
+        let request = || decoder.request(Logits::new(&row));
+        let others = [
+            request().given_token(2999),
+            request().metrics().gap(),
+            request().alternatives(&mut raw_best, RankBy::RawModel),
+        ];
+        let draws = (0..16).map(|seed| request().token(seed, 0).raw_log_prob());
+        let outcomes =
+            Batch::new().backend(backend).run(Vec::from_iter(others.into_iter().chain(draws)));
+        let mut numbers = Vec::from_iter(raw_best.map(|best| best.log_prob));
+        for outcome in outcomes.into_iter().map(Result::unwrap) {
+            assert_eq!(outcome.backend, backend);
+            let (token, kl) =
+                (outcome.token.map(|id| id as f32), outcome.metrics.map(|all| all.kl_q_p));
+            numbers.extend(
+                [token, outcome.log_prob, outcome.raw_log_prob, outcome.gap, kl]
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        numbers
+    });
+    assert_eq!(gpu.len(), cpu.len());
+    gpu.into_iter().zip(cpu).for_each(|(found, expected)| assert_near(found, expected.into()));
 }

@@ -23,7 +23,9 @@ fn mix(terms: &str) -> Recipe {
 }
 
 fn wants(gpu: &Gpu, rows: usize, tokens: usize) -> bool {
-    Wave::<()>::new(gpu, Backend::Auto, rows, 1).job_for(&mix("js, coverage"), tokens).is_some()
+    Wave::<()>::new(gpu, Backend::Auto, rows, Load::default(), 1)
+        .job_for(&mix("js, coverage"), tokens)
+        .is_some()
 }
 
 #[test]

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::support::*;
 use crate::error::ErrorKind;
-use crate::gpu::Device;
+use crate::gpu::{Device, Service};
 use crate::options::Backend;
+use crate::schedule::auto::Gpu;
 
 const TOKENS: usize = 5_000;
 
@@ -67,5 +68,22 @@ fn a_device_destroyed_during_a_batch_gives_no_wrong_answer() {
         for (row, (result, before)) in results.iter().zip(rows(50_000)).enumerate() {
             assert!(logits[row] == *if result.is_ok() { &expected[row] } else { &before });
         }
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn with_a_coarse_driver_auto_stays_on_the_cpu_and_gpu_gives_the_reason() {
+    let mut service = Service::new(None);
+    service.open = |_| {
+        let device = Device::open_damaged("exp(clamp(x, -86.0", "exp(0.999 * clamp(x, -86.0")?;
+        Ok(Device { is_hardware: true, ..device })
+    };
+    let gpu = Gpu::new(service, Some(0.0));
+    assert_eq!(solved_on(Backend::Cpu, &gpu, Backend::Auto, TOKENS), on_the_cpu(TOKENS));
+    for result in solve(&gpu, Backend::Gpu, &mut rows(TOKENS)) {
+        let error = result.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::BackendUnavailable);
+        assert!(error.to_string().contains("does not give the CPU's answer"), "{error}");
     }
 }
