@@ -80,8 +80,7 @@ impl Decoder {
 
     /// Solves `row` and chooses a token. The same seed and step give the same token.
     pub fn sample<T: Logit>(&self, row: &[T], seed: u64, step: u64) -> Result<u32, Error> {
-        let outcome = self.request(Logits::new(row)).token(seed, step).run()?;
-        Ok(outcome.token.expect("a token was asked for"))
+        self.request(Logits::new(row)).token(seed, step).run_for_token()
     }
 
     /// Overwrites each row with ln q. Rows may be apart, but each must be contiguous.
@@ -111,7 +110,7 @@ impl Decoder {
         require_length("the token buffer", tokens.len(), logits.nrows())?;
         let requests = logits.outer_iter().zip(seeds).map(|(row, &seed)| {
             let row = row.to_slice().expect("rows are contiguous");
-            self.request(Logits::new(row)).token(seed, step)
+            self.request(Logits::new(row)).token(seed, step).token_alone()
         });
         Batch::new().run_with(requests.zip(tokens), |token, result| {
             *token = result.ok().and_then(|outcome| outcome.token);

@@ -49,6 +49,17 @@ impl<'a> Request<'a> {
         self
     }
 
+    /// Promises that only the token will be read, which may spare the row from being weighed.
+    pub(crate) fn token_alone(mut self) -> Self {
+        self.0.wanted.is_token_alone = true;
+        self
+    }
+
+    /// Runs a request that asks for a token and nothing else.
+    pub(crate) fn run_for_token(self) -> Result<u32, Error> {
+        Ok(self.token_alone().run()?.token.expect("a token was asked for"))
+    }
+
     /// Asks also for the token's log-probability under the [raw model](RankBy::RawModel).
     pub fn raw_log_prob(mut self) -> Self {
         self.0.wanted.raw_log_prob = true;

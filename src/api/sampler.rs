@@ -44,7 +44,7 @@ impl Sampler {
 
     /// Chooses the next token and accepts it. A row that fails changes nothing.
     pub fn next<T: Logit>(&mut self, row: &[T]) -> Result<u32, Error> {
-        Ok(self.advance(Logits::new(row)).run()?.token.expect("a sampler asks for a token"))
+        self.advance(Logits::new(row)).run_for_token()
     }
 
     /// Starts a request that does what [`Self::next`] does, for a mask, more outputs or a place in a batch.
@@ -56,7 +56,7 @@ impl Sampler {
 
     /// Chooses the next token, without accepting it.
     pub fn sample<T: Logit>(&self, row: &[T]) -> Result<u32, Error> {
-        Ok(self.request(Logits::new(row)).run()?.token.expect("a sampler asks for a token"))
+        self.request(Logits::new(row)).run_for_token()
     }
 
     /// Starts a request that does what [`Self::sample`] does, for a mask, more outputs or a place in a batch.

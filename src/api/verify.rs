@@ -122,5 +122,5 @@ fn try_drafted(
 
 fn choose<'a>(mut task: Task<'a>, choice: Choice<'a>) -> Result<u32, Error> {
     task.wanted.token = Some(choice);
-    Ok(Request(task).run()?.token.expect("it asks for a token"))
+    Request(task).run_for_token()
 }

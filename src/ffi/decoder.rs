@@ -122,7 +122,8 @@ pub unsafe extern "C" fn csx_sample(
         let requests = (0..rows).map(|index| {
             // SAFETY: the header's contract.
             let row = Logits::new(unsafe { logits.row(index) });
-            (decoder.request(row).token(seeds.get(index).copied().unwrap_or(0), step), index)
+            let seed = seeds.get(index).copied().unwrap_or(0);
+            (decoder.request(row).token(seed, step).token_alone(), index)
         });
         Batch::new().run_with(requests, |index, result| {
             let token = result.as_ref().ok().and_then(|outcome| outcome.token);

@@ -200,7 +200,7 @@ unsafe fn choose<'a>(
         (slice("logits", logits, vocab)?, mask, exclusive("token", token)?)
     };
     *token = -1;
-    *token = request(Logits { mask, ..Logits::new(row) }).run()?.token.map_or(-1, u32::cast_signed);
+    *token = request(Logits { mask, ..Logits::new(row) }).run_for_token()?.cast_signed();
     Ok(())
 }
 

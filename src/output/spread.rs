@@ -43,7 +43,7 @@ impl Member {
 
     /// An interval this narrow holds no other member's point, so there is nothing left to spread.
     /// Stopping here also keeps the point from running out of bits.
-    fn is_alone(&self) -> bool {
+    pub fn is_alone(&self) -> bool {
         self.width * f64::from(self.count) <= 1.0
     }
 

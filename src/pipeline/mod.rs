@@ -8,6 +8,7 @@ mod recipe;
 mod run;
 mod saved;
 mod sequence;
+mod shortcut;
 mod solve;
 mod task;
 mod waiting;

@@ -3,7 +3,7 @@
 use super::finish::{self, finish};
 use super::prepare::{self, Branch, Context, Prepared};
 use super::recipe::Recipe;
-use super::sequence::Pending;
+use super::shortcut::{self, token_without_solving};
 use super::solve::{self, solve};
 use super::task::{Link, Task, Wanted};
 use super::waiting::{self, Adopted, Hold, job_for};
@@ -12,14 +12,14 @@ use crate::error::Fault;
 use crate::gpu::{self, Job};
 use crate::outcome::Outcome;
 use crate::output::{AdaptiveP, Detached};
-use crate::row::{Adjustments, Packing, Row, Staged};
+use crate::row::{Adjustments, Buffer, Packing, Row, Staged};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
 
 /// Nearly every decoder takes the same scratch, so that a workspace seldom has to grow for another.
 fn footprint(recipe: &Recipe) -> Footprint {
     const fn of(prepare: Footprint, solve: Footprint) -> Footprint {
-        Staged::FOOTPRINT.then(prepare).then(solve).then(finish::FOOTPRINT)
+        Staged::FOOTPRINT.then(prepare).then(shortcut::FOOTPRINT.or(solve.then(finish::FOOTPRINT)))
     }
     if recipe.has_xtc() || recipe.config.settings.adaptive_p.is_some() {
         const { of(prepare::FORKED_FOOTPRINT, solve::FORKED_FOOTPRINT.then(AdaptiveP::FOOTPRINT)) }
@@ -32,6 +32,13 @@ pub(crate) struct Finished {
     pub outcome: Outcome,
     /// How many entries its solver had to look at.
     pub support_size: usize,
+}
+
+impl Finished {
+    #[inline]
+    fn new(outcome: Outcome, prepared: &Prepared<'_, '_>) -> Self {
+        Self { outcome, support_size: prepared.main.support.most_tokens() }
+    }
 }
 
 pub(crate) enum Progress {
@@ -86,6 +93,15 @@ fn run_in<S: Simd>(
             job,
             Waiting { is_forced: prepared.is_forced, temperature: prepared.main.temperature },
         ));
+    }
+    if task.wanted.is_token_alone && matches!(task.logits.buffer, Buffer::Read(_)) {
+        let (choice, state) = (task.wanted.token, task.sequence.state());
+        if let Some(outcome) =
+            token_without_solving(simd, recipe, &prepared, choice, state, arena.scope())
+        {
+            task.sequence.note(recipe, outcome.token, state);
+            return Ok(Progress::Finished(Finished::new(outcome, &prepared)));
+        }
     }
     let (q, finished) = conclude(
         simd,
@@ -149,12 +165,8 @@ fn conclude<'r, 'a: 'r, S: Simd>(
     let mut state = sequence.state();
     let answer = solve(simd, recipe, prepared, adopted, wanted.gap, arena)?;
     let (outcome, q) = finish(simd, recipe, given, prepared, &answer, wanted, &mut state, arena);
-    match (sequence, outcome.token) {
-        (Link::Advances(sequence), Some(token)) => sequence.advance(recipe, token, state),
-        (Link::Reads(sequence), token) => sequence.remember(recipe, Pending { token, state }),
-        (Link::Advances(_) | Link::None, _) => {}
-    }
-    Ok((q, Finished { outcome, support_size: prepared.main.support.most_tokens() }))
+    sequence.note(recipe, outcome.token, state);
+    Ok((q, Finished::new(outcome, prepared)))
 }
 
 #[inline]

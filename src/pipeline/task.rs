@@ -1,7 +1,7 @@
 //! One row, what came before it, and what is wanted from it.
 
 use super::recipe::Recipe;
-use super::sequence::{DrawState, SequenceState};
+use super::sequence::{DrawState, Pending, SequenceState};
 use crate::adjust::Past;
 use crate::error::Fault;
 use crate::options::RankBy;
@@ -39,6 +39,8 @@ pub(crate) enum Choice<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Wanted<'a> {
     pub token: Option<Choice<'a>>,
+    /// Nothing but the token will be read off the outcome, not even its log-probability.
+    pub is_token_alone: bool,
     pub raw_log_prob: bool,
     pub sparse: Option<&'a mut [TokenProb]>,
     pub alternatives: Option<(&'a mut [Alternative], RankBy)>,
@@ -67,6 +69,16 @@ impl Link<'_> {
 
     pub(super) fn state(&self) -> DrawState {
         self.get().map_or_else(DrawState::default, |sequence| sequence.state)
+    }
+
+    /// Tells the sequence of its row's token, and of the state that goes with it.
+    #[inline]
+    pub(super) fn note(&mut self, recipe: &Recipe, token: Option<u32>, state: DrawState) {
+        match (self, token) {
+            (Self::Advances(sequence), Some(token)) => sequence.advance(recipe, token, state),
+            (Self::Reads(sequence), token) => sequence.remember(recipe, Pending { token, state }),
+            (Self::Advances(_) | Self::None, _) => {}
+        }
     }
 
     /// `given`, or else the sequence's own.

@@ -33,8 +33,16 @@ pub(super) fn job_for<'r, 'a: 'r, S: Simd>(
 /// All that the last stage will read of q, unless that may be any token.
 fn excerpt_for(task: &Task<'_>) -> Option<Excerpt> {
     // Each output is named, so that a new one has to be considered here.
-    let Wanted { token, raw_log_prob: _, sparse, alternatives, metrics, gap, proposals } =
-        &task.wanted;
+    let Wanted {
+        token,
+        is_token_alone: _,
+        raw_log_prob: _,
+        sparse,
+        alternatives,
+        metrics,
+        gap,
+        proposals,
+    } = &task.wanted;
     let reads_any_token = *metrics
         || *gap
         || proposals.is_some()
@@ -42,7 +50,7 @@ fn excerpt_for(task: &Task<'_>) -> Option<Excerpt> {
         || !matches!(task.logits.buffer, Buffer::Read(_))
         || task.recipe.config.settings.adaptive_p.is_some();
     let point = match *token {
-        Some(Choice::Given(_)) => return None,
+        Some(Choice::Given(_) | Choice::Verify(_)) => return None,
         Some(Choice::Draw { seed, step }) => point_of(task, seed, step),
         None => None,
     };

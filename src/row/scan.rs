@@ -158,7 +158,7 @@ pub(super) fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
     hits
 }
 
-/// Writes the peaks, and returns each lane's maximum and sum: a maximum may lose a NaN, but a sum
+/// Writes the peaks, and returns each lane's maximum and a sum of it: a maximum may lose a NaN, but a sum
 /// keeps it.
 #[inline(always)]
 fn scan<S: Simd>(simd: S, row: &Row<'_>, peaks: &mut [Lanes]) -> (f32x16<S>, f32x16<S>) {
@@ -206,7 +206,7 @@ fn scan_unedited<S: Simd, T: Element>(
         let peak = T::mask_lowest(peak);
         peak.store_array(slot);
         max = max.max(peak);
-        sum += block_sum;
+        sum = keeping_nan(sum, block_sum);
     }
     (max, sum)
 }
@@ -230,10 +230,19 @@ fn peak_and_sum<S: Simd, T: Element>(simd: S, block: RawBlock<'_, T>) -> (f32x16
         #[inline(always)]
         |index, logits| {
             peak = if index == 0 { logits } else { peak.max(logits) };
-            sums = [sums[1], if index < 2 { logits } else { sums[0] + logits }];
+            sums = [sums[1], if index < 2 { logits } else { keeping_nan(sums[0], logits) }];
         },
     );
-    (peak, sums[0] + sums[1])
+    (peak, if MAXIMUM_KEEPS_NAN { peak } else { keeping_nan(sums[0], sums[1]) })
+}
+
+/// NEON's does. x86's returns its second operand.
+const MAXIMUM_KEEPS_NAN: bool = cfg!(target_arch = "aarch64");
+
+/// A sum, with any weights. AMD's CPUs add on the units that take maxima, and multiply-add on others.
+#[inline(always)]
+fn keeping_nan<S: Simd>(sum: f32x16<S>, term: f32x16<S>) -> f32x16<S> {
+    if has_fused_multiply_add(sum.token()) { term.mul_add(0.5, sum) } else { term + sum }
 }
 
 #[simd]

@@ -14,9 +14,9 @@ use crate::simd::*;
 pub(crate) struct Weigher {
     max: f32,
     /// Entries below this weigh 0.
-    floor: f32,
+    pub(super) floor: f32,
     /// log2(e) / temperature.
-    scale: f32,
+    pub(super) scale: f32,
 }
 
 impl Weigher {
@@ -68,6 +68,16 @@ impl Weigher {
         for index in scanned.blocks_reaching(splat(simd, self.floor)) {
             let block = scanned.row.block(simd, index, buffer);
             total = add_widened(total, self.lane_masses(simd, block, scanned.is_sparse()));
+        }
+        total.reduce_sum()
+    }
+
+    /// The sum of a short list's weights.
+    #[inline(always)]
+    pub fn total_of<S: Simd>(&self, simd: S, logits: &[Lanes]) -> f64 {
+        let mut total = f64x8::splat(simd, 0.0);
+        for lanes in logits {
+            total = add_widened(total, self.weights(load(simd, lanes)));
         }
         total.reduce_sum()
     }

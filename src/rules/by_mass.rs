@@ -1,5 +1,6 @@
 //! The rules that keep a share of the mass.
 
+use super::outlined::{self, top_p_from_outline};
 use super::prefix::Prefix;
 use super::rule::{Facts, Given, Listed, Reach, RuleType};
 use crate::row::{List, Scanned};
@@ -24,7 +25,7 @@ impl RuleType for TopP {
         is_monotone: true,
         listed: Listed::Kept,
     };
-    const FOOTPRINT: Footprint = Prefix::FOOTPRINT;
+    const FOOTPRINT: Footprint = Prefix::FOOTPRINT.or(outlined::FOOTPRINT);
 
     fn select<S: Simd>(
         simd: S,
@@ -33,8 +34,10 @@ impl RuleType for TopP {
         kept: &mut List<'_>,
         mut arena: Arena<'_>,
     ) {
-        let prefix = Prefix::top_p(simd, row, given.value, given.temperature);
-        prefix.select(simd, row, kept, arena.scope());
+        let Given { value: share, temperature, .. } = given;
+        if !top_p_from_outline(simd, row, share, temperature, kept, arena.scope()) {
+            Prefix::top_p(simd, row, share, temperature).select(simd, row, kept, arena.scope());
+        }
         if kept.len < given.min_keep {
             top_k(simd, row, given.min_keep, kept, arena);
         }

@@ -10,6 +10,7 @@ mod by_mass;
 mod chain;
 mod min_keep;
 mod mirostat;
+mod outlined;
 mod prefix;
 mod rule;
 mod table;

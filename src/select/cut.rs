@@ -29,6 +29,12 @@ impl Cut {
     /// A copy of the keys, and of the weights if there are any.
     pub const FOOTPRINT: Footprint = Footprint::arrays::<f32>(2).scoped();
 
+    /// Every key from `floor` up.
+    #[inline(always)]
+    pub fn at(floor: f32) -> Self {
+        Self { key: floor, owed: f64::INFINITY }
+    }
+
     /// The prefix has at least one entry, and has them all if `target` is never reached.
     #[inline(always)]
     pub fn find<S: Simd>(simd: S, ranks: Ranks<'_>, target: f64, arena: Arena<'_>) -> Self {

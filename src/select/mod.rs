@@ -1,5 +1,6 @@
 //! Finds the best entries of a row or a list, by count or by weight, without sorting.
 
+mod bisect;
 mod cut;
 mod guess;
 mod ranks;

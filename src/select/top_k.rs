@@ -3,6 +3,7 @@
 //! Fold the row's peaks into a few groups for each of the k. The k-th largest group maximum is a
 //! safe floor, since k distinct entries reach it, and little more than k entries usually do.
 
+use super::bisect::floor_by_bisection;
 use super::cut::Cut;
 use super::ranks::Ranks;
 use crate::row::{List, Scanned};
@@ -25,18 +26,24 @@ pub(crate) fn top_k<S: Simd>(
     mut arena: Arena<'_>,
 ) {
     let floor = if k <= row.peaks.len() * LANES {
-        safe_floor(simd, row.peaks, k, arena.scope())
+        safe_floor(simd, row, k, arena.scope())
     } else {
         f32::NEG_INFINITY
     };
     row.collect_for_top(simd, floor, k, kept);
     if kept.len > k {
-        Cut::find(simd, Ranks::unweighted(kept.vectors()), k as f64, arena).apply(simd, kept, None);
+        let keys = kept.vectors();
+        let cut = match floor_by_bisection(simd, keys, row.max, k..=k) {
+            Ok(floor) => Cut::at(floor),
+            Err(guess) => Cut::find_near(simd, Ranks::unweighted(keys), k as f64, guess, arena),
+        };
+        cut.apply(simd, kept, None);
     }
 }
 
 #[inline(always)]
-fn safe_floor<S: Simd>(simd: S, peaks: &[Lanes], k: usize, mut arena: Arena<'_>) -> f32 {
+fn safe_floor<S: Simd>(simd: S, row: &Scanned<'_>, k: usize, mut arena: Arena<'_>) -> f32 {
+    let peaks = row.peaks;
     // An odd count keeps a row whose period is a power of two from landing in a few groups.
     let group_vectors = ((GROUPS_PER_ENTRY * k).div_ceil(LANES) | 1).min(peaks.len());
     let groups: &mut [Lanes] = arena.take(group_vectors);
@@ -50,5 +57,8 @@ fn safe_floor<S: Simd>(simd: S, peaks: &[Lanes], k: usize, mut arena: Arena<'_>)
         }
         max.store_array(group);
     }
-    Cut::find(simd, Ranks::unweighted(groups), k as f64, arena).key
+    match floor_by_bisection(simd, groups, row.max, k..=k + k / 16) {
+        Ok(floor) => floor,
+        Err(guess) => Cut::find_near(simd, Ranks::unweighted(groups), k as f64, guess, arena).key,
+    }
 }

@@ -94,3 +94,12 @@ macro_rules! dispatch {
     };
 }
 pub(crate) use dispatch;
+
+/// Whether a multiply-add is one instruction.
+#[inline(always)]
+pub(crate) fn has_fused_multiply_add<S: fearless_simd::Simd>(simd: S) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return simd.level().as_avx2().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    return !simd.level().is_fallback();
+}

@@ -15,7 +15,7 @@ mod vectors;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use half_floats::{widen_bf16, widen_f16};
 pub use level::simd_level;
-pub(crate) use level::{Level, dispatch};
+pub(crate) use level::{Level, dispatch, has_fused_multiply_add};
 pub(crate) use real::{Real, exp2_from_parts};
 
 pub(crate) use vectors::*;

@@ -1,0 +1,56 @@
+//! A draw from a row's softmax, from its outline, without weighing the whole row.
+
+use crate::row::{BLOCK, Outline, Scanned};
+use crate::scratch::Arena;
+use crate::simd::*;
+
+/// In nats. A lighter token's bin is too narrow for an outline to place.
+const DEPTH: f64 = 6.0;
+
+/// The position that [`Distribution::draw`](super::Distribution::draw) would give for `point`, if that is a
+/// heavy entry whose bin holds the point whatever the light ones weigh.
+#[simd]
+pub(crate) fn draw_from_outline<S: Simd>(
+    simd: S,
+    row: &Scanned<'_>,
+    temperature: f64,
+    point: f64,
+    mut arena: Arena<'_>,
+) -> Option<usize> {
+    let mut outline = Outline::new(simd, row, temperature, DEPTH, &mut arena)?;
+    certain_position(simd, &outline, point).or_else(|| {
+        outline.sharpen(simd, row);
+        certain_position(simd, &outline, point)
+    })
+}
+
+#[simd]
+fn certain_position<S: Simd>(simd: S, outline: &Outline<'_>, point: f64) -> Option<usize> {
+    let light = outline.light_in(simd, 0..outline.blocks());
+    let margin = Outline::ROUNDING * (outline.heavy_total + light.high);
+    // How far the point lies past the weight that comes before it.
+    let lead = |before: f64, after: f64| point * after - (1.0 - point) * before;
+    let (mut heavy_before, mut low_before, mut high_before, mut block) = (0.0, 0.0, 0.0, 0);
+    let entries =
+        outline.heavy.positions[..outline.heavy.len].iter().zip(outline.weights.as_flattened());
+    for (&position, &weight) in entries {
+        let (start, end) = (heavy_before, heavy_before + f64::from(weight));
+        heavy_before = end;
+        // No narrower bin can be certain.
+        if f64::from(weight) < (light.high - light.low) * point.min(1.0 - point) {
+            continue;
+        }
+        let own = position as usize / BLOCK;
+        let (passed, beside) =
+            (outline.light_in(simd, block..own), outline.light_in(simd, own..own + 1));
+        (low_before, high_before, block) =
+            (low_before + passed.low, high_before + passed.high, own);
+        // The light entries of its own block may lie on either side.
+        if lead(end + low_before, outline.heavy_total - end + light.high - high_before) < -margin {
+            let after = outline.heavy_total - start + light.low - low_before - beside.low;
+            let is_past_start = lead(start + high_before + beside.high, after) > margin;
+            return is_past_start.then_some(position as usize);
+        }
+    }
+    None
+}

@@ -1,0 +1,161 @@
+//! A cheap outline of a row's softmax: its heavy entries weighed exactly, and bounds on the rest.
+//!
+//! Weighing every entry costs several reads of the row. But a top-p boundary, or the token that a draw
+//! lands on, usually comes out the same for any weight of the light entries within loose bounds, and then
+//! the exact sum is not needed. So an outline changes no result. It only fails to give one.
+
+use super::blocks::{BLOCK, BLOCK_VECTORS, BlockBuffer};
+use super::list::List;
+use super::scan::Scanned;
+use super::weigh::Weigher;
+use crate::scratch::{Arena, Footprint};
+use crate::simd::*;
+
+/// On a shorter row, weighing everything costs no more.
+const FEWEST_BLOCKS: usize = 32;
+/// Collecting a heavy entry costs about as much as weighing a block, so there may be only so many.
+const BLOCKS_FOR_EACH_HEAVY_ENTRY: usize = 2;
+
+/// A [`Rough`] weight is from 1 to 1.0615 times the true one, and these allow for its rounding too.
+const ROUGH_BOUNDS: Bounds = Bounds { low: 1.0 / 1.064, high: 1.002 };
+/// A lane has 16 entries, and none is above its peak.
+const PEAK_BOUNDS: Bounds = Bounds { low: 0.0, high: BLOCK_VECTORS as f64 * ROUGH_BOUNDS.high };
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    pub low: f64,
+    pub high: f64,
+}
+
+pub(crate) struct Outline<'a> {
+    pub heavy: List<'a>,
+    /// Those of `heavy`, with the bits that [`Weigher`] gives them, and padded with zeros.
+    pub weights: &'a [Lanes],
+    pub heavy_total: f64,
+    /// For each block, by lane. Times `factors`, they bound the weight of its other entries.
+    light: &'a mut [Lanes],
+    factors: Bounds,
+    pub weigher: Weigher,
+    rough: Rough,
+}
+
+impl<'a> Outline<'a> {
+    /// The heavy entries and their weights are few, but each peak may stand for 16 of them.
+    pub const FOOTPRINT: Footprint = Footprint::arrays::<Lanes>(1)
+        .one_in(BLOCK)
+        .then(List::FOOTPRINT.then(Footprint::arrays::<f32>(1)).one_in(BLOCK / BLOCK_VECTORS));
+
+    /// How far f32 sums, here and in the exact pass, may be off, as a share of the total. Each adds at most
+    /// 20 terms in a row, but for the light entries' total, which `factors` allows for.
+    pub const ROUNDING: f64 = 8e-6;
+
+    /// Entries within `depth` nats of the best are heavy. The first bounds come from the peaks alone.
+    #[simd]
+    pub fn new<S: Simd>(
+        simd: S,
+        row: &Scanned<'_>,
+        temperature: f64,
+        depth: f64,
+        arena: &mut Arena<'a>,
+    ) -> Option<Self> {
+        if row.peaks.len() < FEWEST_BLOCKS || row.is_sparse() {
+            return None;
+        }
+        let (weigher, floor) = (Weigher::new(row, temperature), row.floor_at(depth * temperature));
+        let (rough, light) = (Rough::new(row, &weigher)?, arena.take::<Lanes>(row.peaks.len()));
+        let mut heavy_peaks = 0;
+        for (slot, peak) in light.iter_mut().zip(row.peaks) {
+            heavy_peaks += count(load(simd, peak).simd_ge(floor));
+            rough.weights(load(simd, peak).min(floor)).store_array(slot);
+        }
+        if heavy_peaks * BLOCKS_FOR_EACH_HEAVY_ENTRY > row.peaks.len() {
+            return None;
+        }
+
+        let mut heavy = List::new(heavy_peaks * BLOCK_VECTORS, arena);
+        row.collect(simd, floor, &mut heavy);
+        let weights: &mut [Lanes] = arena.take(heavy.vectors().len());
+        let mut total = f64x8::splat(simd, 0.0);
+        for (slot, lanes) in weights.iter_mut().zip(heavy.vectors()) {
+            weigher.weights(load(simd, lanes)).store_array(slot);
+            total = add_widened(total, load(simd, slot));
+        }
+        let heavy_total = total.reduce_sum();
+        Some(Self { heavy, weights, heavy_total, light, factors: PEAK_BOUNDS, weigher, rough })
+    }
+
+    /// Narrows the bounds to 6%, by weighing the whole row roughly.
+    #[simd]
+    pub fn sharpen<S: Simd>(&mut self, simd: S, row: &Scanned<'_>) {
+        let (rough, buffer) = (self.rough, &mut BlockBuffer::new());
+        for (index, slot) in self.light.iter_mut().enumerate() {
+            let mut sums = [splat(simd, 0.0); 2];
+            for lanes in row.row.block(simd, index, buffer) {
+                // As a multiply-add, this keeps off the units that the rest of the loop needs.
+                sums = [sums[1], rough.weights(load(simd, lanes)).mul_add(0.5, sums[0])];
+            }
+            ((sums[0] + sums[1]) * 2.0).store_array(slot);
+        }
+        let light = self.light.as_flattened_mut();
+        let positions = self.heavy.positions[..self.heavy.len].chunks(LANES);
+        for (positions, lanes) in positions.zip(self.heavy.vectors()) {
+            for (&at, weight) in positions.iter().zip(rough.weights(load(simd, lanes)).to_array()) {
+                light[at as usize / BLOCK * LANES + at as usize % LANES] -= weight;
+            }
+        }
+        self.factors = ROUGH_BOUNDS;
+    }
+
+    /// Bounds on the weight of the light entries in these blocks.
+    #[inline(always)]
+    pub fn light_in<S: Simd>(&self, simd: S, blocks: std::ops::Range<usize>) -> Bounds {
+        let mut sums = [splat(simd, 0.0); 4];
+        let (runs, rest) = self.light[blocks].as_chunks::<4>();
+        for run in runs {
+            for (sum, lanes) in sums.iter_mut().zip(run) {
+                *sum += load(simd, lanes);
+            }
+        }
+        for lanes in rest {
+            sums[0] += load(simd, lanes);
+        }
+        let sum = f64::from((sums[0] + sums[1] + (sums[2] + sums[3])).reduce_sum()).max(0.0);
+        Bounds { low: sum * self.factors.low, high: sum * self.factors.high }
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.light.len()
+    }
+}
+
+/// Weighs in three instructions, by reading a logit's scaled value as the bits of a float (Schraudolph,
+/// 1999). That draws a straight line from each power of two to the next.
+#[derive(Clone, Copy)]
+struct Rough {
+    floor: f32,
+    gain: f32,
+    offset: f32,
+}
+
+impl Rough {
+    /// `None` if the logits are so large that scaling them, before the best is subtracted, rounds too much.
+    fn new(row: &Scanned<'_>, &Weigher { floor, scale, .. }: &Weigher) -> Option<Self> {
+        const ONE_BINADE: f64 = (1 << 23) as f64;
+        const EXPONENT_BIAS: f64 = 127.0;
+        const LARGEST_EXPONENT: f64 = 4096.0;
+        let (gain, best) = (f64::from(scale) * ONE_BINADE, f64::from(row.max) * f64::from(scale));
+        let offset = (EXPONENT_BIAS - best) * ONE_BINADE;
+        (best.abs() < LARGEST_EXPONENT && (1e-10..1e20).contains(&gain)).then_some(Self {
+            floor,
+            gain: gain as f32,
+            offset: offset as f32,
+        })
+    }
+
+    /// An entry that should weigh 0 gets at most 2^−76, which no sum that holds the best's 1 can notice.
+    #[inline(always)]
+    fn weights<S: Simd>(&self, logits: f32x16<S>) -> f32x16<S> {
+        let bits: i32x16<S> = logits.max(self.floor).mul_add(self.gain, self.offset).to_int();
+        bits.bitcast()
+    }
+}

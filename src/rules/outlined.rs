@@ -1,0 +1,47 @@
+//! Top-p from a row's outline, without weighing the whole row.
+
+use super::rule::SLACK;
+use crate::row::{List, Outline, Scanned};
+use crate::scratch::{Arena, Footprint};
+use crate::select::{Cut, Ranks};
+use crate::simd::*;
+
+/// In nats. A boundary among lighter tokens is too fine for an outline to place.
+const DEPTH: f64 = 8.0;
+
+pub(super) const FOOTPRINT: Footprint = Outline::FOOTPRINT.then(Cut::FOOTPRINT);
+
+/// Fills `kept` and returns true, if the prefix is the same for the lowest total as for the highest.
+#[simd]
+pub(super) fn top_p_from_outline<S: Simd>(
+    simd: S,
+    row: &Scanned<'_>,
+    share: f64,
+    temperature: f64,
+    kept: &mut List<'_>,
+    mut arena: Arena<'_>,
+) -> bool {
+    let Some(mut outline) = Outline::new(simd, row, temperature, DEPTH, &mut arena) else {
+        return false;
+    };
+    for is_sharp in [false, true] {
+        if is_sharp {
+            outline.sharpen(simd, row);
+        }
+        let (heavy, light) = (outline.heavy_total, outline.light_in(simd, 0..outline.blocks()));
+        let least = (share - SLACK - Outline::ROUNDING) * (heavy + light.low);
+        let most = (share - SLACK + Outline::ROUNDING) * (heavy + light.high);
+        if most > heavy {
+            continue;
+        }
+        let ranks = Ranks { keys: outline.heavy.vectors(), weights: Some(outline.weights) };
+        let cut = Cut::find(simd, ranks, least.max(f64::MIN_POSITIVE), arena.scope());
+        kept.copy_from(&outline.heavy);
+        kept.pad(simd);
+        cut.apply(simd, kept, Some(ranks));
+        if outline.weigher.total_of(simd, kept.vectors()) >= most {
+            return true;
+        }
+    }
+    false
+}
