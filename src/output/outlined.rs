@@ -54,3 +54,42 @@ fn certain_position<S: Simd>(simd: S, outline: &Outline<'_>, point: f64) -> Opti
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::output::Distribution;
+    use crate::row::{Tokens, tests::long_rows};
+    use crate::scratch::Memory;
+
+    /// Points on either side of a bin's edge are the ones that a wrong bound would misplace.
+    #[test]
+    fn an_outline_gives_the_exact_draw_or_none() {
+        let footprint = Scanned::FOOTPRINT.then(Distribution::FOOTPRINT).then(Outline::FOOTPRINT);
+        let (mut memory, mut settled, mut tried) = (Memory::default(), 0, 0);
+        for (logits, temperature) in long_rows() {
+            let arena = &mut memory.arena(footprint, logits.len()).unwrap();
+            dispatch!(Level::active(), simd => {
+                let row = Scanned::of_own(simd, &logits, arena);
+                let q = Distribution::new(simd, Tokens::Whole(row), temperature, arena);
+                let mut settles = |point: f64| {
+                    let point = point.clamp(0.0, 1f64.next_down());
+                    let found = draw_from_outline(simd, &row, temperature, point, arena.scope());
+                    let exact = q.draw(simd, point).token as usize;
+                    assert!(found.is_none_or(|found| found == exact), "{point} at {temperature}");
+                    found.is_some()
+                };
+                for point in (0..=8).map(|eighths| f64::from(eighths) / 8.0) {
+                    (settled, tried) = (settled + usize::from(settles(point)), tried + 1);
+                    let drawn = q.draw(simd, point);
+                    let edge = point - drawn.fraction * drawn.probability;
+                    for distance in [1e-7, 2e-5, 1e-4, 1e-3] {
+                        settles(edge - distance);
+                        settles(edge + distance);
+                    }
+                }
+            });
+        }
+        assert!(3 * settled > tried, "only {settled} of {tried} draws were settled");
+    }
+}

@@ -8,6 +8,8 @@ mod logits;
 mod outline;
 mod places;
 mod scan;
+#[cfg(test)]
+pub(crate) mod tests;
 mod tokens;
 mod values;
 mod view;

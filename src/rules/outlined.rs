@@ -45,3 +45,35 @@ pub(super) fn top_p_from_outline<S: Simd>(
     }
     false
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::row::tests::long_rows;
+    use crate::rules::prefix::Prefix;
+    use crate::scratch::Memory;
+
+    #[test]
+    fn an_outline_gives_the_exact_prefix_or_none() {
+        let lists = Scanned::FOOTPRINT.then(List::FOOTPRINT).then(List::FOOTPRINT);
+        let footprint = lists.then(FOOTPRINT.or(Prefix::FOOTPRINT));
+        let (mut memory, mut settled, mut tried) = (Memory::default(), 0, 0);
+        for (logits, temperature) in long_rows() {
+            let arena = &mut memory.arena(footprint, logits.len()).unwrap();
+            let [mut found, mut exact] = [(); 2].map(|()| List::new(logits.len(), arena));
+            dispatch!(Level::active(), simd => {
+                let row = Scanned::of_own(simd, &logits, arena);
+                for share in (1..=50).map(|step| 1.0 - 0.87f64.powi(step)).chain([1e-9]) {
+                    tried += 1;
+                    if top_p_from_outline(simd, &row, share, temperature, &mut found, arena.scope()) {
+                        settled += 1;
+                        let prefix = Prefix::top_p(simd, &row, share, temperature);
+                        prefix.select(simd, &row, &mut exact, arena.scope());
+                        assert_eq!(found.positions[..found.len], exact.positions[..exact.len]);
+                    }
+                }
+            });
+        }
+        assert!(3 * settled > tried, "only {settled} of {tried} prefixes were settled");
+    }
+}

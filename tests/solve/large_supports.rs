@@ -1,5 +1,6 @@
 //! The short cuts that only a large support takes.
 
+use composimplex::{Logits, Sampler};
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
@@ -136,6 +137,23 @@ fn a_boundary_among_many_tokens_is_exact_whether_or_not_it_is_guessed() {
             let [least, most] = [-1.0, 1.0].map(|leeway| reference::support(&row, &rules, leeway));
             assert_eq!(least.len(), kept(least), "{kind} {share}");
             assert_eq!(kept(most), kept((0..row.len()).collect()), "{kind} {share}");
+        }
+    }
+}
+
+/// A call that wants only the token may find it without weighing the row.
+#[test]
+fn a_token_is_the_same_whatever_else_is_asked_for() {
+    let decoder = decoder("{temperature: 0.8, repetition_penalty: 1.3}");
+    for index in 0..8 {
+        let row = recorded_row(index);
+        let start = || [Sampler::new(&decoder, 5), Sampler::spread(&decoder, 5, 2, 4).unwrap()];
+        for (mut bare, mut full) in start().into_iter().zip(start()) {
+            for _ in 0..40 {
+                let expected = full.advance(Logits::new(&row)).run().unwrap().token.unwrap();
+                assert_eq!(bare.sample(&row).unwrap(), expected);
+                assert_eq!(bare.next(&row).unwrap(), expected);
+            }
         }
     }
 }
