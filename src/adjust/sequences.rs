@@ -39,6 +39,14 @@ impl Biased {
     }
 }
 
+/// A bare id is refused, since [7, 8, 9] might be meant as three bans or as one.
+fn read_bans(field: &Field) -> text::Result<Vec<Vec<u32>>> {
+    match field.items().into_iter().flatten().find(|item| item.items().is_none()) {
+        Some(bare) => Err(bare.refusal("a list of token ids, such as [7] or [7, 8, 9]")),
+        None => read_sequences(field),
+    }
+}
+
 impl Setting for SequenceBias {
     const KEYS: &'static [&'static str] = &["sequence_bias", "banned_sequences"];
 
@@ -49,7 +57,7 @@ impl Setting for SequenceBias {
                 .ok_or_else(|| field.refusal("a list, such as [{tokens: [5, 6], bias: -2}]"))?;
             items.map(|item| Biased::read(&item)).collect()
         })?;
-        let banned = top.read_or("banned_sequences", Vec::new(), read_sequences)?;
+        let banned = top.read_or("banned_sequences", Vec::new(), read_bans)?;
         all.extend(banned.into_iter().map(|tokens| Biased::new(tokens, f32::NEG_INFINITY)));
         all.sort_unstable_by(|a, b| {
             (a.last, &a.before).cmp(&(b.last, &b.before)).then(a.bias.total_cmp(&b.bias))

@@ -6,7 +6,7 @@ use crate::pipeline::Recipe;
 use crate::schedule::work_bound;
 
 /// What a decoder asks of its host. See [`Decoder::needs`](crate::Decoder::needs).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Needs {
     /// How many of the latest tokens it reads; `usize::MAX` is all.

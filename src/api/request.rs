@@ -19,7 +19,8 @@ use crate::schedule::{Gpu, Scheduler};
 pub struct Request<'a>(pub(crate) Task<'a>);
 
 impl<'a> Request<'a> {
-    /// Gives the tokens so far, oldest first, for the penalties and all else that reads them.
+    /// Gives the tokens so far, oldest first, for the penalties and all else that reads them. They stand
+    /// in for a sampler's own.
     pub fn history(mut self, history: &'a [u32]) -> Self {
         self.given_past().history.earlier = history;
         self

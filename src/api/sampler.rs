@@ -30,7 +30,8 @@ impl Sampler {
     /// Member `index` of a group of `count` (1 to 4,096) that share a seed and a prompt.
     ///
     /// Each member alone follows q. Together they repeat one another as little as that allows: a sequence
-    /// of probability P appears ⌊count·P⌋ or ⌈count·P⌉ times. Members need no contact with each other.
+    /// of probability P appears ⌊count·P⌋ or ⌈count·P⌉ times, if all get the same logits and mask
+    /// after the same tokens. Members need no contact with each other.
     pub fn spread(decoder: &Decoder, seed: u64, index: usize, count: usize) -> Result<Self, Error> {
         if !(1..=MAX_SAMPLES).contains(&count) {
             return Err(Fault::Argument("a spread group's count must be from 1 to 4096").into());
@@ -66,8 +67,11 @@ impl Sampler {
         Request(Task { sequence: Link::Reads(&self.sequence), ..task }).token(seed, step)
     }
 
-    /// Finds a grammar mask that gives this step the q of the whole one, by asking `test` about as few
-    /// tokens as it can, the likeliest first. Pass the mask to any other call.
+    /// Finds a part of a grammar's mask that gives this row, at this step, the whole mask's q within the
+    /// stated accuracy. Metrics and the gap then describe that part. `row` is only read.
+    ///
+    /// It asks `test` about few tokens, in rounds, with likelier tokens in earlier rounds. Which tokens
+    /// those are may change between releases.
     ///
     /// `test` gets ascending tokens, none of them twice, and sets the flag of each that is allowed. `row` is
     /// dense, and tokens outside its own mask are not asked about. `mask` needs `vocab.div_ceil(32)` words,

@@ -10,7 +10,7 @@ use crate::pipeline::{Choice, Link, Task, with_drafted};
 use crate::row::Logits;
 
 /// What became of a draft. The sampler has accepted its first `accepted` tokens, and then `token`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Verdict {
     /// How many drafted tokens stand.
@@ -24,7 +24,8 @@ impl Sampler {
     /// same with any drafter, or none.
     ///
     /// `draft` has up to 1,024 tokens, and `rows` one row more: row i follows the first i tokens. Rows after
-    /// the first mismatch are not read. A failure leaves the sampler as it was.
+    /// the first mismatch are not read. A failure leaves the sampler as it was. A row that has a destination, or
+    /// is solved in place, is written once it is reached, even if a later one fails.
     pub fn verify_by_match<'a>(
         &mut self,
         draft: &[u32],

@@ -9,8 +9,11 @@ use super::status::{csx_error, csx_status, guard};
 use crate::error::Fault;
 use crate::row::MASK_WORD_BITS;
 
-/// Finds a grammar mask that gives this step the q of the whole one, by asking `test` about as few tokens
-/// as it can, the likeliest first. Pass the mask to any other call. The sampler stays as it is.
+/// Finds a part of a grammar's mask that gives this row, at this step, the whole mask's q within the
+/// stated accuracy. Metrics and the gap then describe that part. The sampler stays as it is.
+///
+/// It asks `test` about few tokens, in rounds, with likelier tokens in earlier rounds. Which tokens those
+/// are may change between releases. If none is allowed, it returns CSX_EMPTY_SUPPORT.
 ///
 /// `row` is one dense row, and tokens outside its own mask are not asked about. `mask` has
 /// (vocab + 31) / 32 words, gets only allowed tokens, and is untouched on failure.

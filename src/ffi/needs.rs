@@ -22,17 +22,18 @@ pub struct csx_needs {
     /// How many of the latest tokens it reads; SIZE_MAX is all.
     pub history: usize,
     /// q depends only on this many of the best tokens, after the bias, the penalties and the bans.
-    /// Those touch only the history's tokens and those of csx_decoder_named_tokens.
+    /// Those touch only the history's tokens and those of csx_decoder_named_tokens. The raw model's
+    /// outputs always need the whole row.
     pub best_tokens: usize,
     /// The same, if metrics are wanted.
     pub best_tokens_for_metrics: usize,
     /// A bound on one row's work, in tokens visited, for a server's cap.
     pub work: u64,
-    /// CSX_NEEDS_ flags, or-ed together. Later releases may add more.
+    /// CSX_NEEDS_ flags, or-ed together. A later release sets a new one only for a config that uses a new key.
     pub flags: u32,
     /// The config's `backend`, as a CSX_BACKEND_ constant.
     pub backend: i32,
-    /// The config's `threads`; 0 is all cores.
+    /// The config's `threads`; 0 is all cores, which `csx_settings.threads` calls CSX_THREADS_ALL.
     pub threads: usize,
 }
 

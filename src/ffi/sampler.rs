@@ -55,7 +55,8 @@ pub unsafe extern "C" fn csx_sampler_new(
 /// `*out` is NULL.
 ///
 /// Each member alone follows q. Together they repeat one another as little as that allows: a sequence
-/// of probability P appears floor(count * P) or ceil(count * P) times. Members need no contact.
+/// of probability P appears floor(count * P) or ceil(count * P) times, if all get the same logits and
+/// mask after the same tokens. Members need no contact.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_new_spread(
     decoder: *const csx_decoder,
@@ -112,7 +113,8 @@ pub unsafe extern "C" fn csx_sampler_save(
 }
 
 /// Makes a sampler that goes on where a saved one stood. Give it the decoder that that one had, or one
-/// with the same config: only state of another kind is refused. On failure `*out` is NULL.
+/// with the same config. The config is not saved: only a difference in having Mirostat or adaptive-p is
+/// refused. On failure `*out` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_load(
     decoder: *const csx_decoder,
@@ -209,7 +211,8 @@ unsafe fn choose<'a>(
 ///
 /// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
 /// at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
-/// If it has solved none, its state stays as it is, even if a clone drew the token.
+/// If it has solved none, its state stays as it is, even if a clone drew the token. So do not accept after
+/// solving its row from two threads at once, twice in one batch, or last without a token.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_accept(
     sampler: *mut csx_sampler,

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use crate::adjust::Adjustment;
 use crate::config::{Config, Placed, Stage};
 use crate::error::Fault;
-use crate::objective::{Mix, Objective, Regularizer, Utility};
+use crate::objective::{Gains, Mix, Objective, Regularizer, Utility};
 use crate::output::Chooser;
 use crate::rules::Rule;
 use crate::solver::Plan;
@@ -151,15 +151,27 @@ impl Recipe {
     /// Whether unknown tokens that join the row below all of its own move q no further than one of the
     /// extremes does: all of them, or the best alone. Each rule must keep more as they join, and nothing may
     /// favour a worse token or reshape q by its entropy. A second rule that sums would see the first one's
-    /// overshoot, which rises and falls.
+    /// overshoot, which rises and falls, and so would a utility, whose weights follow the support's size.
     pub(super) fn lies_between_extremes(&self) -> bool {
         let rules = || self.stages().iter().map(Stage::rule);
         rules().all(|rule| rule.is_some_and(|rule| rule.kind.facts().is_monotone))
-            && rules().flatten().filter(|rule| rule.sums_over_the_row()).count() <= 1
+            && rules().flatten().filter(|rule| rule.sums_over_the_row()).count()
+                <= usize::from(self.mix.utilities.is_empty())
+            && self.solver_moves_smoothly()
             && self.stateful_key().is_none()
             && self.config.settings.dynamic_temperature.is_none()
             && self.mix.utilities.iter().all(|(_, utility)| utility.prefers_better_tokens())
             && !self.has_custom_terms()
+    }
+
+    /// Whether a small change to the support makes a small one to q. A loose tolerance can end mirror ascent
+    /// at another step, and a long step on a utility oscillates, in a phase that any token can shift.
+    fn solver_moves_smoothly(&self) -> bool {
+        let Plan::MirrorAscent(optimizer) = self.plan else { return true };
+        let utilities = self.mix.utilities.iter();
+        let steepest: f64 = utilities.map(|(alpha, term)| alpha * f64::from(term.draws())).sum();
+        optimizer.tol <= 1e-5
+            && Gains::ascent(&self.objective(), optimizer.lr).terms * steepest <= 2.0
     }
 
     /// How many of the best tokens, after the row's adjustments, decide the support.

@@ -105,6 +105,13 @@ impl<'a> Task<'a> {
             }
             _ => {}
         }
+        let is_bare_length =
+            |past: Past<'_>| past.history.prompt_len.is_some() && past.history.len() == 0;
+        if self.sequence.get().is_some() && self.past.is_some_and(is_bare_length) {
+            return Err(Fault::Argument(
+                "a sampler knows where its prompt ends: give a prompt's length only with a history",
+            ));
+        }
         if self.past.is_some_and(|past| past.history.prompt_len > Some(past.history.len())) {
             return Err(Fault::Argument(
                 "the prompt's length is more than that of the history given with it",

@@ -109,7 +109,7 @@ fn threads_follow_the_work_wherever_it_stands_in_the_batch() {
     };
     let has_cores = std::thread::available_parallelism().unwrap().get() > 1;
     let greedy = decoder("greedy");
-    assert!(!is_pooled(&[&greedy; 16], false));
+    assert!(!is_pooled(&[&greedy; 32], false));
     for (config, metrics) in [
         (HEAVY, false),
         ("{top_p: 0.99, temperature: 2, regularizers: [js, coverage]}", false),
@@ -118,7 +118,7 @@ fn threads_follow_the_work_wherever_it_stands_in_the_batch() {
     ] {
         // A batch that finds another thread starting the pool runs alone, so allow a few tries.
         let after_greedy =
-            |costly: Decoder| is_pooled(&[&[&greedy], &[&costly; 15][..]].concat(), metrics);
+            |costly: Decoder| is_pooled(&[&[&greedy], &[&costly; 31][..]].concat(), metrics);
         assert_eq!((0..5).any(|_| after_greedy(decoder(config))), has_cores, "{config}");
     }
 }

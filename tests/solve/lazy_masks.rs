@@ -115,6 +115,18 @@ fn a_token_that_has_mass_only_without_company_is_found() {
 }
 
 #[test]
+fn a_few_deep_tokens_are_found_where_the_extremes_miss_them() {
+    let behind = |gap: f32| Vec::from_iter((0..44).map(|id| if id == 0 { 0.0 } else { -gap }));
+    let after_top_p = "{temperature: 0.3, K: 64, support: {type: topp, top_p: 0.9}, regularizers: [kl, coverage]}";
+    let oscillating = "{temperature: 0.5, K: 64, regularizers: [coverage], optimizer: {steps: 50, lr: 2, tol: 0}}";
+    tests_needed(after_top_p, &behind(3.0), |id| [0, 32, 33, 34].contains(&id));
+    tests_needed(oscillating, &behind(4.0), |id| [0, 32, 33].contains(&id));
+
+    let stops_early = "{temperature: 0.1, solver: mirror_ascent, optimizer: {tol: 0.1}}";
+    tests_needed(stops_early, &[&behind(5.0)[..33], &[-7.0]].concat(), |id| id % 33 == 0);
+}
+
+#[test]
 fn a_known_mask_saves_its_tests_and_failures_write_nothing() {
     let (sampler, row, mut mask) =
         (Sampler::new(&decoder("{}"), 0), [1.0f32, 2.0, NEVER, 3.0], [77]);

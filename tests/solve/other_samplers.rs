@@ -73,6 +73,9 @@ fn a_penalty_that_skips_the_prompt_starts_at_the_first_draw() {
     let request = || decoder.request(Logits::new(&[0.0, 1.5])).history(&[0, 1]).given_token(0);
     assert_near(request().prompt_length(1).run().unwrap().log_prob.unwrap().exp(), 0.5);
     assert!(request().run().unwrap_err().to_string().contains("penalties_skip_prompt"));
+    let sampler = Sampler::new(&crate::common::decoder("{}"), 0);
+    let without_history = sampler.request(Logits::new(&[0.0])).prompt_length(0).run();
+    assert_eq!(without_history.unwrap_err().kind(), ErrorKind::InvalidArgument);
     assert_eq!(request().prompt_length(3).run().unwrap_err().kind(), ErrorKind::InvalidArgument);
 }
 

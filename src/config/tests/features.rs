@@ -12,7 +12,7 @@ fn a_number_stands_for_the_first_key_and_the_rest_have_defaults() {
         ("adaptive_p: 0.5", r#""adaptive_p":{"target":0.5,"decay":0.9}"#),
         ("dynamic_temperature: 1", r#""dynamic_temperature":{"range":1,"exponent":1}"#),
         ("no_repeat_ngram: 2", r#""no_repeat_ngram":{"size":2,"window":-1}"#),
-        ("banned_sequences: [7, [5, 6]]", r#""banned_sequences":[[5,6],[7]]"#),
+        ("banned_sequences: [[7], [5, 6]]", r#""banned_sequences":[[5,6],[7]]"#),
         ("sequence_bias: [{tokens: 7, bias: -.inf}]", r#""banned_sequences":[[7]]"#),
         (
             "{dry: 1, support: [xtc, dry]}",
@@ -51,6 +51,7 @@ fn bad_settings_and_meaningless_combinations_say_why() {
             "dry: {breakers: ['1']}",
             "dry.breakers[0] must be a token id: text has to be tokenised first",
         ),
+        ("banned_sequences: [7, 8, 9]", "banned_sequences[0] must be a list of token ids"),
         ("banned_sequences: [[]]", "banned_sequences[0] must have 1 to 256 tokens, but has 0"),
         ("banned_sequences: [[1, -2]]", "banned_sequences[0][1] must be a token id from 0"),
         (

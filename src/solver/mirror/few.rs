@@ -15,7 +15,7 @@ use std::f64::consts::LOG2_E;
 
 use super::super::method::Optimizer;
 use super::super::scores::LOWEST_SCORE;
-use super::Rounding;
+use super::rounding::Rounding;
 use crate::objective::{Gains, Objective, Utility};
 use crate::row::{Compact, List};
 use crate::scratch::Arena;

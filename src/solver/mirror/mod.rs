@@ -1,9 +1,12 @@
 //! Mirror ascent: from q = p, repeat q ← q·exp(lr·g), normalised. The state is ln q.
 
 mod few;
+mod rounding;
 mod tail;
 
 use few::Few;
+pub(crate) use rounding::Rounding;
+use rounding::f32_is_enough;
 use tail::Tail;
 pub(crate) use tail::has_tail;
 
@@ -11,9 +14,7 @@ use super::grid::Grid;
 use super::method::Optimizer;
 use super::scores::LOWEST_SCORE;
 use crate::error::Fault;
-use crate::objective::{
-    CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, Objective, Shifted, Utility,
-};
+use crate::objective::{CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, Objective, Shifted};
 use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
@@ -53,47 +54,6 @@ pub(super) fn takes_a_grid(objective: &Objective, optimizer: Optimizer, tokens: 
     optimizer.tol == 0.0
         && f32_is_enough(objective, optimizer)
         && !has_tail(objective, optimizer, tokens)
-}
-
-/// How the iteration treats rounding errors. Each step keeps a fixed share of the last ln q.
-pub(crate) struct Rounding {
-    /// How many steps' errors add up before the logarithmic terms have shrunk them.
-    pub remembered_steps: f64,
-    /// Whether a step can subtract nearly all of a far lower starting ln p, so that what remains of it
-    /// is mostly its rounding error.
-    pub cancels_the_start: bool,
-}
-
-impl Rounding {
-    pub fn of(objective: &Objective, optimizer: Optimizer) -> Self {
-        let gains = Gains::ascent(objective, optimizer.lr);
-        let kept = gains.kept(objective).abs();
-        let start_left =
-            || libm::pow(kept, (optimizer.steps - 1).into()) / objective.base_temperature;
-        Self {
-            remembered_steps: f64::from(optimizer.steps).min((1.0 - kept).abs().recip()),
-            cancels_the_start: kept < 0.1 && start_left() > 10.0 * gains.on_logits(objective),
-        }
-    }
-}
-
-/// Whether f32 stays well within L1 1e-4 of the true iterate, and finite on logits within 1e20 of the best.
-fn f32_is_enough(objective: &Objective, optimizer: Optimizer) -> bool {
-    let gains = Gains::ascent(objective, optimizer.lr);
-    let Rounding { remembered_steps, cancels_the_start } = Rounding::of(objective, optimizer);
-    // Rounding 1 − q moves a utility's gradient by up to 3e-8·K²·w.
-    let utility_steepness: f64 = (objective.mix.utilities.iter())
-        .map(|(alpha, utility)| alpha * f64::from(utility.draws().pow(2)) * utility.weight_bound())
-        .sum();
-    let largest_gain = gains.score.max(gains.terms).max(objective.base_temperature.recip());
-    // Each step rounds ln q by up to 5e-7.
-    remembered_steps <= 64.0
-        && !cancels_the_start
-        && remembered_steps * gains.terms * utility_steepness <= 1e3
-        // With a longer step, the noise in the stopping test would show in the iterate.
-        && (optimizer.tol == 0.0 || optimizer.lr <= 1.0)
-        && largest_gain <= 1e6
-        && objective.mix.customs.is_empty()
 }
 
 /// The largest logit less the smallest.
