@@ -27,7 +27,7 @@
 #define CSX_VERSION_MAJOR 1
 
 // Goes up when something is added.
-#define CSX_VERSION_MINOR 0
+#define CSX_VERSION_MINOR 1
 
 // Goes up for fixes.
 #define CSX_VERSION_PATCH 0
@@ -382,17 +382,18 @@ typedef struct csx_needs {
     // How many of the latest tokens it reads; SIZE_MAX is all.
     size_t history;
     // q depends only on this many of the best tokens, after the bias, the penalties and the bans.
-    // Those touch only the history's tokens and those of csx_decoder_named_tokens.
+    // Those touch only the history's tokens and those of csx_decoder_named_tokens. The raw model's
+    // outputs always need the whole row.
     size_t best_tokens;
     // The same, if metrics are wanted.
     size_t best_tokens_for_metrics;
     // A bound on one row's work, in tokens visited, for a server's cap.
     uint64_t work;
-    // CSX_NEEDS_ flags, or-ed together. Later releases may add more.
+    // CSX_NEEDS_ flags, or-ed together. A later release sets a new one only for a config that uses a new key.
     uint32_t flags;
     // The config's `backend`, as a CSX_BACKEND_ constant.
     int32_t backend;
-    // The config's `threads`; 0 is all cores.
+    // The config's `threads`; 0 is all cores, which `csx_settings.threads` calls CSX_THREADS_ALL.
     size_t threads;
 } csx_needs;
 
@@ -462,8 +463,11 @@ const char *csx_simd_level(void);
 // its adapter. Without one, returns CSX_BACKEND_UNAVAILABLE and the reason.
 csx_status csx_gpu_adapter(const char **name, struct csx_error *error);
 
-// Finds a grammar mask that gives this step the q of the whole one, by asking `test` about as few tokens
-// as it can, the likeliest first. Pass the mask to any other call. The sampler stays as it is.
+// Finds a part of a grammar's mask that gives this row, at this step, the whole mask's q within the
+// stated accuracy. Metrics and the gap then describe that part. The sampler stays as it is.
+//
+// It asks `test` about few tokens, in rounds, with likelier tokens in earlier rounds. Which tokens those
+// are may change between releases. If none is allowed, it returns CSX_EMPTY_SUPPORT.
 //
 // `row` is one dense row, and tokens outside its own mask are not asked about. `mask` has
 // (vocab + 31) / 32 words, gets only allowed tokens, and is untouched on failure.
@@ -644,7 +648,8 @@ csx_status csx_sampler_new(const struct csx_decoder *decoder,
 // `*out` is NULL.
 //
 // Each member alone follows q. Together they repeat one another as little as that allows: a sequence
-// of probability P appears floor(count * P) or ceil(count * P) times. Members need no contact.
+// of probability P appears floor(count * P) or ceil(count * P) times, if all get the same logits and
+// mask after the same tokens. Members need no contact.
 csx_status csx_sampler_new_spread(const struct csx_decoder *decoder,
                                   uint64_t seed,
                                   size_t index,
@@ -669,7 +674,8 @@ csx_status csx_sampler_save(const struct csx_sampler *sampler,
                             struct csx_error *error);
 
 // Makes a sampler that goes on where a saved one stood. Give it the decoder that that one had, or one
-// with the same config: only state of another kind is refused. On failure `*out` is NULL.
+// with the same config. The config is not saved: only a difference in having Mirostat or adaptive-p is
+// refused. On failure `*out` is NULL.
 csx_status csx_sampler_load(const struct csx_decoder *decoder,
                             const void *saved,
                             size_t size,
@@ -706,7 +712,8 @@ csx_status csx_sampler_next(struct csx_sampler *sampler,
 //
 // Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
 // at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
-// If it has solved none, its state stays as it is, even if a clone drew the token.
+// If it has solved none, its state stays as it is, even if a clone drew the token. So do not accept after
+// solving its row from two threads at once, twice in one batch, or last without a token.
 csx_status csx_sampler_accept(struct csx_sampler *sampler,
                               int32_t token,
                               struct csx_error *error);

@@ -33,7 +33,8 @@ suite(c_static STATIC SOURCES tests/c/*.c tests/windows/hosts.c)
 suite(cpp SOURCES bindings/cpp/tests/*.cpp tests/windows/macros.cpp ARGUMENTS tests/vectors/vectors.txt)
 suite(bits SOURCES tests/bits/*.c ARGUMENTS data/smollm2.f32 tests/bits/hashes.txt)
 set_tests_properties(bits PROPERTIES FAIL_REGULAR_EXPRESSION "NOT CHECKED")
-suite(frozen_client SOURCES tests/abi/1.0/client.c tests/abi/layout.c)
+suite(client_1_0 SOURCES tests/abi/1.0/client.c tests/abi/layout.c)
+suite(client_1_1 SOURCES tests/abi/1.1/client.c)
 
 # It must not link the DLL, which could then never unload.
 add_executable(unload "${root}/tests/windows/unload.c")

@@ -1,0 +1,788 @@
+/* libcomposimplex: turns a language model's logits into its next-token distribution.
+ * SPDX-License-Identifier: MIT OR Apache-2.0
+ * Generated from src/ffi by `make header`.
+ *
+ * Conventions
+ *
+ * - A call that can fail returns a csx_status, and takes a last argument `error`, which may be NULL.
+ * - A bad argument touches nothing but `error` (and sets a new handle to NULL).
+ * - Zero rows is success. A bad row is left byte for byte as it was, the other rows are solved,
+ *   and the call returns the first bad row's status.
+ * - A logit of -inf, or at most -1e30, is masked. If any is +inf, those tokens are the only
+ *   candidates. A NaN fails the row. Every tie goes to the lower token id.
+ * - You own every buffer. It must be aligned for its type, and if the call writes to it, it must
+ *   overlap no other. The library keeps no pointer after a call, but for a regulariser's.
+ * - Free each handle once, after its last use. Functions that return nothing ignore a NULL handle.
+ * - A struct marked "Growable" starts with its size: zero all of it, then set `struct_size` and
+ *   the fields you need. Zero is each field's default.
+ */
+
+#ifndef COMPOSIMPLEX_H
+#define COMPOSIMPLEX_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Goes up if a program written against an earlier release could break.
+#define CSX_VERSION_MAJOR 1
+
+// Goes up when something is added.
+#define CSX_VERSION_MINOR 1
+
+// Goes up for fixes.
+#define CSX_VERSION_PATCH 0
+
+// A backend: the library chooses.
+#define CSX_BACKEND_AUTO 1
+
+// A backend: vector kernels on the CPU.
+#define CSX_BACKEND_CPU 2
+
+// A backend: compute shaders.
+#define CSX_BACKEND_GPU 3
+
+// For `csx_settings.threads`: as many as there are cores.
+#define CSX_THREADS_ALL -1
+
+// For `csx_input.dtype`: IEEE single precision.
+#define CSX_F32 0
+
+// For `csx_input.dtype`: IEEE half precision.
+#define CSX_F16 1
+
+// For `csx_input.dtype`: bfloat16.
+#define CSX_BF16 2
+
+// In `csx_needs.flags`: the token can depend on the seed.
+#define CSX_NEEDS_SEED 1
+
+// In `csx_needs.flags`: the token is q's mode, so take the library's and do not draw from q yourself.
+#define CSX_NEEDS_CHOICE 2
+
+// In `csx_needs.flags`: it keeps state from token to token, and so runs only through a sampler.
+#define CSX_NEEDS_SAMPLER 4
+
+// In `csx_needs.flags`: it must know where the prompt ends.
+#define CSX_NEEDS_PROMPT_LENGTH 8
+
+// For `csx_output.wanted`: a token, and its log-probability under q.
+#define CSX_WANT_TOKEN 1
+
+// For `csx_output.wanted`: the token's log-probability under the raw model. Needs CSX_WANT_TOKEN.
+#define CSX_WANT_RAW_LOG_PROB 2
+
+// For `csx_output.wanted`: the distribution's metrics.
+#define CSX_WANT_METRICS 4
+
+// For `csx_output.wanted`: a bound on how far the objective is below its optimum.
+#define CSX_WANT_GAP 8
+
+// A form of a distribution: ln q, and -inf where q is 0.
+#define CSX_FORM_LOG_PROB 0
+
+// A form of a distribution: q.
+#define CSX_FORM_PROB 1
+
+// For `csx_output.rank_by`: the decoder's q.
+#define CSX_RANK_BY_DECODER 0
+
+// For `csx_output.rank_by`: the raw model, which is the softmax of the logits as given, before the
+// grammar mask, the bias, the penalties and any temperature.
+#define CSX_RANK_BY_RAW_MODEL 1
+
+// For `csx_result.solver`: all mass on the best token.
+#define CSX_SOLVER_GREEDY 1
+
+// For `csx_result.solver`: a softmax or sparsemax.
+#define CSX_SOLVER_CLOSED_FORM 2
+
+// For `csx_result.solver`: the paper's iteration.
+#define CSX_SOLVER_MIRROR_ASCENT 3
+
+// For `csx_result.solver`: the optimum, by root search.
+#define CSX_SOLVER_EXACT 4
+
+// For csx_sampler_extend: the tokens, and all before them, are the prompt.
+#define CSX_ROLE_PROMPT 0
+
+// For csx_sampler_extend: the tokens are output that the host forced.
+#define CSX_ROLE_OUTPUT 1
+
+// A beam search in progress. It starts with one live beam. Use it from one thread at a time.
+typedef struct csx_beam csx_beam;
+
+// Turns logits into a next-token distribution. It is immutable: share it between threads.
+typedef struct csx_decoder csx_decoder;
+
+// One sequence: a decoder, a seed, the accepted tokens, whose number is the step, and the state of
+// spread draws, Mirostat and adaptive-p. Calls that take it as const may overlap; the others need it
+// to themselves.
+typedef struct csx_sampler csx_sampler;
+
+// CSX_OK, or what went wrong. Later releases may add failures.
+typedef int32_t csx_status;
+
+// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
+typedef struct csx_error {
+    char message[512];
+} csx_error;
+
+// A batch of logits. Growable.
+typedef struct csx_input {
+    // sizeof(csx_input).
+    size_t struct_size;
+    // The first row.
+    const void *logits;
+    // The number of rows.
+    size_t rows;
+    // The true vocabulary: 1 to 2^24.
+    size_t vocab;
+    // The entries in a row; 0 is `vocab`. In a dense row, those from `vocab` on are padding: never
+    // read, and given no mass.
+    size_t width;
+    // The entries from the start of one row to the start of the next; 0 is `width`.
+    size_t stride;
+    // Optional. Makes each row a list of candidates in any order: this holds the token id of each
+    // entry of `logits`, with the same stride. Tokens that are not listed are masked, and ids from
+    // `vocab` on are padding.
+    const int32_t *candidate_ids;
+    // Optional. How many candidates each row has, at most `width`; NULL is `width` for all.
+    const size_t *candidate_counts;
+    // Optional. A grammar mask for each row, as XGrammar and llguidance make them: token t is
+    // allowed if bit t % 32 of word t / 32 is set.
+    const uint32_t *masks;
+    // The words from one row's mask to the next; 0 is (vocab + 31) / 32.
+    size_t mask_stride;
+    // CSX_F32, CSX_F16 or CSX_BF16.
+    int32_t dtype;
+    // Must be 0.
+    int32_t reserved;
+} csx_input;
+
+// How each row is decoded. Set exactly one of `decoder`, `decoders`, `samplers` and
+// `advancing_samplers`. Growable.
+typedef struct csx_settings {
+    // sizeof(csx_settings).
+    size_t struct_size;
+    // One decoder for every row.
+    const struct csx_decoder *decoder;
+    // A decoder for each row.
+    const struct csx_decoder *const *decoders;
+    // A sampler for each row. It supplies the decoder, the seed, the step and the history, so leave
+    // those out. It accepts nothing.
+    const struct csx_sampler *const *samplers;
+    // A seed for each row. Needed, with `steps`, if any row draws a token.
+    const uint64_t *seeds;
+    // A step for each row.
+    const uint64_t *steps;
+    // Optional. For each row, the tokens so far, oldest first, for the penalties.
+    const int32_t *const *histories;
+    // The length of each history. An empty history's pointer may be NULL.
+    const size_t *history_lengths;
+    // CSX_BACKEND_AUTO, _CPU or _GPU; 0 follows the first row's decoder, but leaves on the CPU a row
+    // whose own decoder says `backend: cpu`.
+    int32_t backend;
+    // At most this many threads, or CSX_THREADS_ALL; 0 follows the first row's decoder.
+    int32_t threads;
+    // As `samplers`, but each accepts its row's token, as csx_sampler_next does. It needs
+    // CSX_WANT_TOKEN, and no sampler may come twice. A row that fails changes nothing.
+    struct csx_sampler *const *advancing_samplers;
+    // Optional, with CSX_WANT_TOKEN. For each row, a token to take in place of a draw, or -1 to draw.
+    // Its `log_prob` is -inf outside the support. Mirostat and adaptive-p move as if it had been drawn,
+    // if it has any mass, and spread draws stay as they are.
+    const int32_t *given_tokens;
+    // Optional, with `histories`. How many of each history's first tokens are the prompt. A decoder
+    // with `penalties_skip_prompt` fails a row whose history comes without it.
+    const size_t *prompt_lengths;
+} csx_settings;
+
+// The results for one row. It may grow at the end: see `csx_output.result_size`.
+//
+// For a row that failed, and for what was not asked for, `token` is -1, a float is NaN and any
+// other number is 0.
+typedef struct csx_result {
+    // CSX_OK, or why the row failed.
+    csx_status status;
+    // The chosen token.
+    int32_t token;
+    // Its log-probability under q.
+    float log_prob;
+    // Its log-probability under the raw model.
+    float raw_log_prob;
+    // How many tokens have a probability above 0, which may be more than `sparse_capacity`.
+    uint32_t sparse_count;
+    // How many alternatives were written.
+    uint32_t alternative_count;
+    // A CSX_SOLVER_ constant.
+    int32_t solver;
+    // CSX_BACKEND_CPU or CSX_BACKEND_GPU: where the row was solved.
+    int32_t backend;
+    // Steps of mirror ascent, or rounds of the exact solver's search.
+    uint32_t iterations;
+    // The objective at q is at most this far below its optimum.
+    float gap;
+    // The metrics start here. They use K = 16, m = 8 and tau = 1 whatever the objective.
+    // This is KL(q || p), in nats.
+    float kl_q_p;
+    // The Jensen-Shannon divergence of q and p, in nats.
+    float js_q_p;
+    // The entropy of q, in nats.
+    float entropy;
+    // The expected number of distinct tokens in K draws, divided by K.
+    float unique_token_coverage;
+    // The coverage utility with topm_uniform weights.
+    float topm_coverage;
+    // The diversity-gap utility with normalised weights.
+    float diversity_gap;
+    // e to the entropy.
+    float effective_choices;
+    // How many tokens the support rules kept.
+    uint32_t support_size;
+} csx_result;
+
+// A token and its probability under q.
+typedef struct csx_token_prob {
+    int32_t id;
+    float prob;
+} csx_token_prob;
+
+// A likely token, with its log-probability under q (-inf if it has no mass) and the raw model.
+typedef struct csx_alternative {
+    int32_t id;
+    float log_prob;
+    float raw_log_prob;
+} csx_alternative;
+
+// What to compute, and where to put it. Every part is optional. Growable.
+typedef struct csx_output {
+    // sizeof(csx_output).
+    size_t struct_size;
+    // One for each row. Needed for `wanted`, `sparse` and `alternatives`.
+    struct csx_result *results;
+    // sizeof(csx_result).
+    size_t result_size;
+    // Set this to `csx_input.logits` to have each row overwritten with its distribution, in the
+    // input's own type and layout.
+    void *overwrite;
+    // `sparse_capacity` entries for each row: its tokens with a probability above 0, best first.
+    struct csx_token_prob *sparse;
+    size_t sparse_capacity;
+    // `alternative_capacity` entries for each row: its most likely tokens, best first.
+    struct csx_alternative *alternatives;
+    size_t alternative_capacity;
+    // CSX_WANT_ flags, or-ed together.
+    uint32_t wanted;
+    // A CSX_FORM_ constant, for `overwrite` or `destination`.
+    int32_t overwrite_with;
+    // A CSX_RANK_BY_ constant, for the alternatives.
+    int32_t rank_by;
+    // Must be 0.
+    int32_t reserved;
+    // In place of `overwrite`: gets each row's distribution, in the input's type and width, while the
+    // logits are only read. A row that fails leaves its part untouched.
+    void *destination;
+    // The entries from the start of one of its rows to the start of the next; 0 is the input's width.
+    size_t destination_stride;
+} csx_output;
+
+// The settings of a beam search. Growable.
+typedef struct csx_beam_options {
+    // sizeof(csx_beam_options).
+    size_t struct_size;
+    // How many beams stay live, and how many finished sequences are kept: 1 to 4,096.
+    size_t width;
+    // The most tokens to generate: at least 1.
+    size_t max_length;
+    // Optional. Up to 4,096 tokens that finish a sequence.
+    const int32_t *end_tokens;
+    size_t end_token_count;
+    // Optional. Scores by this decoder's q; NULL scores by the raw model.
+    const struct csx_decoder *decoder;
+    // Optional. What the decoder's penalties see before the generated tokens. It adds no length.
+    const int32_t *prompt;
+    size_t prompt_length;
+    // A sequence's score is its log-probability divided by its generated length to this power.
+    float length_penalty;
+    // Must be 0.
+    int32_t reserved;
+    // Optional. With a seed, the search draws `width` different sequences: an exact sample without
+    // replacement (stochastic beam search). They finish in the order drawn, and a score is the
+    // log-probability plus its Gumbel noise. A mask then renormalises the raw model, and
+    // `length_penalty` must be 0.
+    const uint64_t *seed;
+} csx_beam_options;
+
+// A live beam: row `parent` of the step just taken, followed by `token`.
+typedef struct csx_extension {
+    int32_t parent;
+    int32_t token;
+} csx_extension;
+
+// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
+typedef struct csx_iterate {
+    // The size of the library's version of this struct.
+    size_t struct_size;
+    // The number of tokens in the support, and the length of each array.
+    size_t count;
+    // The token ids, ascending.
+    const int32_t *ids;
+    // The logits, after the bias and the penalties, before any temperature.
+    const float *logits;
+    // The reference distribution. A tiny probability may have rounded to 0.
+    const float *p;
+    // The current distribution. A tiny probability may have rounded to 0.
+    const float *q;
+} csx_iterate;
+
+// A regulariser of your own. Growable.
+typedef struct csx_regularizer {
+    // sizeof(csx_regularizer).
+    size_t struct_size;
+    // Matches `{type: custom, name: NAME}` in the config. NULL is "custom", the config's default.
+    const char *name;
+    // Writes the regulariser's derivative by q for each token, over zeros, and returns 0. Any other
+    // return, or a derivative that is not finite, fails the row with CSX_REGULARIZER_FAILED.
+    //
+    // It is called once a step for each row, possibly from several threads at once. It may call
+    // the library. It must return: no exception and no longjmp.
+    int32_t (*gradient)(void *user_data, const struct csx_iterate *at, float *gradient);
+    // Passed to both callbacks. It must stay valid until `release` would be called.
+    void *user_data;
+    // Optional. Called once, when nothing can call `gradient` any more.
+    void (*release)(void *user_data);
+} csx_regularizer;
+
+// The text of a model's tokens. Growable.
+typedef struct csx_vocabulary {
+    // sizeof(csx_vocabulary).
+    size_t struct_size;
+    // Each token's bytes, as they would be printed. They need not be UTF-8, nor end in a NUL.
+    const char *const *pieces;
+    // The length of each piece. An empty piece may be NULL.
+    const size_t *piece_lengths;
+    // The number of tokens, from 1 to 2^24.
+    size_t count;
+    // Optional: the model's tokenizer, for the rest of a breaker that a token starts. NULL takes
+    // the longest pieces. It writes up to `capacity` tokens for `length` bytes, with no special
+    // token added, and returns how many, or a negative number for CSX_CALLBACK_FAILED. The bytes may
+    // start or end inside a character. It is called on the caller's thread, and must return.
+    int32_t (*tokenize)(void *user_data,
+                        const char *text,
+                        size_t length,
+                        int32_t *tokens,
+                        size_t capacity);
+    // Passed to `tokenize`.
+    void *user_data;
+} csx_vocabulary;
+
+// What a decoder asks of its host. Set `struct_size`, and the library fills in the rest. Growable.
+typedef struct csx_needs {
+    // sizeof(csx_needs).
+    size_t struct_size;
+    // How many of the latest tokens it reads; SIZE_MAX is all.
+    size_t history;
+    // q depends only on this many of the best tokens, after the bias, the penalties and the bans.
+    // Those touch only the history's tokens and those of csx_decoder_named_tokens. The raw model's
+    // outputs always need the whole row.
+    size_t best_tokens;
+    // The same, if metrics are wanted.
+    size_t best_tokens_for_metrics;
+    // A bound on one row's work, in tokens visited, for a server's cap.
+    uint64_t work;
+    // CSX_NEEDS_ flags, or-ed together. A later release sets a new one only for a config that uses a new key.
+    uint32_t flags;
+    // The config's `backend`, as a CSX_BACKEND_ constant.
+    int32_t backend;
+    // The config's `threads`; 0 is all cores, which `csx_settings.threads` calls CSX_THREADS_ALL.
+    size_t threads;
+} csx_needs;
+
+// Tokens that a drafter proposes. Growable.
+typedef struct csx_draft {
+    // sizeof(csx_draft).
+    size_t struct_size;
+    // The tokens, in order. It may be NULL if there are none.
+    const int32_t *tokens;
+    // Their number: 0 to 1,024.
+    size_t count;
+    // Optional. A row for each token, dense or a list, with the target's vocabulary and no mask: the
+    // distribution that it was really drawn from, as `csx_output.destination` gets it.
+    const struct csx_input *distributions;
+    // A CSX_FORM_ constant, for `distributions`.
+    int32_t form;
+    // Must be 0.
+    int32_t reserved;
+} csx_draft;
+
+// Success.
+#define CSX_OK 0
+
+// A pointer, size, token id or setting is not allowed.
+#define CSX_INVALID_ARGUMENT 1
+
+// The config text was refused.
+#define CSX_INVALID_CONFIG 2
+
+// The row holds a NaN, or its candidate ids are not usable.
+#define CSX_INVALID_LOGITS 3
+
+// Every token of the row is masked.
+#define CSX_EMPTY_SUPPORT 4
+
+// The backend that was asked for cannot run.
+#define CSX_BACKEND_UNAVAILABLE 5
+
+// Memory ran out.
+#define CSX_OUT_OF_MEMORY 6
+
+// A bug in the library. What the call wrote is unspecified.
+#define CSX_INTERNAL 7
+
+// A custom regulariser failed, or gave a gradient that is not finite.
+#define CSX_REGULARIZER_FAILED 8
+
+// The row does not match the snapshot that it was compared with.
+#define CSX_SNAPSHOT_DIFFERS 9
+
+// Your tokenizer, or your test of which tokens are allowed, failed.
+#define CSX_CALLBACK_FAILED 10
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The version of the library that is loaded, as "MAJOR.MINOR.PATCH". The string is static.
+const char *csx_version(void);
+
+// The instruction set in use: "avx512", "avx2", "neon" or "baseline". The string is static.
+//
+// The environment variable COMPOSIMPLEX_SIMD, read once, can name a lower one.
+const char *csx_simd_level(void);
+
+// Starts the GPU backend if it has not started, and sets `*name` to a static string that names
+// its adapter. Without one, returns CSX_BACKEND_UNAVAILABLE and the reason.
+csx_status csx_gpu_adapter(const char **name, struct csx_error *error);
+
+// Finds a part of a grammar's mask that gives this row, at this step, the whole mask's q within the
+// stated accuracy. Metrics and the gap then describe that part. The sampler stays as it is.
+//
+// It asks `test` about few tokens, in rounds, with likelier tokens in earlier rounds. Which tokens those
+// are may change between releases. If none is allowed, it returns CSX_EMPTY_SUPPORT.
+//
+// `row` is one dense row, and tokens outside its own mask are not asked about. `mask` has
+// (vocab + 31) / 32 words, gets only allowed tokens, and is untouched on failure.
+//
+// `test` gets `count` ascending tokens, none of them twice, and as many zeros in `allowed`. It sets those
+// of the allowed tokens to 1, and returns 0; any other return is CSX_CALLBACK_FAILED. It is called on the
+// caller's thread, may not change the sampler, and must return: no exception and no longjmp.
+csx_status csx_sampler_find_mask(const struct csx_sampler *sampler,
+                                 const struct csx_input *row,
+                                 int32_t (*test)(void *user_data,
+                                                 const int32_t *tokens,
+                                                 size_t count,
+                                                 uint8_t *allowed),
+                                 void *user_data,
+                                 uint32_t *mask,
+                                 struct csx_error *error);
+
+// Solves a batch, with any input type, a decoder for each row, and any outputs.
+//
+// A row that fails gets its status in `results`, and nothing else of it is written.
+csx_status csx_batch_run(const struct csx_input *input,
+                         const struct csx_settings *settings,
+                         const struct csx_output *output,
+                         struct csx_error *error);
+
+// Starts a beam search. On failure `*out` is NULL.
+csx_status csx_beam_new(const struct csx_beam_options *options,
+                        struct csx_beam **out,
+                        struct csx_error *error);
+
+// Makes an independent copy. On failure `*out` is NULL.
+csx_status csx_beam_clone(const struct csx_beam *beam,
+                          struct csx_beam **out,
+                          struct csx_error *error);
+
+// Frees a beam search.
+void csx_beam_free(struct csx_beam *beam);
+
+// Takes one row for each live beam, in order, and writes the new live beams, best first.
+//
+// `capacity`, the length of `extensions`, must be at least the width. `*live` gets their number,
+// and 0 means that the search is over. A beam whose tokens are all masked is dropped, unless that
+// would end the search with nothing. After a failure the search is as it was.
+csx_status csx_beam_step(struct csx_beam *beam,
+                         const struct csx_input *input,
+                         struct csx_extension *extensions,
+                         size_t capacity,
+                         size_t *live,
+                         struct csx_error *error);
+
+// How many sequences have finished so far: at most the width, and 0 for NULL.
+size_t csx_beam_finished_count(const struct csx_beam *beam);
+
+// Reads a finished sequence; rank 0 is the best.
+//
+// `tokens` gets the generated tokens, with the end token if one finished it, and `*length` their
+// number. A `capacity` of `max_length` is always enough, and one too small is
+// CSX_INVALID_ARGUMENT. `tokens`, `log_prob` and `score` may each be NULL.
+csx_status csx_beam_finished(const struct csx_beam *beam,
+                             size_t rank,
+                             int32_t *tokens,
+                             size_t capacity,
+                             size_t *length,
+                             double *log_prob,
+                             double *score,
+                             struct csx_error *error);
+
+// As csx_decoder_new, for a config with custom regularisers. One that the config does not name is
+// released at once. If the call fails, none is released.
+csx_status csx_decoder_new_custom(const char *config,
+                                  const struct csx_regularizer *regularizers,
+                                  size_t count,
+                                  struct csx_decoder **out,
+                                  struct csx_error *error);
+
+// Makes a decoder from a JSON or YAML config, or from a preset's name such as "best_of_k".
+//
+// On failure `*out` is NULL.
+csx_status csx_decoder_new(const char *config, struct csx_decoder **out, struct csx_error *error);
+
+// Frees a decoder. Samplers and beam searches that were made from it keep working.
+void csx_decoder_free(struct csx_decoder *decoder);
+
+// Writes the decoder's config, with every default filled in, as JSON that loads again.
+//
+// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL; a buffer that is
+// too small is CSX_INVALID_ARGUMENT.
+csx_status csx_decoder_config(const struct csx_decoder *decoder,
+                              char *buffer,
+                              size_t capacity,
+                              size_t *size,
+                              struct csx_error *error);
+
+// Overwrites each of `rows` rows of `vocab` logits with ln q: -inf outside the support and where
+// q is 0. `row_status` is NULL, or gets a status for each row.
+csx_status csx_solve(const struct csx_decoder *decoder,
+                     float *logits,
+                     size_t rows,
+                     size_t vocab,
+                     csx_status *row_status,
+                     struct csx_error *error);
+
+// Solves each row and picks one token, or -1 for a row that fails. The logits are only read.
+//
+// A token depends only on the row, the config, the row's seed and `step`; add 1 to `step` for each
+// new token of a sequence. `seeds` may be NULL if the decoder is greedy or chooses by argmax.
+// `row_status` is NULL, or gets a status for each row.
+csx_status csx_sample(const struct csx_decoder *decoder,
+                      const float *logits,
+                      size_t rows,
+                      size_t vocab,
+                      const uint64_t *seeds,
+                      uint64_t step,
+                      int32_t *tokens,
+                      csx_status *row_status,
+                      struct csx_error *error);
+
+// Makes a decoder that gives another tool's distribution. `dialect` is "transformers", "llama.cpp"
+// or "vllm" ("openai" is the same), and `settings` is that tool's own JSON, of up to 1 MiB.
+// `overrides` is NULL, or a config of ours whose keys replace the translation's.
+//
+// Keys that do not shape the distribution are passed over. A setting that does, and cannot be
+// honoured, is CSX_INVALID_CONFIG, as is an unknown dialect. On failure `*out` is NULL.
+csx_status csx_decoder_import(const char *dialect,
+                              const char *settings,
+                              const char *overrides,
+                              struct csx_decoder **out,
+                              struct csx_error *error);
+
+// As csx_decoder_import. With a `vocabulary`, which may be NULL, it also honours llama.cpp's DRY
+// breakers, which are text.
+csx_status csx_decoder_import_with_vocabulary(const char *dialect,
+                                              const char *settings,
+                                              const char *overrides,
+                                              const struct csx_vocabulary *vocabulary,
+                                              struct csx_decoder **out,
+                                              struct csx_error *error);
+
+// Writes the value for a config's `dry.breakers` as JSON, such as [[198],[5,6]]: each token that
+// holds one of the `count` texts, and each that ends in the start of one, followed by the tokens
+// of the rest. It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000
+// tokens; more is CSX_INVALID_CONFIG.
+//
+// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL, which does all the
+// work too; a buffer that is too small is CSX_INVALID_ARGUMENT.
+csx_status csx_dry_breakers(const char *const *texts,
+                            size_t count,
+                            const struct csx_vocabulary *vocabulary,
+                            char *buffer,
+                            size_t capacity,
+                            size_t *size,
+                            struct csx_error *error);
+
+// Says what a host must supply for rows with this vocabulary, and what it can leave out.
+csx_status csx_decoder_needs(const struct csx_decoder *decoder,
+                             size_t vocab,
+                             struct csx_needs *needs,
+                             struct csx_error *error);
+
+// Lists the tokens whose logits the decoder may change although the history does not hold them, such
+// as those with a bias, in ascending order.
+//
+// `*count` gets their number. Ask first with `tokens` NULL; a buffer that is too small is
+// CSX_INVALID_ARGUMENT.
+csx_status csx_decoder_named_tokens(const struct csx_decoder *decoder,
+                                    int32_t *tokens,
+                                    size_t capacity,
+                                    size_t *count,
+                                    struct csx_error *error);
+
+// Makes a sampler at step 0. On failure `*out` is NULL.
+csx_status csx_sampler_new(const struct csx_decoder *decoder,
+                           uint64_t seed,
+                           struct csx_sampler **out,
+                           struct csx_error *error);
+
+// Makes member `index` of a group of `count` (1 to 4,096) that share a seed and a prompt. On failure
+// `*out` is NULL.
+//
+// Each member alone follows q. Together they repeat one another as little as that allows: a sequence
+// of probability P appears floor(count * P) or ceil(count * P) times, if all get the same logits and
+// mask after the same tokens. Members need no contact.
+csx_status csx_sampler_new_spread(const struct csx_decoder *decoder,
+                                  uint64_t seed,
+                                  size_t index,
+                                  size_t count,
+                                  struct csx_sampler **out,
+                                  struct csx_error *error);
+
+// Makes an independent copy. On failure `*out` is NULL.
+csx_status csx_sampler_clone(const struct csx_sampler *sampler,
+                             struct csx_sampler **out,
+                             struct csx_error *error);
+
+// Writes all of a sampler but its decoder, as bytes that csx_sampler_load reads on any system, in any
+// later release.
+//
+// `*size` gets the bytes needed. Ask first with `buffer` NULL; a buffer that is too small is
+// CSX_INVALID_ARGUMENT.
+csx_status csx_sampler_save(const struct csx_sampler *sampler,
+                            void *buffer,
+                            size_t capacity,
+                            size_t *size,
+                            struct csx_error *error);
+
+// Makes a sampler that goes on where a saved one stood. Give it the decoder that that one had, or one
+// with the same config. The config is not saved: only a difference in having Mirostat or adaptive-p is
+// refused. On failure `*out` is NULL.
+csx_status csx_sampler_load(const struct csx_decoder *decoder,
+                            const void *saved,
+                            size_t size,
+                            struct csx_sampler **out,
+                            struct csx_error *error);
+
+// Frees a sampler.
+void csx_sampler_free(struct csx_sampler *sampler);
+
+// Chooses the next token from one row, without accepting it; `*token` is -1 if the row fails.
+//
+// `mask` is NULL, or a grammar mask of (vocab + 31) / 32 words. For other types and more outputs,
+// pass the sampler to csx_batch_run.
+csx_status csx_sampler_sample(const struct csx_sampler *sampler,
+                              const float *logits,
+                              size_t vocab,
+                              const uint32_t *mask,
+                              int32_t *token,
+                              struct csx_error *error);
+
+// Chooses the next token and accepts it. A row that fails changes nothing, and `*token` is then -1.
+//
+// `mask` is as for csx_sampler_sample. For other types and more outputs, pass the sampler to
+// csx_batch_run in `advancing_samplers`.
+csx_status csx_sampler_next(struct csx_sampler *sampler,
+                            const float *logits,
+                            size_t vocab,
+                            const uint32_t *mask,
+                            int32_t *token,
+                            struct csx_error *error);
+
+// Adds a token and moves on a step. Until a row is solved or csx_sampler_extend says where the
+// prompt ends, tokens are the prompt.
+//
+// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
+// at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
+// If it has solved none, its state stays as it is, even if a clone drew the token. So do not accept after
+// solving its row from two threads at once, twice in one batch, or last without a token.
+csx_status csx_sampler_accept(struct csx_sampler *sampler,
+                              int32_t token,
+                              struct csx_error *error);
+
+// Adds tokens that the sampler did not draw, all or none, and moves on a step for each. Spread draws,
+// Mirostat and adaptive-p stay as they are. `role` is a CSX_ROLE_ constant, and `count` may be 0.
+csx_status csx_sampler_extend(struct csx_sampler *sampler,
+                              const int32_t *tokens,
+                              size_t count,
+                              int32_t role,
+                              struct csx_error *error);
+
+// Forgets the accepted tokens and goes back to step 0. The seed, and a member's place in its
+// group, stay.
+void csx_sampler_reset(struct csx_sampler *sampler);
+
+// Changes the seed, so that clones made after a shared prompt can go their own ways.
+void csx_sampler_set_seed(struct csx_sampler *sampler, uint64_t seed);
+
+// Renders a solved row as short, stable text: up to `max_tokens` lines of "ID: PROBABILITY", best
+// first, and then "rest: " with the mass left out. Each number has `digits` decimals, from 1 to 6.
+//
+// `log_probs` holds `count` values of ln q, as csx_solve writes them. `ids` is NULL, or each entry's
+// token id for a candidate list. A row that does not add up to about 1 is CSX_INVALID_LOGITS.
+// `buffer` and `size` are as for csx_decoder_config.
+csx_status csx_snapshot_render(const float *log_probs,
+                               const int32_t *ids,
+                               size_t count,
+                               size_t max_tokens,
+                               size_t digits,
+                               char *buffer,
+                               size_t capacity,
+                               size_t *size,
+                               struct csx_error *error);
+
+// Compares a row, given as for csx_snapshot_render, with a text from that call.
+//
+// Each probability in the text, and its rest, must be within `tolerance` of the row's, beyond the
+// text's own rounding. No token that it leaves out may be likelier than its least likely one.
+// Otherwise this returns CSX_SNAPSHOT_DIFFERS, and the message names the largest differences. A text
+// that cannot be read is CSX_INVALID_ARGUMENT.
+csx_status csx_snapshot_compare(const float *log_probs,
+                                const int32_t *ids,
+                                size_t count,
+                                const char *snapshot,
+                                double tolerance,
+                                struct csx_error *error);
+
+// The name of a status, such as "CSX_EMPTY_SUPPORT", or "CSX_UNKNOWN". The string is static.
+const char *csx_status_name(csx_status status);
+
+// Verifies a draft. The sampler accepts its first `*accepted` tokens and then `*token`, and all of
+// those follow q. `target` has one row more than the draft has tokens: row i follows the first i.
+//
+// Without `draft.distributions` it goes by match: it draws as csx_sampler_next does for as long as the
+// draws equal the draft, so the text for a seed is the same with any drafter. With them it goes by
+// rejection, which accepts more, and which a member of a spread group refuses.
+//
+// Rows after the first rejection are not read. If a row fails, the sampler is as it was, `*accepted`
+// is 0 and `*token` is -1.
+csx_status csx_sampler_verify(struct csx_sampler *sampler,
+                              const struct csx_input *target,
+                              const struct csx_draft *draft,
+                              size_t *accepted,
+                              int32_t *token,
+                              struct csx_error *error);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* COMPOSIMPLEX_H */
