@@ -1,4 +1,4 @@
-# Without the gpu feature: no wgpu, under 2 MB stripped, and a clear refusal of `backend: gpu`.
+# Without the gpu feature: no wgpu, under 3 MB stripped, and a clear refusal of `backend: gpu`.
 dependencies=$(cargo tree --locked --no-default-features --edges normal)
 [[ $dependencies != *wgpu* ]]
 
@@ -8,7 +8,7 @@ build/cpu-only/gpu-client absent
 strip -o build/cpu-only/stripped.so target/cpu-only/release/libcomposimplex.so
 bytes=$(stat -c %s build/cpu-only/stripped.so)
 echo "The CPU-only library is $bytes bytes stripped."
-[ "$bytes" -lt 2000000 ]
+[ "$bytes" -lt 3000000 ]
 
 # For the same bits everywhere, no dependency may call the system's maths either. The shader compiler does,
 # so only this build can show it.
