@@ -39,13 +39,26 @@ case "${@: -1}" in
 *) exec "$@" -O0 ;;
 esac
 END
-chmod +x "$work/launch"
+cat >"$work/link" <<'END'
+#!/bin/bash
+# The linker keeps a template's first copy, so the timed files go before those built at -O0.
+timed=() others=()
+for word in "${@:2}"; do
+    case $word in
+    */llama-sampler.cpp.o | */llama-grammar.cpp.o | */llama-vocab.cpp.o | */sampling.cpp.o) timed+=("$word") ;;
+    *) others+=("$word") ;;
+    esac
+done
+exec "$1" "${timed[@]}" "${others[@]}"
+END
+chmod +x "$work/launch" "$work/link"
 
 # Both builds get the patch's declarations, which hold no code, so the second compiles only a few files.
 take '\.h$|CMakeLists'
 # The two linking flags keep a library's optimised code from calling another's -O0 copy of a template.
 cmake -S "$work/src" -B "$work/b" -DCMAKE_PREFIX_PATH="$work/prefix" --log-level=WARNING \
-    -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_COMPILER_LAUNCHER="$work/launch" -DGGML_CCACHE=OFF \
+    -DCMAKE_BUILD_TYPE=Release -DGGML_CCACHE=OFF \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$work/launch" -DCMAKE_CXX_LINKER_LAUNCHER="$work/link" \
     -DCMAKE_CXX_FLAGS=-fvisibility-inlines-hidden -DCMAKE_SHARED_LINKER_FLAGS=-Wl,-Bsymbolic-functions \
     -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON -DLLAMA_ALL_WARNINGS=OFF -DLLAMA_OPENSSL=OFF \
     -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF
