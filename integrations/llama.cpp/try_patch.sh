@@ -21,10 +21,10 @@ mkdir "$work/patched"
 (cd "$source" && cp --parents $files "$work/patched")
 patch -s -d "$work/patched" -p1 --fuzz=0 <"$here/composimplex.patch"
 
-# take PATTERN: the patched files that match. One that is unchanged keeps its date, and is not built again.
+# take FOLDER PATTERN: that folder's copies of the patch's files. An unchanged one is not built again.
 take() {
-    for file in $(grep -E "$1" <<<"$files"); do
-        cmp -s "$work/patched/$file" "$work/src/$file" || cp "$work/patched/$file" "$work/src/$file"
+    for file in $(grep -E "$2" <<<"$files"); do
+        cmp -s "$1/$file" "$work/src/$file" || cp "$1/$file" "$work/src/$file"
     done
 }
 
@@ -54,7 +54,7 @@ END
 chmod +x "$work/launch" "$work/link"
 
 # Both builds get the patch's declarations, which hold no code, so the second compiles only a few files.
-take '\.h$|CMakeLists'
+take "$work/patched" '\.h$|CMakeLists'
 # The two linking flags keep a library's optimised code from calling another's -O0 copy of a template.
 cmake -S "$work/src" -B "$work/b" -DCMAKE_PREFIX_PATH="$work/prefix" --log-level=WARNING \
     -DCMAKE_BUILD_TYPE=Release -DGGML_CCACHE=OFF \
@@ -65,12 +65,12 @@ cmake -S "$work/src" -B "$work/b" -DCMAKE_PREFIX_PATH="$work/prefix" --log-level
 build() { cmake --build "$work/b" --parallel "${JOBS:-$(getconf _NPROCESSORS_ONLN)}" --target "$@"; }
 
 if [ ! -d "$work/stock" ]; then
-    (cd "$source" && cp --parents $(grep '\.cpp$' <<<"$files") "$work/src")
+    take "$source" '\.cpp$'
     build llama-server
     cp -a "$work/b/bin" "$work/copying"
     mv "$work/copying" "$work/stock"
 fi
-take '\.cpp$'
+take "$work/patched" '\.cpp$'
 build llama-server llama-completion llama-cli
 
 includes=(-isystem "$work/src/include" -isystem "$work/src/ggml/include")
