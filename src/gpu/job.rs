@@ -13,6 +13,7 @@ pub(crate) type Failure = Arc<str>;
 #[derive(Clone, Copy)]
 pub(crate) struct Excerpt {
     /// The draw's, from 0 to 1.
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only a device reads it"))]
     pub point: Option<f64>,
     /// At least 1.
     pub best: usize,

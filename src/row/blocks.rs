@@ -39,21 +39,14 @@ pub(super) struct RawBlock<'a, T> {
 }
 
 impl<T: Element> RawBlock<'_, T> {
-    /// Hands each widened and masked vector to `visit`, with its index.
+    /// One vector, widened and masked.
     #[inline(always)]
-    pub fn for_each<S: Simd>(self, simd: S, mut visit: impl FnMut(usize, f32x16<S>)) {
-        let Some(words) = self.words else {
-            for (index, lanes) in self.values.iter().enumerate() {
-                visit(index, T::widen(simd, lanes));
-            }
-            return;
-        };
+    pub fn vector<S: Simd>(self, simd: S, index: usize) -> f32x16<S> {
+        let logits = T::widen(simd, &self.values[index]);
+        let Some(words) = self.words else { return logits };
         let halves: &[u16; BLOCK_VECTORS] = bytemuck::cast_ref(words);
-        for (index, lanes) in self.values.iter().enumerate() {
-            let bits = halves[index ^ usize::from(cfg!(target_endian = "big"))];
-            let allowed = mask32x16::from_bitmask(simd, bits.into());
-            visit(index, allowed.select(T::widen(simd, lanes), splat(simd, f32::NEG_INFINITY)));
-        }
+        let bits = halves[index ^ usize::from(cfg!(target_endian = "big"))];
+        mask32x16::from_bitmask(simd, bits.into()).select(logits, splat(simd, f32::NEG_INFINITY))
     }
 }
 
@@ -78,9 +71,7 @@ pub(super) fn widen_block<S: Simd, T: Element>(
             RawBlock { values: &padded, words: words.and(Some(&padded_words)) }
         }
     };
-    block.for_each(
-        simd,
-        #[inline(always)]
-        |index, logits| T::mask_lowest(logits).store_array(&mut out[index]),
-    );
+    for (index, lanes) in out.iter_mut().enumerate() {
+        T::mask_lowest(block.vector(simd, index)).store_array(lanes);
+    }
 }

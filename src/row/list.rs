@@ -55,6 +55,12 @@ impl<'a> List<'a> {
         self.len += count(chosen);
     }
 
+    #[inline(always)]
+    pub fn push_one(&mut self, position: u32, logit: f32) {
+        (self.positions[self.len], self.logits[self.len]) = (position, logit);
+        self.len += 1;
+    }
+
     /// Fills the last vector with −inf, which [`Self::vectors`] relies on.
     #[inline(always)]
     pub fn pad<S: Simd>(&mut self, simd: S) {

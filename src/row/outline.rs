@@ -18,7 +18,7 @@ const BLOCKS_FOR_EACH_HEAVY_ENTRY: usize = 2;
 
 /// A [`Rough`] weight is from 1 to 1.0615 times the true one, and these allow for its rounding too.
 const ROUGH_BOUNDS: Bounds = Bounds { low: 1.0 / 1.064, high: 1.002 };
-/// A lane has 16 entries, and none is above its peak.
+/// A peak covers 16 entries, and none is above it.
 const PEAK_BOUNDS: Bounds = Bounds { low: 0.0, high: BLOCK_VECTORS as f64 * ROUGH_BOUNDS.high };
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,8 @@
 //! The one pass that reads a whole row, and the searches that it makes cheap.
 //!
-//! A block is 16 vectors of 16 lanes. The scan keeps each lane's maximum over the block, its
-//! *peak*. The peaks are a sixteenth of the row, and tell every later pass which blocks to skip.
+//! A block is 16 vectors of 16 lanes. The scan keeps one vector of maxima for it, its *peaks*: four for
+//! each quarter of the block, each over every fourth entry. The peaks are a sixteenth of the row, and tell
+//! every later pass which blocks to skip, and a search for a few tokens which quarters.
 
 use super::blocks::{BLOCK, BLOCK_VECTORS, BlockBuffer, LOWEST_LOGIT, RawBlock};
 use super::list::List;
@@ -10,6 +11,11 @@ use super::view::{Adjustments, Row};
 use crate::error::Fault;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
+
+const QUARTERS: usize = 4;
+const QUARTER: usize = BLOCK / QUARTERS;
+const QUARTER_VECTORS: usize = BLOCK_VECTORS / QUARTERS;
+const QUARTER_PEAKS: usize = LANES / QUARTERS;
 
 /// A row without NaN, and with at least one unmasked entry.
 #[derive(Clone, Copy)]
@@ -75,6 +81,8 @@ impl<'a> Scanned<'a> {
     /// best `k`. That keeps the list short on a heavily tied row.
     #[simd]
     pub fn collect_for_top<S: Simd>(&self, simd: S, floor: f32, k: usize, list: &mut List<'_>) {
+        /// Up to this many in a quarter are cheaper to copy one by one than to compress.
+        const FEW_HITS: u32 = 8;
         let floor = floor.max(LOWEST_LOGIT);
         let buffer = &mut BlockBuffer::new();
         let lane_numbers = u32x16::from_fn(simd, |lane| lane as u32);
@@ -82,10 +90,21 @@ impl<'a> Scanned<'a> {
         let mut blocks = self.blocks_reaching(splat(simd, floor));
         while let Some(index) = blocks.next() {
             let block = self.row.block(simd, index, buffer);
-            for vector in SetBits(reaching(block, blocks.floor)) {
-                let logits = load(simd, &block[vector % BLOCK_VECTORS]);
-                let positions = lane_numbers + (index * BLOCK + vector * LANES) as u32;
-                out.push(positions, logits, logits.simd_ge(blocks.floor));
+            for quarter in quarters_reaching(&self.peaks[index], blocks.floor) {
+                let (vectors, start) =
+                    (&block.as_chunks().0[quarter], index * BLOCK + quarter * QUARTER);
+                let hits = entries_reaching(vectors, blocks.floor);
+                if hits.count_ones() <= FEW_HITS {
+                    for at in SetBits(hits) {
+                        out.push_one((start + at) as u32, vectors.as_flattened()[at % QUARTER]);
+                    }
+                    continue;
+                }
+                for (vector, lanes) in vectors.iter().enumerate() {
+                    let logits = load(simd, lanes);
+                    let positions = lane_numbers + (start + vector * LANES) as u32;
+                    out.push(positions, logits, logits.simd_ge(blocks.floor));
+                }
             }
             if out.len >= k {
                 blocks.floor = splat(simd, floor.next_up());
@@ -158,6 +177,32 @@ pub(super) fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
     hits
 }
 
+/// The quarters of a block that hold an entry of at least `floor`, in order.
+#[inline(always)]
+fn quarters_reaching<S: Simd>(
+    peaks: &Lanes,
+    floor: f32x16<S>,
+) -> impl Iterator<Item = usize> + use<S> {
+    let lanes = load(floor.token(), peaks).simd_ge(floor).to_bitmask();
+    let pairs = lanes | lanes >> 1;
+    SetBits((pairs | pairs >> 2) & 0x1111).map(|lane| lane / QUARTER_PEAKS % QUARTERS)
+}
+
+/// A bit for each entry of a quarter, set if it is at least `floor`.
+#[inline(always)]
+fn entries_reaching<S: Simd>(vectors: &[Lanes; QUARTER_VECTORS], floor: f32x16<S>) -> u64 {
+    let mut hits = 0;
+    for (index, lanes) in vectors.iter().enumerate() {
+        hits |= load(floor.token(), lanes).simd_ge(floor).to_bitmask() << (index * LANES);
+    }
+    hits
+}
+
+/// Which of its block's peaks covers an entry.
+fn peak_of(position: usize) -> usize {
+    position % BLOCK / QUARTER * QUARTER_PEAKS + position % QUARTER_PEAKS
+}
+
 /// Writes the peaks, and returns each lane's maximum and a sum of it: a maximum may lose a NaN, but a sum
 /// keeps it.
 #[inline(always)]
@@ -167,10 +212,10 @@ fn scan<S: Simd>(simd: S, row: &Row<'_>, peaks: &mut [Lanes]) -> (f32x16<S>, f32
     let (mut max, mut sum) =
         typed!(row.values, values => scan_unedited(simd, values, mask, &mut peaks[..whole]));
 
-    // An edit that lies below its lane's peak, before and after, changes no peak. None changes a NaN.
+    // An edit that lies below its peak, before and after, changes no peak. None changes a NaN.
     let mut redone = None;
     for edit in edits.edits.iter().take_while(|edit| (edit.position as usize) < whole * BLOCK) {
-        let (index, lane) = (edit.position as usize / BLOCK, edit.position as usize % LANES);
+        let (index, lane) = (edit.position as usize / BLOCK, peak_of(edit.position as usize));
         if edit.highest >= peaks[index][lane] && redone != Some(index) {
             scan_copy(simd, row, index, &mut peaks[index]);
             redone = Some(index);
@@ -201,8 +246,12 @@ fn scan_unedited<S: Simd, T: Element>(
     for (index, (slot, values)) in
         peaks.iter_mut().zip(values.as_chunks().0.as_chunks().0).enumerate()
     {
-        let words = mask.map(|mask| &mask.as_chunks().0[index]);
-        let (peak, block_sum) = peak_and_sum(simd, RawBlock { values, words });
+        let (peak, block_sum) = match mask {
+            Some(mask) => {
+                peak_and_sum(simd, RawBlock { values, words: Some(&mask.as_chunks().0[index]) })
+            }
+            None => peak_and_sum(simd, RawBlock { values, words: None }),
+        };
         let peak = T::mask_lowest(peak);
         peak.store_array(slot);
         max = max.max(peak);
@@ -224,16 +273,36 @@ fn scan_copy<S: Simd>(simd: S, row: &Row<'_>, index: usize, slot: &mut Lanes) ->
 #[inline(always)]
 fn peak_and_sum<S: Simd, T: Element>(simd: S, block: RawBlock<'_, T>) -> (f32x16<S>, f32x16<S>) {
     // An addition takes longer than a load, so one running sum would hold the loads up.
-    let (mut peak, mut sums) = (splat(simd, 0.0), [splat(simd, 0.0); 2]);
-    block.for_each(
-        simd,
-        #[inline(always)]
-        |index, logits| {
-            peak = if index == 0 { logits } else { peak.max(logits) };
-            sums = [sums[1], if index < 2 { logits } else { keeping_nan(sums[0], logits) }];
-        },
-    );
+    let mut sums = [splat(simd, 0.0); 2];
+    let first =
+        folded_pair(max_of::<0, S, T>(block, &mut sums), max_of::<1, S, T>(block, &mut sums));
+    let last =
+        folded_pair(max_of::<2, S, T>(block, &mut sums), max_of::<3, S, T>(block, &mut sums));
+    let peak = first.combine(last);
     (peak, if MAXIMUM_KEEPS_NAN { peak } else { keeping_nan(sums[0], sums[1]) })
+}
+
+/// Each lane's maximum over a quarter, whose entries also go into `sums`.
+#[inline(always)]
+fn max_of<const INDEX: usize, S: Simd, T: Element>(
+    block: RawBlock<'_, T>,
+    sums: &mut [f32x16<S>; 2],
+) -> f32x16<S> {
+    let (simd, start) = (sums[0].token(), INDEX * QUARTER_VECTORS);
+    let (a, b) = (block.vector(simd, start), block.vector(simd, start + 1));
+    let (c, d) = (block.vector(simd, start + 2), block.vector(simd, start + 3));
+    let [even, odd] =
+        if INDEX == 0 { [a, b] } else { [keeping_nan(sums[0], a), keeping_nan(sums[1], b)] };
+    *sums = [keeping_nan(even, c), keeping_nan(odd, d)];
+    a.max(b).max(c.max(d))
+}
+
+/// Four maxima of each vector, each over every fourth lane.
+#[inline(always)]
+fn folded_pair<S: Simd>(first: f32x16<S>, second: f32x16<S>) -> f32x8<S> {
+    let ((a, b), (c, d)) = (first.split(), second.split());
+    let ((a, b), (c, d)) = (a.max(b).split(), c.max(d).split());
+    a.combine(c).max(b.combine(d))
 }
 
 /// NEON's does. x86's returns its second operand.

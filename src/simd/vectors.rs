@@ -1,7 +1,7 @@
 //! The vector types, and the smallest operations on them.
 
 pub(crate) use fearless_simd::prelude::*;
-pub(crate) use fearless_simd::{f32x16, f64x8, i32x16, mask32x16, mask64x8, u32x16};
+pub(crate) use fearless_simd::{f32x8, f32x16, f64x8, i32x16, mask32x16, mask64x8, u32x16};
 
 /// Values in one vector.
 pub(crate) const LANES: usize = 16;
