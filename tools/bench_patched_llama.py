@@ -1,6 +1,7 @@
-"""Times the patched llama-server against the stock one: bench_patched_llama.py WORK MODEL [PART].
+"""Times the patched llama-server against the stock one: bench_patched_llama.py WORK MODEL SLOTS ROUNDS.
 
-WORK is the folder that integrations/llama.cpp/try_patch.sh built in. PART is `sampling` or `slots`.
+WORK is the folder that integrations/llama.cpp/try_patch.sh built in. In each round, every case sends
+each server a request for each slot, all at once. The machine must be otherwise idle.
 """
 
 import os
@@ -14,7 +15,6 @@ from typing import Any
 
 from llama_server import AS_PERSON, BEST_OF_K, CHAT_PRESET, Build, Server
 
-REPLIES = int(os.environ.get("REPLIES", "8"))
 THREADS = os.environ.get("THREADS", "2")
 TOPICS = ["a sailor", "a baker", "a nurse", "a pilot", "a farmer", "a poet", "a judge", "a miner"]
 STORY, RECORD = "Tell me a long story about {}.", "Invent {}, and describe them as JSON."
@@ -38,95 +38,78 @@ CASES = {
 }
 
 
+def reply(server: Server, case: Case, number: int, max_tokens: int = 96) -> Any:
+    message = {"role": "user", "content": case.prompt.format(TOPICS[number % len(TOPICS)])}
+    body = {"messages": [message], "max_tokens": max_tokens, "seed": number, **case.settings}
+    return server.post("/v1/chat/completions", body)
+
+
 @dataclass
 class Tally:
     tokens: int = 0
+    seconds: float = 0
     sampling_us: float = 0
     set_up_us: float = 0
-    token_us: list[float] = field(default_factory=list)
+    rates: list[float] = field(default_factory=list)
 
-    def add(self, server: Server, case: Case, number: int) -> None:
+    def add_round(self, server: Server, case: Case, numbers: range) -> None:
         server.take_totals()
-        timings = reply(server, case, number)["timings"]
-        totals = server.take_totals()
-        if totals.rows != timings["predicted_n"]:
-            sys.exit(f"the timer saw {totals.rows} rows of {timings['predicted_n']}")
-        self.tokens += totals.rows
+        start = time.monotonic()
+        with ThreadPoolExecutor(len(numbers)) as pool:
+            replies = list(pool.map(lambda number: reply(server, case, number), numbers))
+        seconds, totals = time.monotonic() - start, server.take_totals()
+        tokens = sum(done["usage"]["completion_tokens"] for done in replies)
+        if totals.rows != tokens:
+            sys.exit(f"the timer saw {totals.rows} rows of {tokens}")
+        self.tokens += tokens
+        self.seconds += seconds
         self.sampling_us += (totals.sampling_ns + totals.set_up_ns) / 1e3
         self.set_up_us += totals.set_up_ns / 1e3
-        self.token_us.append(timings["predicted_per_token_ms"] * 1e3)
+        self.rates.append(tokens / seconds)
 
     def each(self) -> float:
         return self.sampling_us / self.tokens
 
     def __str__(self) -> str:
-        share = self.each() / statistics.median(self.token_us)
         return (
-            f"{self.each():7.1f} {self.set_up_us / self.tokens:6.1f} {share:6.2%} {self.tokens:6}"
+            f"{self.each():7.1f} us a token, {self.set_up_us / self.tokens:4.1f} of them set-up; "
+            f"{self.sampling_us / 1e6 / self.seconds:6.2%} of the time of {self.tokens} tokens; "
+            f"{statistics.median(self.rates):.1f} tokens a second "
+            f"({min(self.rates):.1f} to {max(self.rates):.1f})"
         )
 
 
-def reply(server: Server, case: Case, number: int, **more: Any) -> Any:
-    message = {"role": "user", "content": case.prompt.format(TOPICS[number % len(TOPICS)])}
-    body = {"messages": [message], "max_tokens": 96, "seed": number, **case.settings, **more}
-    return server.post("/v1/chat/completions", body)
-
-
-def time_sampling(stock: Server, patched: Server) -> None:
+def compare(stock: Server, patched: Server, slots: int, rounds: int) -> None:
     theirs = {name: Tally() for name, case in CASES.items() if not case.versus}
     ours = {name: Tally() for name in CASES}
-    for name, case in CASES.items():
-        for server in [stock, patched] if name in theirs else [patched]:
-            reply(server, case, 0, max_tokens=2)
-    for number in range(REPLIES):
-        for name, case in CASES.items():
-            if name in theirs:
-                theirs[name].add(stock, case, number)
-            ours[name].add(patched, case, number)
+    turns = [
+        (server, CASES[name], tallies[name])
+        for name in CASES
+        for server, tallies in [(stock, theirs), (patched, ours)]
+        if name in tallies
+    ]
+    # What a server does once in its life is left out.
+    for server, case, _ in turns:
+        reply(server, case, 0, max_tokens=2)
+    for first in range(0, rounds * slots, slots):
+        for server, case, tally in turns:
+            tally.add_round(server, case, range(first, first + slots))
 
-    print("Sampling's CPU time in us a token; the set-up in it; its share of a token; tokens")
-    print(f"{'':26}{'stock':>28} |{'patched':>29} | times faster")
     for name, case in CASES.items():
         other = theirs[case.versus or name]
-        print(f"{name:26}{other} | {ours[name]} | {other.each() / ours[name].each():.1f}")
-
-
-def time_slots(stock: Server, patched: Server, slots: int) -> None:
-    def run(server: Server) -> tuple[float, float]:
-        def one(number: int) -> int:
-            done = reply(server, CASES["the default"], number, ignore_eos=True)
-            return int(done["usage"]["completion_tokens"])
-
-        server.take_totals()
-        start = time.monotonic()
-        with ThreadPoolExecutor(slots) as pool:
-            tokens = sum(pool.map(one, range(slots)))
-        seconds, totals = time.monotonic() - start, server.take_totals()
-        return tokens / seconds, (totals.sampling_ns + totals.set_up_ns) / 1e9 / seconds
-
-    # The first round fills the prompt caches.
-    rounds = [(run(stock), run(patched)) for _ in range(6)][1:]
-    for name, runs in zip(("stock", "patched"), zip(*rounds)):
-        rates, shares = zip(*runs)
-        print(
-            f"{slots} slots, {name}: {statistics.median(rates):.1f} tokens a second "
-            f"({min(rates):.1f} to {max(rates):.1f}); sampling is {statistics.median(shares):.2%}"
-        )
+        print(f"{name}: sampling is {other.each() / ours[name].each():.1f} times faster")
+        print(f"  stock   {other}\n  patched {ours[name]}")
 
 
 def main() -> None:
-    work, model, *parts = sys.argv[1:]
+    work, model, slots, rounds = sys.argv[1:]
     build = Build(Path(work), model)
-    for slots in (1, 8) if parts != ["sampling"] else (1,):
-        options = ["-t", THREADS, "-np", str(slots), "-c", str(256 * slots)]
-        with (
-            build.serve(*options, stock=True) as stock,
-            build.serve(*options, "--composimplex-import") as patched,
-        ):
-            if slots == 1 and parts != ["slots"]:
-                time_sampling(stock, patched)
-            if parts != ["sampling"]:
-                time_slots(stock, patched, slots)
+    options = ["-t", THREADS, "-np", slots, "-c", str(256 * int(slots))]
+    with (
+        build.serve(*options, stock=True) as stock,
+        build.serve(*options, "--composimplex-import") as patched,
+    ):
+        compare(stock, patched, int(slots), int(rounds))
 
 
 if __name__ == "__main__":

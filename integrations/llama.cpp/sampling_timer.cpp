@@ -1,4 +1,4 @@
-// Preloaded into llama-server, stock or patched, this adds up the CPU time of its sampling calls, in the
+// Preloaded into llama-server, stock or patched, this adds up the time of its sampling calls, in the
 // file that SAMPLING_TIMER_FILE names. So neither side's source is changed to be measured.
 
 #include <dlfcn.h>
@@ -29,9 +29,10 @@ Totals &totals() {
     return *static_cast<Totals *>(mapped);
 }
 
-uint64_t thread_ns() {
+// A thread's CPU clock needs a system call, which would weigh on calls this short.
+uint64_t now_ns() {
     timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
     return uint64_t(now.tv_sec) * 1000000000 + uint64_t(now.tv_nsec);
 }
 
@@ -44,8 +45,8 @@ auto timed(uint64_t &total, Arguments &&...arguments) {
         return reinterpret_cast<decltype(own)>(dlsym(RTLD_NEXT, symbol.dli_sname));
     }();
     struct Stopwatch {
-        uint64_t &sum, start = thread_ns();
-        ~Stopwatch() { sum += thread_ns() - start; }
+        uint64_t &sum, start = now_ns();
+        ~Stopwatch() { sum += now_ns() - start; }
     } stopwatch{total};
     return hidden(arguments...);
 }
@@ -63,6 +64,8 @@ void common_sampler_accept(common_sampler *sampler, llama_token token, bool is_g
 }
 
 llama_token common_sampler_sample(common_sampler *sampler, llama_context *context, int index, bool grammar_first) {
+    // Waiting for the model is not sampling, and llama.cpp's own timer leaves it out too.
+    llama_synchronize(context);
     llama_token token = timed<common_sampler_sample>(totals().sampling_ns, sampler, context, index, grammar_first);
     auto vocab = uint32_t(llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))));
     totals().rows++;
