@@ -64,7 +64,7 @@ TEST(an_empty_draft_draws_one_token_and_a_bad_one_changes_nothing) {
     const auto before = sampler.save().value();
     const int32_t draft[] = {0};
     CHECK_REFUSED(sampler.verify(row, draft), "row");
-    CHECK_REFUSED(sampler.verify({rows, 2}, draft, {rows, 2}), "row");
+    CHECK_REFUSED(sampler.verify({rows, 2}, draft, {rows, 2}), "distributions has length 2");
     CHECK_REFUSED(sampler.verify({rows, 4}, draft), "divide");
     CHECK_REFUSED(Sampler::spread(decoder_of("{}"), 1, 0, 2)->verify({rows, 2}, draft, row), "spread");
     rows[0] = NAN;

@@ -192,15 +192,25 @@ TEST(the_completions_of_a_spread_request_are_one_group) {
     }
 }
 
+TEST(a_later_completion_reports_its_seed_even_where_that_means_random) {
+    Params params;
+    params.seed = LLAMA_DEFAULT_SEED, params.composimplex_index = 1, params.composimplex_count = 2;
+    Completion second(params);
+    uint32_t seed = llama::seed(second.stages.get());
+    CHECK(seed != LLAMA_DEFAULT_SEED && holds(second.params.composimplex_report, "\"seed\": " + std::to_string(seed)));
+}
+
 TEST(a_verifiers_own_token_moves_the_state_by_the_biased_row) {
     Row row = logits();
     Params params;
-    params.mirostat = 2, params.mirostat_eta = 1, params.logit_bias = {{7000, 14}};
+    // This puts the token in the support, and leaves it unlikely to be drawn.
+    float lift = *std::max_element(row.begin(), row.end()) - 3 - row[7000];
+    params.mirostat = 2, params.mirostat_eta = 1, params.logit_bias = {{7000, lift}};
     Completion completion(params);
     CHECK(completion.q()[7000] > 0 && completion.array.data[completion.array.selected].id != 7000);
     completion.accept(7000);
 
-    row[7000] += 14;
+    row[7000] += lift;
     Sampler reference = Sampler::create(decoder_of("{temperature: 0.8, mirostat: {version: 2, tau: 5, eta: 1}}"), 1).value();
     const int32_t taken[] = {7000};
     CHECK(Batch().add_advancing(reference).given_tokens(taken).run(row, Outputs().token()));
