@@ -157,6 +157,14 @@ def check_grammar(patched: Server) -> None:
         reply["content"] in ("yes", "no") and reply["composimplex"]["grammar"] == "check",
         "llama.cpp's own settings draw again when the grammar refuses",
     )
+    lazy = {
+        "grammar": 'root ::= "AA" "zebra"',
+        "grammar_lazy": True,
+        "grammar_triggers": [{"type": 1, "value": "AA"}],
+        "logit_bias": [[LETTER_A, 99]],
+    }
+    text = complete(patched, composimplex=BEST_OF_K, seed=1, **lazy)["content"]
+    expect(text == "AAzebra", f"a lazy grammar holds from its trigger on: {text!r}")
 
 
 def check_backend(patched: Server) -> None:
@@ -213,27 +221,28 @@ def check_openai_client(patched: Server) -> None:
 
     even = {"composimplex": {"top_k": 4, "temperature": 1e4}, "composimplex_spread": True}
     for _ in range(4):
-        choices = client.completions.create(
-            model="any", prompt=REPEATING, n=4, max_tokens=1, extra_body=UNFILTERED | even
+        choices = client.chat.completions.create(
+            model="any", messages=question, n=4, max_tokens=1, extra_body=UNFILTERED | even
         ).choices
-        used = [choice.to_dict()["composimplex"] for choice in choices]
+        used: list[Any] = [choice.to_dict()["composimplex"] for choice in choices]
         group = {(each["seed"], each["spread"]["index"]) for each in used}
-        texts = {choice.text for choice in choices}
+        texts = {str(choice.message.content) for choice in choices}
         expect(
             len(texts) == 4 and group == {(used[0]["seed"], index) for index in range(4)},
             f"a spread group of four draws each of four even tokens: {sorted(texts)}",
         )
-    choice = client.chat.completions.create(model="any", messages=question, max_tokens=1).choices[0]
-    expect("composimplex" in choice.to_dict(), "a whole chat reply has the report too")
+    choice = patched.post("/v1/completions", {"prompt": PROMPT, "max_tokens": 1})["choices"][0]
+    expect("composimplex" in choice, "a plain completion has the report too")
 
 
-def check_drafter(build: Build, plain: Server, verification: str) -> None:
+def check_drafter(build: Build, plain: Server, verification: str, *options: str) -> None:
     """The drafter is the model itself at the request's temperature, and q is far flatter."""
-    request = UNFILTERED | {
-        "prompt": REPEATING,
-        "temperature": 0.7,
-        "composimplex": {"preset": "best_of_k", "temperature": 3, "top_k": 3},
+    flat = {
+        "preset": "best_of_k",
+        "top_k": 3,
+        "base_distribution": {"type": "softmax", "temperature": 4},
     }
+    request = UNFILTERED | {"prompt": REPEATING, "temperature": 0.7, "composimplex": flat}
     prompt = plain.post("/tokenize", {"content": REPEATING})["tokens"]
     law = {
         (first, second): chance * then
@@ -242,7 +251,7 @@ def check_drafter(build: Build, plain: Server, verification: str) -> None:
     }
     drafter = ["-md", build.model, "--spec-type", "draft-simple", "--spec-draft-p-min", "0"]
     drafter += ["--spec-draft-sampling", verification, "--spec-draft-threads", "1"]
-    with build.serve(*SMALL, "--composimplex-import", *drafter) as server:
+    with build.serve(*SMALL, "--composimplex-import", *drafter, *options) as server:
         # The first token follows the prompt, and the second is drafted.
         asked = request | {"n_predict": 3, "return_tokens": True, "cache_prompt": True}
         with ThreadPoolExecutor(4) as pool:
@@ -257,9 +266,9 @@ def check_drafter(build: Build, plain: Server, verification: str) -> None:
         # With 8 degrees of freedom, chance exceeds 26.1 once in a thousand.
         expect(
             len(law) == 9 and seen.keys() <= law.keys() and chi_square < 26.1
-            and drafted >= len(replies) and 0 < accepted < drafted,
-            f"with a {verification} drafter, pairs follow q (chi-square {chi_square:.1f}; "
-            f"{accepted} of {drafted} drafts accepted)",
+            and drafted >= len(replies) and 0 < accepted < 0.75 * drafted,
+            f"with drafts {[verification, *options]}, pairs follow q "
+            f"(chi-square {chi_square:.1f}; {accepted} of {drafted} drafts accepted)",
         )  # fmt: skip
 
         mode = {"composimplex": {"chooser": "argmax"}, "temperature": 2, "n_predict": 12}
@@ -337,8 +346,9 @@ def main() -> None:
         check_openai_client(patched)
         check_fixed_config(build, patched, greedy)
         check_without_flags(build, stock)
-        for verification in ("greedy", "probabilistic"):
-            check_drafter(build, patched, verification)
+        check_drafter(build, patched, "greedy")
+        check_drafter(build, patched, "probabilistic")
+        check_drafter(build, patched, "probabilistic", "--backend-sampling")
     check_tool(build.command("llama-completion", "-no-cnv"), "greedy", greedy)
     check_tool(
         build.command("llama-cli", "--single-turn"), f"logit_bias: {{{LETTER_A}: 99}}", "A" * 8

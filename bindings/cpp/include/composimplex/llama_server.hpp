@@ -1,5 +1,5 @@
 // What composimplex.patch calls from llama.cpp's common_sampler. As there, failures are exceptions.
-// Programs of your own want llama.hpp.
+// It changes with the patch, from release to release: programs of your own want llama.hpp.
 // SPDX-License-Identifier: MIT OR Apache-2.0
 #pragma once
 
@@ -23,8 +23,8 @@ public:
 
     Sampling() = default;
 
-    // `params` is the patched common_params_sampling: this sets its `composimplex_report`, and may clear
-    // its `backend_sampling`. `suppressed` has the tokens that the model bans. It throws for a bad request.
+    // `params` is the patched common_params_sampling: this sets its `composimplex_report`, and may change its
+    // `backend_sampling` and `seed`. `suppressed` has the tokens that the model bans. It throws for a bad request.
     template <class Params>
     Sampling(const llama_vocab *vocab, Params &params, Span<const llama_token> suppressed) {
         bool has_config = !params.composimplex_request.empty(), is_asked_for = has_config || params.composimplex_spread;
@@ -34,6 +34,10 @@ public:
         }
         if (!is_imported && params.composimplex.empty()) return;
         if (has_config) detail::screen_request_config(params.composimplex_request).value();
+        // The request's seed plus the index can come to the one that means random, which no reply could report.
+        if (params.seed == LLAMA_DEFAULT_SEED && params.composimplex_index > 0 && !params.composimplex_spread) {
+            params.seed = std::random_device()() >> 1;
+        }
 
         auto cache = params.composimplex_cache ? params.composimplex_cache : std::make_shared<Cache>();
         const std::string &config = has_config ? params.composimplex_request : params.composimplex;
