@@ -46,7 +46,7 @@ impl<T: Element> RawBlock<'_, T> {
         let Some(words) = self.words else { return logits };
         let halves: &[u16; BLOCK_VECTORS] = bytemuck::cast_ref(words);
         let bits = halves[index ^ usize::from(cfg!(target_endian = "big"))];
-        mask32x16::from_bitmask(simd, bits.into()).select(logits, splat(simd, f32::NEG_INFINITY))
+        mask_of(simd, bits).select(logits, splat(simd, f32::NEG_INFINITY))
     }
 }
 

@@ -90,9 +90,10 @@ impl<'a> Outline<'a> {
         let (rough, buffer) = (self.rough, &mut BlockBuffer::new());
         for (index, slot) in self.light.iter_mut().enumerate() {
             let mut sums = [splat(simd, 0.0); 2];
-            for lanes in row.row.block(simd, index, buffer) {
+            for [even, odd] in row.row.block(simd, index, buffer).as_chunks().0 {
                 // As a multiply-add, this keeps off the units that the rest of the loop needs.
-                sums = [sums[1], rough.weights(load(simd, lanes)).mul_add(0.5, sums[0])];
+                sums[0] = rough.weights(load(simd, even)).mul_add(0.5, sums[0]);
+                sums[1] = rough.weights(load(simd, odd)).mul_add(0.5, sums[1]);
             }
             ((sums[0] + sums[1]) * 2.0).store_array(slot);
         }

@@ -257,7 +257,7 @@ fn scan_unedited<S: Simd, T: Element>(
         max = max.max(peak);
         sum = keeping_nan(sum, block_sum);
     }
-    (max, sum)
+    (max, if MAXIMUM_KEEPS_NAN { max } else { sum })
 }
 
 /// Writes the peak of a block that is incomplete or edited, and returns its sum.

@@ -37,6 +37,17 @@ pub(crate) fn count<S: Simd>(mask: mask32x16<S>) -> usize {
     mask.to_bitmask().count_ones() as usize
 }
 
+/// Lane i is set if bit i is. On NEON, testing one splat takes a third of the library's instructions.
+#[inline(always)]
+pub(crate) fn mask_of<S: Simd>(simd: S, bits: u16) -> mask32x16<S> {
+    if cfg!(target_arch = "aarch64") {
+        let own_bits = u32x16::from_fn(simd, |lane| 1 << lane);
+        !(u32x16::splat(simd, bits.into()) & own_bits).simd_eq(0)
+    } else {
+        mask32x16::from_bitmask(simd, bits.into())
+    }
+}
+
 /// The indices of a word's set bits, lowest first.
 pub(crate) struct SetBits(pub u64);
 
