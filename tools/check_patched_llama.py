@@ -160,7 +160,7 @@ def check_grammar(patched: Server) -> None:
     lazy = {
         "grammar": 'root ::= "AA" "zebra"',
         "grammar_lazy": True,
-        "grammar_triggers": [{"type": 1, "value": "AA"}],
+        "grammar_triggers": [{"type": 2, "value": "AA"}],  # a pattern
         "logit_bias": [[LETTER_A, 99]],
     }
     text = complete(patched, composimplex=BEST_OF_K, seed=1, **lazy)["content"]
@@ -240,6 +240,7 @@ def check_drafter(build: Build, plain: Server, verification: str, *options: str)
     flat = {
         "preset": "best_of_k",
         "top_k": 3,
+        "temperature": 6,
         "base_distribution": {"type": "softmax", "temperature": 4},
     }
     request = UNFILTERED | {"prompt": REPEATING, "temperature": 0.7, "composimplex": flat}
