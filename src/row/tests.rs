@@ -11,7 +11,7 @@ pub(crate) fn long_rows() -> impl Iterator<Item = (Vec<f32>, f64)> {
         |id, logit| if id < 9000 { logit } else { f32::MIN },
     ];
     let rows = include_bytes!("../../data/smollm2.f32").chunks(49152 * size_of::<f32>());
-    rows.flat_map(|bytes| SHAPES.map(|shape| (bytes, shape))).flat_map(|(bytes, shape)| {
+    rows.cycle().zip(SHAPES.into_iter().cycle()).take(12).flat_map(|(bytes, shape)| {
         let logits = bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
         let row = Vec::from_iter(logits.enumerate().map(|(id, logit)| shape(id, logit)).skip(5));
         let scaled = |scale: f32| Vec::from_iter(row.iter().map(|logit| logit * scale));

@@ -150,7 +150,14 @@ fn the_costs_are_recovered_from_timings() {
 #[ignore = "needs an adapter"]
 fn only_rows_that_the_device_solves_are_timed() {
     let mut device = Device::open(false).unwrap();
-    Costs::measure(&device, 2).unwrap();
+    // One row of each timed kind, since a software adapter takes a minute over them all.
+    let solves_one = |_, tokens, steps| {
+        let mut jobs = [crate::gpu::Job::probe(tokens, steps)];
+        device.solve(&mut jobs, 1)?;
+        assert_eq!(jobs[0].iterations, Some(steps));
+        Ok(1.0)
+    };
+    Costs::fit(solves_one, |_, _| Ok(1.0)).unwrap();
     device.max_tokens = 1;
     assert!(Costs::measure(&device, 2).unwrap_err().contains("did not solve"));
 }
