@@ -224,11 +224,11 @@ def check_openai_client(patched: Server) -> None:
         choices = client.chat.completions.create(
             model="any", messages=question, n=4, max_tokens=1, extra_body=UNFILTERED | even
         ).choices
-        used: list[Any] = [choice.to_dict()["composimplex"] for choice in choices]
-        group = {(each["seed"], each["spread"]["index"]) for each in used}
+        reports: list[Any] = [choice.to_dict()["composimplex"] for choice in choices]
+        group = {(each["seed"], each["spread"]["index"]) for each in reports}
         texts = {str(choice.message.content) for choice in choices}
         expect(
-            len(texts) == 4 and group == {(used[0]["seed"], index) for index in range(4)},
+            len(texts) == 4 and group == {(reports[0]["seed"], index) for index in range(4)},
             f"a spread group of four draws each of four even tokens: {sorted(texts)}",
         )
     choice = patched.post("/v1/completions", {"prompt": PROMPT, "max_tokens": 1})["choices"][0]
