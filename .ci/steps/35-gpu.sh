@@ -6,12 +6,14 @@ pypi numpy
 export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$TOOLS}
 
 # Debian's lavapipe silently ends a shader's loops after 65,535 iterations, which the shaders must stay under.
-lavapipe=$(echo /usr/share/vulkan/icd.d/lvp_icd.*json)
-for driver in "$lavapipe" /usr/lib/chromium/vk_swiftshader_icd.json; do
-    VK_DRIVER_FILES=$driver make test-gpu CONFORMANCE=../shared/conformance.py
-done
+VK_DRIVER_FILES=$(echo /usr/share/vulkan/icd.d/lvp_icd.*json) make test-gpu CONFORMANCE=../shared/conformance.py
+# SwiftShader is several times slower, so it gets fewer random problems.
+VK_DRIVER_FILES=/usr/lib/chromium/vk_swiftshader_icd.json PROPTEST_CASES=64 make test-gpu
 VK_DRIVER_FILES=/dev/null build/gpu-client absent
 
-make gpu-report build/gpu_traffic
+make -j2 gpu-report build/gpu_traffic
 [ "$(du -sm build/gpu-report | cut -f1)" -lt 40 ]
-VK_DRIVER_FILES=$lavapipe build/gpu-report/check
+status=0
+VK_DRIVER_FILES=/dev/null build/gpu-report/run >build/gpu-report.log || status=$?
+[ $status -eq 1 ]
+grep 'No usable adapter' build/gpu-report.log

@@ -1,8 +1,8 @@
 debian build-essential cmake pkg-config unzip
 source .ci/cross-tools.sh
 rust_for_other_systems
-std_from_source x86_64-pc-windows-gnu
 mingw_and_wine
+std_from_source x86_64-pc-windows-gnu
 wheel_tools
 unoptimised
 
