@@ -110,7 +110,8 @@ static csx_status use_every_handle(size_t vocab) {
 }
 
 static void ten_thousand_handles_leak_nothing(void) {
-    REQUIRE(use_every_handle(10) == CSX_OK);
+    /* Verifying a draft takes two workspaces, which swap roles, so each has grown only after two rounds. */
+    for (int round = 0; round < 2; round++) REQUIRE(use_every_handle(10) == CSX_OK);
     size_t before = in_use;
     for (int round = 0; round < 10000; round++) REQUIRE(use_every_handle(10) == CSX_OK);
     REQUIRE(in_use == before);
