@@ -23,3 +23,8 @@ test-swift:
 		--security-path $(SWIFT_WORK)/Example/.security Example $(CURDIR)/data/smollm2.f32 >$(SWIFT_WORK)/example.txt
 	grep -q '"version" : "999.0.0"' $(SWIFT_WORK)/Example/Package.resolved
 	grep -c '^row [0-7]: token' $(SWIFT_WORK)/example.txt | grep -qx 8
+	@# The manual's snippets, up to those that need Apple's frameworks.
+	sed -n '/^## MLX/q; /^```swift$$/,/^```$$/{/^```/!p}' docs/swift.md >$(SWIFT_WORK)/Example/Sources/main.swift
+	echo 'precondition(byMatch.accepted == 1 && byMatch.token == 1 && allowed == 1)' >>$(SWIFT_WORK)/Example/Sources/main.swift
+	$(SWIFT_RUN) run --package-path $(SWIFT_WORK)/Example --disable-dependency-cache \
+		--security-path $(SWIFT_WORK)/Example/.security Example

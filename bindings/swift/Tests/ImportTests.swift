@@ -50,6 +50,6 @@ final class ImportTests: XCTestCase {
         XCTAssertEqual(try TokenVocabulary(pieces: ["a".utf8]).dryBreakers(for: []), [])
 
         struct NoTokenizer: Error {}
-        assertThrows(.invalidConfig, saying: "NoTokenizer", try breakers { _ in throw NoTokenizer() })
+        assertThrows(.callbackFailed, saying: "NoTokenizer", try breakers { _ in throw NoTokenizer() })
     }
 }
