@@ -13,8 +13,8 @@ use crate::simd::*;
 
 /// On a shorter row, weighing everything costs no more.
 const FEWEST_BLOCKS: usize = 32;
-/// Collecting a heavy entry costs about as much as weighing a block, so there may be only so many.
-const BLOCKS_FOR_EACH_HEAVY_ENTRY: usize = 2;
+/// A row with more heavy entries than this is too flat for an outline to settle, unless it is very long.
+const FEW_HEAVY: usize = 256;
 
 /// A [`Rough`] weight is from 1 to 1.0615 times the true one, and these allow for its rounding too.
 const ROUGH_BOUNDS: Bounds = Bounds { low: 1.0 / 1.064, high: 1.002 };
@@ -68,7 +68,8 @@ impl<'a> Outline<'a> {
             heavy_peaks += count(load(simd, peak).simd_ge(floor));
             rough.weights(load(simd, peak).min(floor)).store_array(slot);
         }
-        if heavy_peaks * BLOCKS_FOR_EACH_HEAVY_ENTRY > row.peaks.len() {
+        // Collecting a heavy entry costs about as much as weighing a block.
+        if heavy_peaks > FEW_HEAVY.clamp(row.peaks.len() / 2, row.peaks.len()) {
             return None;
         }
 
