@@ -62,7 +62,7 @@ def test_what_the_test_raises_reaches_the_caller(raised):
 def test_ctrl_c_stays_ctrl_c():
     with pytest.raises(KeyboardInterrupt):
         csx.Sampler("{}").find_mask(
-            np.zeros(3, np.float32), lambda _: signal.raise_signal(signal.SIGINT)
+            np.zeros(3, np.float32), lambda _: signal.default_int_handler(signal.SIGINT, None)
         )
 
 

@@ -1,5 +1,6 @@
 """Regularisers written in Python, and what they raise."""
 
+import gc
 import pickle
 import signal
 import sys
@@ -98,10 +99,13 @@ def test_ctrl_c_interrupts_wherever_it_falls(recorded, threads):
             decoder.sample(recorded, range(8))
 
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    # Python drops an interrupt that falls in a finaliser, such as one for another test's garbage.
+    gc.disable()
     try:
         for attempt in range(40):
             with pytest.raises(KeyboardInterrupt):
                 sample_until_interrupted(0.002 + attempt * 1e-4)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
+        gc.enable()
         signal.signal(signal.SIGALRM, previous)
