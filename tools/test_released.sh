@@ -23,9 +23,12 @@ git ls-files -z | grep -zvxFf <(git ls-files -- "${theirs[@]}") | tar -c --null 
 git archive "$release" -- "${theirs[@]}" | tar -x -C "$tree"
 # Its make rules know how its tests were built. Only those that install the library must be today's.
 git archive "$release" -- make/{cpp,go,hardening}.mk | tar -x -C "$tree"
-# Whatever symbols were added since are no failure.
-cp tests/abi/symbols.txt "$tree/tests/abi"
+# Added symbols and grown structs are no failure, and the manual is today's.
+cp tests/abi/{symbols.txt,layout.c} "$tree/tests/abi"
+cp -R tests/manual "$tree/tests"
 cd "$tree"
+# The library no longer calls the system's exp, whose last bit one test compares with.
+sed -i 's/other\.log_prob\.exp()/libm::expf(other.log_prob)/' tests/solve/outputs.rs
 
 suite() {
     case $1 in
