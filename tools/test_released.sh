@@ -27,8 +27,8 @@ git archive "$release" -- make/{cpp,go,hardening}.mk | tar -x -C "$tree"
 cp tests/abi/{symbols.txt,layout.c} "$tree/tests/abi"
 cp -R tests/manual "$tree/tests"
 cd "$tree"
-# The library no longer calls the system's exp, whose last bit one test compares with.
-sed -i 's/other\.log_prob\.exp()/libm::expf(other.log_prob)/' tests/solve/outputs.rs
+# One test pins the last bit of the system's f32 exp, which the library no longer calls.
+sed -i 's/other\.log_prob\.exp()/f64::from(other.log_prob).exp() as f32/' tests/solve/outputs.rs
 
 suite() {
     case $1 in
