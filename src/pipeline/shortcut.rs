@@ -1,4 +1,4 @@
-//! Draws from the softmax of a whole row without solving it, when nothing but the token is wanted.
+//! Finds a greedy token, or a draw from a whole row's softmax, when nothing but the token is wanted.
 
 use super::prepare::Prepared;
 use super::recipe::Recipe;
@@ -14,8 +14,8 @@ use crate::solver::Plan;
 
 pub(super) const FOOTPRINT: Footprint = Outline::FOOTPRINT;
 
-/// The token that solving would give, if the row's outline proves it. Only a draw that leaves `state` as it
-/// is can be had so.
+/// The token that solving would give, if it is the best one or the row's outline proves it. Only a draw that
+/// leaves `state` as it is can be had so.
 #[inline]
 pub(super) fn token_without_solving<S: Simd>(
     simd: S,
@@ -25,23 +25,25 @@ pub(super) fn token_without_solving<S: Simd>(
     state: DrawState,
     arena: Arena<'_>,
 ) -> Option<Outcome> {
-    let (Tokens::Whole(row), None, Some(Choice::Draw { seed, step }), Feedback::None) =
-        (&prepared.main.support, &prepared.fork, choice, state.feedback)
+    let (None, Some(Choice::Draw { seed, step }), Feedback::None) =
+        (&prepared.fork, choice, state.feedback)
     else {
         return None;
     };
-    let (plan @ Plan::Softmax { temperature }, Chooser::Multinomial) =
-        (recipe.solver_at(prepared.main.temperature).1, recipe.config.settings.chooser)
-    else {
-        return None;
+    let (support, plan) = (&prepared.main.support, recipe.solver_at(prepared.main.temperature).1);
+    let position = match (plan, support, recipe.config.settings.chooser) {
+        (Plan::Greedy, ..) if state.member.is_none() => support.values().argmax(simd),
+        (Plan::Softmax { temperature }, Tokens::Whole(row), Chooser::Multinomial) => {
+            let point = match state.member {
+                Some(member) => member.is_alone().then(|| member.next_point(seed, step))?,
+                None => Stream::draws(seed).uniform(step),
+            };
+            draw_from_outline(simd, row, temperature, point, arena)?
+        }
+        _ => return None,
     };
-    let point = match state.member {
-        Some(member) => member.is_alone().then(|| member.next_point(seed, step))?,
-        None => Stream::draws(seed).uniform(step),
-    };
-    let position = draw_from_outline(simd, row, temperature, point, arena)?;
     Some(Outcome {
-        token: Some(row.row.places.id_at(position)),
+        token: Some(support.id_at(position)),
         log_prob: None,
         raw_log_prob: None,
         sparse_count: None,

@@ -144,10 +144,13 @@ fn a_boundary_among_many_tokens_is_exact_whether_or_not_it_is_guessed() {
 /// A call that wants only the token may find it without weighing the row.
 #[test]
 fn a_token_is_the_same_whatever_else_is_asked_for() {
-    let decoder = decoder("{temperature: 0.8, repetition_penalty: 1.3}");
-    for index in 0..8 {
+    let plain = decoder("{temperature: 0.8, repetition_penalty: 1.3}");
+    let greedy = decoder("{temperature: 0, repetition_penalty: 1.3}");
+    let greedy_on_a_list = decoder("{temperature: 0, repetition_penalty: 1.3, typical_p: 0.5}");
+    let cases = (0..8).map(|index| (&plain, index)).chain([(&greedy, 0), (&greedy_on_a_list, 1)]);
+    for (decoder, index) in cases {
         let row = recorded_row(index);
-        let start = || [Sampler::new(&decoder, 5), Sampler::spread(&decoder, 5, 2, 4).unwrap()];
+        let start = || [Sampler::new(decoder, 5), Sampler::spread(decoder, 5, 2, 4).unwrap()];
         for (mut bare, mut full) in start().into_iter().zip(start()) {
             for _ in 0..40 {
                 let expected = full.advance(Logits::new(&row)).run().unwrap().token.unwrap();
