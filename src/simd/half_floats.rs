@@ -71,10 +71,22 @@ mod tests {
     use half::{bf16, f16};
 
     use super::*;
-    use crate::simd::{Level, dispatch};
+    use crate::simd::{Level, dispatch, simd};
 
     fn assert_same(found: f32, expected: f32) {
         assert!(found.to_bits() == expected.to_bits() || (found.is_nan() && expected.is_nan()));
+    }
+
+    /// One level's results stay in its own function. LLVM can misalign an array that two levels' vectors
+    /// are returned into.
+    #[simd]
+    fn assert_exact<S: Simd>(simd: S, bits: &[u16; LANES]) {
+        let (halves, brains) =
+            (widen_f16(simd, bits).to_array(), widen_bf16(simd, bits).to_array());
+        for lane in 0..LANES {
+            assert_same(halves[lane], f16::from_bits(bits[lane]).to_f32());
+            assert_same(brains[lane], bf16::from_bits(bits[lane]).to_f32());
+        }
     }
 
     #[test]
@@ -82,13 +94,7 @@ mod tests {
         let patterns: Vec<u16> = (0..=u16::MAX).collect();
         for level in Level::available() {
             for bits in patterns.as_chunks::<LANES>().0 {
-                let (halves, brains) = dispatch!(level, simd => {
-                    (widen_f16(simd, bits).to_array(), widen_bf16(simd, bits).to_array())
-                });
-                for lane in 0..LANES {
-                    assert_same(halves[lane], f16::from_bits(bits[lane]).to_f32());
-                    assert_same(brains[lane], bf16::from_bits(bits[lane]).to_f32());
-                }
+                dispatch!(level, simd => assert_exact(simd, bits));
             }
         }
     }
