@@ -11,6 +11,10 @@ BUILD := build
 # rustc writes here the system libraries that the static library needs.
 NATIVE_LIBS := $(RELEASE)/native-static-libs
 
+# Parts of the names of Rust tests that test-arm and test-gpu are to leave out.
+SKIP_TESTS ?=
+SKIPPED := $(SKIP_TESTS:%=--skip %)
+
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Werror
 C99 := $(CC) -std=c99 -O2 $(WARNINGS) -Iinclude $(CFLAGS)
 CXX17 := $(CXX) -std=c++17 -O2 $(WARNINGS) -Iinclude $(CXXFLAGS)

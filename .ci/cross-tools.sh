@@ -8,7 +8,7 @@ rust_for_other_systems() {
         rust-std-aarch64-{unknown-linux-gnu,linux-android,apple-ios,apple-darwin}=1.93.1
     export CARGO=$CROSS_RUST/bin/cargo RUSTC=$CROSS_RUST/bin/rustc
     # One folder for every target, so that build scripts and macros are compiled once.
-    export CARGO_TARGET_DIR=$PWD/target/cross CARGO_INCREMENTAL=0
+    export CARGO_TARGET_DIR=$PWD/target/cross
 }
 
 # Optimising takes longer than all that is run on these builds.

@@ -10,7 +10,7 @@ $(BUILD)/gpu-client: tests/gpu/client.c library
 
 test-gpu: $(BUILD)/gpu-client
 	$<
-	tools/require_tests.sh $(CARGO) test --locked --lib --test solve -- --ignored
+	tools/require_tests.sh $(CARGO) test --locked --lib --test solve -- --ignored $(SKIPPED)
 ifneq ($(CONFORMANCE),)
 	python3 $(CONFORMANCE) $(RELEASE)/libcomposimplex.so --backend gpu
 	python3 $(CONFORMANCE) $(RELEASE)/libcomposimplex.so --backend gpu \

@@ -20,7 +20,7 @@ test-arm:
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='$(ARM_RUNNER)' \
 	PROPTEST_CASES=$(ARM_PROPTEST_CASES) INSTA_UPDATE=no \
 	$(CARGO) test --locked --no-default-features --target aarch64-unknown-linux-gnu --tests --quiet \
-		2>&1 | tee $(BUILD)/test-arm.log
+		-- $(SKIPPED) 2>&1 | tee $(BUILD)/test-arm.log
 	grep -q 'SIMD levels tested on this CPU: neon' $(BUILD)/test-arm.log
 	$(ARM_LINKER) -std=c99 -O2 -Iinclude $(BITS_SOURCES) -o $(BUILD)/bits-arm -L$(ARM_BUILT) -Wl,-rpath,$(ARM_BUILT) -lcomposimplex
 	$(ARM_RUNNER) $(BUILD)/bits-arm $(BITS_FILES)

@@ -3,7 +3,8 @@ cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 ||
 cargo fmt --check
 cargo clippy --locked --all-targets -- -D warnings
 cargo clippy --locked --all-targets --no-default-features -- -D warnings
-RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps
+# The public API is the same without the GPU backend.
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --no-default-features
 make test-header-cpp
 
 pypi ruff mypy

@@ -2,6 +2,11 @@
 dependencies=$(cargo tree --locked --no-default-features --edges normal)
 [[ $dependencies != *wgpu* ]]
 
+# The full build has compiled most of the dependencies.
+if [ -d target/release ] && [ ! -d target/cpu-only ]; then
+    mkdir target/cpu-only
+    cp -a target/release target/cpu-only
+fi
 make BUILD=build/cpu-only CARGO_TARGET_DIR=target/cpu-only CARGO_FLAGS=--no-default-features build/cpu-only/gpu-client
 build/cpu-only/gpu-client absent
 

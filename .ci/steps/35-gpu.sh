@@ -7,8 +7,10 @@ export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$TOOLS}
 
 # Debian's lavapipe silently ends a shader's loops after 65,535 iterations, which the shaders must stay under.
 VK_DRIVER_FILES=$(echo /usr/share/vulkan/icd.d/lvp_icd.*json) make test-gpu CONFORMANCE=../shared/conformance.py
-# SwiftShader is several times slower, so it gets fewer random problems.
-VK_DRIVER_FILES=/usr/lib/chromium/vk_swiftshader_icd.json PROPTEST_CASES=64 make test-gpu
+# SwiftShader is several times slower, and is here for its arithmetic. So it gets fewer random problems, and
+# neither the scheduler's tests nor the test of that cap.
+VK_DRIVER_FILES=/usr/lib/chromium/vk_swiftshader_icd.json PROPTEST_CASES=64 \
+    make test-gpu SKIP_TESTS='schedule::tests:: ten_thousand_steps'
 VK_DRIVER_FILES=/dev/null build/gpu-client absent
 
 make -j2 gpu-report build/gpu_traffic

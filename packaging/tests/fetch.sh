@@ -9,7 +9,8 @@ git -C "$work/origin" init -q -b main
 git -C "$work/origin" add -A
 git -C "$work/origin" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm test
 
-# An earlier CPU-only build spares compiling the dependencies.
+# Only the linking is on test. An earlier CPU-only build spares compiling the dependencies.
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 target="$work/fetch content/_deps/composimplex-build/target"
 if [ -d target/cpu-only ]; then
     mkdir -p "$target"

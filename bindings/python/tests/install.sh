@@ -33,8 +33,8 @@ works "a clone"
 "${pip[@]}" install "$work"/wheels/*.whl
 works "a wheel"
 
-# This one compiles the library afresh, so it leaves the GPU out and reuses built dependencies.
+# This one compiles the library afresh, so it leaves out the GPU and optimising, and reuses built dependencies.
 [ ! -d target/cpu-only ] || cp -a target/cpu-only "$work/target"
-CARGO_TARGET_DIR=$work/target CARGO_FLAGS=--no-default-features \
+CARGO_TARGET_DIR=$work/target CARGO_FLAGS=--no-default-features CARGO_PROFILE_RELEASE_OPT_LEVEL=0 \
     "${pip[@]}" install "git+file://$PWD@$(git rev-parse HEAD)#subdirectory=bindings/python"
 works "a git URL"
