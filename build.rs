@@ -1,6 +1,5 @@
 //! Assembles the shaders, and with the `header` feature makes the C header. It writes only to `OUT_DIR`.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -10,9 +9,11 @@ fn main() {
 
     let curve_files = wgsl_files("shaders/curves");
     let curves = Vec::from_iter(curve_files.iter().filter_map(|file| file.file_stem()?.to_str()));
-    let mut module = shared_declarations() + &curve_sum(&curves);
-    for file in wgsl_files("shaders").iter().chain(&curve_files) {
-        module += &fs::read_to_string(file).expect("a shader is UTF-8");
+    let mut module = shared_declarations(curves.len()) + &curve_sum(&curves);
+    for folder in ["common", "kernels", "solver", "curves"] {
+        for file in wgsl_files(&format!("shaders/{folder}")) {
+            module += &fs::read_to_string(file).expect("a shader is UTF-8");
+        }
     }
     write(&out.join("shaders.wgsl"), &module);
     write(&out.join("shader_curves.rs"), &format!("{curves:?}"));
@@ -35,14 +36,20 @@ fn wgsl_files(folder: &str) -> Vec<PathBuf> {
     files
 }
 
+/// A struct's field: its name, its type or its elements' type, and its length if it is an array.
+type Field = (&'static str, &'static str, Option<usize>);
+
 /// The WGSL for the constants and structs that the library compiles as Rust.
-fn shared_declarations() -> String {
-    macro_rules! wgsl_type {
-        ([$element:ident; $length:ident]) => {
-            concat!("array<", stringify!($element), ", ", stringify!($length), ">")
+fn shared_declarations(curve_count: usize) -> String {
+    macro_rules! field {
+        ($name:ident: [$element:ident; CURVE_COUNT]) => {
+            (stringify!($name), stringify!($element), Some(curve_count))
         };
-        ($scalar:ident) => {
-            stringify!($scalar)
+        ($name:ident: [$element:ident; $length:literal]) => {
+            (stringify!($name), stringify!($element), Some($length))
+        };
+        ($name:ident: $single:ident) => {
+            (stringify!($name), stringify!($single), None)
         };
     }
     macro_rules! shared {
@@ -51,27 +58,46 @@ fn shared_declarations() -> String {
             ---
             $($(#[$about:meta])* struct $name:ident { $($(#[$note:meta])* $field:ident: $type:tt,)* })*
         ) => {
-            concat!(
-                $("const ", stringify!($constant), " = ", $value, "u;\n",)*
-                $("struct ", stringify!($name), " {\n",
-                    $("    ", stringify!($field), ": ", wgsl_type!($type), ",\n",)*
-                "}\n",)*
-            )
+            concat!($("const ", stringify!($constant), " = ", $value, "u;\n",)*).to_owned()
+                $(+ &declare_struct(stringify!($name), &[$(field!($field: $type)),*]))*
         };
     }
-    include!("src/gpu/shared.rs").to_owned()
+    include!("src/gpu/shared.rs")
+}
+
+/// Those that lie among the parameters' words also get their size, and a function that reads one from there.
+fn declare_struct(name: &str, fields: &[Field]) -> String {
+    let members = String::from_iter(fields.iter().map(|(field, element, length)| match length {
+        Some(length) => format!("    {field}: array<{element}, {length}>,\n"),
+        None => format!("    {field}: {element},\n"),
+    }));
+    let declaration = format!("struct {name} {{\n{members}}}\n");
+    if !["Row", "Rule", "Edit", "Problem"].contains(&name) {
+        return declaration;
+    }
+    let mut words = 0;
+    let values = String::from_iter(fields.iter().map(|(_, element, length)| {
+        let reads = Vec::from_iter((0..length.unwrap_or(1)).map(|_| {
+            words += 1;
+            format!("bitcast<{element}>(parameters.words[at + {}u])", words - 1)
+        }));
+        format!("        {}({}),\n", if length.is_some() { "array" } else { "" }, reads.join(", "))
+    }));
+    let size = format!("const {}_WORDS = {words}u;\n", name.to_uppercase());
+    format!(
+        "{declaration}{size}fn read_{name}(at: u32) -> {name} {{\n    return {name}(\n{values}    );\n}}\n"
+    )
 }
 
 /// The function that calls each file of `shaders/curves`, with its gain.
 fn curve_sum(curves: &[&str]) -> String {
-    let mut text = format!("const CURVE_COUNT = {}u;\n", curves.len());
-    text += "fn add_curves(problem: Problem, at: Point, sum: ptr<function, TermGradient>) {\n";
-    for (index, name) in curves.iter().enumerate() {
+    let calls = String::from_iter(curves.iter().enumerate().map(|(index, name)| {
         let gain = format!("problem.curve_gains[{index}]");
-        writeln!(text, "    if {gain} > 0.0 {{ add_{name}({gain}, at, sum); }}")
-            .expect("a string grows");
-    }
-    text + "}\n"
+        format!("    if {gain} > 0.0 {{ add_{name}({gain}, at, sum); }}\n")
+    }));
+    format!(
+        "fn add_curves(problem: Problem, at: Point, sum: ptr<function, TermGradient>) {{\n{calls}}}\n"
+    )
 }
 
 #[cfg(feature = "header")]

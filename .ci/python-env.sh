@@ -6,7 +6,7 @@ python_env() {
     local prefix=$TOOLS/python
     conda python python=3.12 pip 'pytorch-cpu=2.13=cpu_mkl*' numpy
     "$prefix/bin/python" -m pip install -q --disable-pip-version-check --root-user-action=ignore \
-        --no-compile 'transformers>=5,<6' cffi pytest matplotlib hatchling ruff mypy types-cffi "$@"
+        --no-compile 'transformers>=5.6,<6' cffi pytest matplotlib hatchling ruff mypy types-cffi "$@"
     export PATH=$prefix/bin:$PATH
 }
 
@@ -26,6 +26,28 @@ vllm_env() {
         grep -Ev '^(torch|intel-openmp)|extra *==' >"$prefix/requirements.txt"
     "${install[@]}" -r "$prefix/requirements.txt"
     echo "$build" >"$prefix/.specs"
+}
+
+# newest_vllm_env: after vllm_env, the newest vLLM that pyproject.toml allows, in front of that
+# environment's packages. It is the CUDA build, so only its classes run. Sets PYTHON_WITH_NEWEST_VLLM.
+newest_vllm_env() {
+    local prefix=$TOOLS/newest-vllm specs='vllm==0.36.0 meteorjson>=3.13,<4'
+    export PYTHON_WITH_NEWEST_VLLM=$prefix/bin/python
+    [ "$(cat "$prefix/.specs" 2>/dev/null)" = "$specs" ] && return
+    rm -rf "$prefix"
+    python -m venv --system-site-packages --without-pip "$prefix"
+    "$PYTHON_WITH_NEWEST_VLLM" -m pip install -q --disable-pip-version-check --no-compile --no-deps $specs
+    local packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+    "$PYTHON_WITH_VLLM" -c "$packages" >"$("$PYTHON_WITH_NEWEST_VLLM" -c "$packages")/below.pth"
+    echo "$specs" >"$prefix/.specs"
+}
+
+# oldest_env: the oldest Python, NumPy, torch and Transformers that pyproject.toml allows. Sets OLDEST_PYTHON.
+oldest_env() {
+    conda oldest-python python=3.11 pip 'pytorch-cpu=2.6=cpu_generic*' numpy=1.26
+    export OLDEST_PYTHON=$TOOLS/oldest-python/bin/python
+    "$OLDEST_PYTHON" -m pip install -q --disable-pip-version-check --root-user-action=ignore \
+        --no-compile transformers==5.6.0 cffi pytest hatchling
 }
 
 # eval_env: python_env with the package's `eval` extra, and the data that IFEval's checker needs.

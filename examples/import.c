@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* One byte past the library's limit, so that it reports a longer file, and a NUL. */
-static char settings[(1 << 20) + 2];
+static char settings[(128 << 20) + 2];
 
 int main(int argc, char **argv) {
     if (argc < 3) return fputs("usage: import DIALECT FILE [OVERRIDES]\n", stderr), 2;

@@ -89,7 +89,7 @@ struct Session {
             if (choose.often()) settings.decoders = decoders.data();
             else settings.decoder = decoder.get();
             settings.seeds = settings.steps = choose.rarely() ? nullptr : seeds.data();
-            settings.histories = histories.data(), settings.history_lengths = lengths.data();
+            if (!choose.rarely()) settings.histories = histories.data(), settings.history_lengths = lengths.data();
             if (choose.often()) settings.prompt_lengths = prompt_lengths.data();
         }
 
@@ -114,6 +114,7 @@ struct Session {
         for (size_t row = 0; row < rows; row++) {
             bool solved = results[row].status == CSX_OK;
             REQUIRE(solved || !all_solved);
+            REQUIRE(!solved || settings.histories || settings.samplers || settings.advancing_samplers || !reads_history(decoder));
             if (solved) check_result(results[row], output, input, row, given[row]);
             size_t from = (row * input.stride + (solved && output.overwrite ? input.used(row) : 0)) * input.entry_size;
             size_t until = std::min((row + 1) * input.stride * input.entry_size, before.size());

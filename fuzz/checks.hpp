@@ -81,12 +81,19 @@ inline Decoder load(const std::string &config, float gradient = 0) {
     return {decoder, csx_decoder_free};
 }
 
-// Solves a row with the two short calls, which must agree.
+inline bool reads_history(const Decoder &decoder) {
+    csx_needs needs{};
+    needs.struct_size = sizeof needs;
+    return csx_decoder_needs(decoder.get(), 1, &needs, nullptr) == CSX_OK && needs.history > 0;
+}
+
+// Solves a row with the two short calls, which must agree. They give no history.
 inline void check_short_calls(const Decoder &decoder, const std::vector<float> &row, uint64_t seed) {
     std::vector<float> solved = row;
     int32_t token = -1;
     csx_status status = csx_solve(decoder.get(), solved.data(), 1, row.size(), nullptr, &error);
     REQUIRE(csx_sample(decoder.get(), row.data(), 1, row.size(), &seed, 0, &token, nullptr, &error) == status);
+    REQUIRE(status == CSX_INVALID_ARGUMENT || !reads_history(decoder));
     if (!succeeded(status)) {
         REQUIRE(token == -1 && (row.empty() || std::memcmp(solved.data(), row.data(), 4 * row.size()) == 0));
         return;

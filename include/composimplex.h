@@ -44,6 +44,44 @@
 // For `csx_settings.threads`: as many as there are cores.
 #define CSX_THREADS_ALL -1
 
+// For csx_gpu_shader: WGSL text, for WebGPU. Every build has it.
+#define CSX_GPU_WGSL 1
+
+// For csx_gpu_shader: SPIR-V words, for Vulkan.
+#define CSX_GPU_SPIRV 2
+
+// For csx_gpu_shader: Metal Shading Language text. Compile it with fast math off.
+#define CSX_GPU_MSL 3
+
+// In `csx_gpu_options.flags`: every row has a grammar mask on the device.
+#define CSX_GPU_MASKS 1
+
+// In `csx_gpu_options.flags`: fill in `csx_gpu_result.raw_log_prob`.
+#define CSX_GPU_RAW_LOG_PROB 2
+
+// In `csx_gpu_options.flags`: overwrite each row that is solved with ln q. That takes one more dispatch.
+#define CSX_GPU_OVERWRITE 4
+
+// In `csx_gpu_options.flags`: stop at each row's best tokens, for the CPU to finish. Each row's result
+// is then a csx_gpu_candidates. It excludes CSX_GPU_RAW_LOG_PROB and CSX_GPU_OVERWRITE.
+#define CSX_GPU_CANDIDATES 8
+
+// For `csx_gpu_buffer.role`: what csx_gpu_plan_write_step wrote.
+#define CSX_GPU_BUFFER_PARAMETERS 1
+
+// For `csx_gpu_buffer.role`: your logits.
+#define CSX_GPU_BUFFER_LOGITS 2
+
+// For `csx_gpu_buffer.role`: your grammar masks. Without CSX_GPU_MASKS it is bound, and never read.
+#define CSX_GPU_BUFFER_MASKS 3
+
+// For `csx_gpu_buffer.role`: each row's result, `csx_gpu_description.result_size` bytes apart.
+#define CSX_GPU_BUFFER_RESULTS 4
+
+// For `csx_gpu_buffer.role`: working memory. It may start with any contents, and keeps nothing from
+// step to step.
+#define CSX_GPU_BUFFER_SCRATCH 5
+
 // For `csx_input.dtype`: IEEE single precision.
 #define CSX_F32 0
 
@@ -114,6 +152,10 @@ typedef struct csx_beam csx_beam;
 // Turns logits into a next-token distribution. It is immutable: share it between threads.
 typedef struct csx_decoder csx_decoder;
 
+// The buffers and dispatches that take a batch from logits to tokens on a device of yours. It is
+// immutable; share it between threads.
+typedef struct csx_gpu_plan csx_gpu_plan;
+
 // One sequence: a decoder, a seed, the accepted tokens, whose number is the step, and the state of
 // spread draws, Mirostat and adaptive-p. Calls that take it as const may overlap; the others need it
 // to themselves.
@@ -175,7 +217,8 @@ typedef struct csx_settings {
     const uint64_t *seeds;
     // A step for each row.
     const uint64_t *steps;
-    // Optional. For each row, the tokens so far, oldest first, for the penalties.
+    // For each row, the tokens so far, oldest first. If this is NULL, a row fails whose decoder reads
+    // them, as penalties, DRY and bans on n-grams or sequences do.
     const int32_t *const *histories;
     // The length of each history. An empty history's pointer may be NULL.
     const size_t *history_lengths;
@@ -352,6 +395,114 @@ typedef struct csx_regularizer {
     void (*release)(void *user_data);
 } csx_regularizer;
 
+// The batches that a plan is for. Growable.
+typedef struct csx_gpu_options {
+    // sizeof(csx_gpu_options).
+    size_t struct_size;
+    // The most rows in a step: 1 to 65,535.
+    size_t rows;
+    // The true vocabulary: 1 to 2^22.
+    size_t vocab;
+    // The entries in a row; 0 is `vocab`. Those from `vocab` on are padding: never read, and given no mass.
+    size_t width;
+    // The entries from the start of one row to the start of the next; 0 is `width`.
+    size_t stride;
+    // The words from one row's mask to the next; 0 is (vocab + 31) / 32.
+    size_t mask_stride;
+    // The most tokens in a row's history; 0 is any number. It only makes the parameters' buffer smaller.
+    size_t history;
+    // With CSX_GPU_CANDIDATES, list at least this many, up to 512; 0 is as many as the decoders need.
+    size_t candidates;
+    // CSX_F32, CSX_F16 or CSX_BF16.
+    int32_t dtype;
+    // CSX_GPU_MASKS, _RAW_LOG_PROB, _OVERWRITE and _CANDIDATES, or-ed together.
+    uint32_t flags;
+} csx_gpu_options;
+
+// A storage buffer that every dispatch binds, in group (or set) 0.
+typedef struct csx_gpu_buffer {
+    // Its least size in bytes, for the most rows and offsets of 0. It is a multiple of 4, and never 0.
+    size_t size;
+    // NULL, but in the trial: there, `size` bytes to put in the buffer, if it is an input.
+    const void *contents;
+    // Its binding number, which is also its index in Metal.
+    uint32_t binding;
+    // A CSX_GPU_BUFFER_ constant.
+    int32_t role;
+    // 1 if the shaders declare it read-only, and 0 if read-write.
+    uint32_t is_read_only;
+    // Always 0.
+    uint32_t reserved;
+} csx_gpu_buffer;
+
+// One dispatch, of (`groups`, the step's rows, 1) workgroups. Rows past the step's do nothing, so commands
+// that were recorded for the most rows serve any step. Each dispatch must see the writes of the one before.
+typedef struct csx_gpu_dispatch {
+    // The same name in every language. The string is static.
+    const char *entry_point;
+    // The workgroups for each row.
+    uint32_t groups;
+    // A workgroup is (`workgroup_size`, 1, 1) invocations.
+    uint32_t workgroup_size;
+} csx_gpu_dispatch;
+
+// What a host records. Set `struct_size`, and the library fills in the rest. The arrays live as long as
+// the plan. Growable.
+typedef struct csx_gpu_description {
+    // sizeof(csx_gpu_description).
+    size_t struct_size;
+    // The same bindings for every plan, so that one pipeline layout serves all.
+    const struct csx_gpu_buffer *buffers;
+    // How many buffers there are.
+    size_t buffer_count;
+    // In order. An entry point may come more than once.
+    const struct csx_gpu_dispatch *dispatches;
+    // How many dispatches there are.
+    size_t dispatch_count;
+    // The most rows in a step.
+    size_t rows;
+    // The bytes from one row's result to the next.
+    size_t result_size;
+    // How many candidates each row lists, or 0 without CSX_GPU_CANDIDATES.
+    size_t candidates;
+} csx_gpu_description;
+
+// One step's rows. Growable.
+typedef struct csx_gpu_step {
+    // sizeof(csx_gpu_step).
+    size_t struct_size;
+    // The number of rows, at most the plan's.
+    size_t rows;
+    // Each row's decoder, seed, step and history, or its sampler, as for csx_batch_run. Leave out
+    // `advancing_samplers` and `given_tokens`. `backend` and `threads` are not read.
+    const struct csx_settings *settings;
+    // The entries from the start of the logits' binding to the first row.
+    size_t logits_offset;
+    // The words from the start of the masks' binding to the first mask.
+    size_t mask_offset;
+} csx_gpu_step;
+
+// One row's result, as the device writes it.
+typedef struct csx_gpu_result {
+    // CSX_OK, CSX_INVALID_LOGITS, CSX_EMPTY_SUPPORT or CSX_HANDED_BACK. Unless it is CSX_OK, the row's
+    // logits are as they were.
+    csx_status status;
+    // The chosen token, or -1.
+    int32_t token;
+    // Its log-probability under q.
+    float log_prob;
+    // With CSX_GPU_RAW_LOG_PROB, its log-probability under the raw model; otherwise 0.
+    float raw_log_prob;
+    // How many tokens the support rules kept. For a greedy decoder it may be fewer.
+    uint32_t support_size;
+    // Steps of mirror ascent, or rounds of the exact solver's search; otherwise 0.
+    uint32_t iterations;
+    // For csx_sampler_accept_gpu: how far through the token's share the draw fell.
+    float fraction;
+    // For csx_sampler_accept_gpu: which seed and step this answers.
+    uint32_t stamp;
+} csx_gpu_result;
+
 // The text of a model's tokens. Growable.
 typedef struct csx_vocabulary {
     // sizeof(csx_vocabulary).
@@ -362,10 +513,11 @@ typedef struct csx_vocabulary {
     const size_t *piece_lengths;
     // The number of tokens, from 1 to 2^24.
     size_t count;
-    // Optional: the model's tokenizer, for the rest of a breaker that a token starts. NULL takes
-    // the longest pieces. It writes up to `capacity` tokens for `length` bytes, with no special
-    // token added, and returns how many, or a negative number for CSX_CALLBACK_FAILED. The bytes may
-    // start or end inside a character. It is called on the caller's thread, and must return.
+    // Optional: the model's tokenizer, for the rest of a breaker that a token starts, and for a bias on
+    // text. With NULL, a breaker takes the longest pieces, and a biased text must be one piece. It
+    // writes up to `capacity` tokens for `length` bytes, with no special token added, and returns how
+    // many, or a negative number for CSX_CALLBACK_FAILED. The bytes may start or end inside a
+    // character. It is called on the caller's thread, and must return.
     int32_t (*tokenize)(void *user_data,
                         const char *text,
                         size_t length,
@@ -414,6 +566,21 @@ typedef struct csx_draft {
     int32_t reserved;
 } csx_draft;
 
+// The start of one row's result under CSX_GPU_CANDIDATES. After it come n int32_t token ids, ascending,
+// and then their n logits as float, as you gave them. Unused entries have the id `vocab`, which is
+// padding, so both arrays can go to `csx_input` as they are.
+typedef struct csx_gpu_candidates {
+    // CSX_OK, CSX_INVALID_LOGITS or CSX_EMPTY_SUPPORT. The CPU fails such a list in the same way.
+    csx_status status;
+    // How many entries are in use.
+    uint32_t count;
+    // ln of the sum of exp over the whole row, as you gave it. A token's log-probability under the raw
+    // model is its logit less this.
+    float raw_log_total;
+    // The same after the mask, the bias, the penalties and the bans.
+    float log_total;
+} csx_gpu_candidates;
+
 // Success.
 #define CSX_OK 0
 
@@ -446,6 +613,9 @@ typedef struct csx_draft {
 
 // Your tokenizer, or your test of which tokens are allowed, failed.
 #define CSX_CALLBACK_FAILED 10
+
+// A GPU plan's f32 could not solve the row accurately. Its logits are untouched: give them to the CPU.
+#define CSX_HANDED_BACK 11
 
 #ifdef __cplusplus
 extern "C" {
@@ -563,6 +733,8 @@ csx_status csx_decoder_config(const struct csx_decoder *decoder,
 
 // Overwrites each of `rows` rows of `vocab` logits with ln q: -inf outside the support and where
 // q is 0. `row_status` is NULL, or gets a status for each row.
+//
+// It gives no history, so a decoder that reads one fails each row with CSX_INVALID_ARGUMENT.
 csx_status csx_solve(const struct csx_decoder *decoder,
                      float *logits,
                      size_t rows,
@@ -575,6 +747,9 @@ csx_status csx_solve(const struct csx_decoder *decoder,
 // A token depends only on the row, the config, the row's seed and `step`; add 1 to `step` for each
 // new token of a sequence. `seeds` may be NULL if the decoder is greedy or chooses by argmax.
 // `row_status` is NULL, or gets a status for each row.
+//
+// It gives no history, so a decoder that reads one fails each row with CSX_INVALID_ARGUMENT. For
+// penalties, DRY and bans on n-grams or sequences, use a csx_sampler.
 csx_status csx_sample(const struct csx_decoder *decoder,
                       const float *logits,
                       size_t rows,
@@ -585,12 +760,72 @@ csx_status csx_sample(const struct csx_decoder *decoder,
                       csx_status *row_status,
                       struct csx_error *error);
 
+// Sets `*code` to the one shader module that has every plan's entry points, and `*size` to its bytes.
+// It is static. Text is followed by a NUL that `*size` does not count, and SPIR-V is aligned for uint32_t.
+//
+// A build without the `native-shaders` feature has only WGSL, and returns CSX_BACKEND_UNAVAILABLE for
+// the others.
+csx_status csx_gpu_shader(int32_t language,
+                          const void **code,
+                          size_t *size,
+                          struct csx_error *error);
+
+// Makes a plan that serves `count` decoders, and any other that needs no more than they do. It opens no
+// device. A decoder that it cannot serve is CSX_INVALID_CONFIG, and the message names the setting. On
+// failure `*out` is NULL.
+csx_status csx_gpu_plan_new(const struct csx_decoder *const *decoders,
+                            size_t count,
+                            const struct csx_gpu_options *options,
+                            struct csx_gpu_plan **out,
+                            struct csx_error *error);
+
+// Makes the trial: a plan whose buffers come with their contents. Run it once for all its rows, and give
+// what it leaves to csx_gpu_trial_check before you trust a driver. On failure `*out` is NULL.
+csx_status csx_gpu_plan_new_trial(struct csx_gpu_plan **out,
+                                  struct csx_error *error);
+
+// Compares the trial's logits and results buffers, after it has run, with the CPU's answers. If they
+// differ, it returns CSX_BACKEND_UNAVAILABLE and names the problem. Sizes are in bytes.
+csx_status csx_gpu_trial_check(const void *logits,
+                               size_t logits_size,
+                               const void *results,
+                               size_t results_size,
+                               struct csx_error *error);
+
+// Frees a plan.
+void csx_gpu_plan_free(struct csx_gpu_plan *plan);
+
+// Lists the plan's buffers and dispatches.
+csx_status csx_gpu_plan_describe(const struct csx_gpu_plan *plan,
+                                 struct csx_gpu_description *description,
+                                 struct csx_error *error);
+
+// Writes one step's parameters to `buffer`, which may be mapped device memory, and sets `*size` to the
+// bytes to upload. The size of the plan's CSX_GPU_BUFFER_PARAMETERS is enough for its decoders.
+//
+// A row that cannot be written fails the call, and the message names it. What `buffer` then holds must
+// not be run.
+csx_status csx_gpu_plan_write_step(const struct csx_gpu_plan *plan,
+                                   const struct csx_gpu_step *step,
+                                   void *buffer,
+                                   size_t capacity,
+                                   size_t *size,
+                                   struct csx_error *error);
+
+// Accepts the token that a device chose for this sampler's step, as csx_sampler_next would have. A row
+// that failed returns its status, and a result for another seed or step is CSX_INVALID_ARGUMENT. Neither
+// changes the sampler.
+csx_status csx_sampler_accept_gpu(struct csx_sampler *sampler,
+                                  const struct csx_gpu_result *result,
+                                  struct csx_error *error);
+
 // Makes a decoder that gives another tool's distribution. `dialect` is "transformers", "llama.cpp"
-// or "vllm" ("openai" is the same), and `settings` is that tool's own JSON, of up to 1 MiB.
+// or "vllm" ("openai" is the same), and `settings` is that tool's own JSON, of up to 128 MiB.
 // `overrides` is NULL, or a config of ours whose keys replace the translation's.
 //
 // Keys that do not shape the distribution are passed over. A setting that does, and cannot be
-// honoured, is CSX_INVALID_CONFIG, as is an unknown dialect. On failure `*out` is NULL.
+// honoured or stands where the tool has none, is CSX_INVALID_CONFIG, as is an unknown dialect. On
+// failure `*out` is NULL.
 csx_status csx_decoder_import(const char *dialect,
                               const char *settings,
                               const char *overrides,
@@ -598,7 +833,7 @@ csx_status csx_decoder_import(const char *dialect,
                               struct csx_error *error);
 
 // As csx_decoder_import. With a `vocabulary`, which may be NULL, it also honours llama.cpp's DRY
-// breakers, which are text.
+// breakers, which are text, and its biases on text.
 csx_status csx_decoder_import_with_vocabulary(const char *dialect,
                                               const char *settings,
                                               const char *overrides,
@@ -608,8 +843,8 @@ csx_status csx_decoder_import_with_vocabulary(const char *dialect,
 
 // Writes the value for a config's `dry.breakers` as JSON, such as [[198],[5,6]]: each token that
 // holds one of the `count` texts, and each that ends in the start of one, followed by the tokens
-// of the rest. It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000
-// tokens; more is CSX_INVALID_CONFIG.
+// of the rest. It takes up to 64 texts, and reads the first 40 bytes of each. Breakers of over 80,000
+// tokens in all come packed, so that they still fit in a config: see docs/samplers.md.
 //
 // `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL, which does all the
 // work too; a buffer that is too small is CSX_INVALID_ARGUMENT.

@@ -1,11 +1,12 @@
 # The Python package. docs/python.md says what each target needs installed.
 
-.PHONY: python lint-python test-python test-vllm-classes test-vllm test-eval bench-python
+.PHONY: python lint-python test-python test-generate test-vllm-classes test-vllm test-eval bench-python
 
 PYTHON ?= python3
 PYTHON_DIR := bindings/python
 WITH_PACKAGE := PYTHONPATH=$(abspath $(PYTHON_DIR)/src) $(PYTHON)
-PYTEST := cd $(PYTHON_DIR) && $(WITH_PACKAGE) -m pytest -q
+# The tests use no plugin, and one that belongs to another version of a package may not load.
+PYTEST := cd $(PYTHON_DIR) && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(WITH_PACKAGE) -m pytest -q
 
 # Makes the package importable from bindings/python/src.
 python:
@@ -19,6 +20,10 @@ lint-python:
 test-python: python
 	$(PYTEST) tests/core tests/hosts
 	PYTHON=$(PYTHON) $(PYTHON_DIR)/tests/install.sh
+
+# The part of test-python that depends on the inside of Transformers' `generate`.
+test-generate: python
+	$(PYTEST) $(patsubst %,tests/hosts/test_%.py,draws_with_state ends generate histories settings)
 
 test-vllm-classes: python
 	$(PYTEST) tests/vllm --ignore tests/vllm/test_engine.py --ignore tests/vllm/test_server.py

@@ -25,6 +25,8 @@ pub enum ErrorKind {
     SnapshotDiffers,
     /// The caller's tokenizer, or its test of which tokens are allowed, failed.
     CallbackFailed,
+    /// A GPU's f32 could not solve the row accurately. Its logits are untouched: give them to the CPU.
+    HandedBack,
 }
 
 /// A failed call or row. Its `Display` text names the cause.
@@ -55,6 +57,11 @@ pub(crate) enum Fault {
     NotDrawn(u32),
     #[error("{0} keeps state from token to token, so it runs only through a sampler")]
     NeedsSampler(&'static str),
+    #[error(
+        "{0} reads the tokens so far, and this call gives none: use a sampler, or give a history, \
+         which may be empty"
+    )]
+    NeedsHistory(&'static str),
     #[error("the logit of token {0} is NaN")]
     NanLogit(u32),
     #[error("candidate id {} is negative", .0.cast_signed())]
@@ -65,6 +72,28 @@ pub(crate) enum Fault {
     EmptySupport,
     #[error("backend gpu is unavailable: {0}")]
     Gpu(Arc<str>),
+    #[error(
+        "a GPU plan cannot take the whole step with {setting}; {}",
+        if *has_list {
+            "make one that stops at the candidates, and finish on the CPU"
+        } else {
+            "with a leading top_k of at most 512, it could stop at the candidates for the CPU to finish"
+        }
+    )]
+    NotOnGpu { setting: &'static str, has_list: bool },
+    #[error(
+        "a GPU plan that stops at the candidates needs a decoder with a leading top_k of at most 512"
+    )]
+    NoShortList,
+    #[error("this library was built without the native-shaders feature, so it has only WGSL")]
+    #[cfg(not(feature = "native-shaders"))]
+    NoNativeShaders,
+    #[error("the driver does not give the CPU's answer for {0}")]
+    FailedTrial(&'static str),
+    #[error("a logit is NaN")]
+    NanOnGpu,
+    #[error("the GPU could not solve this row accurately in f32: give its logits to the CPU")]
+    HandedBack,
     #[error("out of memory")]
     OutOfMemory,
     #[error("custom regulariser {name:?} failed: {reason}")]
@@ -95,7 +124,9 @@ impl Error {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
         match self.fault {
-            Fault::Config(_) => ErrorKind::InvalidConfig,
+            Fault::Config(_) | Fault::NotOnGpu { .. } | Fault::NoShortList => {
+                ErrorKind::InvalidConfig
+            }
             Fault::Argument(_)
             | Fault::Named { .. }
             | Fault::Vocab(_)
@@ -104,16 +135,21 @@ impl Error {
             | Fault::SnapshotLine { .. }
             | Fault::SnapshotRepeats(_)
             | Fault::NeedsSampler(_)
+            | Fault::NeedsHistory(_)
             | Fault::Length { .. }
             | Fault::UnknownToken { .. } => ErrorKind::InvalidArgument,
             Fault::NanLogit(_)
+            | Fault::NanOnGpu
             | Fault::NotSolved(_)
             | Fault::DraftTotal(_)
             | Fault::DraftProbability(_)
             | Fault::NegativeCandidate(_)
             | Fault::RepeatedCandidate(_) => ErrorKind::InvalidLogits,
             Fault::EmptySupport => ErrorKind::EmptySupport,
-            Fault::Gpu(_) => ErrorKind::BackendUnavailable,
+            Fault::Gpu(_) | Fault::FailedTrial(_) => ErrorKind::BackendUnavailable,
+            #[cfg(not(feature = "native-shaders"))]
+            Fault::NoNativeShaders => ErrorKind::BackendUnavailable,
+            Fault::HandedBack => ErrorKind::HandedBack,
             Fault::OutOfMemory => ErrorKind::OutOfMemory,
             Fault::Regularizer { .. } | Fault::Gradient { .. } => ErrorKind::RegularizerFailed,
             Fault::SnapshotDiffers(_) => ErrorKind::SnapshotDiffers,

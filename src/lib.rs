@@ -18,7 +18,8 @@
 //! ```
 //!
 //! [`Request`] and [`Batch`] add masks, histories and more outputs. [`Sampler`] keeps the state of
-//! one sequence, and [`BeamSearch`] that of a search.
+//! one sequence, and [`BeamSearch`] that of a search. [`GpuPlan`] takes the same step on logits that lie on
+//! a GPU.
 
 // The system's maths library would give each system its own last bits: see clippy.toml.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
@@ -47,11 +48,15 @@ mod solver;
 mod text;
 
 pub use api::{
-    Batch, BeamOptions, BeamSearch, Decoder, Extension, Needs, Request, Sampler, Sequence, Verdict,
-    gpu_adapter,
+    Batch, BeamOptions, BeamSearch, Decoder, Extension, GpuPlan, GpuRow, Needs, Request, Sampler,
+    Sequence, Verdict, gpu_adapter,
 };
 pub use config::Vocabulary;
 pub use error::{Error, ErrorKind};
+pub use gpu::{
+    BufferRole, Dtype, GpuBuffer, GpuCandidates, GpuDispatch, GpuOffsets, GpuOptions, GpuResult,
+    ShaderLanguage,
+};
 pub use objective::{Iterate, Regularizer};
 pub use options::{Backend, Form, RankBy, Role};
 pub use outcome::{Alternative, Metrics, Outcome, Solver, TokenProb};
@@ -71,3 +76,7 @@ struct TheWorkedRowIsRight;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/import.md")]
 struct TheImportPagesRustRuns;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/gpu.md")]
+struct TheGpuPagesRustRuns;

@@ -7,8 +7,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use composimplex::{
-    Alternative, Batch, BeamOptions, BeamSearch, Decoder, ErrorKind, Form, Iterate, Logits, RankBy,
-    Regularizer, Sampler, TokenProb,
+    Alternative, Batch, BeamOptions, BeamSearch, Decoder, ErrorKind, Form, GpuOffsets, GpuOptions,
+    GpuPlan, GpuRow, Iterate, Logits, RankBy, Regularizer, Sampler, TokenProb,
 };
 
 thread_local! {
@@ -129,6 +129,7 @@ fn running_out_of_memory_is_an_error_that_leaves_the_row_alone() {
 #[test]
 fn what_calls_allocate() {
     scratch_is_enough_for_small_vocabularies();
+    writing_a_warm_gpu_step_allocates_nothing();
     scratch_is_enough_for_xtc_and_adaptive_p();
     running_out_of_memory_is_an_error_that_leaves_the_row_alone();
     scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing();
@@ -177,4 +178,19 @@ fn beams_share_their_prompt_and_take_memory_by_their_number() {
         bytes_allocated_by(|| assert!(search.step((0..width).map(|_| Logits::new(&row))).is_ok()))
     };
     assert!(second_step(512) <= 512 * 1000, "{} bytes", second_step(512));
+}
+
+fn writing_a_warm_gpu_step_allocates_nothing() {
+    let decoders = ["best_of_k", "{top_p: 0.9, repetition_penalty: 1.2, logit_bias: {3: 1}}"];
+    let decoders = decoders.map(|config| Decoder::new(config).unwrap());
+    let plan = GpuPlan::new(&decoders, GpuOptions::new(2, 1000)).unwrap();
+    let mut parameters = vec![0; plan.buffers().next().unwrap().size];
+    let mut write = || {
+        let rows = decoders
+            .each_ref()
+            .map(|decoder| GpuRow::of_decoder(decoder, 1, 2).history(&[5, 6, 5]));
+        plan.write_step(rows, GpuOffsets::default(), &mut parameters).unwrap();
+    };
+    write();
+    assert_eq!(bytes_allocated_by(write), 0);
 }

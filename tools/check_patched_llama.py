@@ -118,6 +118,12 @@ def check_field(patched: Server) -> None:
         next_q(patched, composimplex="best_of_k", temperature=0.7),
         "the reported config gives the same q",
     )
+    breakers = {"dry_sequence_breakers": ["\n", "."], "dry_allowed_length": 1}
+    expect_close(
+        next_q(patched, composimplex={"dry": {"multiplier": 0.8}}, **breakers),
+        next_q(patched, dry_multiplier=0.8, **breakers),
+        "DRY in the field takes the request's breakers",
+    )
     own_bias = {"logit_bias": {str(DOOR): 1}}
     text = complete(patched, composimplex=own_bias, logit_bias=[[LETTER_A, 99]])["content"]
     expect(text == "A" * 8, "the field's bias leaves the request's in place")
@@ -235,6 +241,20 @@ def check_openai_client(patched: Server) -> None:
     expect("composimplex" in choice, "a plain completion has the report too")
 
 
+def check_other_endpoints(patched: Server) -> None:
+    field = {"composimplex": {"logit_bias": {str(LETTER_A): 99}}}
+    anthropic = field | {"messages": [{"role": "user", "content": PROMPT}], "max_tokens": 3}
+    responses = field | {"input": PROMPT, "max_output_tokens": 3}
+    for path, request in [("/v1/messages", anthropic), ("/v1/responses", responses)]:
+        reply = patched.post(path, request)
+        is_used = '"text": "AAA"' in json.dumps(reply) and "config" in reply["composimplex"]
+        expect(is_used, f"{path} takes the field, and reports it")
+        events = patched.stream(path, request)
+        reports = [each for each in events if "composimplex" in each.get("response", each)]
+        expect(len(reports) == 1, f"and in a stream, with {reports[0]['type']}")
+        expect_refusal(patched.post(path, request | {"composimplex": {"top_p": 2}}), "top_p")
+
+
 def check_drafter(build: Build, plain: Server, verification: str, *options: str) -> None:
     """The drafter is the model itself at the request's temperature, and q is far flatter."""
     flat = {
@@ -297,6 +317,13 @@ def check_fixed_config(build: Build, imported: Server, greedy: str) -> None:
         answer = complete(server, seed=1, grammar='root ::= "yes" | "no"')["content"]
         expect(answer in ("yes", "no"), f"a grammar holds: {answer!r}")
         expect_close(next_q(server), next_q(imported, composimplex=BEST_OF_K), "q is the field's")
+        reported = complete(server, temperature=5)["generation_settings"]
+        for used in (reported, server.get("/props")["default_generation_settings"]["params"]):
+            values = [used[key] for key in ("temperature", "top_k", "top_p", "min_p")]
+            expect(values == [0.5, 200, 1, 0], f"the settings are reported as used: {values}")
+        again = {key: reported[key] for key in ("composimplex", "samplers", "temperature")}
+        expect_close(next_q(server), next_q(imported, **again), "and give that q again")
+        expect_refusal(complete(server, composimplex=False), "--composimplex-import")
 
     without_token_0 = "{temperature: 0, logit_bias: {0: -.inf}}"
     with build.serve(*SMALL, "--composimplex", without_token_0) as server:
@@ -310,6 +337,11 @@ def check_fixed_config(build: Build, imported: Server, greedy: str) -> None:
             next_q(imported, temperature=1.2, composimplex="best_of_k"),
             "with both flags, the config stands in for the field",
         )
+        text = complete(server, temperature=0, seed=1)["content"]
+        expect(text == greedy, "but a temperature of 0 stays greedy")
+        for none in (None, False):
+            claim = f"and a request opts out with {json.dumps(none)}"
+            expect_close(next_q(server, composimplex=none), next_q(imported), claim)
 
 
 def check_without_flags(build: Build, stock: Server) -> None:
@@ -345,6 +377,7 @@ def main() -> None:
         check_grammar(patched)
         check_backend(patched)
         check_openai_client(patched)
+        check_other_endpoints(patched)
         check_fixed_config(build, patched, greedy)
         check_without_flags(build, stock)
         check_drafter(build, patched, "greedy")

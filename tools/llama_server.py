@@ -71,6 +71,16 @@ class Server:
         except urllib.error.HTTPError as failure:
             return json.load(failure)
 
+    def get(self, path: str) -> Any:
+        return json.load(WITHOUT_PROXY.open(self.url + path, timeout=PATIENCE_SECONDS))
+
+    def stream(self, path: str, body: dict[str, Any]) -> list[Any]:
+        """The data of the reply's events."""
+        text = json.dumps(body | {"stream": True})
+        with WITHOUT_PROXY.open(self.url + path, text.encode(), PATIENCE_SECONDS) as lines:
+            events = [line.removeprefix(b"data: ") for line in lines if line.startswith(b"data: {")]
+        return list(map(json.loads, events))
+
     def take_totals(self) -> Totals:
         """Those since the last call. The server must be idle."""
         with self.timer_file.open("r+b") as file:

@@ -11,3 +11,6 @@ for dialect in transformers llama.cpp vllm; do
         grep "$program's settings" <<<"$message"
     done
 done
+
+debian python3
+python3 .ci/misread.py target/release/libcomposimplex.so ../shared/data/misread

@@ -1,5 +1,5 @@
 # chromium-common has SwiftShader, a Vulkan driver that shares no code with Mesa's.
-debian mesa-vulkan-drivers libvulkan1 chromium-common
+debian mesa-vulkan-drivers libvulkan-dev chromium-common
 pypi numpy
 
 # Mesa complains on stderr if this is not set.
@@ -7,13 +7,13 @@ export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$TOOLS}
 
 # Debian's lavapipe silently ends a shader's loops after 65,535 iterations, which the shaders must stay under.
 VK_DRIVER_FILES=$(echo /usr/share/vulkan/icd.d/lvp_icd.*json) make test-gpu CONFORMANCE=../shared/conformance.py
-# SwiftShader is several times slower, and is here for its arithmetic. So it gets fewer random problems, and
-# neither the scheduler's tests nor the test of that cap.
+# SwiftShader is several times slower, compiles the shaders anew for each device, and is here for its arithmetic.
+# So it gets fewer random problems, and neither the tests of devices' limits and failures nor the test of that cap.
 VK_DRIVER_FILES=/usr/lib/chromium/vk_swiftshader_icd.json PROPTEST_CASES=64 \
-    make test-gpu SKIP_TESTS='schedule::tests:: ten_thousand_steps'
+    make test-gpu SKIP_TESTS='schedule::tests:: a_driver_that small_rows_count ten_thousand_steps'
 VK_DRIVER_FILES=/dev/null build/gpu-client absent
 
-make -j2 gpu-report build/gpu_traffic
+make gpu-report
 [ "$(du -sm build/gpu-report | cut -f1)" -lt 40 ]
 status=0
 VK_DRIVER_FILES=/dev/null build/gpu-report/run >build/gpu-report.log || status=$?

@@ -2,3 +2,5 @@
 source .ci/python-env.sh
 eval_env
 vllm_env
+newest_vllm_env
+oldest_env

@@ -1,6 +1,7 @@
 debian build-essential bubblewrap
 source .ci/python-env.sh
 eval_env
+python_env markdown-it-py
 
 make test-eval
 PYTHONPATH=bindings/python/src python bindings/python/tests/eval/check_published.py \

@@ -75,7 +75,7 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup update --no-self-update stable
       - run: rustup target add aarch64-apple-{ios,ios-sim,darwin} x86_64-apple-{ios,darwin}
-      - run: make xcframework CARGO_FLAGS=--no-default-features
+      - run: make xcframework CARGO_FLAGS='--no-default-features --features native-shaders'
       - run: swift test
       - uses: actions/download-artifact@v7
         with:

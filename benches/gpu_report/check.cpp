@@ -73,6 +73,18 @@ bool check_ordinary(const Rows<float> &rows) {
     return tally.print("ordinary", 0.9);
 }
 
+// The cut-offs are loose enough that some rows keep thousands of tokens.
+bool check_rules(const Rows<float> &rows) {
+    Tally tally;
+    size_t row = 0;
+    for (std::string rules : {"top_k: 40", "top_k: 5000", "top_p: 0.95", "min_p: 0.0001", "support: {type: typical}",
+                              "support: {type: eta}", "support: {type: epsilon, value: 0.00001}",
+                              "top_k: 100, top_p: 0.9, min_p: 0.01"})
+        for (const char *method : {"temperature: 0", "temperature: 1.5", "regularizers: [quadratic]", "regularizers: [kl, coverage]"})
+            tally.add("{" + rules + ", " + method + "}", rows[row++ % rows.count()], VOCAB);
+    return tally.print("rules", 0.9);
+}
+
 bool check_extreme(const Rows<float> &rows) {
     std::mt19937 random(1);
     auto pick = [&](const auto &choices) { return choices[random() % std::size(choices)]; };
@@ -107,8 +119,9 @@ int main() {
     std::puts("| Settings | Problems | On the GPU | Worst L1 | Wrong |");
     std::puts("|----------|----------|------------|----------|-------|");
     auto rows = widened_rows();
-    bool ordinary = check_ordinary(rows), extreme = check_extreme(rows);
-    std::puts(ordinary && extreme ? "\nPASSED: each row is within L1 1e-4 of the CPU's, or was handed back to it."
-                                  : "\nFAILED: an answer is wrong, or too many rows were handed back.");
-    return ordinary && extreme ? 0 : 1;
+    bool passed = true;
+    for (auto part : {check_ordinary, check_rules, check_extreme}) passed &= part(rows);
+    std::puts(passed ? "\nPASSED: each row is within L1 1e-4 of the CPU's, or was handed back to it."
+                     : "\nFAILED: an answer is wrong, or too many rows were handed back.");
+    return passed ? 0 : 1;
 }

@@ -93,6 +93,17 @@ func TestEachRowHasItsOwnMaskAndHistory(t *testing.T) {
 	}
 }
 
+func TestADecoderThatReadsTheHistoryNeedsOne(t *testing.T) {
+	decoder, row := open(t, "presence_penalty: 1"), Batch{Float32: []float32{0, 0}}
+	_, err := decoder.Sample(row.Float32, 0, 0)
+	expectIs(t, "Sample", err, ErrInvalidArgument)
+	expectIs(t, "Solve", decoder.Solve(row), ErrInvalidArgument)
+	_, err = decoder.Run(row, Outputs{Token: true}, RowState{Seed: 1})
+	expectIs(t, "a nil history", err, ErrInvalidArgument)
+	_, err = decoder.Run(row, Outputs{Token: true}, RowState{History: []int32{}})
+	expectIs(t, "an empty history", err, nil)
+}
+
 func TestRowsAndMasksMayLieApart(t *testing.T) {
 	logits := []float32{0, 0, nan, 0, 0}
 	batch := Batch{Float32: logits, Vocab: 2, Stride: 3, Masks: []uint32{0b01, 0, 0b10}, MaskStride: 2}

@@ -57,6 +57,9 @@ type Config struct {
 	SequenceBias        []SequenceBias `json:"sequence_bias,omitzero"`
 	BannedSequences     [][]int32      `json:"banned_sequences,omitzero"`
 	PenaltiesSkipPrompt []Penalty      `json:"penalties_skip_prompt,omitzero"`
+
+	// SkipUnknownTokens skips a bias or ban on a token outside the vocabulary, where it would fail the row.
+	SkipUnknownTokens bool `json:"skip_unknown_tokens,omitzero"`
 }
 
 // Zero says 0 where a plain 0 means that the field was left out: in a [Config]'s TopP, MinP,

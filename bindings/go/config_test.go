@@ -32,6 +32,7 @@ func TestATypedConfigResolvesAsItsText(t *testing.T) {
 		"{top_n_sigma: 2, typical_p: 0, epsilon_cutoff: 0.01, eta_cutoff: 0.02}": {
 			TopNSigma: new(2.0), TypicalP: new(0.0), EpsilonCutoff: new(0.01), EtaCutoff: new(0.02),
 		},
+		"skip_unknown_tokens: true":             {SkipUnknownTokens: true},
 		"{top_h: 0.3, top_p: 0.5, min_keep: 3}": {TopH: new(0.3), TopP: 0.5, MinKeep: 3},
 		`{support: [{type: top_h, top_h: 0.3}, {type: xtc, probability: 0.4, threshold: 0.2, temperature: 2}, penalties, dry],
 			presence_penalty: 1, dry: {multiplier: 1}}`: {

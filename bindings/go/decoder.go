@@ -48,7 +48,8 @@ func (d *Decoder) ResolvedConfig() (text string, err error) {
 // decoder has a [Gradient].
 //
 // The token depends only on the row, the config, the seed and the step. Add 1 to step for each new
-// token of a sequence. For a mask or penalties, use a [Sampler].
+// token of a sequence. For a mask, use a [Sampler]. A decoder that reads the history, as penalties
+// do, needs one too, and is refused here.
 func (d *Decoder) Sample(logits []float32, seed, step uint64) (int32, error) {
 	if d.callsBack {
 		return onlyToken(d.Run(copiedRow(logits, nil), Outputs{Token: true}, RowState{Seed: seed, Step: step}))
@@ -84,6 +85,7 @@ func onlyToken(results []Result, err error) (int32, error) {
 
 // Solve overwrites each row with its log-probabilities, which are -Inf for tokens with no mass.
 // A bad row is left as it was and listed in [Error.FailedRows]; the others are solved.
+// A decoder that reads the history is refused: give that to [Decoder.Run].
 func (d *Decoder) Solve(batch Batch) error {
 	_, err := d.Run(batch, Outputs{Overwrite: LogProbs})
 	return err

@@ -24,6 +24,7 @@ const (
 	ErrRegularizerFailed  Status = C.CSX_REGULARIZER_FAILED  // a [Gradient] failed
 	ErrSnapshotDiffers    Status = C.CSX_SNAPSHOT_DIFFERS    // a [Snapshot] does not match its text
 	ErrCallbackFailed     Status = C.CSX_CALLBACK_FAILED     // another function of yours failed
+	ErrHandedBack         Status = C.CSX_HANDED_BACK         // a GPU plan, which only other bindings make, left the row to the CPU
 	ErrInternal           Status = C.CSX_INTERNAL            // a bug in the library
 )
 

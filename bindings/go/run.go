@@ -12,11 +12,15 @@ import (
 // A RowState is where a row's sequence stands.
 type RowState struct {
 	Seed, Step uint64
-	History    []int32 // the tokens so far, oldest first, for the penalties
+	// History is the tokens so far, oldest first. If it is nil in every row of a batch, a decoder that reads it
+	// fails its row. To say that there are no tokens yet, give []int32{}.
+	History []int32
 	// PromptLength is how many of History's first tokens are the prompt, for penalties that skip it.
 	// Give it for every row that has a history, or for none.
 	PromptLength *int
 }
+
+func (s RowState) hasHistory() bool { return s.History != nil || s.PromptLength != nil }
 
 // Run solves a batch, and computes the wanted outputs for each row. Give a state for every row, or
 // none if there is no draw and no history.
@@ -152,6 +156,9 @@ func setStates(settings *C.csx_settings, states []RowState, rows int, pinner *ru
 	}
 	settings.seeds = (*C.uint64_t)(pinned(pinner, seeds))
 	settings.steps = (*C.uint64_t)(pinned(pinner, steps))
+	if !slices.ContainsFunc(states, RowState.hasHistory) {
+		return nil
+	}
 	settings.histories = (**C.int32_t)(pinned(pinner, histories))
 	settings.history_lengths = (*C.size_t)(pinned(pinner, lengths))
 	return setPromptLengths(settings, states, pinner)

@@ -15,7 +15,8 @@ import (
 type Vocabulary struct {
 	Pieces []string // each token's bytes, by id
 	// Tokenize is optional. It is the model's tokenizer, adding no special tokens, and gives the rest of
-	// a breaker that a token starts. Without it, the longest pieces are taken.
+	// a breaker that a token starts, or the tokens of a biased text. Without it, a breaker takes the longest
+	// pieces, and a biased text must be one piece.
 	Tokenize func(text string) ([]int32, error)
 }
 

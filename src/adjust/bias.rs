@@ -1,25 +1,26 @@
 //! `logit_bias`: a number to add to each of some tokens.
 
 use super::change::{Adjustment, Buffers, Change, Past};
-use super::history::require_known;
+use super::unknown_tokens::UnknownTokens;
 use crate::error::{Fault, reset};
 use crate::limits::MAX_VOCAB;
 use crate::text::{self, Entries, Field, Range, Section, Setting, Value, quoted};
 
 /// By ascending token id. Negative infinity bans the token.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct LogitBias(pub Vec<(u32, f32)>);
+pub(crate) struct LogitBias(pub Vec<(u32, f32)>, UnknownTokens);
 
 impl Setting for LogitBias {
-    const KEYS: &'static [&'static str] = &["logit_bias"];
+    const KEYS: &'static [&'static str] = &["logit_bias", UnknownTokens::KEY];
 
     fn read(top: &Section) -> text::Result<Self> {
-        top.read_or("logit_bias", Vec::new(), read_biases).map(Self)
+        Ok(Self(top.read_or("logit_bias", Vec::new(), read_biases)?, UnknownTokens::read(top)?))
     }
 
     fn write(&self, entries: &mut Entries) {
         let biases = self.0.iter().map(|&(id, bias)| (id.to_string(), write_bias(bias)));
         entries.push(("logit_bias", Value::Map(biases.collect())));
+        self.1.write(entries);
     }
 
     fn values_written(&self) -> usize {
@@ -28,6 +29,10 @@ impl Setting for LogitBias {
 }
 
 impl Adjustment for LogitBias {
+    fn key(&self) -> &'static str {
+        "logit_bias"
+    }
+
     fn is_on(&self) -> bool {
         !self.0.is_empty()
     }
@@ -41,9 +46,9 @@ impl Adjustment for LogitBias {
     }
 
     fn list_changes(&self, _: Past<'_>, vocab: usize, buffers: &mut Buffers) -> Result<(), Fault> {
-        require_known("logit_bias", self.0.last().map(|&(token, _)| token), vocab)?;
-        reset(&mut buffers.changes, self.0.len())?;
-        buffers.changes.extend(self.0.iter().map(|&(token, bias)| Change::shift(token, bias)));
+        let biases = self.1.within("logit_bias", &self.0, |&(token, _)| token, vocab)?;
+        reset(&mut buffers.changes, biases.len())?;
+        buffers.changes.extend(biases.iter().map(|&(token, bias)| Change::shift(token, bias)));
         Ok(())
     }
 }

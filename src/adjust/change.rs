@@ -63,6 +63,9 @@ pub(crate) struct Past<'a> {
 }
 
 pub(crate) trait Adjustment {
+    /// The config key that a message calls it by, when it is on.
+    fn key(&self) -> &'static str;
+
     /// Whether it can change any logit.
     fn is_on(&self) -> bool;
 

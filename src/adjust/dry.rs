@@ -1,9 +1,9 @@
 //! DRY ("don't repeat yourself"): a penalty on the token that would continue a repeat, which grows
 //! exponentially with the repeat's length.
 
+use super::breakers::Breakers;
 use super::change::{Adjustment, Buffers, Change, Past};
 use super::repeats::{find_repeats, listed, load_window};
-use super::token_lists::{read_sequences, write_sequence};
 use crate::error::{Fault, reset};
 use crate::text::{self, Feature, Field, Range, Section, Value};
 
@@ -21,9 +21,8 @@ pub(crate) struct Dry {
     base: f32,
     allowed_length: usize,
     window: usize,
-    /// Sorted, and each once. A repeat is counted only from the end of the latest.
-    breakers: Vec<Vec<u32>>,
-    longest_breaker: usize,
+    /// A repeat is counted only from the end of the latest.
+    breakers: Breakers,
 }
 
 impl Feature for Dry {
@@ -32,17 +31,13 @@ impl Feature for Dry {
         &["multiplier", "base", "allowed_length", "window", "breakers"];
 
     fn read(section: &Section) -> text::Result<Option<Self>> {
-        let mut breakers = section.read_or("breakers", Vec::new(), read_sequences)?;
-        breakers.sort_unstable();
-        breakers.dedup();
         let length = |field: &Field| Ok(field.integer_from(0)?.min(i32::MAX.into()) as usize);
         let dry = Self {
             multiplier: section.read_or("multiplier", 0.8, |field| field.single(Range::SINGLE))?,
             base: section.read_or("base", 1.75, |field| field.single(BASE))?,
             allowed_length: section.read_or("allowed_length", 2, length)?,
             window: section.read_or("window", 64, Field::window)?,
-            longest_breaker: breakers.iter().map(Vec::len).max().unwrap_or(0),
-            breakers,
+            breakers: section.read_or("breakers", Breakers::default(), Breakers::read)?,
         };
         Ok(Some(dry).filter(|dry| dry.multiplier != 0.0 && dry.window > 0))
     }
@@ -53,16 +48,20 @@ impl Feature for Dry {
             Value::single(self.base),
             Value::Number(self.allowed_length as f64),
             Value::window(self.window),
-            Value::List(self.breakers.iter().map(|breaker| write_sequence(breaker)).collect()),
+            self.breakers.write(),
         ]
     }
 
     fn values_written(&self) -> usize {
-        self.breakers.iter().map(Vec::len).sum()
+        self.breakers.values_written()
     }
 }
 
 impl Adjustment for Dry {
+    fn key(&self) -> &'static str {
+        Self::KEY
+    }
+
     fn is_on(&self) -> bool {
         true
     }
@@ -72,7 +71,7 @@ impl Adjustment for Dry {
     }
 
     fn visits_per_token(&self) -> usize {
-        self.longest_breaker.max(1)
+        self.breakers.longest.max(1)
     }
 
     fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}
@@ -92,12 +91,12 @@ impl Adjustment for Dry {
         };
         // A breaker that starts further back also ends before every repeat.
         let limit =
-            self.tokens_after_breaker(&tokens[..tokens.len().min(longest + self.longest_breaker)]);
+            self.tokens_after_breaker(&tokens[..tokens.len().min(longest + self.breakers.longest)]);
         if limit < self.allowed_length {
             return Ok(());
         }
-        let penalised =
-            listed(repeats).filter(|&(token, _)| self.longest_at([token].iter()).is_none());
+        let penalised = listed(repeats)
+            .filter(|&(token, _)| self.breakers.longest_at([token].iter()).is_none());
         changes.extend(
             penalised.map(|(token, length)| Change::shift(token, -self.penalty(limit.min(length)))),
         );
@@ -110,25 +109,10 @@ impl Dry {
     /// there is none. `tokens` is newest first.
     fn tokens_after_breaker(&self, tokens: &[u32]) -> usize {
         (0..tokens.len())
-            .find_map(|start| Some(start + 1 - self.longest_at(tokens[..=start].iter().rev())?))
+            .find_map(|start| {
+                Some(start + 1 - self.breakers.longest_at(tokens[..=start].iter().rev())?)
+            })
             .unwrap_or(usize::MAX)
-    }
-
-    /// The length of the longest breaker that `tokens` start with.
-    fn longest_at<'t>(&self, tokens: impl Iterator<Item = &'t u32>) -> Option<usize> {
-        let (mut matching, mut longest) = (&self.breakers[..], None);
-        for (place, token) in tokens.enumerate() {
-            matching =
-                &matching[matching.partition_point(|breaker| breaker.get(place) < Some(token))..];
-            matching =
-                &matching[..matching.partition_point(|breaker| breaker.get(place) == Some(token))];
-            match matching.first() {
-                Some(breaker) if breaker.len() == place + 1 => longest = Some(breaker.len()),
-                Some(_) => {}
-                None => break,
-            }
-        }
-        longest
     }
 
     fn penalty(&self, length: usize) -> f32 {

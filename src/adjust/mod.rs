@@ -2,6 +2,7 @@
 //! history into a short list of changes, so its cost never follows the vocabulary.
 
 mod bias;
+mod breakers;
 mod change;
 mod dry;
 mod editor;
@@ -12,9 +13,11 @@ mod repeats;
 mod sequences;
 mod tally;
 mod token_lists;
+mod unknown_tokens;
 
 pub(crate) use bias::LogitBias;
-pub(crate) use change::{Adjustment, Buffers, Past};
+pub(crate) use breakers::pack_breakers;
+pub(crate) use change::{Adjustment, Buffers, Change, Past};
 pub(crate) use dry::Dry;
 pub(crate) use editor::Editor;
 pub(crate) use history::History;

@@ -29,6 +29,10 @@ impl Feature for NoRepeatNgram {
 }
 
 impl Adjustment for NoRepeatNgram {
+    fn key(&self) -> &'static str {
+        Self::KEY
+    }
+
     fn is_on(&self) -> bool {
         true
     }

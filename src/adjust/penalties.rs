@@ -73,6 +73,10 @@ fn read_kinds(field: &Field) -> text::Result<[bool; 3]> {
 }
 
 impl Adjustment for Penalties {
+    fn key(&self) -> &'static str {
+        Self::KEYS[self.each_is_on().iter().position(|&is_on| is_on).unwrap_or(0)]
+    }
+
     fn is_on(&self) -> bool {
         self.window > 0 && self.each_is_on().contains(&true)
     }

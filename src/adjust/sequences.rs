@@ -3,14 +3,14 @@
 
 use super::bias::{read_bias, write_bias};
 use super::change::{Adjustment, Buffers, Change, Past};
-use super::history::require_known;
 use super::token_lists::{read_sequence, read_sequences, write_sequence};
+use super::unknown_tokens::UnknownTokens;
 use crate::error::{Fault, reset};
 use crate::text::{self, Entries, Field, Section, Setting, Value};
 
 /// By last token, and then by the others. A ban is a bias of −inf.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct SequenceBias(Vec<Biased>);
+pub(crate) struct SequenceBias(Vec<Biased>, UnknownTokens);
 
 #[derive(Clone, Debug, PartialEq)]
 struct Biased {
@@ -62,7 +62,7 @@ impl Setting for SequenceBias {
         all.sort_unstable_by(|a, b| {
             (a.last, &a.before).cmp(&(b.last, &b.before)).then(a.bias.total_cmp(&b.bias))
         });
-        Ok(Self(all))
+        Ok(Self(all, UnknownTokens::read(top)?))
     }
 
     fn write(&self, entries: &mut Entries) {
@@ -86,6 +86,12 @@ impl Setting for SequenceBias {
 }
 
 impl Adjustment for SequenceBias {
+    fn key(&self) -> &'static str {
+        let longest = self.0.iter().max_by_key(|each| each.before.len());
+        let is_ban = longest.is_some_and(|each| each.bias == f32::NEG_INFINITY);
+        if is_ban { "banned_sequences" } else { "sequence_bias" }
+    }
+
     fn is_on(&self) -> bool {
         !self.0.is_empty()
     }
@@ -104,13 +110,14 @@ impl Adjustment for SequenceBias {
         vocab: usize,
         buffers: &mut Buffers,
     ) -> Result<(), Fault> {
-        require_known("a banned or biased sequence", self.0.last().map(|each| each.last), vocab)?;
-        reset(&mut buffers.changes, self.0.len())?;
+        let known =
+            self.1.within("a banned or biased sequence", &self.0, |each| each.last, vocab)?;
+        reset(&mut buffers.changes, known.len())?;
         let history = past.history;
         let applies = |each: &&Biased| {
             history.span(history.latest(each.before.len())).eq(each.before.iter().copied())
         };
-        for each in self.0.iter().filter(applies) {
+        for each in known.iter().filter(applies) {
             match buffers.changes.last_mut().filter(|change| change.token == each.last) {
                 // Finite biases add up to a finite one.
                 Some(change) if change.shift.min(each.bias) > f32::NEG_INFINITY => {

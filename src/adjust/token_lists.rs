@@ -4,7 +4,7 @@ use crate::limits::MAX_VOCAB;
 use crate::text::{self, Field, Range, Value};
 
 /// A longer one would cost every row, and never match.
-const LONGEST: usize = 256;
+pub(super) const LONGEST: usize = 256;
 
 const TOKEN_ID: Range = Range {
     allowed: "a token id from 0 to 16777215",

@@ -19,6 +19,9 @@ use crate::schedule::Gpu;
 
 /// Turns logits into a next-token distribution. It is immutable, cheap to clone, and can be shared
 /// between threads.
+///
+/// Its short calls give no history, and so refuse penalties, DRY and all else that reads one. For those, use a
+/// [`Sampler`](crate::Sampler) or [`Request::history`].
 #[derive(Clone)]
 pub struct Decoder(Arc<Recipe>);
 

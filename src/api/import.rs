@@ -12,7 +12,7 @@ impl Decoder {
         Self::from_config(config::import(dialect, settings, overrides, None)?, &[])
     }
 
-    /// As [`Self::import`], and also honours llama.cpp's DRY breakers, which are text.
+    /// As [`Self::import`], and also honours llama.cpp's DRY breakers, which are text, and its biases on text.
     pub fn import_with_vocabulary(
         dialect: &str,
         settings: &str,

@@ -3,6 +3,7 @@
 mod batch;
 mod beam;
 mod decoder;
+mod gpu_plan;
 mod import;
 mod needs;
 mod request;
@@ -12,6 +13,7 @@ mod verify;
 pub use batch::Batch;
 pub use beam::{BeamOptions, BeamSearch, Extension, Sequence};
 pub use decoder::{Decoder, gpu_adapter};
+pub use gpu_plan::{GpuPlan, GpuRow};
 pub use needs::Needs;
 pub use request::Request;
 pub use sampler::Sampler;

@@ -20,7 +20,7 @@ pub struct Request<'a>(pub(crate) Task<'a>);
 
 impl<'a> Request<'a> {
     /// Gives the tokens so far, oldest first, for the penalties and all else that reads them. They stand
-    /// in for a sampler's own.
+    /// in for a sampler's own. Without either, a decoder that reads them fails the row.
     pub fn history(mut self, history: &'a [u32]) -> Self {
         self.given_past().history.earlier = history;
         self

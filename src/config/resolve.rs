@@ -7,6 +7,9 @@ use super::{combinations, support, terms};
 use crate::objective::{DEFAULT_DRAWS, Entropy, Term, TermKind, read_draws};
 use crate::text::{Field, MAX_TEXT_BYTES, Range, Result, Section, Value};
 
+/// It is for the authors' generation loop.
+const UNUSED_KEY: &str = "max_new_tokens";
+
 /// Every top-level key.
 pub(super) fn keys() -> Vec<&'static str> {
     let own = [
@@ -20,12 +23,11 @@ pub(super) fn keys() -> Vec<&'static str> {
         "solver",
         "optimizer",
     ];
-    // The last is unused: it is for the authors' generation loop.
     own.into_iter()
         .chain(support::flat_keys())
         .chain(["xtc"])
         .chain(Settings::KEYS.concat())
-        .chain(["max_new_tokens"])
+        .chain([UNUSED_KEY])
         .collect()
 }
 
@@ -65,13 +67,18 @@ pub(super) fn config(document: &Field) -> Result<Config> {
 impl Config {
     /// The most memory that parsing `text` can take.
     pub(crate) fn memory_to_parse(text: &str) -> usize {
-        const FIXED: usize = 64 << 10;
-        const FOR_EACH_BYTE: usize = 256;
         const FOR_ALIASES: usize = 32 << 20;
         if text.len() > MAX_TEXT_BYTES {
-            return FIXED;
+            return Self::memory_to_parse_json(0);
         }
-        FIXED + FOR_EACH_BYTE * text.len() + if text.contains('*') { FOR_ALIASES } else { 0 }
+        Self::memory_to_parse_json(text.len()) + if text.contains('*') { FOR_ALIASES } else { 0 }
+    }
+
+    /// The same, for this many bytes with no YAML alias among them.
+    pub(super) fn memory_to_parse_json(bytes: usize) -> usize {
+        const FIXED: usize = 64 << 10;
+        const FOR_EACH_BYTE: usize = 256;
+        FIXED + FOR_EACH_BYTE * bytes
     }
 }
 
@@ -88,9 +95,14 @@ pub(super) fn top_level<'a>(outer: &Field<'a>) -> Result<Section<'a>> {
     }
     let outer = Section::open(outer, "preset")?.at_top_level();
     outer.check_not_repeated("sampler")?;
-    match outer.get("sampler") {
-        Some(sampler) => Ok(Section::open(&sampler, "preset")?.at_top_level()),
-        None => Ok(outer.without("sampler")),
+    let Some(sampler) = outer.get("sampler") else { return Ok(outer.without("sampler")) };
+    let mut used_keys = keys().into_iter().filter(|&key| key != UNUSED_KEY);
+    match used_keys.find_map(|key| outer.get(key)) {
+        Some(beside) => Err(format!(
+            "{} stands beside sampler, where it would have no effect; move it into sampler",
+            beside.path
+        )),
+        None => Ok(Section::open(&sampler, "preset")?.at_top_level()),
     }
 }
 

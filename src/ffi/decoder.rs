@@ -63,6 +63,8 @@ pub unsafe extern "C" fn csx_decoder_config(
 
 /// Overwrites each of `rows` rows of `vocab` logits with ln q: -inf outside the support and where
 /// q is 0. `row_status` is NULL, or gets a status for each row.
+///
+/// It gives no history, so a decoder that reads one fails each row with CSX_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_solve(
     decoder: *const csx_decoder,
@@ -97,6 +99,9 @@ pub unsafe extern "C" fn csx_solve(
 /// A token depends only on the row, the config, the row's seed and `step`; add 1 to `step` for each
 /// new token of a sequence. `seeds` may be NULL if the decoder is greedy or chooses by argmax.
 /// `row_status` is NULL, or gets a status for each row.
+///
+/// It gives no history, so a decoder that reads one fails each row with CSX_INVALID_ARGUMENT. For
+/// penalties, DRY and bans on n-grams or sequences, use a csx_sampler.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sample(
     decoder: *const csx_decoder,

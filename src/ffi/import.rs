@@ -3,11 +3,11 @@
 use std::ffi::{c_char, c_void};
 
 use super::decoder::csx_decoder;
-use super::memory::{create, growable, sized_buffer, slice, text};
+use super::memory::{create, growable, sized_buffer, slice, text, text_up_to};
 use super::status::{csx_error, csx_status, guard};
 use crate::api::Decoder;
-use crate::config::{MAX_BREAKER_TEXTS, Vocabulary, sequences_value};
-use crate::error::{Error, Fault};
+use crate::config::{MAX_BREAKER_TEXTS, MAX_SETTINGS_BYTES, Vocabulary, sequences_value};
+use crate::error::{Error, Fault, with_capacity};
 use crate::host::headroom::config_fault;
 use crate::row::check_vocab;
 
@@ -22,10 +22,11 @@ pub struct csx_vocabulary {
     pub piece_lengths: *const usize,
     /// The number of tokens, from 1 to 2^24.
     pub count: usize,
-    /// Optional: the model's tokenizer, for the rest of a breaker that a token starts. NULL takes
-    /// the longest pieces. It writes up to `capacity` tokens for `length` bytes, with no special
-    /// token added, and returns how many, or a negative number for CSX_CALLBACK_FAILED. The bytes may
-    /// start or end inside a character. It is called on the caller's thread, and must return.
+    /// Optional: the model's tokenizer, for the rest of a breaker that a token starts, and for a bias on
+    /// text. With NULL, a breaker takes the longest pieces, and a biased text must be one piece. It
+    /// writes up to `capacity` tokens for `length` bytes, with no special token added, and returns how
+    /// many, or a negative number for CSX_CALLBACK_FAILED. The bytes may start or end inside a
+    /// character. It is called on the caller's thread, and must return.
     pub tokenize: Option<
         unsafe extern "C" fn(
             user_data: *mut c_void,
@@ -40,11 +41,12 @@ pub struct csx_vocabulary {
 }
 
 /// Makes a decoder that gives another tool's distribution. `dialect` is "transformers", "llama.cpp"
-/// or "vllm" ("openai" is the same), and `settings` is that tool's own JSON, of up to 1 MiB.
+/// or "vllm" ("openai" is the same), and `settings` is that tool's own JSON, of up to 128 MiB.
 /// `overrides` is NULL, or a config of ours whose keys replace the translation's.
 ///
 /// Keys that do not shape the distribution are passed over. A setting that does, and cannot be
-/// honoured, is CSX_INVALID_CONFIG, as is an unknown dialect. On failure `*out` is NULL.
+/// honoured or stands where the tool has none, is CSX_INVALID_CONFIG, as is an unknown dialect. On
+/// failure `*out` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_decoder_import(
     dialect: *const c_char,
@@ -61,7 +63,7 @@ pub unsafe extern "C" fn csx_decoder_import(
 }
 
 /// As csx_decoder_import. With a `vocabulary`, which may be NULL, it also honours llama.cpp's DRY
-/// breakers, which are text.
+/// breakers, which are text, and its biases on text.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_decoder_import_with_vocabulary(
     dialect: *const c_char,
@@ -73,7 +75,8 @@ pub unsafe extern "C" fn csx_decoder_import_with_vocabulary(
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
     let make = || unsafe {
-        let (dialect, settings) = (text("dialect", dialect)?, text("settings", settings)?);
+        let dialect = text("dialect", dialect)?;
+        let settings = text_up_to("settings", settings, MAX_SETTINGS_BYTES)?;
         let overrides = (!overrides.is_null()).then(|| text("overrides", overrides)).transpose()?;
         if vocabulary.is_null() {
             return Decoder::import(dialect, settings, overrides);
@@ -88,8 +91,8 @@ pub unsafe extern "C" fn csx_decoder_import_with_vocabulary(
 
 /// Writes the value for a config's `dry.breakers` as JSON, such as [[198],[5,6]]: each token that
 /// holds one of the `count` texts, and each that ends in the start of one, followed by the tokens
-/// of the rest. It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000
-/// tokens; more is CSX_INVALID_CONFIG.
+/// of the rest. It takes up to 64 texts, and reads the first 40 bytes of each. Breakers of over 80,000
+/// tokens in all come packed, so that they still fit in a config: see docs/samplers.md.
 ///
 /// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL, which does all the
 /// work too; a buffer that is too small is CSX_INVALID_ARGUMENT.
@@ -147,8 +150,10 @@ unsafe fn with_vocabulary<T>(
     let vocabulary = Vocabulary::new(&pieces);
     let Some(tokenize) = given.tokenize else { return work(&vocabulary) };
     work(&vocabulary.tokenizer(&|text| {
-        // Ample for 40 bytes, even if a tokenizer spells each as several.
-        let mut tokens = [0u32; 256];
+        // This is ample, even if a tokenizer spells each byte as several tokens.
+        let capacity = 256 + 4 * text.len();
+        let mut tokens: Vec<u32> = with_capacity(capacity)?;
+        tokens.resize(capacity, 0);
         let (start, room) = (text.as_ptr().cast(), tokens.as_mut_ptr().cast());
         // SAFETY: the text has that length, and the buffer that capacity.
         let count = unsafe { tokenize(given.user_data, start, text.len(), room, tokens.len()) };

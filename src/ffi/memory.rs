@@ -80,15 +80,29 @@ pub(super) unsafe fn text<'a>(
     name: &'static str,
     pointer: *const c_char,
 ) -> Result<&'a str, Fault> {
+    // SAFETY: the same promise.
+    unsafe { text_up_to(name, pointer, MAX_TEXT_BYTES) }
+}
+
+/// `limit` is a whole number of MiB.
+///
+/// # Safety
+/// As for [`text`].
+pub(super) unsafe fn text_up_to<'a>(
+    name: &'static str,
+    pointer: *const c_char,
+    limit: usize,
+) -> Result<&'a str, Fault> {
     require_pointer(name, pointer)?;
     // SAFETY: not NULL, and by the caller's promise every byte up to the NUL can be read.
     let bytes = unsafe {
-        let len = (0..=MAX_TEXT_BYTES).find(|&index| pointer.add(index).read() == 0);
+        let len = (0..=limit).find(|&index| pointer.add(index).read() == 0);
         len.map(|len| std::slice::from_raw_parts(pointer.cast(), len))
     };
     let bytes = bytes.ok_or_else(|| {
         config_fault(format_args!(
-            "{name} is longer than the limit of {MAX_TEXT_BYTES} bytes (1 MiB)"
+            "{name} is longer than the limit of {limit} bytes ({} MiB)",
+            limit >> 20
         ))
     })?;
     str::from_utf8(bytes)

@@ -13,6 +13,7 @@ mod batch;
 mod beam;
 mod custom;
 mod decoder;
+mod gpu;
 mod import;
 mod input;
 mod memory;

@@ -26,7 +26,8 @@ pub struct csx_settings {
     pub seeds: *const u64,
     /// A step for each row.
     pub steps: *const u64,
-    /// Optional. For each row, the tokens so far, oldest first, for the penalties.
+    /// For each row, the tokens so far, oldest first. If this is NULL, a row fails whose decoder reads
+    /// them, as penalties, DRY and bans on n-grams or sequences do.
     pub histories: *const *const i32,
     /// The length of each history. An empty history's pointer may be NULL.
     pub history_lengths: *const usize,
@@ -130,8 +131,10 @@ impl<'a> PerRow<'a> {
         let with_decoder = |decoder: &'a csx_decoder, logits| {
             let [seed, step] =
                 [self.seeds, self.steps].map(|column| column.map_or(0, |column| column[index]));
-            let history = self.history(index).expect("`new` checked each history");
-            let request = decoder.0.request(logits).history(history).token(seed, step);
+            let mut request = decoder.0.request(logits).token(seed, step);
+            if let Some(history) = self.history(index).expect("`new` checked each history") {
+                request = request.history(history);
+            }
             match self.prompt_lengths {
                 Some(lengths) => request.prompt_length(lengths[index]),
                 None => request,
@@ -166,12 +169,13 @@ impl<'a> PerRow<'a> {
         Some(self.given_tokens?[index]).filter(|&token| token != -1).map(i32::cast_unsigned)
     }
 
-    fn history(&self, index: usize) -> Result<&'a [u32], Fault> {
+    fn history(&self, index: usize) -> Result<Option<&'a [u32]>, Fault> {
         let Some((pointers, lengths)) = self.histories else {
-            return Ok(&[]);
+            return Ok(None);
         };
         // SAFETY: `new`'s caller vouched for each history.
         unsafe { slice("one of settings.histories", pointers[index].cast(), lengths[index]) }
+            .map(Some)
     }
 }
 
@@ -221,7 +225,7 @@ fn has_repeats(samplers: &[&csx_sampler]) -> bool {
 
 /// # Safety
 /// `pointers` holds `rows` pointers, each NULL or to a live handle, for `'a`.
-unsafe fn handles<'a, T>(
+pub(super) unsafe fn handles<'a, T>(
     name: &'static str,
     pointers: *const *const T,
     rows: usize,

@@ -32,6 +32,8 @@ pub const CSX_REGULARIZER_FAILED: csx_status = 8;
 pub const CSX_SNAPSHOT_DIFFERS: csx_status = 9;
 /// Your tokenizer, or your test of which tokens are allowed, failed.
 pub const CSX_CALLBACK_FAILED: csx_status = 10;
+/// A GPU plan's f32 could not solve the row accurately. Its logits are untouched: give them to the CPU.
+pub const CSX_HANDED_BACK: csx_status = 11;
 
 /// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
 #[repr(C)]
@@ -54,6 +56,7 @@ pub extern "C" fn csx_status_name(status: csx_status) -> *const c_char {
         CSX_REGULARIZER_FAILED => c"CSX_REGULARIZER_FAILED",
         CSX_SNAPSHOT_DIFFERS => c"CSX_SNAPSHOT_DIFFERS",
         CSX_CALLBACK_FAILED => c"CSX_CALLBACK_FAILED",
+        CSX_HANDED_BACK => c"CSX_HANDED_BACK",
         _ => c"CSX_UNKNOWN",
     };
     name.as_ptr()
@@ -71,6 +74,7 @@ pub(super) fn status_of<T>(result: &Result<T, Error>) -> csx_status {
         ErrorKind::RegularizerFailed => CSX_REGULARIZER_FAILED,
         ErrorKind::SnapshotDiffers => CSX_SNAPSHOT_DIFFERS,
         ErrorKind::CallbackFailed => CSX_CALLBACK_FAILED,
+        ErrorKind::HandedBack => CSX_HANDED_BACK,
     }
 }
 

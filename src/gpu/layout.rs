@@ -1,15 +1,14 @@
 //! The shaders' source, and the Rust side of what they share with the host.
 
-#![cfg_attr(not(feature = "gpu"), allow(dead_code, reason = "only a device reads most of this"))]
-
-use std::ops::Range;
+#![allow(dead_code, reason = "only the shaders use some of these")]
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::objective::CURVES;
-use crate::row::BLOCK;
 
-pub(super) const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/shaders.wgsl"));
+/// It ends with a NUL, for C callers.
+const WGSL_AND_NUL: &str = concat!(include_str!(concat!(env!("OUT_DIR"), "/shaders.wgsl")), "\0");
+pub(super) const WGSL: &str = WGSL_AND_NUL.split_at(WGSL_AND_NUL.len() - 1).0;
 
 const CURVE_COUNT: usize = CURVES.len();
 
@@ -34,8 +33,8 @@ macro_rules! shared {
             $(#[$about])*
             #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
             #[repr(C)]
-            pub(crate) struct $name {
-                $($(#[$note])* pub(super) $field: $type,)*
+            pub(super) struct $name {
+                $($(#[$note])* pub $field: $type,)*
             }
         )*
     };
@@ -43,29 +42,9 @@ macro_rules! shared {
 
 include!("shared.rs");
 
-const _: () = assert!(TILE == BLOCKS_PER_TILE * BLOCK as u32);
+const _: () = assert!(
+    TILE == WORKGROUP * GROUP && ENTRIES == LIST + NODES && HISTOGRAM_WORDS == 3 * 2 * BINS
+);
 
-pub(super) const STATE_BYTES: usize = STATE_FLOATS as usize * size_of::<f32>();
-pub(super) const PARTIAL_BYTES: usize = size_of::<[f32; 8]>();
-
-impl Problem {
-    /// The most sweeps that the row can take.
-    pub(super) fn sweeps(&self) -> u32 {
-        if self.solver == EXACT { SETUP_SWEEPS + MAX_LEVELS + 1 } else { self.steps }
-    }
-
-    pub(super) fn tiles(&self) -> u32 {
-        if self.count > SMALL_ROW { self.count.div_ceil(TILE) } else { 0 }
-    }
-
-    /// Its part of the logits and of the scores.
-    pub(super) fn tokens(&self) -> Range<usize> {
-        self.start as usize..(self.start + self.count) as usize
-    }
-
-    /// A large row's part of the summaries.
-    pub(super) fn blocks(&self) -> Range<usize> {
-        let first = (self.first_tile * BLOCKS_PER_TILE) as usize;
-        first..first + (self.count as usize).div_ceil(BLOCK)
-    }
-}
+/// The shaders address every buffer in these.
+pub(super) const WORD: usize = size_of::<u32>();

@@ -1,30 +1,30 @@
-//! The GPU backend. It takes jobs, each a support and its objective, and returns their ln q.
+//! The whole step in shaders. A [`Plan`] describes it as data, for any host to record. `backend` is our own
+//! host, through wgpu.
 
-#[cfg(feature = "gpu")]
-mod answer;
-#[cfg(feature = "gpu")]
-mod buffers;
-#[cfg_attr(not(feature = "gpu"), path = "no_device.rs")]
-mod device;
-mod job;
+mod backend;
 mod layout;
+mod options;
+mod plan;
 mod problem;
-#[cfg(feature = "gpu")]
-mod run;
-mod service;
-#[cfg(all(test, feature = "gpu"))]
+mod program;
+mod result;
+mod shader;
+mod step;
+#[cfg(test)]
 mod tests;
-#[cfg(feature = "gpu")]
+#[cfg(any(test, feature = "native-shaders"))]
+mod translated;
 mod trial;
 
-pub(crate) use device::Device;
-#[cfg(not(feature = "gpu"))]
-pub(crate) use device::Started;
-pub(crate) use job::{Excerpt, Failure, Job};
-pub(crate) use layout::Problem;
-#[cfg(feature = "gpu")]
-pub(crate) use run::Started;
-pub(crate) use service::Service;
+pub(crate) use backend::{Device, Failure, Job, Service};
+pub use options::{BufferRole, Dtype, GpuOffsets, GpuOptions};
+pub(crate) use plan::Plan;
+pub use plan::{GpuBuffer, GpuDispatch};
+pub(crate) use program::is_served;
+pub use result::{GpuCandidates, GpuResult};
+pub use shader::ShaderLanguage;
+pub(crate) use step::StepWriter;
+pub(crate) use trial::Trial;
 
 /// Whether this build can have a device. Testing it lets the compiler drop the code that feeds one.
 pub(crate) const IS_BUILT: bool = cfg!(feature = "gpu");

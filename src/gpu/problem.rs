@@ -1,128 +1,119 @@
-//! Boils a row's objective down to the few numbers from which a shader rebuilds each token's
-//! weights, so that only the support's logits are uploaded.
+//! Boils a decoder's objective down to the few numbers from which the shaders build each token's weights.
 
-use super::layout::{EXACT, MIRROR_ASCENT, Problem};
-use crate::objective::{
-    Coverage, DiversityGap, DiversityWeights, Gains, Objective, Shifted, Utility, UtilityKind,
-};
-use crate::row::{Compact, List, Weigher};
-use crate::scratch::Arena;
-use crate::select::top_k;
-use crate::simd::*;
-use crate::solver::{Plan, Rounding};
+use super::layout::*;
+use crate::objective::{Gains, Utility, UtilityKind, WeightMode};
+use crate::pipeline::Recipe;
+use crate::solver::{Plan as Solver, Rounding};
 
 /// Gains within this range keep every product in the shaders finite.
 const GAINS: std::ops::RangeInclusive<f64> = 1e-12..=1e12;
 
-/// Rounding a utility's gradient moves q by about 1.5e-7·√(gain × steps remembered × total weight)
-/// at worst. This keeps that under half of the promised accuracy.
-const LARGEST_UTILITY_EXPOSURE: f64 = 1e5;
+/// A grid's cells are evenly spaced for at least this many nats of q below the list.
+const EVEN_NATS: f64 = 4.0;
 
-impl Problem {
-    /// `None` if f32 is not enough for these settings. `plan` is iterative, and no term is custom. It
-    /// takes no more scratch than a solver.
-    pub fn describe<S: Simd>(
-        simd: S,
-        objective: &Objective,
-        plan: Plan,
-        support: &Compact<'_>,
-        mut arena: Arena<'_>,
-    ) -> Option<Self> {
-        let optimizer =
-            if let Plan::MirrorAscent(optimizer) = plan { Some(optimizer) } else { None };
-        let gains = optimizer
-            .map_or(Gains::exact(objective), |optimizer| Gains::ascent(objective, optimizer.lr));
-        let (base_temperature, row) = (objective.base_temperature, &support.scanned);
-        let curve_bounds = gains.curve_bounds(objective);
-        let mut problem = Self {
-            solver: if optimizer.is_some() { MIRROR_ASCENT } else { EXACT },
-            count: support.ids.len() as u32,
-            steps: optimizer.map_or(0, |optimizer| optimizer.steps),
-            tolerance: optimizer
-                .map_or(0.0, |optimizer| (optimizer.tol * optimizer.lr).min(1e30) as f32),
-            max_logit: row.max,
-            base_gain: gain(base_temperature.recip())?,
-            base_ln_total: libm::log(Weigher::new(row, base_temperature).total(simd, row)) as f32,
-            logit_gain: gain(gains.on_logits(objective))?,
-            log_gain: gain(gains.on_ln_q(objective))?,
-            barrier_gain: gain(curve_bounds.barrier)?,
-            curve_drop: gain(curve_bounds.drop)?,
-            coverage_draws: 1.0,
-            diversity_draws: 1.0,
-            ..Self::default()
-        };
-        for (slot, value) in problem.curve_gains.iter_mut().zip(gains.on_curves(objective)) {
-            *slot = gain(value)?;
-        }
-
-        let mut weighted_gain = 0.0;
-        for &(alpha, utility) in &objective.mix.utilities {
-            let per_weight = f64::from(gain(gains.terms * alpha * f64::from(utility.draws()))?);
-            let total_weight = match utility {
-                UtilityKind::Coverage(term) => {
-                    problem.set_coverage(simd, term, per_weight, support, arena.scope())
-                }
-                UtilityKind::DiversityGap(term) => {
-                    problem.set_diversity(simd, term, per_weight, support)
-                }
-            };
-            weighted_gain += gains.terms * alpha * total_weight?;
-        }
-
-        let precise_enough = optimizer.is_none_or(|optimizer| {
-            let rounding = Rounding::of(objective, optimizer);
-            !rounding.cancels_the_start
-                && rounding.remembered_steps * weighted_gain <= LARGEST_UTILITY_EXPOSURE
-        });
-        precise_enough.then_some(problem)
-    }
-
-    /// A token's gradient at q = 0 is `per_weight` times its weight. Returns the sum of the weights.
-    fn set_coverage<S: Simd>(
-        &mut self,
-        simd: S,
-        term: Coverage,
-        per_weight: f64,
-        support: &Compact<'_>,
-        mut arena: Arena<'_>,
-    ) -> Option<f64> {
-        self.coverage_draws = term.draws as f32;
-        let Some(weight) = term.weight_of_best(term.top_m.min(support.ids.len())) else {
-            self.reference_gain = per_weight as f32;
-            return Some(1.0);
-        };
-        let mut best = List::new(support.ids.len(), &mut arena);
-        top_k(simd, &support.scanned, term.top_m, &mut best, arena);
-        let last = (0..best.len)
-            .rev()
-            .min_by(|&a, &b| (best.logits[a] + 0.0).total_cmp(&(best.logits[b] + 0.0)))?;
-        self.best_gain = (per_weight * weight) as f32;
-        (self.best_last_logit, self.best_last_position) = (best.logits[last], best.positions[last]);
-        Some(weight * best.len as f64)
-    }
-
-    /// As [`Self::set_coverage`].
-    #[simd]
-    fn set_diversity<S: Simd>(
-        &mut self,
-        simd: S,
-        term: DiversityGap,
-        per_weight: f64,
-        support: &Compact<'_>,
-    ) -> Option<f64> {
-        let shifted: Shifted<'_, f64x8<S>> = Shifted::new(simd, support);
-        let Some(weights) = DiversityWeights::new(simd, &shifted, term) else { return Some(0.0) };
-        (self.diversity_draws, self.diversity_decay) = (term.draws as f32, gain(term.tau.recip())?);
-        self.diversity_nearest = -gain(-weights.nearest)?;
-        let scale = per_weight * weights.scale / weights.divisor;
-        if scale * (term.tau - weights.nearest) > GAINS.end() * GAINS.end() {
-            return None;
-        }
-        self.diversity_gain = scale as f32;
-        Some(weights.total * weights.scale / weights.divisor)
+/// A factor, for the shaders. The error says what they lack.
+pub(super) fn gain(value: f64) -> Result<f32, &'static str> {
+    if GAINS.contains(&value) {
+        Ok(value as f32)
+    } else {
+        Err("a temperature, lambda, alpha, lr or gap_tau that makes a factor outside 1e-12 to 1e12")
     }
 }
 
-fn gain(value: f64) -> Option<f32> {
-    (value == 0.0 || GAINS.contains(&value)).then_some(value as f32)
+/// As [`gain`], for a term that may be absent.
+fn term_gain(value: f64) -> Result<f32, &'static str> {
+    if value == 0.0 { Ok(0.0) } else { gain(value) }
+}
+
+impl Problem {
+    /// For a decoder that takes mirror ascent or the exact solver.
+    pub(super) fn of(recipe: &Recipe) -> Result<Self, &'static str> {
+        let objective = &recipe.objective();
+        if !objective.mix.customs.is_empty() {
+            return Err("a custom regulariser");
+        }
+        let (mut problem, mut gains) =
+            (Self { solver: EXACT, ..Self::default() }, Gains::exact(objective));
+        if let Solver::MirrorAscent(optimizer) = recipe.plan {
+            let rounding = Rounding::of(objective, optimizer);
+            if rounding.cancels_the_start {
+                return Err(
+                    "an optimizer whose step all but cancels a far colder base_distribution",
+                );
+            }
+            gains = Gains::ascent(objective, optimizer.lr);
+            problem.solver = MIRROR_ASCENT;
+            problem.steps = optimizer.steps;
+            problem.tolerance = (optimizer.tol * optimizer.lr).min(1e30) as f32;
+            problem.remembered_steps = rounding.remembered_steps as f32;
+        }
+        let curve_bounds = gains.curve_bounds(objective);
+        problem.base_gain = gain(objective.base_temperature.recip())?;
+        problem.logit_gain = gain(gains.on_logits(objective))?;
+        problem.log_gain = term_gain(gains.on_ln_q(objective))?;
+        problem.barrier_gain = term_gain(curve_bounds.barrier)?;
+        problem.curve_drop = term_gain(curve_bounds.drop)?;
+        for (slot, value) in problem.curve_gains.iter_mut().zip(gains.on_curves(objective)) {
+            *slot = term_gain(value)?;
+        }
+        (problem.coverage_draws, problem.diversity_draws) = (1.0, 1.0);
+        for &(alpha, utility) in &objective.mix.utilities {
+            problem.add(utility, gain(gains.terms * alpha * f64::from(utility.draws()))?)?;
+        }
+        problem.grid_unit = (EVEN_NATS / problem.steepest_slope()).max(*GAINS.start()) as f32;
+        Ok(problem)
+    }
+
+    /// A token's gradient at q = 0 is `per_weight` times its weight.
+    fn add(&mut self, utility: UtilityKind, per_weight: f32) -> Result<(), &'static str> {
+        match utility {
+            UtilityKind::Coverage(term) => {
+                (self.coverage_draws, self.best_count) = (term.draws as f32, term.top_m as u32);
+                (self.best_gain, self.reference_gain, self.best_weighting) = match term.mode {
+                    WeightMode::Reference => (0.0, per_weight, BEST_WEIGH_ONE),
+                    WeightMode::TopM => (per_weight, 0.0, BEST_WEIGH_ONE),
+                    WeightMode::TopML2 => (per_weight, 0.0, BEST_HAVE_UNIT_NORM),
+                    WeightMode::TopMUniform => (per_weight, 0.0, BEST_COVER_ONE),
+                };
+            }
+            UtilityKind::DiversityGap(term) => {
+                (self.diversity_draws, self.diversity_gain) = (term.draws as f32, per_weight);
+                self.diversity_decay = gain(term.tau.recip())?;
+                self.diversity_is_normalized = term.normalize.into();
+            }
+        }
+        Ok(())
+    }
+
+    /// Roughly the most that the logarithm of q, p or a weight changes for each unit of logit, among unlikely
+    /// tokens. It only sets how fine a grid is: the shaders measure whether that was fine enough.
+    fn steepest_slope(&self) -> f64 {
+        let [base, logit, log, barrier, diversity] = [
+            self.base_gain,
+            self.logit_gain,
+            self.log_gain,
+            self.barrier_gain,
+            self.diversity_decay,
+        ]
+        .map(f64::from);
+        let at_optimum = (logit + barrier * base) / (log + barrier);
+        let reached =
+            if self.solver == EXACT { f64::MAX } else { base + logit * f64::from(self.steps) };
+        let of_q = if self.solver == EXACT && log + barrier == 0.0 {
+            logit
+        } else {
+            at_optimum.min(reached)
+        };
+        of_q.max(base).max(diversity)
+    }
+
+    /// How many dispatches it can take, on at most this many entries.
+    pub(super) fn dispatches(&self, entries: u32) -> u32 {
+        let exact_sweeps = SETUP_SWEEPS + MAX_LEVELS + 1;
+        match self.solver {
+            EXACT if entries > LIST => exact_sweeps.div_ceil(WIDE_EXACT_SWEEPS_PER_DISPATCH),
+            EXACT => exact_sweeps.div_ceil(SWEEPS_PER_DISPATCH),
+            _ => self.steps.div_ceil(SWEEPS_PER_DISPATCH),
+        }
+    }
 }

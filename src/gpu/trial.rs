@@ -1,111 +1,142 @@
-//! No driver is trusted until it has solved a few telling problems as the CPU does. A shader compiler may
-//! reorder additions, which Metal's does by default, or bring its own coarse `exp` and `log`.
+//! No driver is trusted until it has solved a few telling rows as the CPU does. A shader compiler may reorder
+//! additions, which Metal's does by default, or bring its own coarse `exp` and `log`.
 
-use super::device::Device;
-use super::job::{Failure, Job};
-use super::layout::{Problem, SMALL_ROW, SOURCE, TILE};
-use crate::objective::{CURVES, Coverage, DiversityGap, Mix, Objective, UtilityKind};
-use crate::row::{BLOCK, Compact, List, Tokens};
-use crate::scratch::Memory;
-use crate::simd::{Level, Simd, dispatch};
-use crate::solver::{Optimizer, Plan};
+use bytemuck::{cast_slice, pod_collect_to_vec};
 
-/// In L1. A sound driver is within a tenth of this.
+use super::layout::{ENTRIES, TILE};
+use super::options::{BufferRole, GpuOffsets, GpuOptions};
+use super::plan::Plan;
+use super::result::GpuResult;
+use super::step::StepWriter;
+use crate::config::Config;
+use crate::error::{Fault, require_length};
+use crate::host::headroom;
+use crate::options::Form;
+use crate::pipeline::{self, Choice, Recipe, Task};
+use crate::row::{Logits, MASK_WORD_BITS};
+
+/// In L1. A sound driver is within a fifth of this.
 const LARGEST_DISTANCE: f64 = 5e-5;
 
-const ASCENT: Plan = Plan::MirrorAscent(Optimizer { steps: 20, lr: 0.3, tol: 0.0 });
+/// It is too many to iterate on without a grid, and ends within a tile.
+const VOCAB: usize = (ENTRIES + TILE / 2 + 77) as usize;
 
-/// Each with its name and its number of tokens.
-const TRIALS: [(&str, Plan, u32); 5] = [
-    ("mirror ascent on a small row", ASCENT, SMALL_ROW - 1),
-    ("mirror ascent on a large row", ASCENT, TILE + 77),
-    ("the exact solver on a small row", Plan::Exact, SMALL_ROW - 1),
-    ("the exact solver on a large row", Plan::Exact, TILE + 77),
+/// The trial's decoders and the CPU's answers take less than this.
+const MEMORY: usize = 4 << 20;
+
+/// Every kind of term. The reference is nearly flat, which leaves every ln q far from 0 and from the optimum.
+const MIX: &str = "regularizers: [entropy, kl, js, quadratic, coverage, {type: diversity, K: 4}], \
+                   base_distribution: {temperature: 20}";
+
+/// Each row's name, its config, and whether that has [`MIX`] too. Between them they reach every kernel.
+const ROWS: [(&str, &str, bool); 9] = [
+    ("a plain draw with edits", "logit_bias: {3: 2.5, 5000: -inf, 6001: 4}, temperature: 2", false),
+    (
+        "a short list with penalties",
+        "top_k: 20, logit_bias: {9: 12, 70: 10}, repetition_penalty: 1.3",
+        false,
+    ),
+    ("the rules on a list", "top_k: 300, min_p: 0.8, typical_p: 0.6", false),
+    ("the rules on a wide row", "top_p: 0.99, eta_cutoff: 2e-4, temperature: 2", false),
+    ("mirror ascent on a list", "top_k: 511, optimizer: {steps: 20, lr: 0.3, tol: 0}", true),
+    ("mirror ascent on a grid", "optimizer: {steps: 4, lr: 0.3, tol: 0}", true),
+    ("the exact solver on a list", "top_k: 700", true),
+    ("the exact solver on a grid", "solver: exact", true),
     // Each step is below the spacing of f32 around ln q, so only a compensated sum keeps it.
     (
         "a thousand tiny steps",
-        Plan::MirrorAscent(Optimizer { steps: 1000, lr: 4e-8, tol: 0.0 }),
-        256,
+        "top_k: 128, temperature: 0.02, optimizer: {steps: 1000, lr: 4e-8, tol: 0}",
+        true,
     ),
 ];
 
-impl Device {
-    /// Opens the fastest adapter, if it passes the trials. With `hardware_only`, a software one is refused
-    /// unopened.
-    pub fn open(hardware_only: bool) -> Result<Self, Failure> {
-        Self::open_with(hardware_only, SOURCE)
+/// A plan, with its inputs.
+#[derive(Debug)]
+pub(crate) struct Trial {
+    pub plan: Plan,
+    recipes: Vec<Recipe>,
+    parameters: Vec<u8>,
+    /// One for each row, all the same.
+    logits: Vec<f32>,
+    masks: Vec<u32>,
+}
+
+impl Trial {
+    pub fn new() -> Result<Self, Fault> {
+        headroom::require(MEMORY)?;
+        let recipes = ROWS.iter().map(|&(_, keys, has_mix)| {
+            let text = if has_mix { format!("{{{keys}, {MIX}}}") } else { format!("{{{keys}}}") };
+            Recipe::new(Config::parse(&text).map_err(Fault::Config)?, &[])
+        });
+        let recipes: Vec<_> = recipes.collect::<Result<_, _>>()?;
+        let options =
+            GpuOptions { masks: true, overwrite: true, ..GpuOptions::new(ROWS.len(), VOCAB) };
+        let plan = Plan::new(recipes.iter(), options)?;
+
+        let mut parameters = vec![0; plan.buffers().next().expect("the parameters are first").size];
+        let mut writer = StepWriter::new(&plan, ROWS.len(), &mut parameters)?;
+        for (index, recipe) in recipes.iter().enumerate() {
+            writer.push(&mut task_of(index, recipe, Logits::new::<f32>(&[])), true)?;
+        }
+        writer.finish(GpuOffsets::default(), 0)?;
+
+        // Each logit comes several times, so the rules have ties to break.
+        let row = Vec::from_iter((0..VOCAB).map(|id| (id * 7919 % 1009) as f32 / -100.0));
+        let masks = vec![0xfffe_ffef; ROWS.len() * VOCAB.div_ceil(MASK_WORD_BITS)];
+        Ok(Self { plan, recipes, parameters, logits: row.repeat(ROWS.len()), masks })
     }
 
-    /// As if the driver had compiled one piece of the shaders as another.
-    #[cfg(test)]
-    pub fn open_damaged(sound: &str, damaged: &str) -> Result<Self, Failure> {
-        assert!(SOURCE.contains(sound), "{sound}");
-        Self::open_with(false, &SOURCE.replace(sound, damaged))
+    /// What an input starts with.
+    pub fn contents(&self, role: BufferRole) -> Option<&[u8]> {
+        match role {
+            BufferRole::Parameters => Some(&self.parameters),
+            BufferRole::Logits => Some(cast_slice(&self.logits)),
+            BufferRole::Masks => Some(cast_slice(&self.masks)),
+            BufferRole::Results | BufferRole::Scratch => None,
+        }
     }
 
-    fn open_with(hardware_only: bool, source: &str) -> Result<Self, Failure> {
-        let device = Self::open_unchecked(hardware_only, source)?;
-        let trials = TRIALS.iter().map(
-            |&(_, plan, tokens)| dispatch!(Level::active(), simd => prepare(simd, plan, tokens)),
-        );
-        let (mut jobs, expected): (Vec<_>, Vec<_>) =
-            trials.collect::<Option<_>>().ok_or("out of memory")?;
-        device.solve(&mut jobs, 1)?;
-        for ((name, ..), (job, expected)) in TRIALS.iter().zip(jobs.iter().zip(expected)) {
-            let is_right = job.iterations.is_some() && error_of(job, &expected) <= LARGEST_DISTANCE;
-            if !is_right {
-                let adapter = device.name.to_string_lossy();
-                return Err(format!("{adapter} does not give the CPU's answer for {name}").into());
+    /// Takes those two buffers after the trial has run.
+    pub fn check(&self, logits: &[u8], results: &[u8]) -> Result<(), Fault> {
+        let sizes = [size_of_val(&*self.logits), ROWS.len() * size_of::<GpuResult>()];
+        require_length("the trial's logits, in bytes,", logits.len(), sizes[0])?;
+        require_length("the trial's results, in bytes,", results.len(), sizes[1])?;
+        let found: Vec<f32> = pod_collect_to_vec(&logits[..sizes[0]]);
+        let results: Vec<GpuResult> = pod_collect_to_vec(&results[..sizes[1]]);
+
+        let mut expected = vec![0.0; VOCAB];
+        for (index, (found, result)) in found.chunks(VOCAB).zip(results).enumerate() {
+            let row = Logits::with_destination(&self.logits[..VOCAB], &mut expected, Form::Prob);
+            let mut task = task_of(index, &self.recipes[index], row.mask(&self.masks));
+            let (point, _) = task.leave_draw_to_device();
+            pipeline::run(&mut task, None)?;
+            if !agrees(found, &result, &expected, point) {
+                return Err(Fault::FailedTrial(ROWS[index].0));
             }
         }
-        Ok(device)
+        Ok(())
     }
 }
 
-/// A job with every kind of term, and the CPU's ln q for it. `None` if memory runs out.
-fn prepare<S: Simd>(simd: S, plan: Plan, tokens: u32) -> Option<(Job, Vec<f32>)> {
-    let utilities = [
-        UtilityKind::Coverage(Coverage::with_defaults(16)),
-        UtilityKind::DiversityGap(DiversityGap::with_defaults(4)),
-    ];
-    let mix = Mix {
-        logarithmic: 0.3,
-        from_reference: 0.2,
-        curves: [0.15; CURVES.len()],
-        utilities: utilities.map(|utility| (0.2, utility)).into(),
-        reads_reference: true,
-        ..Mix::default()
+fn task_of<'a>(index: usize, recipe: &'a Recipe, logits: Logits<'a>) -> Task<'a> {
+    let mut task = Task::new(recipe, logits);
+    task.past.get_or_insert_default().history.earlier = &[9, 1009, 9];
+    task.wanted.token = Some(Choice::Draw { seed: index as u64, step: 0 });
+    task
+}
+
+/// Whether `ln_q` is that of `q`, and the result's token is one whose bin holds `point`, but for rounding.
+fn agrees(ln_q: &[f32], result: &GpuResult, q: &[f32], point: f64) -> bool {
+    let Some(token) =
+        result.drawn().ok().map(|drawn| drawn.token as usize).filter(|&token| token < VOCAB)
+    else {
+        return false;
     };
-    // A reference that is nearly flat leaves every ln q far from 0, and far from the optimum.
-    let objective = Objective { temperature: 1.0, base_temperature: 20.0, lambda: 1.0, mix: &mix };
-
-    let mut memory = Memory::default();
-    let arena =
-        &mut memory.arena(Compact::FOOTPRINT.then(Plan::FOOTPRINT), tokens as usize).ok()?;
-    let mut list = List::new(tokens as usize, arena);
-    for id in 0..tokens {
-        (list.positions[id as usize], list.logits[id as usize]) =
-            (id, (id * 7919 % 1009) as f32 / -100.0);
-    }
-    list.len = tokens as usize;
-    let support = Compact::new(simd, list, arena);
-    let problem = Problem::describe(simd, &objective, plan, &support, arena.scope())?;
-    let solved = plan.solve(simd, &objective, &mut Tokens::Kept(support), arena).ok()?;
-    let ln_q = (0..tokens).map(|id| solved.scores.logit_of(simd, id)).collect();
-    Some((Job::default().refilled(problem, &support, None)?, ln_q))
-}
-
-/// The L1 distance from `ln_q` of the job's scores, or of its blocks' masses if that is more.
-fn error_of(job: &Job, ln_q: &[f32]) -> f64 {
-    let weights = |logs: &[f32]| Vec::from_iter(logs.iter().map(|&log| libm::exp(log.into())));
-    let expected = weights(ln_q);
-    let masses = Vec::from_iter(job.digest.block_masses.iter().map(|&mass| f64::from(mass)));
-    let expected_masses = Vec::from_iter(expected.chunks(BLOCK).map(|block| block.iter().sum()));
-    distance(&weights(&job.ln_q), &expected).max(distance(&masses, &expected_masses))
-}
-
-/// Between two distributions, each given but for a factor.
-fn distance(a: &[f64], b: &[f64]) -> f64 {
-    let [total_a, total_b] = [a, b].map(|weights| weights.iter().sum::<f64>());
-    a.iter().zip(b).map(|(a, b)| (a / total_a - b / total_b).abs()).sum()
+    let errors =
+        ln_q.iter().zip(q).map(|(&ln_q, &q)| (libm::exp(ln_q.into()) - f64::from(q)).abs());
+    let before: f64 = q[..token].iter().copied().map(f64::from).sum();
+    let bin = before - LARGEST_DISTANCE..before + f64::from(q[token]) + LARGEST_DISTANCE;
+    errors.sum::<f64>() <= LARGEST_DISTANCE
+        && bin.contains(&point)
+        && (result.log_prob - ln_q[token]).abs() < 1e-5
 }

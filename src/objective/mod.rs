@@ -17,5 +17,5 @@ pub(crate) use mix::{Mix, Objective};
 pub(crate) use term::{ClosedForm, DEFAULT_DRAWS, Utility, read_draws};
 pub(crate) use terms::coverage::{Coverage, WeightMode};
 pub use terms::custom::{Iterate, Regularizer};
-pub(crate) use terms::diversity_gap::{DiversityGap, DiversityWeights};
+pub(crate) use terms::diversity_gap::DiversityGap;
 pub(crate) use terms::{CURVES, Shape, Term, TermKind, UtilityKind, entropy::Entropy, kl::Kl};

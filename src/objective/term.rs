@@ -100,9 +100,6 @@ pub(crate) trait Utility {
     /// K.
     fn draws(&self) -> u32;
 
-    /// Whether a token never has more weight than a better one would have in its place.
-    fn prefers_better_tokens(&self) -> bool;
-
     /// Whether w depends on p.
     fn reads_reference(&self) -> bool;
 

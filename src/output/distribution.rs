@@ -1,6 +1,5 @@
 //! A distribution over tokens, and its log-probabilities.
 
-use super::digest::Digest;
 use crate::row::{BLOCK, Compact, LOWEST_LOGIT, List, Tokens, Weigher};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
@@ -18,8 +17,6 @@ pub(crate) struct Distribution<'r, 'a> {
     pub(super) block_masses: &'a [f32],
     pub(super) total: f64,
     pub(super) to_log_prob: ToLogProb,
-    /// With one, `scores` may be only some of the blocks.
-    pub(super) digest: Option<&'a Digest>,
 }
 
 impl<'r, 'a: 'r> Distribution<'r, 'a> {
@@ -37,30 +34,19 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         let weigher = Weigher::new(values, temperature);
         let block_masses = arena.take(values.peaks.len());
         weigher.block_masses(simd, values, block_masses);
-        Self::weighed(scores, temperature, weigher, block_masses, None)
-    }
-
-    /// `scores` are the digest's held blocks, end to end, and the best token is among them.
-    pub fn digested(scores: Tokens<'r, 'a>, digest: &'a Digest) -> Self {
-        let weigher = Weigher::new(scores.values(), 1.0);
-        Self::weighed(scores, 1.0, weigher, &digest.block_masses, Some(digest))
-    }
-
-    #[inline(always)]
-    fn weighed(
-        scores: Tokens<'r, 'a>,
-        temperature: f64,
-        weigher: Weigher,
-        block_masses: &'a [f32],
-        digest: Option<&'a Digest>,
-    ) -> Self {
         let total = sum(block_masses);
         let to_log_prob = ToLogProb {
             max: scores.values().max,
             gain: temperature.recip() as f32,
             ln_total: libm::log(total) as f32,
         };
-        Self { scores, weigher, block_masses, total, to_log_prob, digest }
+        Self { scores, weigher, block_masses, total, to_log_prob }
+    }
+
+    /// One that a device has normalised. Its log-probabilities stay just as they are.
+    pub fn of_log_probs<S: Simd>(simd: S, ln_q: Compact<'a>, arena: &mut Arena<'a>) -> Self {
+        let to_log_prob = ToLogProb { max: 0.0, gain: 1.0, ln_total: 0.0 };
+        Self { to_log_prob, ..Self::new(simd, Tokens::Kept(ln_q), 1.0, arena) }
     }
 
     /// −inf for a token with no mass.
@@ -108,7 +94,7 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
 /// round alike.
 #[derive(Clone, Copy)]
 pub(super) struct ToLogProb {
-    max: f32,
+    pub max: f32,
     pub gain: f32,
     pub ln_total: f32,
 }

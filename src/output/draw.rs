@@ -20,8 +20,6 @@ impl Distribution<'_, '_> {
     #[simd]
     pub fn draw<S: Simd>(&self, simd: S, point: f64) -> Drawn {
         let (block, fraction) = pick(self.block_masses, self.total, point);
-        let block = self.digest.map_or(Some(block), |digest| digest.place_of(block));
-        let block = block.expect("an excerpt holds its draw");
         let buffer = &mut BlockBuffer::new();
         let scores = self.scores.values().row.block(simd, block, buffer);
         let mut masses = [0.0; BLOCK_VECTORS];
@@ -35,13 +33,6 @@ impl Distribution<'_, '_> {
         let (lane, fraction) = pick(&weights, sum(&weights), fraction);
         let token = self.scores.id_at(block * BLOCK + vector * LANES + lane);
         Drawn { token, probability: f64::from(weights[lane]) / self.total, fraction }
-    }
-}
-
-#[cfg(feature = "gpu")]
-impl super::digest::Digest {
-    pub fn can_draw_at(&self, point: f64) -> bool {
-        self.place_of(pick(&self.block_masses, sum(&self.block_masses), point).0).is_some()
     }
 }
 

@@ -37,9 +37,9 @@ impl Metrics {
         base_temperature: f64,
         arena: &mut Arena<'a>,
     ) -> Self {
-        let ToLogProb { gain, ln_total, .. } = q.to_log_prob;
+        let ToLogProb { max, gain, ln_total } = q.to_log_prob;
         let scores = q.scores.values();
-        let own = Softmax::new(scores.max, gain, ln_total);
+        let own = Softmax::new(max, gain, ln_total);
         if let (Tokens::Whole(row), Tokens::Whole(_)) = (&*support, q.scores) {
             return Self::of_aligned(simd, row, scores, own, base_temperature, arena.scope());
         }

@@ -2,7 +2,6 @@
 
 mod adaptive_p;
 mod chooser;
-mod digest;
 mod distribution;
 mod draw;
 mod metrics;
@@ -18,8 +17,8 @@ mod write;
 
 pub(crate) use adaptive_p::{AdaptiveP, Recent};
 pub(crate) use chooser::Chooser;
-pub(crate) use digest::Digest;
 pub(crate) use distribution::Distribution;
+pub(crate) use draw::Drawn;
 pub(crate) use metrics::METRICS_FOOTPRINT;
 pub(crate) use outlined::draw_from_outline;
 pub(crate) use random::Stream;

@@ -47,9 +47,9 @@ impl Distribution<'_, '_> {
     pub fn sparse<S: Simd>(&self, simd: S, out: &mut [TokenProb], arena: Arena<'_>) -> usize {
         let values = self.scores.values();
         let depth = -LOWEST_LOG_PROB - f64::from(self.to_log_prob.ln_total);
-        let floor = values.floor_at(depth / f64::from(self.to_log_prob.gain));
-        let count = (self.digest)
-            .map_or_else(|| values.count_reaching(simd, floor), |digest| digest.with_mass);
+        let best_score = f64::from(values.max - self.to_log_prob.max);
+        let floor = values.floor_at(best_score + depth / f64::from(self.to_log_prob.gain));
+        let count = values.count_reaching(simd, floor);
         self.best(simd, count.min(out.len()), arena, &mut |rank, id, log_prob| {
             out[rank] = TokenProb { id, prob: libm::exp(log_prob.into()) as f32 };
         });

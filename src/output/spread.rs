@@ -5,9 +5,8 @@
 //! apart. Each is uniform, so each member follows q, but a sequence of probability P gets ⌊K·P⌋ or
 //! ⌈K·P⌉ of them.
 
-use super::distribution::Distribution;
+use super::draw::Drawn;
 use super::random::Stream;
-use crate::simd::Simd;
 
 /// One member of a group, part of the way through its sequence.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,19 +54,12 @@ impl Member {
         }
     }
 
-    pub fn draw<S: Simd>(
-        &mut self,
-        simd: S,
-        q: &Distribution<'_, '_>,
-        seed: u64,
-        step: u64,
-    ) -> u32 {
-        let drawn = q.draw(simd, self.next_point(seed, step));
+    /// Moves into the bin of the token that [`Self::next_point`] chose.
+    pub fn follow(&mut self, drawn: Drawn) {
         if !self.is_alone() {
             self.point = drawn.fraction.min(1f64.next_down());
             self.width *= drawn.probability;
             self.chosen += 1;
         }
-        drawn.token
     }
 }

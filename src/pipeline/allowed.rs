@@ -1,19 +1,14 @@
 //! Finds enough of a grammar mask, for a host whose "is this token allowed?" is slow.
 //!
-//! Tokens are tested best first, in growing batches. The search ends when a leading top-k is full, or
-//! when q is the same at three extremes: all of the untested tokens are allowed, none is, or only the best.
-//! The last matters because a utility shares its weight out, so that one token alone gets more than it
-//! would in company. The extremes prove something only for some recipes: see
-//! [`Recipe::lies_between_extremes`].
+//! Tokens are tested best first, in growing batches, until [`is_settled`] shows that the rest cannot matter.
 
-use super::prepare::{self, Context};
+use super::prepare::Context;
 use super::recipe::Recipe;
 use super::sequence::SequenceState;
-use super::solve::{self, solve};
+use super::settled::{self, Found, Unmasked, is_settled};
 use super::workspace::{Workspace, with_workspace};
 use crate::error::{Fault, require_length};
-use crate::output::Distribution;
-use crate::row::{Adjustments, Edits, List, Logits, MASK_WORD_BITS, Row, Scanned, allows};
+use crate::row::{List, Logits, MASK_WORD_BITS, Scanned, allows};
 use crate::scratch::{Arena, Footprint};
 use crate::select::{TOP_K_FOOTPRINT, top_k};
 use crate::simd::{Level, Simd, dispatch};
@@ -21,17 +16,13 @@ use crate::simd::{Level, Simd, dispatch};
 const FIRST_BATCH: usize = 32;
 /// Each round brings the number tested to this many times what it was.
 const GROWTH: usize = 3;
-/// The L1 distance at which the extremes count as the same: a fifth of the stated accuracy.
-const SAME: f64 = 2e-5;
 
 const FOOTPRINT: Footprint = Scanned::FOOTPRINT
-    .then(Footprint::arrays::<u32>(3).one_in(MASK_WORD_BITS))
+    .then(Footprint::arrays::<u32>(2).one_in(MASK_WORD_BITS))
     .then(Footprint::arrays::<u32>(1))
-    .then(BATCH_FOOTPRINT.or(COMPARISON_FOOTPRINT));
+    .then(BATCH_FOOTPRINT.or(settled::FOOTPRINT));
 const BATCH_FOOTPRINT: Footprint =
     List::FOOTPRINT.then(TOP_K_FOOTPRINT).then(Footprint::arrays::<u8>(1));
-const COMPARISON_FOOTPRINT: Footprint =
-    Footprint::arrays::<f32>(1).then(prepare::FOOTPRINT).then(solve::FOOTPRINT);
 
 /// Sets a flag other than 0 for each allowed token. The flags start as 0.
 pub(crate) type Test<'t> = &'t mut dyn FnMut(&[u32], &mut [u8]) -> Result<(), Fault>;
@@ -66,23 +57,6 @@ pub(crate) fn find_mask(
     })
 }
 
-/// A row that can be solved under any mask.
-struct Unmasked<'r> {
-    given: Row<'r>,
-    edits: Edits<'r>,
-    context: Context<'r>,
-}
-
-/// What the tests have shown so far.
-struct Found<'a> {
-    allowed: &'a mut [u32],
-    /// Allowed or untested.
-    possible: &'a mut [u32],
-    /// The allowed ones are the first `count`.
-    ids: &'a mut [u32],
-    count: usize,
-}
-
 fn search<S: Simd>(
     simd: S,
     row: &mut Unmasked<'_>,
@@ -91,84 +65,17 @@ fn search<S: Simd>(
     test: Test<'_>,
     arena: &mut Arena<'_>,
 ) -> Result<(), Fault> {
-    let recipe = row.context.recipe;
     let ranked = Scanned::new(simd, row.under(known), arena)?;
     let mut reach = FIRST_BATCH;
     loop {
         let is_exhausted = found.test_best(simd, &ranked, reach, test, arena.scope())? < reach;
-        if is_exhausted || recipe.best_tokens_for_q().is_some_and(|enough| found.count >= enough) {
+        if is_exhausted {
             return if found.count > 0 { Ok(()) } else { Err(Fault::EmptySupport) };
         }
-        if found.count > 0
-            && recipe.lies_between_extremes()
-            && extremes_agree(simd, row, found, arena.scope())?
-        {
+        if is_settled(simd, row, found, arena.scope())? {
             return Ok(());
         }
         reach *= GROWTH;
-    }
-}
-
-fn extremes_agree<S: Simd>(
-    simd: S,
-    row: &mut Unmasked<'_>,
-    found: &Found<'_>,
-    mut arena: Arena<'_>,
-) -> Result<bool, Fault> {
-    let (ids, with_none) = (&found.ids[..found.count], arena.take::<f32>(found.count));
-    let probability = |q: &Distribution<'_, '_>, id| libm::exp(q.log_prob(simd, id).into());
-    row.solve(simd, found.allowed, arena.scope(), &mut |q| {
-        ids.iter().zip(&mut *with_none).for_each(|(&id, slot)| *slot = probability(q, id) as f32);
-    })?;
-    let agrees = |row: &mut Unmasked<'_>, mask: &[u32], arena: Arena<'_>| {
-        let (mut moved, mut on_untested) = (0.0, 1.0);
-        row.solve(simd, mask, arena, &mut |q| {
-            for (&id, &before) in ids.iter().zip(&*with_none) {
-                let now = probability(q, id);
-                (moved, on_untested) = (moved + (now - f64::from(before)).abs(), on_untested - now);
-            }
-        })?;
-        Ok::<_, Fault>(moved + on_untested <= SAME)
-    };
-    if !agrees(row, found.possible, arena.scope())? {
-        return Ok(false);
-    }
-
-    let mask: &mut [u32] = arena.take(found.allowed.len());
-    for (word, (possible, allowed)) in
-        mask.iter_mut().zip(found.possible.iter().zip(&*found.allowed))
-    {
-        *word = possible & !allowed;
-    }
-    let untested =
-        Scanned::new(simd, row.under(Some(mask)), &mut arena.scope()).map(|row| row.argmax(simd));
-    let Ok(best) = untested else { return Ok(true) };
-    mask.copy_from_slice(found.allowed);
-    mask[best / MASK_WORD_BITS] |= 1 << (best % MASK_WORD_BITS);
-    agrees(row, mask, arena)
-}
-
-impl<'r> Unmasked<'r> {
-    fn under<'m>(&self, mask: Option<&'m [u32]>) -> Row<'m>
-    where
-        'r: 'm,
-    {
-        let adjustments = Adjustments { mask, edits: self.edits, ceiling: None };
-        Row::new(self.given.values, self.given.places, adjustments)
-    }
-
-    #[inline(never)]
-    fn solve<S: Simd>(
-        &mut self,
-        simd: S,
-        mask: &[u32],
-        mut arena: Arena<'_>,
-        read: &mut dyn FnMut(&Distribution<'_, '_>),
-    ) -> Result<(), Fault> {
-        let (row, arena) = (self.under(Some(mask)), &mut arena);
-        let mut prepared = self.context.prepare(simd, row, arena)?;
-        read(&solve(simd, self.context.recipe, &mut prepared, None, false, arena)?.q);
-        Ok(())
     }
 }
 

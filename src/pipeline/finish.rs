@@ -5,11 +5,11 @@ use super::recipe::Recipe;
 use super::sequence::{DrawState, Feedback};
 use super::solve::Answer;
 use super::task::{Choice, Wanted};
-use crate::options::RankBy;
+use crate::options::{Backend, RankBy};
 use crate::outcome::{Alternative, Metrics, Outcome};
 use crate::output::{
     Chooser, Detached, Distribution, METRICS_FOOTPRINT, RANKING_FOOTPRINT, REJECTION_FOOTPRINT,
-    Stream, Writer,
+    Writer,
 };
 use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged, Tokens};
 use crate::rules::candidates;
@@ -40,7 +40,8 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     state: &mut DrawState,
     arena: &mut Arena<'a>,
 ) -> (Outcome, Detached<'a>) {
-    let &Answer { q: ref solved, solver, backend, iterations, gap } = answer;
+    let &Answer { q: ref solved, solver, iterations, gap, from_device } = answer;
+    let backend = if from_device.is_some() { Backend::Gpu } else { Backend::Cpu };
     let reshaped;
     let q = match (&recipe.config.settings.adaptive_p, state.feedback) {
         (Some(adaptive), Feedback::AdaptiveP(recent)) => {
@@ -54,7 +55,11 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         let support = reached.as_mut().unwrap_or(&mut prepared.main.support);
         Metrics::measure(simd, support, q, recipe.config.base_temperature, arena)
     });
-    let token = wanted.token.map(|choice| choose(simd, recipe, q, choice, state, arena));
+    let from_device = from_device.filter(|_| matches!(wanted.token, Some(Choice::Draw { .. })));
+    let token = match from_device {
+        Some(answer) => Some(state.follow(recipe, answer.drawn)),
+        None => wanted.token.map(|choice| choose(simd, recipe, q, choice, state, arena)),
+    };
     let mut outcome = Outcome {
         token,
         log_prob: token.map(|token| q.log_prob(simd, token)),
@@ -78,7 +83,8 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     }
 
     let raw = raw_model(simd, given, prepared, arena);
-    outcome.raw_log_prob = token.filter(|_| wanted.raw_log_prob).map(|id| raw.log_prob(simd, id));
+    outcome.raw_log_prob = (token.filter(|_| wanted.raw_log_prob))
+        .map(|id| from_device.map_or_else(|| raw.log_prob(simd, id), |answer| answer.raw_log_prob));
     outcome.alternative_count = wanted.alternatives.as_mut().map(|(out, rank_by)| {
         let ranking = if *rank_by == RankBy::RawModel { &raw } else { q };
         ranking.best(simd, out.len(), arena.scope(), &mut |rank, id, _| {
@@ -87,7 +93,7 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         })
     });
     if let Some((shortlist, parent, RankBy::RawModel)) = wanted.proposals {
-        let allowed = prepared.row.map(|row| candidates(simd, row, arena));
+        let allowed = Some(candidates(simd, prepared.row, arena));
         raw.propose(simd, shortlist, parent, allowed, arena.scope());
     }
     (outcome, q.detach())
@@ -101,15 +107,13 @@ fn choose<S: Simd>(
     state: &mut DrawState,
     arena: &mut Arena<'_>,
 ) -> u32 {
-    match (choice, recipe.config.settings.chooser, &mut state.member) {
-        (Choice::Given(token), ..) => token,
-        (Choice::Draw { .. } | Choice::Verify(_), Chooser::Argmax, _) => q.mode(simd),
-        (Choice::Verify(trial), Chooser::Multinomial, _) => q.verify(simd, trial, arena.scope()),
-        (Choice::Draw { seed, step }, Chooser::Multinomial, Some(member)) => {
-            member.draw(simd, q, seed, step)
-        }
-        (Choice::Draw { seed, step }, Chooser::Multinomial, None) => {
-            q.draw(simd, Stream::draws(seed).uniform(step)).token
+    match (choice, recipe.config.settings.chooser) {
+        (Choice::Given(token), _) => token,
+        (Choice::Draw { .. } | Choice::Verify(_), Chooser::Argmax) => q.mode(simd),
+        (Choice::Verify(trial), Chooser::Multinomial) => q.verify(simd, trial, arena.scope()),
+        (Choice::Draw { seed, step }, Chooser::Multinomial) => {
+            let drawn = q.draw(simd, state.point(seed, step));
+            state.follow(recipe, drawn)
         }
     }
 }
@@ -127,7 +131,7 @@ fn raw_model<'r, 'a: 'r, S: Simd>(
         let adjustments = Adjustments { ceiling, ..Default::default() };
         Scanned::new(simd, Row::new(given.values, given.places, adjustments), arena).ok()
     };
-    let unadjusted = prepared.row.filter(|scanned| scanned.row.adjustments.are_none());
+    let unadjusted = Some(prepared.row).filter(|scanned| scanned.row.adjustments.are_none());
     let row = (unadjusted.or_else(|| scan(None)).filter(|row| row.max <= ceiling))
         .or_else(|| scan(Some(ceiling)))
         .expect("adjustments unmask no token");

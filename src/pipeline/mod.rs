@@ -3,21 +3,24 @@
 mod allowed;
 mod drafted;
 mod finish;
+mod on_device;
 mod prepare;
+mod recent;
 mod recipe;
 mod run;
 mod saved;
 mod sequence;
+mod settled;
 mod shortcut;
 mod solve;
 mod task;
-mod waiting;
 mod workspace;
 
 pub(crate) use allowed::{Test, find_mask};
 pub(crate) use drafted::with_drafted;
+pub(crate) use on_device::DeviceAnswer;
+pub(crate) use recent::GpuBatch;
 pub(crate) use recipe::Recipe;
-pub(crate) use run::{Progress, Waiting, resume, run};
+pub(crate) use run::run;
 pub(crate) use sequence::SequenceState;
 pub(crate) use task::{Choice, Link, Task};
-pub(crate) use waiting::Hold;

@@ -19,8 +19,8 @@ pub(super) const FORKED_FOOTPRINT: Footprint =
 
 /// A row that is ready for its solver.
 pub(super) struct Prepared<'r, 'a> {
-    /// The adjusted row, unless only the support was kept while it waited.
-    pub row: Option<Scanned<'r>>,
+    /// The adjusted row.
+    pub row: Scanned<'r>,
     /// Whether it has a +inf.
     pub is_forced: bool,
     pub main: Branch<'r, 'a>,
@@ -83,14 +83,14 @@ impl Context<'_> {
         let rest = self.follow(simd, &mut chain, self.recipe.stages(), is_forced, arena)?;
         let Some((Stage::Xtc(xtc), later)) = rest.split_first() else {
             return Ok(Prepared {
-                row: Some(row),
+                row,
                 is_forced,
                 main: self.branch(simd, chain, arena),
                 fork: None,
             });
         };
         let (main, fork) = self.follow_xtc(simd, chain, xtc, later, is_forced, arena)?;
-        Ok(Prepared { row: Some(row), is_forced, main, fork })
+        Ok(Prepared { row, is_forced, main, fork })
     }
 
     /// Takes each outcome of XTC through the `later` stages.

@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
+use super::recent::Recent;
 use crate::adjust::Adjustment;
 use crate::config::{Config, Placed, Stage};
 use crate::error::Fault;
-use crate::objective::{Gains, Mix, Objective, Regularizer, Utility};
+use crate::objective::{Mix, Objective, Regularizer};
 use crate::output::Chooser;
 use crate::rules::Rule;
 use crate::solver::Plan;
@@ -23,8 +23,7 @@ pub(crate) struct Recipe {
     leading_edits: usize,
     /// How many of the latest tokens the adjustments read.
     pub window: usize,
-    /// How large its supports have been lately, or 0. This guides the number of threads, and no result.
-    pub recent_support: AtomicUsize,
+    pub recent: Recent,
 }
 
 impl Recipe {
@@ -42,7 +41,7 @@ impl Recipe {
             has_adjustments: false,
             leading_edits,
             window: 0,
-            recent_support: 0.into(),
+            recent: Recent::default(),
         };
         recipe.plan = Plan::new(recipe.config.method, &recipe.objective());
         let window = recipe.adjustments().map(Adjustment::window).max();
@@ -86,6 +85,15 @@ impl Recipe {
         self.with_placed(unplaced.chain(leading))
     }
 
+    /// The most changes that each of those can list, after at most `history` tokens.
+    pub fn most_changes(&self, vocab: usize, history: usize) -> impl Iterator<Item = usize> {
+        self.row_adjustments().map(move |adjustment| {
+            let mut count = adjustment.window().min(history).min(vocab);
+            adjustment.name_tokens(&mut |_| count += 1);
+            count.min(vocab)
+        })
+    }
+
     fn with_placed(
         &self,
         placed: impl Iterator<Item = Placed>,
@@ -125,14 +133,22 @@ impl Recipe {
         settings.mirostat.map(|_| "mirostat").or(settings.adaptive_p.map(|_| "adaptive_p"))
     }
 
+    /// Refuses a row that has no sampler, if a setting would then be lost.
+    pub(super) fn check_without_sampler(&self, has_history: bool) -> Result<(), Fault> {
+        if let Some(key) = self.stateful_key() {
+            return Err(Fault::NeedsSampler(key));
+        }
+        if has_history || self.window == 0 {
+            return Ok(());
+        }
+        let reader = self.adjustments().find(|each| each.window() > 0);
+        Err(Fault::NeedsHistory(reader.expect("the window is an adjustment's").key()))
+    }
+
     /// Whether the chosen token can depend on the seed.
     pub fn draws(&self) -> bool {
         self.config.settings.chooser == Chooser::Multinomial
             && (!matches!(self.plan, Plan::Greedy) || self.has_xtc())
-    }
-
-    pub(super) fn has_custom_terms(&self) -> bool {
-        !self.mix.customs.is_empty()
     }
 
     /// Whether q takes a sum over the whole row, and not only over a list drawn from it.
@@ -146,32 +162,6 @@ impl Recipe {
                     || settings.dynamic_temperature.is_some()
             }
         }
-    }
-
-    /// Whether unknown tokens that join the row below all of its own move q no further than one of the
-    /// extremes does: all of them, or the best alone. Each rule must keep more as they join, and nothing may
-    /// favour a worse token or reshape q by its entropy. A second rule that sums would see the first one's
-    /// overshoot, which rises and falls, and so would a utility, whose weights follow the support's size.
-    pub(super) fn lies_between_extremes(&self) -> bool {
-        let rules = || self.stages().iter().map(Stage::rule);
-        rules().all(|rule| rule.is_some_and(|rule| rule.kind.facts().is_monotone))
-            && rules().flatten().filter(|rule| rule.sums_over_the_row()).count()
-                <= usize::from(self.mix.utilities.is_empty())
-            && self.solver_moves_smoothly()
-            && self.stateful_key().is_none()
-            && self.config.settings.dynamic_temperature.is_none()
-            && self.mix.utilities.iter().all(|(_, utility)| utility.prefers_better_tokens())
-            && !self.has_custom_terms()
-    }
-
-    /// Whether a small change to the support makes a small one to q. A loose tolerance can end mirror ascent
-    /// at another step, and a long step on a utility oscillates, in a phase that any token can shift.
-    fn solver_moves_smoothly(&self) -> bool {
-        let Plan::MirrorAscent(optimizer) = self.plan else { return true };
-        let utilities = self.mix.utilities.iter();
-        let steepest: f64 = utilities.map(|(alpha, term)| alpha * f64::from(term.draws())).sum();
-        optimizer.tol <= 1e-5
-            && Gains::ascent(&self.objective(), optimizer.lr).terms * steepest <= 2.0
     }
 
     /// How many of the best tokens, after the row's adjustments, decide the support.

@@ -8,13 +8,39 @@ use crate::error::{Fault, joined};
 use crate::host::pool::lock;
 use crate::limits::MAX_VOCAB;
 use crate::options::Role;
-use crate::output::{Member, Recent};
+use crate::output::{Chooser, Drawn, Member, Recent, Stream};
 
 /// The part that moves by the distribution that a token was drawn from, and not by the token alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct DrawState {
     pub member: Option<Member>,
     pub feedback: Feedback,
+}
+
+impl DrawState {
+    /// The number from 0 to 1 that chooses the token at this step.
+    pub fn point(&self, seed: u64, step: u64) -> f64 {
+        match self.member {
+            Some(member) => member.next_point(seed, step),
+            None => Stream::draws(seed).uniform(step),
+        }
+    }
+
+    /// Tells this draw from those of other steps, seeds and members. A device copies it into its result.
+    pub fn stamp(&self, seed: u64, step: u64) -> u32 {
+        let hash = (Stream::draws(seed).uniform(step) * f64::from(u32::MAX)) as u32;
+        hash ^ self.member.map_or(0, |member| member.index)
+    }
+
+    /// Moves on by a draw at [`Self::point`], and returns its token.
+    pub fn follow(&mut self, recipe: &Recipe, drawn: Drawn) -> u32 {
+        if let (Some(member), Chooser::Multinomial) =
+            (&mut self.member, recipe.config.settings.chooser)
+        {
+            member.follow(drawn);
+        }
+        drawn.token
+    }
 }
 
 /// What Mirostat or adaptive-p has learnt from the draws so far.
@@ -140,6 +166,20 @@ impl SequenceState {
             Some(_) => self.advance(recipe, token, self.state),
             None => self.append(recipe, &[token]),
         }
+        Ok(())
+    }
+
+    /// Adds the token that a device drew for this step.
+    pub fn accept_drawn(&mut self, recipe: &Recipe, drawn: Drawn, stamp: u32) -> Result<(), Fault> {
+        if let Some(setting) = recipe.stateful_key() {
+            return Err(Fault::NotOnGpu { setting, has_list: false });
+        } else if stamp != self.state.stamp(self.seed, self.tokens.len() as u64) {
+            return Err(Fault::Argument("this result is not for this sampler's seed and step"));
+        }
+        self.reserve(1)?;
+        let mut state = self.state;
+        let token = state.follow(recipe, drawn);
+        self.advance(recipe, token, state);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use super::sequence::{DrawState, Feedback};
 use super::task::Choice;
 use crate::options::Backend;
 use crate::outcome::Outcome;
-use crate::output::{Chooser, Stream, draw_from_outline};
+use crate::output::{Chooser, draw_from_outline};
 use crate::row::{Outline, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
@@ -33,12 +33,10 @@ pub(super) fn token_without_solving<S: Simd>(
     let (support, plan) = (&prepared.main.support, recipe.solver_at(prepared.main.temperature).1);
     let position = match (plan, support, recipe.config.settings.chooser) {
         (Plan::Greedy, ..) if state.member.is_none() => support.values().argmax(simd),
-        (Plan::Softmax { temperature }, Tokens::Whole(row), Chooser::Multinomial) => {
-            let point = match state.member {
-                Some(member) => member.is_alone().then(|| member.next_point(seed, step))?,
-                None => Stream::draws(seed).uniform(step),
-            };
-            draw_from_outline(simd, row, temperature, point, arena)?
+        (Plan::Softmax { temperature }, Tokens::Whole(row), Chooser::Multinomial)
+            if state.member.is_none_or(|member| member.is_alone()) =>
+        {
+            draw_from_outline(simd, row, temperature, state.point(seed, step), arena)?
         }
         _ => return None,
     };

@@ -93,7 +93,7 @@ impl<'a> Task<'a> {
     }
 
     /// Finds all that can be wrong with it before its logits are read.
-    pub(super) fn check(&mut self) -> Result<(), Fault> {
+    pub fn check(&mut self) -> Result<(), Fault> {
         self.logits.check()?;
         let vocab = self.logits.vocab;
         match self.wanted.token {
@@ -105,6 +105,11 @@ impl<'a> Task<'a> {
             }
             _ => {}
         }
+        self.check_sequence()
+    }
+
+    /// The part of [`Self::check`] that concerns what came before the row.
+    pub fn check_sequence(&mut self) -> Result<(), Fault> {
         let is_bare_length =
             |past: Past<'_>| past.history.prompt_len.is_some() && past.history.len() == 0;
         if self.sequence.get().is_some() && self.past.is_some_and(is_bare_length) {
@@ -121,9 +126,7 @@ impl<'a> Task<'a> {
             // Accepting comes after the outputs are written, so it must not fail then.
             Link::Advances(sequence) => sequence.reserve(1),
             Link::Reads(_) => Ok(()),
-            Link::None => {
-                self.recipe.stateful_key().map_or(Ok(()), |key| Err(Fault::NeedsSampler(key)))
-            }
+            Link::None => self.recipe.check_without_sampler(self.past.is_some()),
         }
     }
 }

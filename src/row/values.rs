@@ -39,6 +39,21 @@ impl Values<'_> {
         }
     }
 
+    /// Fills `out` with the values from `start` on, as [`Self::get`] gives them.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn widen_into(self, start: usize, out: &mut [f32]) {
+        let span = start..start + out.len();
+        match self {
+            Self::F32(values) => out.copy_from_slice(&values[span]),
+            Self::Bf16(values) => values[span].convert_to_f32_slice(out),
+            Self::F16(values) => {
+                values[span].convert_to_f32_slice(out);
+                let masked = out.iter_mut().filter(|value| **value == f16::MIN.to_f32_const());
+                masked.for_each(|value| *value = f32::NEG_INFINITY);
+            }
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn get(self, index: usize) -> f32 {
         match self {

@@ -1,19 +1,22 @@
 //! The one way that rows are run.
 //!
-//! Rows come from an iterator, so a batch's work is not known in advance. It runs in *waves*. Each has
-//! as many threads as its first row would call for if all the rest were like it, and ends at a row that
-//! calls for many more, or when enough rows are waiting for the GPU. Most batches are one wave. The GPU
-//! solves one wave while the CPU prepares the next.
+//! Rows come from an iterator, so a batch's work is not known in advance. The CPU takes them in *spells*. Each has
+//! as many threads as its first row would call for if all the rest were like it, and ends at a row that calls for
+//! many more. Most batches are one spell. Rows for the GPU are set aside on the way, and go to it together.
 
-use super::auto::Gpu;
-use super::costs::{Load, WORK_PER_THREAD, note_support, row_nanoseconds};
-use super::wave::Wave;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::auto::{Gpu, note_cpu_time, note_size};
+use super::costs::{WORK_PER_THREAD, note_support, row_nanoseconds};
+use super::wave::Waves;
 use crate::error::Fault;
 use crate::gpu;
-use crate::host::pool;
+use crate::host::pool::{self, lock};
 use crate::options::Backend;
 use crate::outcome::Outcome;
-use crate::pipeline::{self, Hold, Progress, Task};
+use crate::pipeline::{self, Task};
 
 /// What is left out follows the first row's decoder.
 pub(crate) struct Scheduler<'g> {
@@ -21,6 +24,13 @@ pub(crate) struct Scheduler<'g> {
     pub backend: Option<Backend>,
     /// 0 is all cores.
     pub threads: Option<usize>,
+}
+
+enum Route {
+    Cpu,
+    /// The CPU, for a row that `auto` might move once it knows the cost.
+    TimedCpu,
+    Gpu,
 }
 
 impl Scheduler<'_> {
@@ -33,63 +43,93 @@ impl Scheduler<'_> {
         let mut rows = rows.peekable();
         let Some((first, _)) = rows.peek() else { return };
         let running = first.recipe.config.settings.running;
-        let backend = self.backend.unwrap_or(running.backend);
+        let (backend, count) = (self.backend.unwrap_or(running.backend), rows.len());
         let most_threads = match self.threads.unwrap_or(running.threads) {
-            0 => rows.len(),
-            limit => rows.len().min(limit),
+            0 => count,
+            limit => count.min(limit),
         };
-        let availability =
-            if backend == Backend::Gpu { self.gpu.service.require() } else { Ok(()) };
 
-        let (mut in_flight, mut sent) = (None, Load::default());
+        let (for_gpu, spare_nanoseconds) = (Mutex::new(Vec::new()), AtomicI64::new(0));
+        let threads_wanted = |task: &Task<'_>, rows_left: usize| {
+            // Setting a row aside takes no time to share.
+            let is_set_aside = backend == Backend::Gpu && fits_the_shaders(task);
+            if is_set_aside { 1 } else { threads_for(task, rows_left, most_threads) }
+        };
         while let (rows_left, Some((next, _))) = (rows.len(), rows.peek()) {
-            let wanted = threads_for(next, rows_left, most_threads);
+            let wanted = threads_wanted(next, rows_left);
             let threads = pool::usable(wanted);
             let could_use_more = threads == wanted && wanted < most_threads;
-            let wave = Wave::new(self.gpu, backend, rows_left, sent, threads);
             let members = std::iter::from_fn(|| {
                 let left = rows.len();
                 let calls_for_more =
-                    |task| could_use_more && threads_for(task, left, most_threads) >= 2 * threads;
-                let fits =
-                    wave.has_room() && (left == rows_left || !calls_for_more(&rows.peek()?.0));
-                fits.then(|| rows.next())?
+                    |task| could_use_more && threads_wanted(task, left) >= 2 * threads;
+                (left == rows_left || !calls_for_more(&rows.peek()?.0)).then(|| rows.next())?
             });
             pool::for_each(threads, members, |(mut task, tag)| {
-                let recipe = task.recipe;
-                let insists_on_cpu = self.backend.is_none()
-                    && recipe.config.settings.running.backend == Backend::Cpu;
-                let hold: Hold<'_> = &|tokens| wave.job_for(recipe, tokens);
-                let progress = match &availability {
-                    _ if backend == Backend::Cpu || insists_on_cpu => {
-                        pipeline::run(&mut task, None)
+                let finished = match self.route(&mut task, backend, count, threads) {
+                    Ok(Route::Cpu) => pipeline::run(&mut task, None),
+                    Ok(Route::TimedCpu) => {
+                        let started = Instant::now();
+                        pipeline::run(&mut task, None).inspect(|finished| {
+                            let taken = started.elapsed().as_nanos() as f64;
+                            let spare = note_cpu_time(&task, finished.support_size, taken, threads);
+                            spare_nanoseconds.fetch_add(spare, Relaxed);
+                        })
                     }
-                    Ok(()) => pipeline::run(&mut task, Some(hold).filter(|_| gpu::IS_BUILT)),
-                    Err(failure) => Err(Fault::Gpu(failure.clone())),
+                    Ok(Route::Gpu) => return lock(&for_gpu).push((task, tag)),
+                    Err(fault) => Err(fault),
                 };
-                match progress {
-                    Ok(Progress::Finished(finished)) => {
-                        if most_threads > 1 {
-                            note_support(recipe, finished.support_size);
-                        }
-                        deliver(tag, Ok(finished.outcome));
+                if let Ok(finished) = &finished {
+                    note_size(task.recipe, finished.support_size);
+                    if most_threads > 1 {
+                        note_support(task.recipe, finished.support_size);
                     }
-                    Ok(Progress::Waiting(job, waiting)) => wave.hold((task, waiting, tag), job),
-                    Err(fault) => deliver(tag, Err(fault)),
                 }
+                deliver(tag, finished.map(|finished| finished.outcome));
             });
-            if gpu::IS_BUILT {
-                let launched = wave.launch(rows.len());
-                sent = launched.as_ref().map_or(sent, |flight| flight.sent);
-                if let Some(earlier) = std::mem::replace(&mut in_flight, launched) {
-                    earlier.land(&deliver);
-                }
+        }
+        if gpu::IS_BUILT {
+            self.gpu.note_batch(spare_nanoseconds.into_inner());
+            let rows = for_gpu.into_inner().unwrap_or_default();
+            if !rows.is_empty() {
+                Waves { gpu: self.gpu, backend, threads: most_threads, deliver: &deliver }
+                    .solve(rows);
             }
         }
-        if let Some(last) = in_flight {
-            last.land(&deliver);
-        }
     }
+
+    /// `auto` judges a row as if all `rows` of its batch were like it, and those set aside again once they are known.
+    #[inline]
+    fn route(
+        &self,
+        task: &mut Task<'_>,
+        backend: Backend,
+        rows: usize,
+        threads: usize,
+    ) -> Result<Route, Fault> {
+        let insists_on_cpu =
+            self.backend.is_none() && task.recipe.config.settings.running.backend == Backend::Cpu;
+        let service = &self.gpu.service;
+        match backend {
+            _ if insists_on_cpu => return Ok(Route::Cpu),
+            Backend::Gpu => service.require().map_err(Fault::Gpu)?,
+            Backend::Auto if gpu::IS_BUILT && self.gpu.might_move(task) => {}
+            _ => return Ok(Route::Cpu),
+        }
+        task.check()?;
+        Ok(if !fits_the_shaders(task) || service.is_in_forked_child() {
+            Route::Cpu
+        } else if backend == Backend::Gpu || self.gpu.pays_for(task, rows, threads) {
+            Route::Gpu
+        } else {
+            Route::TimedCpu
+        })
+    }
+}
+
+/// A list of candidates has been selected already, which leaves a GPU little to do.
+fn fits_the_shaders(task: &Task<'_>) -> bool {
+    task.logits.ids.is_none() && gpu::is_served(task.recipe, task.logits.vocab)
 }
 
 /// How many threads `rows` rows like this one repay.

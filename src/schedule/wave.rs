@@ -1,170 +1,152 @@
-//! The rows of a batch that wait for the GPU together.
+//! Takes some rows of one vocabulary through the GPU, by the same plan that any host would record.
 //!
-//! Nothing of a waiting row has been written, so any failure leaves it intact.
+//! Nothing of a row is written before its answer is back, so any failure leaves it intact.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use super::auto::{Gpu, LARGEST_CPU_ONLY_SUPPORT, WORK_TO_START};
-use super::costs::{Load, TOKENS_PER_WAVE};
+use super::auto::{Gpu, LARGEST_CPU_ONLY_SUPPORT, note_gpu_time};
 use crate::error::Fault;
-use crate::gpu::{Device, Failure, Job, Started};
-use crate::host::pool::{self, lock};
+use crate::gpu::{Device, Failure, GpuOffsets, GpuOptions, GpuResult, Job, Plan, StepWriter};
+use crate::host::pool;
 use crate::options::Backend;
 use crate::outcome::Outcome;
-use crate::pipeline::{self, Recipe, Task, Waiting};
+use crate::pipeline::{self, DeviceAnswer, Task};
 
-/// The most tokens' worth of jobs that are kept from batch to batch. Two waves are alive at once, and each
-/// thread can add a row to a full one.
-const SPARE_TOKENS: usize = 8 * TOKENS_PER_WAVE;
+/// A row, with the tag that its result goes to.
+pub(super) type Tagged<'a, T> = (Task<'a>, T);
 
-/// A waiting row, with the tag that its result goes to.
-pub(super) type Held<'a, T> = (Task<'a>, Waiting, T);
-
-pub(super) struct Wave<'g, 'a, T> {
-    gpu: &'g Gpu,
-    /// `Gpu` or `Auto`, if any row comes here.
-    backend: Backend,
-    /// The rows of the batch from this wave on.
-    rows_left: usize,
-    /// What its earlier waves sent to the GPU.
-    sent: Load,
-    threads: usize,
-    held: Mutex<(Vec<Held<'a, T>>, Vec<Job>)>,
-    tokens: AtomicUsize,
-    /// Token-steps that the CPU solved only because the GPU had not been started.
-    passed_over: AtomicUsize,
+pub(super) struct Waves<'s, D> {
+    pub gpu: &'s Gpu,
+    /// `Gpu` or `Auto`.
+    pub backend: Backend,
+    /// The most that may be used.
+    pub threads: usize,
+    pub deliver: &'s D,
 }
 
-impl<'g, 'a, T: Send> Wave<'g, 'a, T> {
-    pub fn new(
-        gpu: &'g Gpu,
-        backend: Backend,
-        rows_left: usize,
-        sent: Load,
+impl<D> Waves<'_, D> {
+    /// Delivers every row. Each has passed its checks, and is one that the shaders serve.
+    pub fn solve<'a, T: Send>(&self, mut rows: Vec<Tagged<'a, T>>)
+    where
+        D: Fn(T, Result<Outcome, Fault>) + Sync,
+    {
+        rows.sort_by_key(|(task, _)| std::cmp::Reverse(task.logits.vocab));
+        while let Some((last, _)) = rows.last() {
+            let vocab = last.logits.vocab;
+            let mut alike =
+                rows.split_off(rows.partition_point(|(task, _)| task.logits.vocab > vocab));
+            let threads = pool::usable(self.threads.min(alike.len()));
+            let device = match self.backend {
+                Backend::Gpu => self.gpu.service.device().map(Some),
+                _ if self.gpu.pays_for(&alike[0].0, alike.len(), threads) => {
+                    Ok(self.gpu.hardware())
+                }
+                _ => Ok(None),
+            };
+            let rest = device.and_then(|device| match device {
+                Some(device) => (self.solve_in_waves(&device, &mut alike, threads))
+                    .inspect_err(|_| self.gpu.service.discard(&device)),
+                None => Ok(()),
+            });
+            pool::for_each(threads, alike.into_iter(), |(mut task, tag)| match &rest {
+                Err(failure) if self.backend == Backend::Gpu => {
+                    (self.deliver)(tag, Err(Fault::Gpu(failure.clone())))
+                }
+                _ => self.finish(&mut task, tag, None),
+            });
+        }
+    }
+
+    /// Leaves in `rows` those that it has not delivered: all from a failure on, or all if no buffer holds one.
+    fn solve_in_waves<'a, T: Send>(
+        &self,
+        device: &Device,
+        rows: &mut Vec<Tagged<'a, T>>,
         threads: usize,
-    ) -> Self {
-        Self {
-            gpu,
-            backend,
-            rows_left,
-            sent,
-            threads,
-            held: Mutex::default(),
-            tokens: 0.into(),
-            passed_over: 0.into(),
-        }
-    }
+    ) -> Result<(), Failure>
+    where
+        D: Fn(T, Result<Outcome, Fault>) + Sync,
+    {
+        let most_rows = plan_for(rows, 1).map_or(0, |plan| device.most_rows(&plan));
+        let (started, recipe, logits) =
+            (Instant::now(), rows[0].0.recipe, rows.len() * rows[0].0.logits.vocab);
+        while most_rows > 0 && !rows.is_empty() {
+            let first = rows.len().saturating_sub(most_rows);
+            let wave = &mut rows[first..];
+            let Some((plan, parameters, is_sent)) = self.prepare(wave) else { break };
+            let sent = wave.iter().zip(&is_sent).filter(|(_, is_sent)| **is_sent);
+            let inputs = sent.map(|((task, _), _)| {
+                (task.logits.buffer.values(), task.logits.mask, task.needs_all_of_q())
+            });
+            let job = Job { plan: &plan, parameters: &parameters, rows: inputs.collect(), threads };
+            if job.rows.is_empty() {
+                break;
+            }
+            let solved = device.run(&job)?;
 
-    pub fn has_room(&self) -> bool {
-        self.tokens.load(Relaxed) < TOKENS_PER_WAVE && !self.should_start_the_gpu()
-    }
-
-    fn should_start_the_gpu(&self) -> bool {
-        self.passed_over.load(Relaxed) as f64 >= WORK_TO_START
-    }
-
-    /// A job to fill, if a row with this support is to wait. `auto` judges a row as if the rest of the
-    /// batch were like it, and the wave again once it is known.
-    pub fn job_for(&self, recipe: &Recipe, tokens: usize) -> Option<Job> {
-        let is_auto = self.backend == Backend::Auto;
-        if (is_auto && tokens <= LARGEST_CPU_ONLY_SUPPORT) || self.gpu.service.is_in_forked_child()
-        {
-            return None;
-        }
-        let load = |rows| Load::of_rows(recipe, rows, tokens);
-        let pays = !is_auto
-            || self.gpu.pays_for(self.sent.and(load(self.rows_left)), self.threads).unwrap_or_else(
-                || {
-                    self.passed_over.fetch_add(load(1).work.min(WORK_TO_START) as usize, Relaxed);
-                    false
-                },
+            let mut answers = (0..).map(|index| answer_of(solved.row(index)));
+            let answers =
+                Vec::from_iter(is_sent.iter().map(|&is_sent| is_sent.then(|| answers.next()?)?));
+            // Taking a result costs less than waking a thread.
+            let is_quick = |((task, _), answer): (&Tagged<'_, T>, &Option<_>)| {
+                answer.is_some() && !task.needs_all_of_q()
+            };
+            let threads = if wave.iter().zip(&answers).all(is_quick) { 1 } else { threads };
+            pool::for_each(
+                threads,
+                rows.drain(first..).zip(&answers),
+                |((mut task, tag), answer)| self.finish(&mut task, tag, answer.as_ref()),
             );
-        pays.then(|| lock(&self.gpu.service.spare_jobs).pop().unwrap_or_default())
+        }
+        note_gpu_time(recipe, logits, started.elapsed().as_nanos() as f64);
+        Ok(())
     }
 
-    pub fn hold(&self, row: Held<'a, T>, job: Job) {
-        self.tokens.fetch_add(job.tokens(), Relaxed);
-        lock(&self.held).extend([(row, job)]);
+    /// The plan and its parameters, and which rows are in them. The CPU finds what is wrong with any other.
+    fn prepare<T>(&self, wave: &mut [Tagged<'_, T>]) -> Option<(Plan, Vec<u8>, Vec<bool>)> {
+        let plan = plan_for(wave, wave.len()).ok()?;
+        let mut parameters = vec![0; plan.buffers().next()?.size];
+        let mut writer = StepWriter::new(&plan, wave.len(), &mut parameters).ok()?;
+        let is_sent = Vec::from_iter(wave.iter_mut().map(|(task, _)| {
+            let has_mask = task.logits.mask.is_some();
+            writer.push(task, has_mask).is_ok()
+        }));
+        let least_support =
+            if self.backend == Backend::Auto { LARGEST_CPU_ONLY_SUPPORT + 1 } else { 0 };
+        let written = writer.finish(GpuOffsets::default(), least_support as u32).ok()?;
+        parameters.truncate(written);
+        Some((plan, parameters, is_sent))
     }
 
-    /// Starts to solve the waiting rows, if there are any. `rows_after` are the batch's rows that no wave
-    /// has taken.
-    pub fn launch(self, rows_after: usize) -> Option<Flight<'g, 'a, T>> {
-        let Self { gpu, backend, rows_left, mut sent, threads, .. } = self;
-        if self.should_start_the_gpu() {
-            gpu.start(threads);
-        }
-        let tokens = self.tokens.into_inner();
-        if tokens == 0 {
-            return None;
-        }
-        let (rows, jobs) = std::mem::take(&mut *lock(&self.held));
-        let device = if backend == Backend::Gpu {
-            gpu.service.device().map(Some)
-        } else {
-            let loads = (rows.iter().zip(&jobs))
-                .map(|((task, ..), job)| Load::of_rows(task.recipe, 1, job.tokens()));
-            let load = loads.fold(Load::default(), Load::and);
-            // A full wave stands for the rest of its batch.
-            let waves = match tokens {
-                TOKENS_PER_WAVE.. => rows_left as f64 / (rows_left - rows_after) as f64,
-                _ => 1.0,
-            };
-            let device = gpu.device_for(sent.and(load.times(waves)), threads);
-            sent = if device.is_some() { sent.and(load) } else { sent };
-            Ok(device)
-        };
-        let run = device.map(|device| device.map(|device| (device.start(&jobs, threads), device)));
-        Some(Flight { gpu, backend, sent, threads, rows, jobs, run })
+    fn finish<T>(&self, task: &mut Task<'_>, tag: T, answer: Option<&DeviceAnswer<'_>>)
+    where
+        D: Fn(T, Result<Outcome, Fault>) + Sync,
+    {
+        let answer = answer.filter(|answer| (answer.drawn.token as usize) < task.logits.vocab);
+        (self.deliver)(tag, pipeline::run(task, answer).map(|finished| finished.outcome));
     }
 }
 
-/// A wave that the GPU is solving, while the CPU prepares the next.
-pub(super) struct Flight<'g, 'a, T> {
-    gpu: &'g Gpu,
-    backend: Backend,
-    /// What the batch has sent to the GPU, this wave included.
-    pub sent: Load,
-    threads: usize,
-    rows: Vec<Held<'a, T>>,
-    jobs: Vec<Job>,
-    /// `None` if the CPU is to solve the rows after all.
-    run: Result<Option<Run>, Failure>,
+/// One that serves any `rows` of these.
+fn plan_for<T>(tasks: &[Tagged<'_, T>], rows: usize) -> Result<Plan, Fault> {
+    let tasks = || tasks.iter().map(|(task, _)| task);
+    let options = GpuOptions {
+        masks: tasks().any(|task| task.logits.mask.is_some()),
+        history: tasks().map(Task::history_len).max(),
+        raw_log_prob: tasks().any(|task| task.wanted.raw_log_prob),
+        overwrite: tasks().any(Task::needs_all_of_q),
+        ..GpuOptions::new(rows, tasks().next().map_or(0, |task| task.logits.vocab))
+    };
+    Plan::new(tasks().map(|task| task.recipe), options)
 }
 
-type Run = (Result<Started, Failure>, Arc<Device>);
-
-impl<T: Send> Flight<'_, '_, T> {
-    /// Waits for the answers, and delivers each row.
-    pub fn land(self, deliver: &(impl Fn(T, Result<Outcome, Fault>) + Sync)) {
-        let Self { gpu, backend, threads, rows, mut jobs, run, .. } = self;
-        let solved = run.and_then(|run| {
-            let Some((started, device)) = run else { return Ok(0) };
-            let solved = started.and_then(|started| device.finish(started, &mut jobs, threads));
-            solved.inspect_err(|_| gpu.service.discard(&device))
-        });
-        let failure = solved.err().filter(|_| backend == Backend::Gpu);
-
-        // An excerpt takes less time to finish than a thread takes to wake.
-        let is_quick = |((task, ..), job): (&Held<'_, T>, &Job)| {
-            job.iterations.is_some() && job.excerpt.is_some() && !task.wanted.reads_the_raw_model()
-        };
-        let threads = if rows.iter().zip(&jobs).all(is_quick) { 1 } else { threads };
-        pool::for_each(threads, rows.into_iter().zip(&jobs), |((mut task, waiting, tag), job)| {
-            let result = match (job.iterations, &failure) {
-                (None, Some(failure)) => Err(Fault::Gpu(failure.clone())),
-                _ => pipeline::resume(&mut task, job, waiting).map(|finished| finished.outcome),
-            };
-            deliver(tag, result);
-        });
-
-        // Buffers only grow, so those past the limit are dropped.
-        let (mut spares, mut tokens) = (lock(&gpu.service.spare_jobs), 0);
-        spares.append(&mut jobs);
-        spares.retain(|job| {
-            tokens += job.logits.capacity();
-            tokens <= SPARE_TOKENS
-        });
-    }
+/// `None` leaves the row to the CPU. That solves one that was handed back, and says just why another failed.
+fn answer_of((result, ln_q): (GpuResult, &[f32])) -> Option<DeviceAnswer<'_>> {
+    Some(DeviceAnswer {
+        drawn: result.drawn().ok()?,
+        log_prob: result.log_prob,
+        raw_log_prob: result.raw_log_prob,
+        iterations: result.iterations,
+        ln_q,
+    })
 }

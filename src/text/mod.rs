@@ -4,6 +4,7 @@
 //! `Section`, which word the errors.
 
 mod field;
+mod members;
 mod merge;
 mod message;
 mod names;
@@ -15,10 +16,11 @@ mod unknown;
 mod value;
 
 pub(crate) use field::{Field, Range, read_document};
+pub(crate) use members::{find_key, members, most_containers};
 pub(crate) use message::{MAX_MESSAGE_BYTES, Result, nearest, quoted, suggestion};
 pub(crate) use names::{Names, name_of, same_name};
 pub(crate) use section::Section;
 pub(crate) use setting::{Entries, Feature, Setting};
 pub(crate) use syntax::{MAX_TEXT_BYTES, parse};
 pub(crate) use unknown::UnknownKey;
-pub(crate) use value::{Value, rounded};
+pub(crate) use value::{MAX_NESTING, Value, rounded};

@@ -58,17 +58,17 @@ pub(crate) fn parse(text: &str) -> Result<Value> {
     }
     // A brace opens either JSON or flow-style YAML. If the text is neither, a quoted first key
     // tells whose complaint its author will recognise.
-    let mut json_error = None;
+    let mut as_json = None;
     if let Some(after_brace) = text.trim_start().strip_prefix('{') {
         match parse_json(text) {
             Ok(value) => return Ok(value),
-            Err(error) if after_brace.trim_start().starts_with('"') => json_error = Some(error),
+            Err(error) if after_brace.trim_start().starts_with('"') => as_json = Some(error),
             Err(_) => {}
         }
     }
     let suspects = Suspects::find(text);
     let mut value = parse_yaml(text).map_err(|yaml_error| {
-        let error = json_error.unwrap_or(yaml_error);
+        let error = as_json.unwrap_or(yaml_error);
         let line = error.position.map_or(0, |(line, _)| line);
         let cause = suspects.first_mark().filter(|slip| u64::from(slip.line) <= line);
         cause.map_or_else(|| error.into_message(), |slip| slip.to_string())
@@ -102,6 +102,12 @@ fn mark_slips(value: &mut Value, suspects: &Suspects) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+/// The message for text that is not the JSON it has to be.
+pub(super) fn json_error(error: serde_json::Error) -> String {
+    let position = Some((error.line() as u64, error.column().max(1) as u64));
+    SyntaxError::invalid("JSON", &error.to_string(), position).into_message()
 }
 
 fn parse_json(text: &str) -> std::result::Result<Value, SyntaxError> {

@@ -32,6 +32,18 @@ IS(CSX_NEEDS_SAMPLER, 4);
 IS(CSX_NEEDS_PROMPT_LENGTH, 8);
 IS(CSX_ROLE_PROMPT, 0);
 IS(CSX_ROLE_OUTPUT, 1);
+IS(CSX_GPU_WGSL, 1);
+IS(CSX_GPU_SPIRV, 2);
+IS(CSX_GPU_MSL, 3);
+IS(CSX_GPU_MASKS, 1);
+IS(CSX_GPU_RAW_LOG_PROB, 2);
+IS(CSX_GPU_OVERWRITE, 4);
+IS(CSX_GPU_CANDIDATES, 8);
+IS(CSX_GPU_BUFFER_PARAMETERS, 1);
+IS(CSX_GPU_BUFFER_LOGITS, 2);
+IS(CSX_GPU_BUFFER_MASKS, 3);
+IS(CSX_GPU_BUFFER_RESULTS, 4);
+IS(CSX_GPU_BUFFER_SCRATCH, 5);
 IS(CSX_OK, 0);
 IS(CSX_INVALID_ARGUMENT, 1);
 IS(CSX_INVALID_CONFIG, 2);
@@ -43,6 +55,7 @@ IS(CSX_INTERNAL, 7);
 IS(CSX_REGULARIZER_FAILED, 8);
 IS(CSX_SNAPSHOT_DIFFERS, 9);
 IS(CSX_CALLBACK_FAILED, 10);
+IS(CSX_HANDED_BACK, 11);
 IS(sizeof(csx_status), 4);
 
 IS(sizeof(csx_error), 512);
@@ -179,3 +192,61 @@ FIELD(csx_draft, count, 16, 8);
 FIELD(csx_draft, distributions, 24, 8);
 FIELD(csx_draft, form, 32, 4);
 FIELD(csx_draft, reserved, 36, 4);
+
+IS(sizeof(csx_gpu_options), 72);
+FIELD(csx_gpu_options, struct_size, 0, 8);
+FIELD(csx_gpu_options, rows, 8, 8);
+FIELD(csx_gpu_options, vocab, 16, 8);
+FIELD(csx_gpu_options, width, 24, 8);
+FIELD(csx_gpu_options, stride, 32, 8);
+FIELD(csx_gpu_options, mask_stride, 40, 8);
+FIELD(csx_gpu_options, history, 48, 8);
+FIELD(csx_gpu_options, candidates, 56, 8);
+FIELD(csx_gpu_options, dtype, 64, 4);
+FIELD(csx_gpu_options, flags, 68, 4);
+
+IS(sizeof(csx_gpu_buffer), 32);
+FIELD(csx_gpu_buffer, size, 0, 8);
+FIELD(csx_gpu_buffer, contents, 8, 8);
+FIELD(csx_gpu_buffer, binding, 16, 4);
+FIELD(csx_gpu_buffer, role, 20, 4);
+FIELD(csx_gpu_buffer, is_read_only, 24, 4);
+FIELD(csx_gpu_buffer, reserved, 28, 4);
+
+IS(sizeof(csx_gpu_dispatch), 16);
+FIELD(csx_gpu_dispatch, entry_point, 0, 8);
+FIELD(csx_gpu_dispatch, groups, 8, 4);
+FIELD(csx_gpu_dispatch, workgroup_size, 12, 4);
+
+IS(sizeof(csx_gpu_description), 64);
+FIELD(csx_gpu_description, struct_size, 0, 8);
+FIELD(csx_gpu_description, buffers, 8, 8);
+FIELD(csx_gpu_description, buffer_count, 16, 8);
+FIELD(csx_gpu_description, dispatches, 24, 8);
+FIELD(csx_gpu_description, dispatch_count, 32, 8);
+FIELD(csx_gpu_description, rows, 40, 8);
+FIELD(csx_gpu_description, result_size, 48, 8);
+FIELD(csx_gpu_description, candidates, 56, 8);
+
+IS(sizeof(csx_gpu_step), 40);
+FIELD(csx_gpu_step, struct_size, 0, 8);
+FIELD(csx_gpu_step, rows, 8, 8);
+FIELD(csx_gpu_step, settings, 16, 8);
+FIELD(csx_gpu_step, logits_offset, 24, 8);
+FIELD(csx_gpu_step, mask_offset, 32, 8);
+
+IS(sizeof(csx_gpu_result), 32);
+FIELD(csx_gpu_result, status, 0, 4);
+FIELD(csx_gpu_result, token, 4, 4);
+FIELD(csx_gpu_result, log_prob, 8, 4);
+FIELD(csx_gpu_result, raw_log_prob, 12, 4);
+FIELD(csx_gpu_result, support_size, 16, 4);
+FIELD(csx_gpu_result, iterations, 20, 4);
+FIELD(csx_gpu_result, fraction, 24, 4);
+FIELD(csx_gpu_result, stamp, 28, 4);
+
+IS(sizeof(csx_gpu_candidates), 16);
+FIELD(csx_gpu_candidates, status, 0, 4);
+FIELD(csx_gpu_candidates, count, 4, 4);
+FIELD(csx_gpu_candidates, raw_log_total, 8, 4);
+FIELD(csx_gpu_candidates, log_total, 12, 4);

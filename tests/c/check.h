@@ -25,5 +25,6 @@ void test_drafts(void);
 void test_handles(void);
 void test_snapshots(void);
 void test_import(void);
+void test_gpu_plans(void);
 
 #endif

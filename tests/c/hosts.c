@@ -91,6 +91,7 @@ static void buffers_may_end_at_a_guard_page(const char *config) {
             input.masks = variant / 3 % 2 ? memset(mask_end - mask_bytes, 0xff, mask_bytes) : NULL;
             input.candidate_ids = variant / 6 ? ids : NULL;
             csx_settings settings = {.struct_size = sizeof settings, .decoder = decoder, .seeds = seeds, .steps = seeds};
+            settings.histories = &(const int32_t *){NULL}, settings.history_lengths = &(size_t){0};
             csx_output output = {.struct_size = sizeof output, .wanted = CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB};
             output.overwrite = row_end - bytes;
             output.results = (csx_result *)result_end - 1, output.result_size = sizeof(csx_result);

@@ -74,6 +74,28 @@ static void state_is_saved_and_never_dropped(void) {
     csx_decoder_free(decoder);
 }
 
+static void a_decoder_that_reads_the_history_needs_one(void) {
+    csx_decoder *decoder = decoder_of("{temperature: 0, frequency_penalty: 1}");
+    float row[2] = {0, 1};
+    int32_t token;
+    csx_status status;
+    CHECK_REFUSED(csx_solve(decoder, row, 1, 2, &status, &error), "frequency_penalty reads the tokens so far");
+    CHECK(status == CSX_INVALID_ARGUMENT && row[0] == 0 && row[1] == 1);
+    CHECK_REFUSED(csx_sample(decoder, row, 1, 2, NULL, 0, &token, NULL, &error), "use a sampler");
+    CHECK(token == -1);
+
+    const int32_t *empty = NULL;
+    const size_t length = 0;
+    csx_input input = {.struct_size = sizeof input, .logits = row, .rows = 1, .vocab = 2};
+    csx_settings settings = {.struct_size = sizeof settings, .decoder = decoder};
+    csx_output output = {.struct_size = sizeof output, .overwrite = row};
+    CHECK_REFUSED(csx_batch_run(&input, &settings, &output, &error), "give a history");
+    settings.histories = &empty, settings.history_lengths = &length;
+    CHECK_OK(csx_batch_run(&input, &settings, &output, &error));
+    CHECK(row[1] == 0);
+    csx_decoder_free(decoder);
+}
+
 static void given_tokens_prompt_lengths_and_a_destination(void) {
     csx_decoder *decoder = decoder_of("{presence_penalty: 1.5, penalties_skip_prompt: [presence]}");
     float rows[2][2] = {{0, 0}, {1.5f, 0}}, q[2][3] = {{7, 7, 7}, {7, 7, 7}};
@@ -143,6 +165,7 @@ static void a_stochastic_search_and_its_copy(void) {
 void test_sequences(void) {
     a_group_of_four_draws_0_0_1_2();
     state_is_saved_and_never_dropped();
+    a_decoder_that_reads_the_history_needs_one();
     given_tokens_prompt_lengths_and_a_destination();
     needs_for_older_and_newer_callers();
     a_stochastic_search_and_its_copy();

@@ -1,4 +1,5 @@
-use composimplex::Vocabulary;
+use composimplex::{Decoder, Form, Logits, Vocabulary};
+use serde_json::json;
 
 const PIECES: [&[u8]; 9] = [b"a", b"\n", b".\n\n", b"x<", b"b", b"br", b">", b"", b"<b"];
 
@@ -36,7 +37,65 @@ fn the_limits_hold() {
     assert!(vocabulary.dry_breakers(&["a"; 65]).unwrap_err().to_string().contains("limit is 64"));
     let pieces = vec![b"a".as_slice(); 80_001];
     assert_eq!(Vocabulary::new(&pieces[1..]).dry_breakers(&["a"]).unwrap().len(), 80_000);
-    assert!(
-        Vocabulary::new(&pieces).dry_breakers(&["a"]).unwrap_err().to_string().contains("80000")
+    assert_eq!(Vocabulary::new(&pieces).dry_breakers(&["a"]).unwrap().len(), 1);
+}
+
+#[test]
+fn breakers_too_many_to_list_are_packed_and_act_alike() {
+    const FEW: [&[u8]; 9] = [b"a", b"\n", b"xu", b"ser", b"xs", b"ystem", b"\nu", b"top", b"b"];
+    let texts = ["\n", "user", "system", "stop"];
+    let many = [&FEW[..], &[b"xs".as_slice(), b"xu"].repeat(40_000)].concat();
+    let settings = json!({"samplers": "d", "dry_multiplier": 1, "dry_allowed_length": 1, "dry_sequence_breakers": texts});
+    let import = |pieces| {
+        Decoder::import_with_vocabulary(
+            "llama.cpp",
+            &settings.to_string(),
+            None,
+            &Vocabulary::new(pieces),
+        )
+        .unwrap()
+    };
+    let (listed, packed) = (import(&FEW), import(&many));
+    let breakers = Vocabulary::new(&many).dry_breakers(&texts).unwrap();
+    assert_eq!(breakers.len(), 4);
+    let by_hand = Decoder::new(
+        &json!({"dry": {"multiplier": 1, "allowed_length": 1, "breakers": breakers}}).to_string(),
     );
+    assert_eq!(by_hand.unwrap().config_json(), packed.config_json());
+    assert_eq!(Decoder::new(&packed.config_json()).unwrap().config_json(), packed.config_json());
+
+    let ln_q = |decoder: &Decoder, history: &[u32]| {
+        let mut row = [0.0f32; FEW.len()];
+        decoder.request(Logits::in_place(&mut row, Form::LogProb)).history(history).run().unwrap();
+        row
+    };
+    for [first, second, next] in (0..9 * 9 * 9).map(|index| [index / 81, index / 9 % 9, index % 9])
+    {
+        let history = [first, second, 0, next, first, second, 0];
+        assert_eq!(ln_q(&packed, &history), ln_q(&listed, &history), "{history:?}");
+    }
+    // After "xu" and "ser" the repeat is one token long, and otherwise three.
+    for (second, penalty) in [(3, 1.0), (5, 1.75 * 1.75)] {
+        let row = ln_q(&packed, &[2, second, 0, 8, 2, second, 0]);
+        assert!((row[0] - row[8] - penalty).abs() < 1e-5, "{row:?}");
+    }
+}
+
+#[test]
+fn a_damaged_pack_is_refused() {
+    for pack in [
+        "[M]",
+        "[M, 1]",
+        "[M, M, 1]",
+        "[M, 1, 0, M]",
+        "[M, 16777215, 1, M]",
+        "[M, 1, M, -1]",
+        "[M, 1, M], [M, 1, M, 2]",
+    ] {
+        let config = format!("dry: {{breakers: [{}]}}", pack.replace('M', "16777216"));
+        assert!(
+            Decoder::new(&config).unwrap_err().to_string().starts_with("dry.breakers"),
+            "{pack}"
+        );
+    }
 }

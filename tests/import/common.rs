@@ -3,7 +3,7 @@ use composimplex::{Decoder, ErrorKind, Form, Logits};
 #[track_caller]
 pub fn import(dialect: &str, settings: &str, overrides: Option<&str>) -> Decoder {
     Decoder::import(dialect, settings, overrides)
-        .unwrap_or_else(|error| panic!("{settings}: {error}"))
+        .unwrap_or_else(|error| panic!("{settings:.200}: {error}"))
 }
 
 /// `expected` is a config's keys, without the braces.

@@ -46,7 +46,7 @@ fn samplers_gives_the_stages_and_their_order() {
 
 #[test]
 fn every_form_of_bias_by_id_is_read() {
-    let expected = "logit_bias: {1: 1.5, 2: -inf, 3: -inf}";
+    let expected = "logit_bias: {1: 1.5, 2: -inf, 3: -inf}, skip_unknown_tokens: true";
     assert_imports(
         "llama.cpp",
         &[
@@ -58,9 +58,43 @@ fn every_form_of_bias_by_id_is_read() {
                 r#"{"samplers": "", "logit_bias": {"1": 1.5, "2": false, "3": -Infinity, "4": null}}"#,
                 expected,
             ),
+            (
+                r#"{"samplers": "", "logit_bias": [{"bias": 1.5, "token": 1}, {"bias": null, "token": 2},
+                    {"token": 3, "bias": null}]}"#,
+                expected,
+            ),
             (r#"{"samplers": "", "logit_bias": []}"#, ""),
         ],
     );
+    assert_refused("llama.cpp", r#"{"logit_bias": [{"token": 1}]}"#, None, "logit_bias[0] must be");
+    let beyond = import(
+        "llama.cpp",
+        r#"{"samplers": "", "logit_bias": [[0, false], [3, 9], [1e9, 9]]}"#,
+        None,
+    );
+    assert_q(&beyond, &[], &[0.0; 3], &[0.0, 0.5, 0.5]);
+}
+
+#[test]
+fn a_bias_on_text_goes_to_each_of_its_tokens() {
+    let pieces: [&[u8]; 4] = [b"a", b"b", b"ab", b"7"];
+    let by_byte = |text: &[u8]| Ok(text.iter().map(|&byte| u32::from(byte - b'a')).collect());
+    let (plain, tokenizing) =
+        (Vocabulary::new(&pieces), Vocabulary::new(&pieces).tokenizer(&by_byte));
+    let import = |biases: &str, vocabulary| {
+        let settings = format!(r#"{{"samplers": "", "logit_bias": {biases}}}"#);
+        Decoder::import_with_vocabulary("llama.cpp", &settings, None, vocabulary)
+    };
+    for (biases, vocabulary, expected) in [
+        (r#"[["aba", 1], [1, 0.5], [4, 1]]"#, &tokenizing, "{0: 2, 1: 1.5}"),
+        (r#"{"b": false, "3": 1}"#, &tokenizing, "{1: -inf, 3: 1}"),
+        (r#"[["ab", 1], ["7", 2], ["", 3]]"#, &plain, "{2: 1, 3: 2}"),
+    ] {
+        assert_config(&import(biases, vocabulary).unwrap(), &format!("logit_bias: {expected}"));
+    }
+    assert!(import(r#"[["aba", 1]]"#, &plain).unwrap_err().to_string().contains("its tokenizer"));
+    let error = import(r#"[["z", 1]]"#, &tokenizing).unwrap_err();
+    assert_eq!(error.kind(), composimplex::ErrorKind::CallbackFailed);
 }
 
 #[test]
@@ -116,7 +150,7 @@ fn the_last_stages_are_read() {
         &[
             (
                 r#"{"mirostat": 1, "mirostat_tau": 3, "repeat_penalty": 2, "dynatemp_range": 1, "logit_bias": [[1, 1]]}"#,
-                "temperature: 0.8, mirostat: {version: 1, tau: 3}, logit_bias: {1: 1}",
+                "temperature: 0.8, mirostat: {version: 1, tau: 3}, logit_bias: {1: 1}, skip_unknown_tokens: true",
             ),
             (r#"{"mirostat": 2, "temperature": 0}"#, "temperature: 0"),
             (r#"{"samplers": "am", "adaptive_target": 2}"#, "support: min_p, adaptive_p: 1"),

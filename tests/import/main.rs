@@ -1,9 +1,11 @@
 //! Other tools' settings, and the configs that they must come to.
 
 mod breakers;
+mod bulk;
 mod common;
 mod llama_cpp;
 mod overrides;
+mod places;
 mod refusals;
 mod transformers;
 mod vllm;

@@ -103,3 +103,29 @@ fn a_samplers_mapping_changes_key_by_key() {
         assert_config(&import("llama.cpp", settings, Some(overrides)), expected);
     }
 }
+
+#[test]
+fn a_sampler_that_the_overrides_turn_on_keeps_the_tools_settings() {
+    let settings = r#"{"samplers": "d", "dry_base": 3, "dry_penalty_last_n": 0, "dry_sequence_breakers": ["\n"],
+        "xtc_threshold": 0.2, "mirostat_tau": 2, "dynatemp_exponent": 4, "adaptive_decay": 0.5}"#;
+    let pieces: [&[u8]; 2] = [b"a", b"\n"];
+    let vocabulary = composimplex::Vocabulary::new(&pieces);
+    for (overrides, expected) in [
+        ("{}", ""),
+        ("dry: {multiplier: 0.5}", "dry: {multiplier: 0.5, base: 3, breakers: [1]}"),
+        ("dry: {breakers: [0]}", ""),
+        ("xtc: 1", "xtc: {probability: 1, threshold: 0.2}"),
+        ("mirostat: 1", "mirostat: {version: 1, tau: 2}"),
+        ("dynamic_temperature: 1", "dynamic_temperature: {range: 1, exponent: 4}"),
+        ("adaptive_p: {}", "adaptive_p: {decay: 0.5}"),
+    ] {
+        let decoder = composimplex::Decoder::import_with_vocabulary(
+            "llama.cpp",
+            settings,
+            Some(overrides),
+            &vocabulary,
+        );
+        assert_config(&decoder.unwrap(), expected);
+    }
+    assert_refused("llama.cpp", settings, Some("dry: 1"), "without the vocabulary");
+}

@@ -31,6 +31,10 @@ fn a_setting_that_cannot_be_honoured_is_refused_by_name_unless_neutral() {
         ("vllm", "text", r#"{"verbosity": "low"}"#, r#"{"format": {"type": "json_schema"}}"#),
         ("vllm", "tool_choice", r#""auto""#, r#"{"type": "function"}"#),
         ("vllm", "extra_body", "{}", r#"{"top_k": 1}"#),
+        ("vllm", "vllm_xargs", "{}", r#"{"ngram_size": 30}"#),
+        ("vllm", "composimplex", "null", r#""best_of_k""#),
+        ("llama.cpp", "composimplex", "false", r#"{"K": 4}"#),
+        ("llama.cpp", "dry", "0", r#"{"multiplier": 1}"#),
         ("vllm", "do_sample", "true", "false"),
     ] {
         import(dialect, &format!(r#"{{"{key}": {neutral}, "a_key_of_next_year": 1}}"#), None);
@@ -63,6 +67,16 @@ fn each_message_names_its_cause() {
             r#"{"min_tokens": 1, "repeat_penalty": 2, "temprature": 0}"#,
             r#""min_tokens", "repeat_penalty" (a key of the dialect llama.cpp), "temprature" (did you mean "temperature"?)"#,
         ),
+        (
+            "llama.cpp",
+            r#"{"mirostat": 2, "mirostat_lr": 0.2}"#,
+            r#""mirostat_lr" (did you mean "mirostat_eta"?)"#,
+        ),
+        (
+            "llama.cpp",
+            r#"{"mirostat": 2, "mirostat_ent": 3}"#,
+            r#""mirostat_ent" (did you mean "mirostat_tau"?)"#,
+        ),
         ("vllm", &many(1024), " more: remove"),
         ("vllm", &many(1025), "the limit is 1024"),
         ("llama.cpp", r#"{"repeat_penalty": 0}"#, "repeat_penalty must be a finite number above 0"),
@@ -93,4 +107,29 @@ fn files_of_programs_with_no_dialect_get_one_message() {
         );
         assert_refused(dialect, r#"{"temp": 2, "rep_pen": 1}"#, None, "SillyTavern's settings");
     }
+}
+
+#[test]
+fn a_request_may_carry_other_tools_keys_that_change_nothing() {
+    let request = |more: &str| {
+        format!(
+            r#"{{"prompt": "Hi", "samplers": "ey", "repeat_penalty": 1.2, "repeat_last_n": 99, "typical_p": 0.5,
+                "num_predict": 9, "num_ctx": 99, "tfs": 1, "dynamic_temperature": true, {more}}}"#
+        )
+    };
+    let expected =
+        "repetition_penalty: 1.2, penalty_window: 99, support: {type: typical, value: 0.5}";
+    let repeats =
+        r#""rep_pen": 1.2, "repetition_penalty": 1.2, "rep_pen_range": 99, "typical": 0.5"#;
+    assert_imports(
+        "llama.cpp",
+        &[(&request(repeats), expected), (&request(r#""rep_pen": 1"#), expected)],
+    );
+    assert_refused(
+        "llama.cpp",
+        &request(r#""rep_pen": 1.3"#),
+        None,
+        r#""rep_pen" (did you mean "repeat_penalty"?)"#,
+    );
+    assert_refused("llama.cpp", &request(r#""keep_alive": "5m""#), None, "Ollama's settings");
 }

@@ -44,6 +44,35 @@ fn sequences_are_biased_and_banned() {
         "bad_words_ids": [[4], [5], [5, 4]], "eos_token_id": [5]}"#;
     let expected =
         "temperature: 2, top_h: 0.5, penalty_window: -1, no_repeat_ngram: {size: 3, window: -1},
-        sequence_bias: [{tokens: [1, 2], bias: -1}], banned_sequences: [[3], [4], [5, 4], [6]]";
+        sequence_bias: [{tokens: [1, 2], bias: -1}], banned_sequences: [[3], [4], [5, 4], [6]],
+        skip_unknown_tokens: true";
     assert_imports("transformers", &[(settings, expected)]);
+}
+
+#[test]
+fn a_suppressed_token_that_the_row_lacks_is_skipped() {
+    let decoder =
+        import("transformers", r#"{"do_sample": true, "suppress_tokens": [2, 9, -1, 1e9]}"#, None);
+    let expected = [1.0, 1.0, 0.0, 1.0, 1.0, 1.0, 1.0, 1.0].map(|share| share / 7.0);
+    assert_q(&decoder, &[], &[0.0; 8], &expected);
+    // Transformers raises for this one.
+    let decoder = import("transformers", r#"{"bad_words_ids": [[9]]}"#, None);
+    assert!(decoder.sample(&[0.0; 8], 0, 0).unwrap_err().to_string().contains("token 9"));
+}
+
+#[test]
+fn a_dict_of_tuples_is_read_as_transformers_saves_it() {
+    let expected = "temperature: 0, penalty_window: -1, sequence_bias: [{tokens: [1, 2], bias: -3}, {tokens: [7], bias: 1}]";
+    assert_imports(
+        "transformers",
+        &[(r#"{"sequence_bias": {"(1, 2)": -3.0, "(7,)": 1}}"#, expected)],
+    );
+    for key in ["word", "(1, a)", "()"] {
+        assert_refused(
+            "transformers",
+            &format!(r#"{{"sequence_bias": {{"{key}": 1}}}}"#),
+            None,
+            "sequence_bias",
+        );
+    }
 }

@@ -90,7 +90,7 @@ fn the_adapter_has_a_name() {
 #[test]
 #[ignore = "needs an adapter"]
 fn one_batch_holds_every_mix_and_every_size() {
-    compare_in_shaders(&every_mix_on(&[1, 2, 127, 128, 129, 640, 641, 2048, 2049, 6000]));
+    compare_in_shaders(&every_mix_on(&[1, 2, 127, 128, 129, 512, 513, 2048, 2049, 5632, 5633]));
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn a_whole_vocabulary_is_solved_in_shaders() {
 #[ignore = "needs an adapter"]
 fn ten_thousand_steps_are_all_taken() {
     // The shorter step is still far from the optimum at the end, so a step that is lost shows.
-    let problems = [(200, 1e-4), (640, 0.1), (640, 1e-7), (2100, 1e-4)].map(|(tokens, lr)| {
+    let problems = [(200, 1e-4), (512, 0.1), (512, 1e-7), (2100, 1e-4)].map(|(tokens, lr)| {
         (decoder(with_mirror_ascent(mix(MIXES[0], None), 10_000, lr, 0.0)), row_of(tokens))
     });
     assert!(compare_in_shaders(&problems).iter().all(|outcome| outcome.iterations == 10_000));
@@ -126,15 +126,26 @@ fn a_tolerance_stops_both_backends_at_the_same_step() {
 
 /// Compares on seeded problems, and returns the share that the shaders solved.
 fn share_in_shaders(configs: impl Strategy<Value = Value>) -> f64 {
-    let (iterated, in_shaders) = (Cell::new(0), Cell::new(0));
-    let result = TestRunner::new(seeded()).run(&(rows(1500), configs), |(row, config)| {
-        let outcome = compare(&[(decoder(config), row)])[0];
-        iterated.update(|count| count + u32::from(outcome.iterations > 0));
-        in_shaders.update(|count| count + u32::from(outcome.backend == Backend::Gpu));
-        Ok(())
-    });
+    share_on(rows(1500), configs, seeded().cases)
+}
+
+fn share_on(
+    rows: impl Strategy<Value = Vec<f32>>,
+    configs: impl Strategy<Value = Value>,
+    cases: u32,
+) -> f64 {
+    let (tried, in_shaders) = (Cell::new(0), Cell::new(0));
+    let result = TestRunner::new(ProptestConfig { cases, ..seeded() }).run(
+        &(rows, configs),
+        |(row, config)| {
+            let outcome = compare(&[(decoder(config), row)])[0];
+            tried.update(|count| count + 1);
+            in_shaders.update(|count| count + u32::from(outcome.backend == Backend::Gpu));
+            Ok(())
+        },
+    );
     result.unwrap_or_else(|error| panic!("{error:.600}"));
-    f64::from(in_shaders.get()) / f64::from(iterated.get())
+    f64::from(in_shaders.get()) / f64::from(tried.get())
 }
 
 #[test]
@@ -150,6 +161,54 @@ fn ordinary_problems_agree_and_run_in_shaders() {
     let rows =
         |config| (0..4).map(move |index| (decoder(&config), recorded_row(index)[..5000].to_vec()));
     compare_in_shaders(&Vec::from_iter(defaults.flat_map(rows)));
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn every_chain_of_rules_agrees_on_lists_and_on_wide_rows() {
+    let served = configs()
+        .prop_filter("the shaders lack it", |config| !config.to_string().contains("top_n_sigma"));
+    let share = share_on(rows(9000), served, seeded().cases);
+    assert!(share >= 0.85, "{share}");
+
+    let chains = [
+        "top_p: 0.95",
+        "typical_p: 0.9",
+        "min_p: 1e-4",
+        "eta_cutoff: 1e-5",
+        "epsilon_cutoff: 0.9",
+        "top_k: 9000, top_p: 0.99",
+    ];
+    let on_rows = |keys| {
+        (0..2).map(move |index| {
+            (decoder(format!("{{temperature: 1.5, {keys}}}")), recorded_row(index))
+        })
+    };
+    compare_in_shaders(&Vec::from_iter(chains.iter().flat_map(on_rows)));
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn problems_on_a_grid_agree_or_are_handed_back() {
+    // Each has more tokens than a solver's entries, unless most of them are masked.
+    let wide = || {
+        rows(300).prop_map(|row| {
+            Vec::from_iter((0..8000).map(|id| row[id % row.len()] * (1.0 + id as f32 / 3e4)))
+        })
+    };
+    let ascents = |objectives: BoxedStrategy<Value>| {
+        (objectives, select(vec![0.0, 1e-5, 1e-2])).prop_map(|(config, tol)| {
+            let lr = allowed_lr(&config, 0.1);
+            with_mirror_ascent(config, 12, lr, tol)
+        })
+    };
+    let cases = seeded().cases / 4;
+    let ordinary = [ordinary_objectives().boxed(), ascents(ordinary_objectives().boxed()).boxed()];
+    let shares = ordinary.map(|configs| share_on(wide(), configs, cases));
+    assert!(shares.iter().all(|&share| share >= 0.7), "{shares:?}");
+    let extreme = [wide_objectives().boxed(), ascents(wide_objectives().boxed()).boxed()];
+    let shares = extreme.map(|configs| share_on(wide(), configs, cases));
+    assert!(shares.iter().all(|&share| share >= 0.25), "{shares:?}");
 }
 
 #[test]
@@ -204,6 +263,8 @@ fn what_f32_cannot_tell_is_not_guessed() {
         let q = &solve_on(Backend::Gpu, &[(decoder(config), row.to_vec())])[0].0;
         assert!((q[0] - first).abs() < 1e-3, "{q:?}");
     }
+    // Taking the best logit from these two leaves one number.
+    compare(&[(decoder("typical_p: 0.85"), vec![2.0, 0.0, 1e-8])]);
     // The second token starts lower than the shaders can hold, and climbs halfway at each step.
     let far = json!({"temperature": 1e11, "base_distribution": {"temperature": 1e-12}, "regularizers": ["entropy"]});
     compare(&[(decoder(with_mirror_ascent(far, 85, 0.5, 0.0)), vec![0.0, -1e14])]);
@@ -218,10 +279,10 @@ fn what_f32_cannot_tell_is_not_guessed() {
 
 #[test]
 #[ignore = "needs an adapter"]
-fn closed_forms_and_custom_terms_stay_on_the_cpu_and_a_bad_row_stays_alone() {
+fn what_the_shaders_lack_stays_on_the_cpu_and_a_bad_row_stays_alone() {
     let custom =
         crate::custom::with("{backend: gpu, regularizers: [kl, custom]}", |_, _| Some(0.0));
-    let decoders = [custom, decoder("top_k: 40"), decoder("best_of_k"), decoder("best_of_k")];
+    let decoders = [custom, decoder("top_h: 0.4"), decoder("best_of_k"), decoder("best_of_k")];
     let rows = [row_of(300), row_of(300), vec![0.0, f32::NAN], row_of(300)];
     let requests =
         decoders.iter().zip(&rows).map(|(decoder, row)| decoder.request(Logits::new(row)));
@@ -235,7 +296,7 @@ fn closed_forms_and_custom_terms_stay_on_the_cpu_and_a_bad_row_stays_alone() {
 #[test]
 #[ignore = "needs an adapter"]
 fn results_repeat_bit_for_bit_alone_in_a_batch_and_on_many_threads() {
-    let problems = every_mix_on(&[200, 3000]);
+    let problems = every_mix_on(&[200, 3000, 7000]);
     let together = solve_on(Backend::Gpu, &problems);
     std::thread::scope(|scope| {
         for (problems, expected) in problems.chunks(3).zip(together.chunks(3)) {
@@ -306,6 +367,13 @@ fn a_draw_and_the_best_tokens_are_those_of_the_whole_answer() {
             assert!((ln_q.iter().map(|&u| f64::from(u).exp()).sum::<f64>() - 1.0).abs() < 1e-5);
         }
     }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn softmax_keeps_a_finite_log_probability_on_all_of_its_support() {
+    let ln_q = ln_q("{temperature: 0.5, backend: gpu}", &[0.0, -9e29, NEVER]);
+    assert!(ln_q[0] == 0.0 && (f32::MIN..-9e29).contains(&ln_q[1]) && ln_q[2] == NEVER, "{ln_q:?}");
 }
 
 #[test]

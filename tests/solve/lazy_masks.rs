@@ -10,7 +10,8 @@ use crate::problems::{self, seeded};
 
 /// Checks the mask, and returns how many tokens were tested.
 fn tests_needed(config: impl ToString, row: &[f32], is_allowed: impl Fn(usize) -> bool) -> usize {
-    let mut sampler = Sampler::new(&decoder(config), 0);
+    let decoder = decoder(config);
+    let mut sampler = Sampler::new(&decoder, 0);
     sampler.extend(&[0, 0, row.len() as u32 / 2], Role::Prompt).unwrap();
     let (mut mask, mut tested) = (vec![u32::MAX; row.len().div_ceil(32)], vec![false; row.len()]);
     let test = |tokens: &[u32], flags: &mut [bool]| {
@@ -32,7 +33,11 @@ fn tests_needed(config: impl ToString, row: &[f32], is_allowed: impl Fn(usize) -
         sampler.request(Logits::in_place(&mut q, Form::Prob).mask(&mask)).run().unwrap();
         Vec::from_iter(q.into_iter().map(f64::from))
     });
-    assert_close(&lazy, &whole);
+    let config: Value = serde_json::from_str(&decoder.config_json()).unwrap();
+    match config["support"][0]["type"].as_str() {
+        Some("topm" | "topp" | "minp" | "top_h") => assert_eq!(lazy, whole),
+        _ => assert_close(&lazy, &whole),
+    }
     tested.iter().filter(|&&tested| tested).count()
 }
 
@@ -124,6 +129,31 @@ fn a_few_deep_tokens_are_found_where_the_extremes_miss_them() {
 
     let stops_early = "{temperature: 0.1, solver: mirror_ascent, optimizer: {tol: 0.1}}";
     tests_needed(stops_early, &[&behind(5.0)[..33], &[-7.0]].concat(), |id| id % 33 == 0);
+}
+
+#[test]
+fn mirror_ascent_can_move_further_for_some_tokens_than_for_all() {
+    let config = "{base_distribution: {temperature: 5}, optimizer: {steps: 5, lr: 0.45, tol: 0},
+        regularizers: [{type: quadratic, alpha: 0.95},
+                       {type: coverage, alpha: 0.05, weight_mode: topm, K: 64, top_m: 2}]}";
+    let row = [&[0.0, -0.25], &[-20.0; 998][..]].concat();
+    let is_allowed = |id| id < 2 || (32..360).contains(&id);
+    assert_eq!(tests_needed(config, &row, is_allowed), 1000);
+    let masked = Vec::from_iter((0..1000).map(|id| if is_allowed(id) { row[id] } else { NEVER }));
+    assert_near(q(config, &masked)[0], 0.59569);
+}
+
+#[test]
+fn a_leading_top_k_gives_the_same_bits_with_fewer_than_k_tokens() {
+    let row = Vec::from_iter((0..1000).map(|id| if id < 2 { 0.0 } else { -16.0 }));
+    assert_eq!(tests_needed("top_k: 5", &row, |id| id < 2 || id == 40), 1000);
+    // Min-p, which is among llama.cpp's defaults, shows that no later token can stay.
+    assert_eq!(tests_needed("{top_k: 40, top_p: 0.95, min_p: 0.05}", &row, |id| id < 2), 32);
+    assert_eq!(tests_needed("{temperature: 0, support: top_k}", &row, |id| id == 5), 32);
+    assert_eq!(
+        tests_needed("{min_p: 0.05, regularizers: [js, diversity], xtc: 1}", &row, |id| id < 2),
+        32
+    );
 }
 
 #[test]

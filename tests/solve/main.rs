@@ -7,6 +7,10 @@ mod custom;
 mod drafts;
 #[cfg(feature = "gpu")]
 mod gpu;
+#[cfg(feature = "gpu")]
+mod gpu_host;
+#[cfg(feature = "gpu")]
+mod gpu_plans;
 mod groups;
 mod inputs;
 mod known_answers;
@@ -15,6 +19,7 @@ mod lazy_masks;
 mod levels;
 mod other_samplers;
 mod outputs;
+mod plans;
 mod problems;
 mod properties;
 mod random_problems;

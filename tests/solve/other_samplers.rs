@@ -80,6 +80,33 @@ fn a_penalty_that_skips_the_prompt_starts_at_the_first_draw() {
 }
 
 #[test]
+fn what_reads_the_history_is_refused_without_one() {
+    for (key, config) in [
+        ("repetition_penalty", "repetition_penalty: 1.1"),
+        (
+            "presence_penalty",
+            "{logit_bias: {0: 1}, presence_penalty: 1, support: [top_k, penalties]}",
+        ),
+        ("dry", "dry: 0.8"),
+        ("no_repeat_ngram", "no_repeat_ngram: 1"),
+        ("banned_sequences", "banned_sequences: [[0, 1]]"),
+        ("sequence_bias", "{banned_sequences: [[0]], sequence_bias: [{tokens: [0, 1], bias: 1}]}"),
+    ] {
+        let (decoder, mut row) = (decoder(config), [0.0, 1.0]);
+        for error in [decoder.sample(&row, 0, 0).unwrap_err(), decoder.solve(&mut row).unwrap_err()]
+        {
+            assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+            assert!(error.to_string().starts_with(&format!("{key} reads")), "{error}");
+        }
+        assert_eq!(row, [0.0, 1.0]);
+        decoder.request(Logits::new(&row)).history(&[]).run().unwrap();
+    }
+    for reads_none in ["banned_sequences: [[0]]", "{presence_penalty: 1, penalty_window: 0}"] {
+        decoder(reads_none).sample(&[0.0, 1.0], 0, 0).unwrap();
+    }
+}
+
+#[test]
 fn state_is_never_silently_dropped() {
     let row = recorded_row(1);
     for key in ["mirostat", "adaptive_p"] {

@@ -206,6 +206,11 @@ static void hungry_settings(void) {
         importing_fits_in_what_was_asked_for("vllm", "{}", repeated("optimizer: {", "a,", bytes, "}"));
     }
     importing_fits_in_what_was_asked_for("llama.cpp", "{\"dry_multiplier\": 1}", NULL);
+    /* These breakers are too many to list. */
+    importing_fits_in_what_was_asked_for("llama.cpp", "{\"dry_multiplier\": 1, \"dry_sequence_breakers\": [\"::\"]}", NULL);
+    importing_fits_in_what_was_asked_for("vllm", repeated("{\"tools\":", "[", 1 << 20, ""), NULL);
+    /* A field that is not read is not built. */
+    REQUIRE(import("vllm", repeated("{\"messages\":[", "1,", 1 << 20, "1]}"), NULL, 2 << 20) == CSX_OK);
 }
 
 static void input_past_each_limit_is_refused_in_little_memory(void) {

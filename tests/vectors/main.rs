@@ -128,6 +128,17 @@ fn errors(file: &mut File) {
     file.error("foreign_bias", "logit_bias: {7: 1}", row(&[0.0, 1.0]), 1, "token 7");
     file.error("two_controllers", "{mirostat: 2, adaptive_p: 0.3}", row(&[]), 2, "adaptive_p");
     file.error("state_without_a_sampler", "mirostat: 2", row(&[0.0, 1.0]), 1, "mirostat");
+    for (key, value) in [
+        ("repetition_penalty", "1.1"),
+        ("dry", "0.8"),
+        ("no_repeat_ngram", "3"),
+        ("banned_sequences", "[[0, 1]]"),
+    ] {
+        let (name, config) = (format!("{key}_without_a_history"), format!("{key}: {value}"));
+        file.error(&name, &config, row(&[0.0, 1.0]), 1, &format!("{key} reads the tokens so far"));
+    }
+    let beside = "{sampler: {top_k: 3}, temperature: 0.2}";
+    file.error("key_beside_sampler", beside, row(&[]), 2, "temperature stands beside sampler");
 }
 
 #[test]

@@ -6,6 +6,7 @@
 #include "composimplex/beam.hpp"
 #include "composimplex/config.hpp"
 #include "composimplex/decoder.hpp"
+#include "composimplex/gpu.hpp"
 #include "composimplex/sampler.hpp"
 #include "composimplex/snapshot.hpp"
 #include "composimplex/vocabulary.hpp"

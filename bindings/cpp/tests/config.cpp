@@ -54,6 +54,7 @@ TEST(the_builder_writes_the_other_tools_samplers) {
     check_means(Config().adaptive_p(AdaptiveP().target(0.4).decay(0.8)), "adaptive_p: {target: 0.4, decay: 0.8}");
     check_means(Config().dry(Dry().multiplier(0.7).base(2).allowed_length(3).window(-1).breakers({{198}, {5, 6}})),
                 "dry: {multiplier: 0.7, base: 2, allowed_length: 3, window: -1, breakers: [[198], [5, 6]]}");
+    check_means(Config().skip_unknown_tokens(true), "skip_unknown_tokens: true");
     check_means(Config().no_repeat_ngram(3), "no_repeat_ngram: 3");
     check_means(Config().no_repeat_ngram(2, 50), "no_repeat_ngram: {size: 2, window: 50}");
     check_means(Config().sequence_bias({{{5, 6}, -2}, {{7, 8}, -INFINITY}}).banned_sequences({{1, 2}, {3}}),

@@ -86,6 +86,16 @@ TEST(given_tokens_move_the_state_as_draws_do) {
     CHECK_REFUSED(drawn.add(following).run({SLOPE, 2}, Outputs().token()), "for each row");
 }
 
+TEST(a_decoder_that_reads_the_history_needs_one) {
+    Decoder decoder = decoder_of("repetition_penalty: 2");
+    std::vector<float> row{0, 0};
+    CHECK_REFUSED(decoder.sample(row, 0, 0), "repetition_penalty reads the tokens so far");
+    CHECK_REFUSED(decoder.solve(row), "repetition_penalty reads the tokens so far");
+    Batch batch;
+    CHECK(batch.add(decoder, 0, 0, std::vector<int32_t>()).run(row, {}));
+    CHECK_REFUSED(batch.clear().add(decoder).run(row, {}), "repetition_penalty reads the tokens so far");
+}
+
 TEST(a_penalty_that_skips_the_prompt_is_told_where_it_ends) {
     Decoder decoder = Decoder::create(Config().presence_penalty(std::log(3)).penalties_skip_prompt({Penalty::presence})).value();
     const std::vector<int32_t> zero{0};

@@ -4,16 +4,21 @@ internal import CComposimplex
 public struct RowState: Hashable, Sendable {
     public var seed: UInt64
     public var step: UInt64
-    /// The tokens so far, oldest first, for the penalties.
-    public var history: [Int32]
+    /// The tokens so far, oldest first. If no row of a batch is given any, not even `[]`, a decoder that
+    /// reads them fails its row.
+    public var history: [Int32] {
+        didSet { hasHistory = true }
+    }
     /// How many of the history's first tokens are the prompt, for penalties that skip it. Give it for every
     /// row that has a history, or for none.
     public var promptLength: Int?
+    var hasHistory: Bool
 
-    public init(seed: UInt64 = 0, step: UInt64 = 0, history: [Int32] = [], promptLength: Int? = nil) {
+    public init(seed: UInt64 = 0, step: UInt64 = 0, history: [Int32]? = nil, promptLength: Int? = nil) {
         self.seed = seed
         self.step = step
-        self.history = history
+        self.history = history ?? []
+        self.hasHistory = history != nil
         self.promptLength = promptLength
     }
 }
@@ -46,17 +51,23 @@ struct BatchCall {
 
     private func run(_ logits: RawLogits, layout: BatchLayout) throws(ComposimplexError) -> RowResults {
         try layout.withInput(logits) { input throws(ComposimplexError) in
-            try checkCounts(rows: input.rows)
-            var (settings, output) = (try options.settings(), try outputs.description(for: input))
+            var output = try outputs.description(for: input)
             try options.destination?.set(in: &output, for: input)
-            return try withSource(&settings) { settings in
-                withStates(&settings) { settings in
-                    withStart(of: options.givenTokens?.map { $0 ?? -1 }) { given in
-                        settings.given_tokens = given
-                        return outputs.collect(input, settings, output)
-                    }
+            return try withSettings(rows: input.rows) { outputs.collect(input, $0, output) }.get()
+        }
+    }
+
+    /// Checks that every row has what decodes it, and describes that to C for the duration of `body`.
+    func withSettings<Value>(rows: Int, _ body: (csx_settings) -> Value) throws(ComposimplexError) -> Value {
+        try checkCounts(rows: rows)
+        var settings = try options.settings()
+        return withSource(&settings) { settings in
+            withStates(&settings) { settings in
+                withStart(of: options.givenTokens?.map { $0 ?? -1 }) { given in
+                    settings.given_tokens = given
+                    return body(settings)
                 }
-            }.get()
+            }
         }
     }
 
@@ -75,6 +86,8 @@ struct BatchCall {
     }
 
     private var hasPromptLengths: Bool { states.contains { $0.promptLength != nil } }
+
+    private var hasHistories: Bool { hasPromptLengths || states.contains { $0.hasHistory } }
 
     private func withSource<Value>(_ settings: inout csx_settings, _ body: (inout csx_settings) -> Value) -> Value {
         switch source {
@@ -111,7 +124,7 @@ struct BatchCall {
                 histories: UnsafePointer<UnsafePointer<Int32>?>, lengths: UnsafePointer<Int>
             ) -> Value {
                 (settings.seeds, settings.steps) = (seeds, steps)
-                (settings.histories, settings.history_lengths) = (histories, lengths)
+                if hasHistories { (settings.histories, settings.history_lengths) = (histories, lengths) }
                 return withStart(of: hasPromptLengths ? states.map { $0.promptLength ?? 0 } : nil) {
                     settings.prompt_lengths = $0
                     return body(&settings)

@@ -26,6 +26,8 @@ public struct ComposimplexError: Error, Hashable, CustomStringConvertible {
         public static let snapshotDiffers = Code(rawValue: CSX_SNAPSHOT_DIFFERS)
         /// Another function of yours failed.
         public static let callbackFailed = Code(rawValue: CSX_CALLBACK_FAILED)
+        /// A ``GPUPlan`` could not solve the row in `Float`. Its logits are as they were, for the CPU.
+        public static let handedBack = Code(rawValue: CSX_HANDED_BACK)
         /// A bug in the library.
         public static let internalError = Code(rawValue: CSX_INTERNAL)
 

@@ -82,6 +82,8 @@ public struct DecoderConfig: Hashable, Sendable {
     /// The last token of each is banned when the history ends in the others.
     public var bannedSequences: [[Int32]]?
     public var penaltiesSkipPrompt: [Penalty]?
+    /// Whether a bias or ban on a token outside the vocabulary is skipped, where it would fail the row.
+    public var skipUnknownTokens: Bool?
 
     public init(
         preset: Preset? = nil, temperature: Double? = nil, topK: Int? = nil, topP: Double? = nil,
@@ -93,7 +95,7 @@ public struct DecoderConfig: Hashable, Sendable {
         typicalP: Double? = nil, epsilonCutoff: Double? = nil, etaCutoff: Double? = nil, minKeep: Int? = nil,
         xtc: XTC? = nil, dry: DRY? = nil, dynamicTemperature: DynamicTemperature? = nil, mirostat: Mirostat? = nil,
         adaptiveP: AdaptiveP? = nil, noRepeatNGram: NoRepeatNGram? = nil, sequenceBias: [SequenceBias]? = nil,
-        bannedSequences: [[Int32]]? = nil, penaltiesSkipPrompt: [Penalty]? = nil
+        bannedSequences: [[Int32]]? = nil, penaltiesSkipPrompt: [Penalty]? = nil, skipUnknownTokens: Bool? = nil
     ) {
         self.preset = preset
         self.temperature = temperature
@@ -130,6 +132,7 @@ public struct DecoderConfig: Hashable, Sendable {
         self.sequenceBias = sequenceBias
         self.bannedSequences = bannedSequences
         self.penaltiesSkipPrompt = penaltiesSkipPrompt
+        self.skipUnknownTokens = skipUnknownTokens
     }
 
     var json: String {
@@ -173,6 +176,7 @@ public struct DecoderConfig: Hashable, Sendable {
             "sequence_bias": sequenceBias.map { JSON.list($0.map(\.json)) },
             "banned_sequences": bannedSequences.map(JSON.sequences),
             "penalties_skip_prompt": penaltiesSkipPrompt.map { JSON.list($0.map(\.rawValue)) },
+            "skip_unknown_tokens": skipUnknownTokens,
         ]).description
     }
 }

@@ -3,6 +3,14 @@ internal import CComposimplex
 /// How a logit is stored.
 public enum LogitFormat: Sendable {
     case float32, float16, bfloat16
+
+    var dtype: Int32 {
+        switch self {
+        case .float32: CSX_F32
+        case .float16: CSX_F16
+        case .bfloat16: CSX_BF16
+        }
+    }
 }
 
 /// A number that the library reads in place: `Float`, `Float16`, ``BFloat16``, or a type of yours that
@@ -24,16 +32,11 @@ extension Float: Logit {
 
 extension Logit {
     static func dtype() throws(ComposimplexError) -> Int32 {
-        let (dtype, size) =
-            switch logitFormat {
-            case .float32: (CSX_F32, 4)
-            case .float16: (CSX_F16, 2)
-            case .bfloat16: (CSX_BF16, 2)
-            }
+        let size = logitFormat == .float32 ? 4 : 2
         guard MemoryLayout<Self>.stride == size else {
             throw .invalidArgument("\(Self.self) is not the \(size) bytes that its format needs")
         }
-        return dtype
+        return logitFormat.dtype
     }
 }
 

@@ -11,8 +11,8 @@ public struct TokenVocabulary {
 
     /// - Parameters:
     ///   - pieces: Each token's bytes, by id.
-    ///   - tokenize: The model's tokenizer, for the rest of a breaker that a token starts. Without it, the
-    ///     longest pieces are taken.
+    ///   - tokenize: The model's tokenizer, for the rest of a breaker that a token starts, and for a bias on
+    ///     text. Without it, a breaker takes the longest pieces, and a biased text must be one piece.
     public init(pieces: some Collection<some Collection<UInt8>>, tokenize: Tokenize? = nil) {
         joinedPieces = pieces.joined().map(CChar.init(truncatingIfNeeded:))
         lengths = pieces.map { $0.count }

@@ -65,6 +65,15 @@ final class BatchTests: XCTestCase {
         XCTAssertEqual(rows.count, 0)
     }
 
+    func testADecoderThatReadsTheHistoryNeedsOne() throws {
+        let decoder = try TokenDecoder(DecoderConfig(presencePenalty: 1))
+        var row: [Float] = [0, 0]
+        XCTAssertThrowsError(try decoder.sample(row, mask: [3], seed: 0, step: 0))
+        XCTAssertThrowsError(try decoder.solve(&row, states: [RowState()]))
+        try decoder.solve(&row, states: [RowState(history: [])], form: .probabilities)
+        assertDistribution(row, [0.5, 0.5])
+    }
+
     func testEachRowHasItsOwnMaskAndHistory() throws {
         let decoder = try TokenDecoder(DecoderConfig(temperature: 0, presencePenalty: 1))
         let states = [RowState(history: [5, 1]), RowState(), RowState(history: [2])]

@@ -103,8 +103,11 @@ TEST(seeds_resets_and_clones) {
 
 TEST(drawing_again_without_accepting_takes_a_fresh_number) {
     llama_sampler_ptr sampler(ours(VARIED, 5));
+    Decoder decoder = decoder_of(VARIED);
     for (uint64_t step = 0; step < 4; step++) {
-        CHECK(Candidates(recorded[0]).apply(sampler).token() == decoder_of(VARIED).sample(recorded[0], 5, step).value());
+        Batch expected;
+        CHECK(expected.add(decoder, 5, step, /*history*/ {}).run(recorded[0], Outputs().token()));
+        CHECK(Candidates(recorded[0]).apply(sampler).token() == expected.results()[0].token);
     }
 }
 

@@ -32,7 +32,7 @@ struct Params {
 
     static inline const auto shared_cache = std::make_shared<llama::server::Cache>();
     std::shared_ptr<llama::server::Cache> composimplex_cache = shared_cache;
-    std::string composimplex, composimplex_request, composimplex_report;
+    std::string composimplex, composimplex_request, composimplex_report, composimplex_used;
     bool composimplex_import = true, composimplex_spread = false;
     uint64_t composimplex_max_work = 0;
     uint32_t composimplex_index = 0, composimplex_count = 1;
@@ -137,6 +137,81 @@ TEST(the_flags_decide_what_a_request_may_do) {
     }
     fixed.composimplex_import = true;
     CHECK(Completion(fixed).q() == Completion(with_field("best_of_k")).q());
+}
+
+TEST(a_temperature_of_0_stays_greedy_unless_the_requests_own_field_replaces_it) {
+    const auto greedy = solved("greedy", logits());
+    auto best = size_t(std::max_element(greedy.begin(), greedy.end()) - greedy.begin());
+    auto q = [](const std::string &operators, const std::string &field) {
+        Params params = with_field(field);
+        params.temp = 0, params.composimplex = operators;
+        return Completion(params).q();
+    };
+    for (const char *config : {"best_of_k", BEST_OF_K, "{temperature: 1, mirostat: 2}", "dynamic_temperature: 2",
+                               "xtc: {probability: 1, threshold: 0.01}", "{temperature: 1, typical_p: 0.01}"}) {
+        CHECK(q(context = config, "") == greedy);
+    }
+    CHECK(q("", "best_of_k") == greedy && q("", "{preset: best_of_k, mirostat: 2}") == greedy);
+    CHECK(distance(q("", BEST_OF_K), solved("best_of_k", logits())) < 1e-6);
+    CHECK(q("{preset: best_of_k, logit_bias: {" + std::to_string(best) + ": -.inf}}", "")[best] == 0);
+
+    // For llama.cpp these are not greedy.
+    Params dynamic, unused;
+    dynamic.dynatemp_range = 2, unused.samplers = {{"top_k"}};
+    for (Params params : {dynamic, unused}) {
+        params.temp = 0, params.composimplex = "best_of_k";
+        CHECK(Completion(params).q()[best] < 0.99);
+    }
+}
+
+TEST(a_request_opts_out_of_the_operators_config) {
+    for (const char *none : {"null", "false"}) {
+        Params params = with_field(none);
+        params.composimplex = "best_of_k", params.composimplex_used = "the server's own";
+        Completion plain(params);
+        CHECK(plain.q() == Completion(Params()).q() && plain.params.composimplex_used.empty());
+        params.composimplex_import = false;
+        CHECK(holds(refusal(params), "--composimplex-import"));
+        params.composimplex = "";
+        CHECK(!Completion(params).sampling);
+    }
+}
+
+TEST(a_sampler_that_the_field_turns_on_has_the_requests_settings) {
+    Params own, by_field = with_field("{dry: {multiplier: 0.5}, xtc: 0.25}");
+    own.dry_multiplier = 0.5f, own.xtc_probability = 0.25f;
+    for (Params *params : {&own, &by_field}) {
+        params->dry_sequence_breakers = {"\n"}, params->dry_base = 2, params->xtc_threshold = 0.125f;
+    }
+    std::string report = Completion(by_field).params.composimplex_report;
+    CHECK(report == Completion(own).params.composimplex_report);
+    CHECK(holds(report, "[" + std::to_string(tokens_of("\n").at(0)) + "]"));
+}
+
+TEST(the_servers_fields_are_reported_as_they_were_used) {
+    auto used = [](const Params &params) { return detail::json_fields(Completion(params).params.composimplex_used); };
+    auto has = [](detail::Fields fields, const detail::Fields &expected) {
+        for (const auto &[key, value] : expected) CHECK(fields[context = key] == value);
+    };
+    CHECK(used(Params()).empty());
+    Params fixed;
+    fixed.composimplex_import = false, fixed.composimplex = "best_of_k", fixed.penalty_repeat = 2, fixed.dry_multiplier = 1;
+    has(used(fixed), {{"temperature", "0.5"}, {"top_k", "200"}, {"top_p", "1"}, {"min_p", "0"}, {"repeat_penalty", "1"},
+                      {"dry_multiplier", "0"}, {"composimplex", decoder_of("best_of_k").config().value()}});
+    fixed.composimplex = "{temperature: 2, top_n_sigma: 3, top_p: 0.5, min_p: 0.25, typical_p: 0.75, xtc: 0.125, "
+                         "dry: {window: -1}, dynamic_temperature: 0.5}";
+    has(used(fixed), {{"top_n_sigma", "3"}, {"top_k", "0"}, {"top_p", "0.5"}, {"min_p", "0.25"}, {"typical_p", "0.75"},
+                      {"xtc_probability", "0.125"}, {"dry_penalty_last_n", "2147483647"}, {"dry_sequence_breakers", "null"},
+                      {"dynatemp_range", "0.5"},
+                      {"samplers", R"(["penalties","dry","top_k","top_n_sigma","temperature","top_p","min_p","typ_p","xtc"])"}});
+
+    Params field = with_field("{top_k: 7, mirostat: {tau: 3}}");
+    field.dry_multiplier = 0.5f;
+    has(used(field), {{"top_k", "7"}, {"mirostat", "2"}, {"mirostat_tau", "3"}, {"dry_multiplier", "0.5"}});
+    CHECK(!used(field).count("dry_sequence_breakers"));
+    Params member;
+    member.composimplex_spread = true, member.composimplex_count = 2, member.composimplex_index = 1, member.seed = 71;
+    has(used(member), {{"seed", "70"}});
 }
 
 TEST(a_request_is_refused_or_falls_back_with_the_cause) {

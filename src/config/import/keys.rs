@@ -1,53 +1,63 @@
-//! Whose key is whose: what an import refuses, and what a config's unknown keys were meant to be.
-//! Each list of keys is separated by spaces.
+//! Whose key is whose, and which of them shape a distribution. Each list of keys is separated by spaces.
 
+use std::collections::HashSet;
+
+use super::llama_sources::GGUF_PREFIX;
 use super::translation::Dialect;
 use super::{llama_cpp, transformers, vllm};
-use crate::text::{
-    MAX_MESSAGE_BYTES, Result, Section, UnknownKey, Value, nearest, quoted, same_name, suggestion,
-};
+use crate::text::{Result, Value, find_key, quoted, same_name, suggestion};
 
-const DIALECTS: [&Dialect; 3] = [&transformers::DIALECT, &llama_cpp::DIALECT, &vllm::DIALECT];
+pub(super) const DIALECTS: [&Dialect; 3] =
+    [&transformers::DIALECT, &llama_cpp::DIALECT, &vllm::DIALECT];
 
 /// Each key is compared with every list here.
-const MAX_KEYS: usize = 1024;
+pub(super) const MAX_KEYS: usize = 1024;
 
-/// Programs that have no dialect, and keys that only their files hold.
-const OTHER_PROGRAMS: [(&str, &str); 2] = [
+/// Programs that have no dialect. After the keys that only their own files hold come those that
+/// SillyTavern also puts in its requests to llama.cpp.
+const OTHER_PROGRAMS: [(&str, &str, &str); 2] = [
     (
         "SillyTavern",
-        "rep_pen rep_pen_range temperature_last sampler_order sampler_priority freq_pen presence_pen",
+        "temperature_last sampler_order sampler_priority freq_pen presence_pen",
+        "rep_pen rep_pen_range",
     ),
-    ("Ollama", "num_predict num_keep num_ctx penalize_newline keep_alive options"),
+    ("Ollama", "num_keep penalize_newline keep_alive options", "num_predict num_ctx"),
 ];
 
 /// The value with which a setting does nothing, besides null and an empty string or list.
 #[derive(Clone, Copy)]
-enum Neutral {
+pub(super) enum Neutral {
     /// Or true.
     One,
-    /// Or less, or false, or an empty mapping.
+    /// Or false, or an empty mapping.
     Zero,
+    /// Or false, or an empty mapping.
+    NotAbove0,
     Negative,
+    /// True or false, which says only whether the settings beside it are in use.
+    Switch,
     /// What asks for unconstrained text.
     FreeText,
 }
 
-/// Settings that shape a distribution. A dialect refuses those that it does not list.
-const SHAPING: [(Neutral, &str); 4] = [
+/// Settings that shape a distribution, ours among them. A dialect refuses those that it does not list.
+const SHAPING: [(Neutral, &str); 6] = [
     (
         Neutral::One,
-        "temp tfs tfs_z typical_p typ_p repeat_penalty repetition_penalty do_sample num_beams \
-         best_of guidance_scale encoder_repetition_penalty",
+        "temp tfs tfs_z typical typical_p typ_p repeat_penalty repetition_penalty rep_pen do_sample \
+         num_beams best_of guidance_scale encoder_repetition_penalty",
     ),
     (
         Neutral::Zero,
+        "rep_pen_range repetition_penalty_range penalty_window dry xtc no_repeat_ngram",
+    ),
+    (
+        Neutral::NotAbove0,
         "top_a top_h top_n_sigma nsigma epsilon_cutoff eta_cutoff min_keep dynatemp_range \
          xtc_probability dry_multiplier mirostat mirostat_mode smoothing_factor logit_bias \
          sequence_bias no_repeat_ngram_size encoder_no_repeat_ngram_size min_length min_new_tokens \
          min_tokens ignore_eos remove_invalid_values force_bos_token_to_be_generated watermarking \
-         use_beam_search structured_outputs extra_body sampling_params generation_config \
-         default_generation_settings",
+         use_beam_search structured_outputs vllm_xargs extra_args",
     ),
     (
         Neutral::Negative,
@@ -57,54 +67,56 @@ const SHAPING: [(Neutral, &str); 4] = [
          watermarking_config allowed_token_ids trace_decode_token_ids logits_processors grammar \
          json_schema structural_tag guided_json guided_regex guided_choice guided_grammar \
          thinking_token_budget thinking_budget_tokens reasoning_budget_tokens \
-         preset support regularizers lambda",
+         composimplex preset support regularizers lambda base_distribution solver chooser \
+         banned_sequences adaptive_p",
     ),
+    (Neutral::Switch, "dynamic_temperature"),
     (Neutral::FreeText, "response_format text tool_choice"),
 ];
 
-/// Our keys, each followed by other tools' names for it.
-const OUR_NAMES: [&str; 22] = [
+/// The names that one setting has in different tools, and on llama.cpp's command line.
+const SYNONYMS: [&str; 8] = [
     "temperature temp",
-    "typical_p typ_p",
+    "typical_p typ_p typical",
     "top_n_sigma nsigma",
-    "support samplers sampler_order sampler_priority",
-    "min_keep min_tokens_to_keep",
     "repetition_penalty repeat_penalty rep_pen",
-    "frequency_penalty freq_pen",
-    "presence_penalty presence_pen",
-    "penalty_window repeat_last_n penalty_last_n rep_pen_range repetition_penalty_range",
-    "no_repeat_ngram no_repeat_ngram_size",
-    "banned_sequences bad_words_ids bad_words suppress_tokens",
-    "dynamic_temperature dynatemp_range dynatemp_exponent",
-    "xtc xtc_probability xtc_threshold",
-    "dry dry_multiplier dry_base dry_allowed_length dry_penalty_last_n dry_sequence_breakers",
-    "mirostat mirostat_mode mirostat_tau mirostat_eta",
-    "adaptive_p adaptive_target adaptive_decay",
-    "window penalty_last_n last_n",
-    "breakers sequence_breakers",
-    "version mode",
-    "lr learning_rate",
-    "tol tolerance",
-    "threads n_threads num_thread",
+    "repeat_last_n rep_pen_range repetition_penalty_range",
+    "mirostat mirostat_mode",
+    "mirostat_eta mirostat_lr",
+    "mirostat_tau mirostat_ent",
 ];
 
-fn lists(keys: &str, key: &str) -> bool {
-    keys.split(' ').any(|listed| same_name(listed, key))
+/// A list under one of these is the conversation or its tools, and may hold anything.
+const CONTENT: &str = "messages input prompt system documents tools functions";
+
+/// No server samples by an object under one of these: a request's own tags, its chat template's variables, and
+/// what llama.cpp's `/props` holds for its web page.
+const UNREAD_OBJECTS: &str = "metadata chat_template_kwargs webui_settings ui_settings";
+
+pub(super) fn lists(keys: &str, key: &str) -> bool {
+    !key.is_empty() && keys.split(' ').any(|listed| same_name(listed, key))
 }
 
-fn knows(dialect: &Dialect, key: &str) -> bool {
+pub(super) fn knows(dialect: &Dialect, key: &str) -> bool {
     lists(dialect.reads, key) || lists(dialect.passes_over, key)
 }
 
-fn neutral_of(key: &str) -> Option<Neutral> {
-    SHAPING.iter().find(|(_, keys)| lists(keys, key)).map(|(neutral, _)| *neutral)
+pub(super) fn neutral_of(key: &str) -> Option<Neutral> {
+    let listed = SHAPING.iter().find(|(_, keys)| lists(keys, key)).map(|(neutral, _)| *neutral);
+    listed.or(key.starts_with(GGUF_PREFIX).then_some(Neutral::Negative))
 }
 
-fn is_a_tools_key(key: &str) -> bool {
+pub(super) fn is_a_tools_key(key: &str) -> bool {
     neutral_of(key).is_some() || DIALECTS.iter().any(|dialect| knows(dialect, key))
 }
 
-fn is_neutral(value: &Value, neutral: Neutral) -> bool {
+/// The key that the dialect reads for the same setting.
+pub(super) fn synonym(dialect: &Dialect, key: &str) -> Option<&'static str> {
+    let names = SYNONYMS.iter().find(|names| lists(names, key))?;
+    names.split(' ').find(|name| lists(dialect.reads, name))
+}
+
+pub(super) fn is_neutral(value: &Value, neutral: Neutral) -> bool {
     match (value, neutral) {
         (Value::Null, _) => true,
         (Value::List(items), _) => items.is_empty(),
@@ -113,10 +125,12 @@ fn is_neutral(value: &Value, neutral: Neutral) -> bool {
         (Value::Map(entries), Neutral::FreeText) => entries
             .iter()
             .all(|(key, value)| !lists("type format", key) || is_neutral(value, neutral)),
-        (Value::Map(entries), Neutral::Zero) => entries.is_empty(),
+        (Value::Map(entries), Neutral::Zero | Neutral::NotAbove0) => entries.is_empty(),
+        (Value::Bool(_), Neutral::Switch) => true,
         (Value::Bool(flag), _) => *flag == matches!(neutral, Neutral::One),
         (_, Neutral::One) => value.as_number() == Some(1.0),
-        (_, Neutral::Zero) => value.as_number().is_some_and(|number| number <= 0.0),
+        (_, Neutral::Zero | Neutral::Switch) => value.as_number() == Some(0.0),
+        (_, Neutral::NotAbove0) => value.as_number().is_some_and(|number| number <= 0.0),
         _ => value.as_number().is_some_and(|number| number < 0.0),
     }
 }
@@ -129,92 +143,58 @@ pub(super) fn dialect(name: &str) -> Result<&'static Dialect> {
     })
 }
 
-fn other_program(key: &str) -> Option<String> {
-    let (program, _) = OTHER_PROGRAMS.iter().find(|(_, keys)| lists(keys, key))?;
+/// The message for a key that gives away a program with no dialect.
+pub(super) fn other_program(key: &str, is_in_a_request: bool) -> Option<String> {
+    let mut programs = OTHER_PROGRAMS.iter();
+    let (program, ..) = programs
+        .find(|(_, own, sent)| lists(own, key) || (!is_in_a_request && lists(sent, key)))?;
     Some(format!(
         "These look like {program}'s settings, which cannot be imported: the dialects are \
          transformers, llama.cpp and vllm. Write the values as a config (docs/config.md)"
     ))
 }
 
-/// Refuses, in one message, every setting that would otherwise be lost.
-pub(super) fn check(dialect: &Dialect, settings: &Section) -> Result<()> {
-    const REMEDY: &str = ": remove them here, and apply them in the host or the overrides";
-    let count = settings.entries().len();
-    if count > MAX_KEYS {
-        return Err(format!("the settings have {count} keys; the limit is {MAX_KEYS}"));
+/// What follows a key's last dot, as `temperature` does in `llm.prediction.temperature`.
+pub(super) fn last_part(key: &str) -> &str {
+    key.rsplit('.').next().unwrap_or(key)
+}
+
+/// Every tool's keys that shape a distribution, in any style: `top_k`, `topK` or `sampling.top-k`.
+pub(super) struct SamplingKeys(HashSet<[u8; Self::LONGEST]>);
+
+impl SamplingKeys {
+    const LONGEST: usize = 40;
+
+    pub fn new() -> Self {
+        // `text` is too common a word to mean anything out of its place.
+        let shaping = SHAPING.iter().filter(|(neutral, _)| !matches!(neutral, Neutral::FreeText));
+        let lists = shaping.map(|(_, keys)| *keys).chain(DIALECTS.map(|dialect| dialect.reads));
+        Self(
+            lists
+                .chain(SYNONYMS)
+                .flat_map(|keys| keys.split(' '))
+                .filter_map(Self::letters)
+                .collect(),
+        )
     }
-    let reads = Vec::from_iter(dialect.reads.split(' '));
-    let (mut refused, mut left_off) = (String::new(), 0);
-    for &(key, value) in settings.entries() {
-        if let Value::Slip(slip) = value {
-            return Err(slip.to_string());
-        }
-        if let Some(message) = other_program(key) {
-            return Err(format!("found the key {}. {message}", quoted(key)));
-        }
-        if lists(dialect.reads, key) {
-            settings.check_not_repeated(key)?;
-        }
-        let note = match neutral_of(key) {
-            _ if knows(dialect, key) => continue,
-            Some(neutral) if is_neutral(value, neutral) => continue,
-            Some(_) => {
-                let reader = DIALECTS.iter().find(|other| lists(other.reads, key));
-                reader
-                    .map(|other| format!(" (a key of the dialect {})", other.name))
-                    .unwrap_or_default()
-            }
-            // The tool would pass over a misspelt setting, but its author meant something by it.
-            None => match nearest(key, &reads) {
-                Some(meant) if !is_a_tools_key(key) => format!(" (did you mean \"{meant}\"?)"),
-                _ => continue,
-            },
+
+    pub fn contains(&self, key: &str) -> bool {
+        Self::letters(last_part(key)).is_some_and(|letters| self.0.contains(&letters))
+    }
+
+    /// The first of them within `json`, which is the value of `key`.
+    pub fn find_under<'j>(&self, key: &str, json: &'j str) -> Option<&'j str> {
+        let is_free = |key: &str, json: &str| {
+            lists(if json.starts_with('[') { CONTENT } else { UNREAD_OBJECTS }, key)
         };
-        let item = format!(", {}{note}", quoted(key));
-        if refused.len() + item.len() + REMEDY.len() + 64 <= MAX_MESSAGE_BYTES {
-            refused += &item;
-        } else {
-            left_off += 1;
-        }
+        if is_free(key, json) { None } else { find_key(json, |key| self.contains(key), is_free) }
     }
-    let Some(refused) = refused.strip_prefix(", ") else { return Ok(()) };
-    let more = if left_off > 0 { format!(" and {left_off} more") } else { String::new() };
-    Err(format!("the dialect {} cannot honour the settings {refused}{more}{REMEDY}", dialect.name))
-}
 
-/// Suggests our name for another tool's key, and nothing for one that is merely spelt like ours.
-pub(super) fn suggest_our_names(unknown: &mut [UnknownKey]) -> Option<String> {
-    for unknown in unknown {
-        let names = OUR_NAMES.iter().filter_map(|names| names.split_once(' '));
-        let mut ours = names.filter(|(_, theirs)| lists(theirs, &unknown.key));
-        if let Some((ours, _)) =
-            ours.find(|(ours, _)| unknown.allowed.iter().any(|key| key == ours))
-        {
-            unknown.meant = Some(ours.to_owned());
-        } else if unknown.path.is_empty() && is_a_tools_key(&unknown.key) {
-            unknown.meant = None;
-        }
+    /// In lower case, with no separators, and padded with zeros.
+    fn letters(key: &str) -> Option<[u8; Self::LONGEST]> {
+        let mut letters = [0; Self::LONGEST];
+        let kept = key.bytes().filter(|byte| !matches!(byte, b'_' | b'-'));
+        letters.iter_mut().zip(kept).for_each(|(slot, byte)| *slot = byte.to_ascii_lowercase());
+        (key.len() <= Self::LONGEST).then_some(letters)
     }
-    None
-}
-
-/// As [`suggest_our_names`], and says whose settings a config with these keys seems to be.
-pub(crate) fn advise(unknown: &mut [UnknownKey]) -> Option<String> {
-    suggest_our_names(unknown);
-    let top =
-        || unknown.iter().filter(|unknown| unknown.path.is_empty()).map(|unknown| &unknown.key);
-    if let Some(message) = top().find_map(|key| other_program(key)) {
-        return Some(message);
-    }
-    if top().all(|key| same_name(key, "seed")) {
-        return top().next().map(|_| "A seed is given to each call, or to a sampler".to_owned());
-    }
-    let scores = DIALECTS.map(|dialect| top().filter(|key| knows(dialect, key)).count());
-    let best = scores.into_iter().max().filter(|&best| best > 0)?;
-    let likeliest = DIALECTS.iter().zip(scores).filter(|(_, score)| *score == best);
-    let names = Vec::from_iter(likeliest.map(|(dialect, _)| dialect.name)).join(" or ");
-    Some(format!(
-        "If these are settings for {names}, import them (csx_decoder_import, docs/import.md)"
-    ))
 }

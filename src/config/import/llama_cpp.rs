@@ -1,10 +1,8 @@
 //! A request to llama.cpp's server. Where the server clamps a number, so does this.
 
-use std::collections::HashMap;
-
 use super::mapping::Mapping;
 use super::translation::{Dialect, Translation};
-use super::vocabulary::Vocabulary;
+use super::{biases, llama_sources};
 use crate::text::{Field, Names, Range, Result, Section, Value, quoted};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -15,7 +13,10 @@ pub(super) const DIALECT: Dialect = Dialect {
             dry_allowed_length dry_penalty_last_n dry_sequence_breakers mirostat mirostat_tau \
             mirostat_eta adaptive_target adaptive_decay",
     passes_over: "model messages prompt stream n seed stop max_tokens max_completion_tokens logprobs \
-                  tools n_predict n_keep n_probs cache_prompt id_slot slot_id image_data",
+                  tools n_predict n_keep n_probs cache_prompt id_slot slot_id image_data n_ctx lora \
+                  input_prefix input_suffix input_extra general.architecture",
+    consults: llama_sources::WRAPPERS,
+    unwrap: llama_sources::as_request,
     translate,
 };
 
@@ -69,22 +70,26 @@ const NAMES: &Names<char> = &[
     ("typical_p", RETIRED),
 ];
 
-fn translate(settings: &Section, vocabulary: Option<&Vocabulary>) -> Result<Translation> {
-    let number = |key, default| settings.number_or(key, default, Range::FINITE);
-    let temperature = number("temperature", 0.8)?.max(0.0);
-    let version = number("mirostat", 0.0)?.clamp(0.0, 2.0).trunc();
+fn translate(settings: &Section) -> Result<Translation> {
+    let temperature = settings.number_or("temperature", 0.8, Range::FINITE)?.max(0.0);
     let mut translation = Translation::new(&[("temperature", temperature)], &["temperature"]);
-    if version > 0.0 {
-        // Mirostat takes the place of every stage but the bias and the temperature.
-        let (tau, eta) = (number("mirostat_tau", 5.0)?, number("mirostat_eta", 0.1)?);
-        let mirostat = Mapping::of_numbers(&[("version", version), ("tau", tau), ("eta", eta)]);
-        translation.keys.set("mirostat", mirostat.into());
-    } else {
+    // Mirostat takes the place of every stage but the bias and the temperature.
+    if !add_sampler("mirostat", settings, &mut translation)? {
         chain(settings, &mut translation)?;
     }
-    if let Some(field) = settings.get("logit_bias") {
-        translation.keys.set("logit_bias", logit_bias(&field, vocabulary)?);
+    for key in ["dry", "xtc", "dynamic_temperature", "mirostat", "adaptive_p"] {
+        // The server does not mind a bad setting of a sampler that is off.
+        if let Ok((usable, _)) = sampler(key, settings) {
+            translation.dormant.set(key, usable.into());
+        }
     }
+    let has_dry = translation.is_on("dry");
+    let default = if has_dry { DEFAULT_BREAKERS.map(str::to_owned).into() } else { Vec::new() };
+    translation.breaker_texts = match settings.read_or("dry_sequence_breakers", default, texts) {
+        Err(_) if !has_dry => Vec::new(),
+        texts => texts?,
+    };
+    translation.biases = settings.read_or("logit_bias", Vec::new(), biases::read)?;
     Ok(translation)
 }
 
@@ -145,14 +150,7 @@ fn order(settings: &Section) -> Result<Vec<&'static str>> {
 fn stage_keys(stage: &str, settings: &Section, translation: &mut Translation) -> Result<()> {
     let number = |key, default| settings.number_or(key, default, Range::FINITE);
     let share = |key, default| number(key, default).map(|share| share.clamp(0.0, 1.0));
-    // The server has stopped taking -1 for the whole context, but saved requests hold it.
-    let window = |key| settings.read_or(key, 64, |field| field.integer_from(-1)).map(|n| n as f64);
     let keys = &mut translation.keys;
-    let mut set_if = |is_on, key, numbers: &[(&str, f64)]| {
-        if is_on {
-            keys.set(key, Mapping::of_numbers(numbers).into());
-        }
-    };
     match stage {
         "top_n_sigma" => keys.set(stage, Value::Number(number(stage, -1.0)?)),
         "top_k" => keys.set(stage, Value::Number(number(stage, 40.0)?.trunc())),
@@ -162,48 +160,13 @@ fn stage_keys(stage: &str, settings: &Section, translation: &mut Translation) ->
         "penalties" => {
             let repetition = settings.number_or("repeat_penalty", 1.0, Range::POSITIVE)?;
             keys.set("repetition_penalty", Value::Number(repetition));
-            keys.set("penalty_window", Value::Number(window("repeat_last_n")?));
+            keys.set("penalty_window", Value::Number(window(settings, "repeat_last_n")?));
             for key in ["frequency_penalty", "presence_penalty"] {
                 keys.set(key, Value::Number(number(key, 0.0)?));
             }
         }
-        "dry" => {
-            let (multiplier, base) = (number("dry_multiplier", 0.0)?, number("dry_base", 1.75)?);
-            let allowed =
-                settings.read_or("dry_allowed_length", 2, |field| field.integer_from(0))?;
-            let window = window("dry_penalty_last_n")?;
-            let dry = [
-                ("multiplier", multiplier),
-                ("base", if base < 1.0 { 1.75 } else { base }),
-                ("allowed_length", allowed as f64),
-                ("window", window),
-            ];
-            if multiplier != 0.0 && window != 0.0 {
-                set_if(true, stage, &dry);
-                let default = DEFAULT_BREAKERS.map(str::to_owned).into();
-                translation.breaker_texts =
-                    settings.read_or("dry_sequence_breakers", default, texts)?;
-            }
-        }
-        "xtc" => {
-            let (chance, threshold) =
-                (share("xtc_probability", 0.0)?, share("xtc_threshold", 0.1)?);
-            let is_on = chance > 0.0 && threshold <= 0.5;
-            set_if(is_on, stage, &[("probability", chance), ("threshold", threshold)]);
-        }
-        "temperature" => {
-            let (range, exponent) =
-                (number("dynatemp_range", 0.0)?, number("dynatemp_exponent", 1.0)?);
-            set_if(range > 0.0, "dynamic_temperature", &[("range", range), ("exponent", exponent)]);
-        }
-        "adaptive_p" => {
-            let (target, decay) = (number("adaptive_target", -1.0)?, share("adaptive_decay", 0.9)?);
-            set_if(
-                target >= 0.0,
-                stage,
-                &[("target", target.min(1.0)), ("decay", decay.min(0.99))],
-            );
-        }
+        "dry" | "xtc" | "adaptive_p" => _ = add_sampler(stage, settings, translation)?,
+        "temperature" => _ = add_sampler("dynamic_temperature", settings, translation)?,
         _ => {
             return Err(format!(
                 "cannot honour {stage} in samplers: remove it here, and apply it in the host"
@@ -213,48 +176,72 @@ fn stage_keys(stage: &str, settings: &Section, translation: &mut Translation) ->
     Ok(())
 }
 
+/// Sets our `key` if the settings turn that sampler on, and says whether they do.
+fn add_sampler(key: &str, settings: &Section, translation: &mut Translation) -> Result<bool> {
+    let (mapping, is_on) = sampler(key, settings)?;
+    if is_on {
+        translation.keys.set(key, mapping.into());
+    }
+    Ok(is_on)
+}
+
+/// The mapping for our `key`, less each setting that turns it off, and whether there is none of those.
+fn sampler(key: &str, settings: &Section) -> Result<(Mapping, bool)> {
+    let number = |key, default| settings.number_or(key, default, Range::FINITE);
+    let share = |key, default| number(key, default).map(|share| share.clamp(0.0, 1.0));
+    let above_0 = |number: f64| (number > 0.0).then_some(number);
+    let entries: &[(&str, Option<f64>)] = match key {
+        "dry" => {
+            let allowed =
+                settings.read_or("dry_allowed_length", 2, |field| field.integer_from(0))?;
+            let base = number("dry_base", 1.75)?;
+            &[
+                (
+                    "multiplier",
+                    Some(number("dry_multiplier", 0.0)?).filter(|&factor| factor != 0.0),
+                ),
+                ("base", Some(if base < 1.0 { 1.75 } else { base })),
+                ("allowed_length", Some(allowed as f64)),
+                (
+                    "window",
+                    Some(window(settings, "dry_penalty_last_n")?).filter(|&tokens| tokens != 0.0),
+                ),
+            ]
+        }
+        "xtc" => &[
+            ("probability", above_0(share("xtc_probability", 0.0)?)),
+            ("threshold", Some(share("xtc_threshold", 0.1)?).filter(|&threshold| threshold <= 0.5)),
+        ],
+        "dynamic_temperature" => &[
+            ("range", above_0(number("dynatemp_range", 0.0)?)),
+            ("exponent", Some(number("dynatemp_exponent", 1.0)?)),
+        ],
+        "mirostat" => &[
+            ("version", above_0(number("mirostat", 0.0)?.min(2.0).trunc())),
+            ("tau", Some(number("mirostat_tau", 5.0)?)),
+            ("eta", Some(number("mirostat_eta", 0.1)?)),
+        ],
+        _ => &[
+            (
+                "target",
+                Some(number("adaptive_target", -1.0)?.min(1.0)).filter(|&target| target >= 0.0),
+            ),
+            ("decay", Some(share("adaptive_decay", 0.9)?.min(0.99))),
+        ],
+    };
+    let usable = Vec::from_iter(entries.iter().filter_map(|&(name, number)| Some((name, number?))));
+    Ok((Mapping::of_numbers(&usable), usable.len() == entries.len()))
+}
+
+/// The server has stopped taking -1 for the whole context, but saved requests hold it.
+fn window(settings: &Section, key: &str) -> Result<f64> {
+    settings.read_or(key, 64, |field| field.integer_from(-1)).map(|tokens| tokens as f64)
+}
+
 fn texts(field: &Field) -> Result<Vec<String>> {
     let text = |item: Field| match item.value {
         Value::Text(text) => Ok(text.clone()),
         _ => Err(item.refusal("a string")),
     };
     field.items().ok_or_else(|| field.refusal("a list of strings"))?.map(text).collect()
-}
-
-/// Reads `[[id, bias]]` or `{"id": bias}`. A bias of `false` is a ban, the biases of one id add up,
-/// and an id outside the vocabulary is skipped.
-fn logit_bias(field: &Field, vocabulary: Option<&Vocabulary>) -> Result<Value> {
-    let mut sums = HashMap::new();
-    let mut add = |id: Option<i64>, token: &str, bias: &Field| {
-        let id = id.ok_or_else(|| {
-            format!("cannot honour logit_bias for {token}: give a token id, not text")
-        })?;
-        let is_ban = *bias.value == Value::Bool(false)
-            || bias.unchecked_number().is_some_and(|bias| bias as f32 == f32::NEG_INFINITY);
-        let bias = if is_ban { f64::NEG_INFINITY } else { bias.number(Range::FINITE)? };
-        if id >= 0 && vocabulary.is_none_or(|vocabulary| id < vocabulary.len() as i64) {
-            *sums.entry(id).or_insert(0.0) += bias;
-        }
-        Result::Ok(())
-    };
-    if let Value::Map(entries) = field.value {
-        for (key, bias) in entries.iter().filter(|(_, bias)| *bias != Value::Null) {
-            let token = quoted(key);
-            add(
-                key.trim().parse().ok(),
-                &token,
-                &field.child(format!("logit_bias[{token}]"), bias),
-            )?;
-        }
-    } else {
-        for item in field.items().ok_or_else(|| field.refusal("a list of pairs, or a mapping"))? {
-            let [token, bias] = item.pair().ok_or_else(|| item.refusal("[token id, bias]"))?;
-            let id = match token.value {
-                Value::Text(_) => None,
-                _ => Some(token.number(Range::INTEGER)? as i64),
-            };
-            add(id, &token.value.to_string(), &bias)?;
-        }
-    }
-    Ok(Value::Map(sums.into_iter().map(|(id, sum)| (id.to_string(), Value::Number(sum))).collect()))
 }

@@ -56,13 +56,13 @@ pub(super) fn apply(overrides: &Section, translation: &mut Translation) -> Resul
     }
     for key in known {
         if let Some(field) = overrides.get(key) {
-            replace(&mut translation.keys, key, field.value);
+            replace(translation, key, field.value);
         }
     }
     Ok(())
 }
 
-fn replace(keys: &mut Mapping, key: &str, value: &Value) {
+fn replace(Translation { keys, dormant, .. }: &mut Translation, key: &str, value: &Value) {
     let Some(&(_, first_key)) = SAMPLERS.iter().find(|(sampler, _)| *sampler == key) else {
         return keys.set(key, value.clone());
     };
@@ -76,7 +76,7 @@ fn replace(keys: &mut Mapping, key: &str, value: &Value) {
     if old.is_none() && new.0.len() == 1 && new.get("breakers").is_some() {
         new.set(first_key, Value::Number(0.0));
     }
-    for (name, old) in old.unwrap_or_default().0 {
+    for (name, old) in old.or_else(|| dormant.take_mapping(key)).unwrap_or_default().0 {
         if new.get(&name).is_none() {
             new.0.retain(|(null, _)| !same_name(null, &name));
             new.0.push((name, old));

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::mapping::Mapping;
 use super::translation::{Dialect, Translation};
-use super::vocabulary::{Vocabulary, sequences_value};
+use super::vocabulary::sequences_value;
 use crate::limits::MAX_VOCAB;
-use crate::text::{Field, Range, Result, Section, Value};
+use crate::text::{Field, Range, Result, Section, Value, quoted};
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "transformers",
@@ -16,7 +16,11 @@ pub(super) const DIALECT: Dialect = Dialect {
     // Some models' files hold the last two for vLLM's sake. Transformers does not read them.
     passes_over: "bos_token_id eos_token_id pad_token_id transformers_version _from_model_config \
                   max_length use_cache cache_implementation num_return_sequences length_penalty \
-                  renormalize_logits presence_penalty frequency_penalty",
+                  max_new_tokens decoder_start_token_id renormalize_logits presence_penalty \
+                  frequency_penalty stop_strings max_time cache_config compile_config early_stopping \
+                  output_scores return_dict_in_generate",
+    consults: "eos_token_id",
+    unwrap: |settings| settings,
     translate,
 };
 
@@ -31,7 +35,7 @@ const ORDER: [&str; 8] = [
     "eta_cutoff",
 ];
 
-fn translate(settings: &Section, _: Option<&Vocabulary>) -> Result<Translation> {
+fn translate(settings: &Section) -> Result<Translation> {
     let number = |key, default, range| settings.number_or(key, default, range);
     let mass = |key| number(key, 1.0, Range::NON_NEGATIVE).map(|mass| mass.min(1.0));
     let cutoff =
@@ -75,7 +79,11 @@ fn translate(settings: &Section, _: Option<&Vocabulary>) -> Result<Translation> 
     if !biases.is_empty() {
         keys.set("sequence_bias", Value::List(biases));
     }
-    let banned = banned_sequences(settings)?;
+    let mut banned = bad_words(settings)?;
+    let suppressed = settings.read_or("suppress_tokens", Vec::new(), suppressed_tokens)?;
+    // Transformers skips a suppressed token that the row lacks.
+    keys.set("skip_unknown_tokens", Value::Bool(!suppressed.is_empty()));
+    banned.extend(suppressed.into_iter().map(|token| vec![token]));
     if !banned.is_empty() {
         keys.set("banned_sequences", sequences_value(&banned));
     }
@@ -85,6 +93,9 @@ fn translate(settings: &Section, _: Option<&Vocabulary>) -> Result<Translation> 
 /// Of two biases for one sequence, the later holds.
 fn sequence_bias(field: &Field) -> Result<Vec<Value>> {
     const PAIR: &str = "[[token ids], bias]";
+    if let Value::Map(entries) = field.value {
+        return sequence_bias(&field.child(field.path.clone(), &as_pairs(entries)?));
+    }
     let (mut seen, mut biases) = (HashSet::new(), Vec::new());
     for pair in field.items().ok_or_else(|| field.refusal(&format!("a list of {PAIR}")))?.rev() {
         let [tokens, bias] = pair.pair().ok_or_else(|| pair.refusal(PAIR))?;
@@ -101,7 +112,22 @@ fn sequence_bias(field: &Field) -> Result<Vec<Value>> {
     Ok(biases)
 }
 
-fn banned_sequences(settings: &Section) -> Result<Vec<Vec<u32>>> {
+/// Transformers also takes a dict whose keys are tuples, and saves each of those as text, such as "(1, 2)".
+fn as_pairs(entries: &[(String, Value)]) -> Result<Value> {
+    let pair = |(key, bias): &(String, Value)| {
+        let ids = key.strip_prefix('(').and_then(|ids| ids.strip_suffix(')')).ok_or_else(|| {
+            format!("a key of sequence_bias must be a tuple of token ids, but is {}", quoted(key))
+        })?;
+        let id = |id: &str| id.trim().parse().map_or_else(|_| Value::text(id), Value::Number);
+        Ok(Value::List(vec![
+            Value::List(ids.split_terminator(',').map(id).collect()),
+            bias.clone(),
+        ]))
+    };
+    entries.iter().map(pair).collect::<Result<_>>().map(Value::List)
+}
+
+fn bad_words(settings: &Section) -> Result<Vec<Vec<u32>>> {
     let mut banned = Vec::new();
     if let Some(words) = settings.get("bad_words_ids") {
         // Transformers never bans an end token that stands alone.
@@ -114,9 +140,18 @@ fn banned_sequences(settings: &Section) -> Result<Vec<Vec<u32>>> {
             banned.extend(Some(token_ids(&word)?).filter(|word| !ends.contains(word)));
         }
     }
-    let suppressed = settings.read_or("suppress_tokens", Vec::new(), token_ids)?;
-    banned.extend(suppressed.into_iter().map(|token| vec![token]));
     Ok(banned)
+}
+
+/// Those that a vocabulary can have. Whisper's files list -1, for one.
+fn suppressed_tokens(field: &Field) -> Result<Vec<u32>> {
+    let items = field.items().ok_or_else(|| field.refusal("a list of token ids"))?;
+    let ids: Vec<f64> = items.map(|item| item.number(Range::INTEGER)).collect::<Result<_>>()?;
+    Ok(ids
+        .into_iter()
+        .filter(|id| (0.0..MAX_VOCAB as f64).contains(id))
+        .map(|id| id as u32)
+        .collect())
 }
 
 fn token_ids(field: &Field) -> Result<Vec<u32>> {

@@ -1,8 +1,10 @@
 //! What a dialect makes of its settings, and how a tool's order of stages is said in a config.
 
+use super::biases::Bias;
 use super::mapping::Mapping;
 use super::vocabulary::{Vocabulary, sequences_value};
 use crate::error::Fault;
+use crate::host::headroom;
 use crate::text::{Result, Section, Value};
 
 /// One tool's form of settings. Each list of keys is separated by spaces.
@@ -12,7 +14,11 @@ pub(super) struct Dialect {
     pub reads: &'static str,
     /// Usual keys that leave its distribution alone. They tell its files from others.
     pub passes_over: &'static str,
-    pub translate: fn(&Section, Option<&Vocabulary>) -> Result<Translation>,
+    /// The other keys whose values `unwrap` or `translate` needs, however long they are.
+    pub consults: &'static str,
+    /// Brings the settings that the tool itself keeps elsewhere to the top level.
+    pub unwrap: fn(Mapping) -> Mapping,
+    pub translate: fn(&Section) -> Result<Translation>,
 }
 
 /// Each flat rule's key and its `type` in a `support` list, in the order of our own flat keys.
@@ -30,6 +36,7 @@ pub(super) const RULES: [(&str, &str); 8] = [
 const PENALTIES: [(&str, f64); 3] =
     [("repetition_penalty", 1.0), ("frequency_penalty", 0.0), ("presence_penalty", 0.0)];
 
+#[derive(Default)]
 pub(super) struct Translation {
     /// A config of ours with flat rules, which always has `temperature`.
     pub keys: Mapping,
@@ -38,12 +45,16 @@ pub(super) struct Translation {
     pub order: Vec<&'static str>,
     /// For `dry`, unless it has `breakers`.
     pub breaker_texts: Vec<String>,
+    /// For `logit_bias`, once the vocabulary has had its say.
+    pub biases: Vec<Bias>,
+    /// The settings of each sampler that is off, for overrides that turn it on.
+    pub dormant: Mapping,
 }
 
 impl Translation {
     pub fn new(numbers: &[(&str, f64)], order: &[&'static str]) -> Translation {
         let keys = Mapping::of_numbers(numbers);
-        Translation { keys, order: order.to_vec(), breaker_texts: Vec::new() }
+        Translation { keys, order: order.to_vec(), ..Translation::default() }
     }
 
     /// Whether the stage can change a distribution.
@@ -68,10 +79,12 @@ impl Translation {
         }
     }
 
-    /// Makes `breaker_texts` into `dry.breakers`, if DRY is still on and has none.
+    /// Makes `breaker_texts` into `dry.breakers`, if DRY is still on and has none. `reserved` is the
+    /// memory that the rest of the import may still take.
     pub fn make_breakers(
         &mut self,
         vocabulary: Option<&Vocabulary>,
+        reserved: usize,
     ) -> std::result::Result<(), Fault> {
         let Some(mut dry) = self.keys.take_mapping("dry") else { return Ok(()) };
         let is_settled = dry.get("breakers").is_some() || dry.number("multiplier") == Some(0.0);
@@ -80,6 +93,7 @@ impl Translation {
                 "cannot honour dry_sequence_breakers without the vocabulary: they are text, and by \
                  default a newline, :, \" and *. Import with the vocabulary, give token ids as \
                  dry.breakers in the overrides, or write \"dry_sequence_breakers\": [] for none".to_owned()))?;
+            headroom::require(reserved + vocabulary.memory_for_breakers(&self.breaker_texts))?;
             let texts = Vec::from_iter(self.breaker_texts.iter().map(String::as_str));
             dry.set("breakers", sequences_value(&vocabulary.breakers(&texts)?));
         }

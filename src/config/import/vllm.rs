@@ -1,7 +1,6 @@
 //! An OpenAI-style request, with vLLM's extra fields.
 
 use super::translation::{Dialect, Translation};
-use super::vocabulary::Vocabulary;
 use crate::text::{Range, Result, Section, Value};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -10,7 +9,10 @@ pub(super) const DIALECT: Dialect = Dialect {
             logit_bias",
     // Here `ignore_eos` only keeps the request running.
     passes_over: "model messages prompt stream n seed stop max_tokens max_completion_tokens logprobs \
-                  top_logprobs user tools stop_token_ids skip_special_tokens ignore_eos",
+                  top_logprobs user tools stop_token_ids skip_special_tokens ignore_eos input \
+                  max_output_tokens extra_body prompt_embeds",
+    consults: "",
+    unwrap: |settings| settings,
     translate,
 };
 
@@ -20,7 +22,7 @@ const LOWEST_TEMPERATURE: f64 = 0.01;
 /// vLLM cuts each bias to this size.
 const LARGEST_BIAS: f64 = 100.0;
 
-fn translate(settings: &Section, _: Option<&Vocabulary>) -> Result<Translation> {
+fn translate(settings: &Section) -> Result<Translation> {
     let number = |key, default, range| settings.number_or(key, default, range);
     let temperature = number("temperature", 1.0, Range::NON_NEGATIVE)?;
     let numbers = [

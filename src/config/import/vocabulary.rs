@@ -1,7 +1,9 @@
-//! The text of a model's tokens, from which DRY's breakers are made.
+//! The text of a model's tokens, for the settings that are given as text.
 
+use std::collections::HashMap;
 use std::fmt;
 
+use super::breaker_set::{BreakerSet, MAX_LISTED_TOKENS};
 use crate::error::{Error, Fault};
 use crate::host::headroom;
 use crate::limits::MAX_VOCAB;
@@ -11,9 +13,6 @@ use crate::text::{Value, quoted};
 pub(crate) const MAX_TEXTS: usize = 64;
 const MAX_TEXT_BYTES: usize = 40;
 const MAX_TAIL_TOKENS: usize = 20;
-
-/// The tokens of all breakers together. Their JSON then fits in a config.
-const MAX_TOKENS: usize = 80_000;
 
 type Reason = Box<dyn std::error::Error + Send + Sync>;
 type Tokenizer<'a> = dyn Fn(&[u8]) -> Result<Vec<u32>, Reason> + 'a;
@@ -39,7 +38,8 @@ impl<'a> Vocabulary<'a> {
     }
 
     /// Turns bytes into token ids, with no special token added, for the rest of a breaker that a token
-    /// starts. Without one, the longest pieces are taken.
+    /// starts, and for a bias on text. Without one, a breaker takes the longest pieces, and a biased text
+    /// must be one piece.
     pub fn tokenizer(self, tokenizer: &'a Tokenizer<'a>) -> Self {
         Self { tokenizer: Some(tokenizer), ..self }
     }
@@ -47,7 +47,8 @@ impl<'a> Vocabulary<'a> {
     /// The value for a config's `dry.breakers`, as llama.cpp makes it: each token that holds one of
     /// the texts, and each that ends in the start of one, followed by the tokens of the rest.
     ///
-    /// It takes up to 64 texts, reads the first 40 bytes of each, and gives up to 80,000 tokens.
+    /// It takes up to 64 texts, and reads the first 40 bytes of each. Breakers of over 80,000 tokens in all
+    /// come packed, so that they still fit in a config: see docs/samplers.md.
     pub fn dry_breakers(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Error> {
         headroom::require(self.memory_for_breakers(texts))?;
         Ok(self.breakers(texts)?)
@@ -56,12 +57,14 @@ impl<'a> Vocabulary<'a> {
     /// The most memory that making these breakers, and reading or writing them, can take.
     pub(super) fn memory_for_breakers(&self, texts: &[impl AsRef<str>]) -> usize {
         const FIXED: usize = 4 << 10;
-        const FOR_EACH_TOKEN: usize = 512;
+        const FOR_EACH_LISTED_TOKEN: usize = 512;
+        const FOR_EACH_PACKED_HEAD: usize = 128;
         // A token heads at most one breaker for each byte of a text.
         let of_one_head =
             texts.iter().take(MAX_TEXTS).map(|text| text.as_ref().len().min(MAX_TEXT_BYTES));
         let of_one_head = of_one_head.sum::<usize>() * (1 + MAX_TAIL_TOKENS);
-        FIXED + FOR_EACH_TOKEN * of_one_head.saturating_mul(self.len()).min(MAX_TOKENS)
+        let listed = of_one_head.saturating_mul(self.len()).min(MAX_LISTED_TOKENS);
+        FIXED + FOR_EACH_LISTED_TOKEN * listed + FOR_EACH_PACKED_HEAD * self.len().min(MAX_VOCAB)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -89,33 +92,63 @@ impl<'a> Vocabulary<'a> {
             })?;
             splits.push((bytes, tails));
         }
-        let (mut breakers, mut tokens) = (Vec::<Vec<u32>>::new(), 0);
+        let (mut breakers, mut of_head) = (BreakerSet::default(), Vec::<&[u32]>::new());
         for (head, piece) in (0..).zip(self.pieces) {
-            let first_of_head = breakers.len();
-            let mut add = |tail: &[u32]| {
-                if breakers[first_of_head..].iter().all(|known| known[1..] != *tail) {
-                    breakers.push([&[head], tail].concat());
-                    tokens += 1 + tail.len();
-                }
-            };
+            of_head.clear();
             for (text, tails) in splits.iter().filter(|(text, _)| piece.contains(&text[0])) {
                 if piece.windows(text.len()).any(|part| part == *text) {
-                    add(&[]);
-                    continue;
-                }
-                for (start, tail) in tails {
-                    if piece.ends_with(&text[..*start]) {
-                        add(tail);
-                    }
+                    of_head.push(&[]);
+                } else {
+                    let started =
+                        tails.iter().filter(|(start, _)| piece.ends_with(&text[..*start]));
+                    of_head.extend(started.map(|(_, tail)| &tail[..]));
                 }
             }
-            if tokens > MAX_TOKENS {
-                return Err(Fault::Config(format!(
-                    "the DRY breakers come to more than the limit of {MAX_TOKENS} tokens; use rarer texts"
-                )));
+            breakers.add(head, &mut of_head)?;
+        }
+        Ok(breakers.entries())
+    }
+
+    /// The tokens of each text that has a bias.
+    pub(super) fn spell(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Fault> {
+        let Some(tokenizer) = self.tokenizer else { return self.as_pieces(texts) };
+        let spell = |text: &&str| {
+            self.tokenize(tokenizer, text.as_bytes()).map_err(|reason| {
+                Fault::Callback(format!(
+                    "the tokenizer failed on the biased text {}: {reason}",
+                    quoted(text)
+                ))
+            })
+        };
+        texts.iter().map(spell).collect()
+    }
+
+    /// Only the model's tokenizer knows how it would split any other text.
+    fn as_pieces(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Fault> {
+        let mut tokens: HashMap<_, _> =
+            texts.iter().map(|text| (text.as_bytes(), Vec::new())).collect();
+        for (token, piece) in (0..).zip(self.pieces) {
+            if let Some(found) = tokens.get_mut(piece).filter(|found| found.len() < 2) {
+                found.push(token);
             }
         }
-        Ok(breakers)
+        let only_token = |text: &&str| match tokens[text.as_bytes()][..] {
+            [token] => Ok(vec![token]),
+            _ => Err(Fault::Config(format!(
+                "cannot honour logit_bias for {}, which is not exactly one token's text: give the \
+                 vocabulary its tokenizer, or give token ids",
+                quoted(text)
+            ))),
+        };
+        texts.iter().map(only_token).collect()
+    }
+
+    fn tokenize(&self, tokenizer: &Tokenizer<'_>, text: &[u8]) -> Result<Vec<u32>, Reason> {
+        let tokens = tokenizer(text)?;
+        if tokens.iter().any(|&token| token as usize >= self.len()) {
+            return Err("it gave an id outside the vocabulary".into());
+        }
+        Ok(tokens)
     }
 
     /// Each place inside `text`, with the tokens of the text from there on, if any can spell it.
@@ -125,7 +158,7 @@ impl<'a> Vocabulary<'a> {
         for start in 1..text.len() {
             let (mut tail, mut end) = (Vec::new(), start);
             if let Some(tokenizer) = self.tokenizer {
-                tail = tokenizer(&text[start..])?;
+                tail = self.tokenize(tokenizer, &text[start..])?;
                 end = text.len();
             }
             while let Some(&(token, length @ 1..)) = longest.get(end) {
@@ -133,9 +166,6 @@ impl<'a> Vocabulary<'a> {
                 end += length;
             }
             tail.truncate(MAX_TAIL_TOKENS);
-            if tail.iter().any(|&token| token as usize >= self.len()) {
-                return Err("it gave an id outside the vocabulary".into());
-            }
             if end == text.len() {
                 tails.push((start, tail));
             }

@@ -110,9 +110,19 @@ fn keys_override_a_preset() {
 }
 
 #[test]
-fn the_siblings_of_sampler_are_ignored() {
+fn a_config_key_beside_sampler_is_refused() {
+    for beside in ["temperature: 0.2", "Top-P: 0.5", "preset: greedy", "dry: {}", "threads: 1"] {
+        let key = beside.split(':').next().unwrap();
+        let text = format!("{{sampler: {{top_k: 3}}, {beside}}}");
+        assert_refusal_has(&text, &format!("{key} stands beside sampler"));
+    }
+}
+
+#[test]
+fn the_other_siblings_of_sampler_are_ignored() {
     let text = "
-temperature: 9
+temperature: null
+max_new_tokens: 9
 run: {seed: .nan, seed: 1e999, [1, 2]: !!python/tuple [3], <<: 4, day: 2020-01-01}
 run: !include other.yaml
 Sampler: {temperature: 0.5, max_new_tokens: 3072}

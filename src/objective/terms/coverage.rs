@@ -67,10 +67,6 @@ impl Utility for Coverage {
         self.draws
     }
 
-    fn prefers_better_tokens(&self) -> bool {
-        true
-    }
-
     fn reads_reference(&self) -> bool {
         self.mode == WeightMode::Reference
     }

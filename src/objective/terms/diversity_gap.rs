@@ -47,10 +47,6 @@ impl Utility for DiversityGap {
         self.draws
     }
 
-    fn prefers_better_tokens(&self) -> bool {
-        false
-    }
-
     fn reads_reference(&self) -> bool {
         false
     }
@@ -90,20 +86,18 @@ impl Utility for DiversityGap {
 
 /// w = Δ·e^(−Δ/τ) with Δ = −x, as [`Self::unscaled`] × `scale` / `divisor`. The exponent is taken
 /// from the nearest Δ above 0, so that weights which are all tiny still normalise accurately.
-pub(crate) struct DiversityWeights {
+struct DiversityWeights {
     /// The largest x below 0.
-    pub nearest: f64,
-    pub scale: f64,
-    pub divisor: f64,
-    /// The sum of the unscaled weights.
-    pub total: f64,
+    nearest: f64,
+    scale: f64,
+    divisor: f64,
     decay: f64,
 }
 
 impl DiversityWeights {
     /// `None` if every weight is 0 in f64.
     #[inline(always)]
-    pub fn new<S: Simd, V: Real<S>>(
+    fn new<S: Simd, V: Real<S>>(
         simd: S,
         shifted: &Shifted<'_, V>,
         DiversityGap { tau, normalize, .. }: DiversityGap,
@@ -118,14 +112,13 @@ impl DiversityWeights {
         if nearest == V::LOWEST || nearest * scale == 0.0 {
             return None;
         }
-        let mut weights = Self { nearest, scale, divisor: 1.0, total: 0.0, decay: tau.recip() };
+        let mut weights = Self { nearest, scale, divisor: 1.0, decay: tau.recip() };
         let mut total = f64x8::splat(simd, 0.0);
         for index in 0..shifted.vectors {
             total = weights.unscaled(shifted.at(simd, index).0).add_to(total);
         }
-        weights.total = total.reduce_sum();
         if normalize {
-            (weights.scale, weights.divisor) = (1.0, weights.total);
+            (weights.scale, weights.divisor) = (1.0, total.reduce_sum());
         }
         Some(weights)
     }

@@ -86,10 +86,6 @@ macro_rules! terms {
                 match self { $(Self::$utility(term) => term.draws(),)* }
             }
 
-            fn prefers_better_tokens(&self) -> bool {
-                match self { $(Self::$utility(term) => term.prefers_better_tokens(),)* }
-            }
-
             fn reads_reference(&self) -> bool {
                 match self { $(Self::$utility(term) => term.reads_reference(),)* }
             }

@@ -3,78 +3,90 @@
 use super::support::*;
 use crate::gpu::{Device, Service};
 use crate::options::Backend;
-use crate::pipeline::Recipe;
-use crate::schedule::auto::{AutoRule, Gpu};
-use crate::schedule::costs::{Costs, Load};
-use crate::schedule::wave::Wave;
+use crate::pipeline::{Recipe, Task};
+use crate::row::Logits;
+use crate::schedule::auto::{Gpu, OPENING, note_cpu_time, note_gpu_time};
 
-/// Made up, in the proportions of a discrete card beside a fast core.
-const COSTS: Costs = Costs {
-    round_trip: 2e-4,
-    per_step: 1e-5,
-    per_token: 5e-10,
-    per_token_step: 5e-12,
-    cpu_per_token_step: 5e-10,
-};
+const VOCAB: usize = 150_000;
 
-/// The stopping test makes the CPU visit every token at every step.
-fn mix(terms: &str) -> Recipe {
-    full_support(&format!("regularizers: [{terms}], optimizer: {{tol: 1e-9}}"))
+fn task_of(recipe: &Recipe, vocab: usize) -> Task<'_> {
+    Task::new(recipe, Logits::new::<f32>(&[]).vocab(vocab))
 }
 
-fn wants(gpu: &Gpu, rows: usize, tokens: usize) -> bool {
-    Wave::<()>::new(gpu, Backend::Auto, rows, Load::default(), 1)
-        .job_for(&mix("js, coverage"), tokens)
-        .is_some()
+/// Tells `gpu` of a batch whose rows each took this long on the CPU.
+fn time_batch(gpu: &Gpu, task: &Task<'_>, rows: usize, threads: usize, nanoseconds: f64) {
+    gpu.note_batch((0..rows).map(|_| note_cpu_time(task, VOCAB, nanoseconds, threads)).sum());
 }
 
 #[test]
-fn the_costs_decide() {
-    assert!(COSTS.gpu_is_sooner(Load::of(64 * 150_000, 50), 16));
-    assert!(!COSTS.gpu_is_sooner(Load::of(5_000, 10), 1), "the round trip is not repaid");
-    assert!(!COSTS.gpu_is_sooner(Load::of(64 * 150_000, 2), 1), "the transfer is not repaid");
-    assert!(!COSTS.gpu_is_sooner(Load::of(5_000, 10_000), 1), "the dispatches are not repaid");
-    assert!(!COSTS.gpu_is_sooner(Load::of(64 * 150_000, 50), 128), "there are cores enough");
+fn a_device_is_wanted_only_once_the_cpus_real_time_would_have_repaid_opening_it() {
+    let batches_until_wanted = |threads: usize, nanoseconds: f64| {
+        let (gpu, recipe) = (without_adapter(None), full_support(""));
+        let task = task_of(&recipe, VOCAB);
+        (1..=10_000).find(|_| {
+            time_batch(&gpu, &task, 14, threads, nanoseconds);
+            gpu.pays_for(&task, 14, threads)
+        })
+    };
+    // Each batch of 7 ms could have saved all but 1.78 ms, the time to send it.
+    assert_eq!(batches_until_wanted(1, 5e5), Some(192));
+    assert_eq!(batches_until_wanted(14, 5e5), None, "there are cores enough");
+    assert_eq!(batches_until_wanted(1, 1e5), None, "sending a row takes longer than solving it");
+}
 
+#[test]
+fn fourteen_rows_of_best_of_k_open_no_device() {
     let gpu = Gpu::new(Service::new(None), None);
-    gpu.rule.set(AutoRule::Measured(COSTS)).unwrap();
-    assert!(wants(&gpu, 8, 150_000) && !wants(&gpu, 1, 5_000));
+    let mut logits = vec![rows(VOCAB).remove(0); 14];
+    assert_eq!(solve(&gpu, Backend::Auto, &mut logits), vec![Ok(Backend::Cpu); 14]);
+    assert!(gpu.service.device.lock().unwrap().is_none() && gpu.has_hardware.get().is_none());
 }
 
 #[test]
-fn the_cpu_keeps_a_batch_whose_tail_it_need_not_iterate() {
-    let goes_to_gpu = |recipe| COSTS.gpu_is_sooner(Load::of_rows(&recipe, 64, 150_000), 2);
-    assert!(goes_to_gpu(mix("js, coverage")));
-    for keys in ["regularizers: [kl, coverage]", "regularizers: [js, coverage]", "solver: exact"] {
-        assert!(!goes_to_gpu(full_support(keys)), "{keys}");
-    }
+fn a_decoder_is_timed_only_while_its_supports_are_large() {
+    let (gpu, recipes) = (without_adapter(None), [full_support("")]);
+    let is_timed_after = |tokens| {
+        solve_with(&gpu, None, &recipes, &mut rows(tokens));
+        gpu.might_move(&task_of(&recipes[0], VOCAB))
+    };
+    assert_eq!([100, 5_000, 100].map(is_timed_after), [false, true, false]);
+}
+
+#[test]
+fn an_open_device_keeps_the_batches_that_it_was_really_quicker_on() {
+    let (gpu, recipe) = (without_adapter(None), full_support(""));
+    let task = task_of(&recipe, VOCAB);
+    gpu.note_batch(2 * OPENING as i64);
+    assert!(!gpu.pays_for(&task, 8, 1), "the CPU has not been timed");
+    time_batch(&gpu, &task, 8, 1, 1e6);
+    let after_a_batch_of = |nanoseconds| {
+        note_gpu_time(&recipe, 8 * VOCAB, nanoseconds);
+        [2, 8, 16].map(|rows| gpu.pays_for(&task, rows, 1))
+    };
+    assert_eq!(after_a_batch_of(5e7), [true; 3], "the first batch also made its buffers");
+    assert_eq!(after_a_batch_of(9e6), [false, false, true]);
+    assert_eq!(after_a_batch_of(4e6), [false, true, true]);
 }
 
 #[test]
 fn the_override_replaces_the_costs_but_never_moves_a_small_support() {
-    let from = |least| {
-        let gpu = without_adapter(Some(least));
-        gpu.rule.set(AutoRule::FromWork(least)).unwrap();
-        gpu
+    let wants = |least: f64, keys: &str, rows: usize, vocab: usize| {
+        let (gpu, recipe) =
+            (without_adapter(Some(least)), recipe(&format!("{{preset: best_of_k, {keys}}}")));
+        let task = task_of(&recipe, vocab);
+        gpu.might_move(&task) && gpu.pays_for(&task, rows, 1)
     };
-    assert!(wants(&from(0.0), 1, 4097) && !wants(&from(0.0), 1 << 20, 4096));
-    assert!(wants(&from(1e6), 20, 5_000) && !wants(&from(1e6), 19, 5_000));
-    assert!(!wants(&from(f64::INFINITY), 1 << 20, 1 << 20));
-}
-
-#[test]
-fn a_small_job_never_starts_the_gpu() {
-    let gpu = Gpu::new(Service::new(None), None);
-    solved_on(Backend::Cpu, &gpu, Backend::Auto, 50_000);
-    assert!(gpu.service.device.lock().unwrap().is_none() && gpu.rule.get().is_none());
+    assert!(wants(0.0, "support: full", 1, 4097) && !wants(0.0, "support: full", 1 << 20, 4096));
+    assert!(wants(0.0, "top_k: 4097", 1, VOCAB) && !wants(0.0, "top_k: 4096", 1 << 20, VOCAB));
+    assert!(wants(1e6, "support: full", 20, 5_000) && !wants(1e6, "support: full", 19, 5_000));
+    assert!(!wants(f64::INFINITY, "support: full", 1 << 20, 1 << 20));
 }
 
 #[test]
 fn without_an_adapter_auto_uses_the_cpu_and_gpu_gives_the_reason() {
     let gpu = without_adapter(Some(0.0));
     assert_eq!(solved_on(Backend::Cpu, &gpu, Backend::Auto, 5_000), on_the_cpu(5_000));
-    assert!(matches!(gpu.rule.get(), Some(AutoRule::Never)));
-    assert!(gpu.service.spare_jobs.lock().unwrap().is_empty());
+    assert_eq!(gpu.has_hardware.get(), Some(&false));
 
     let mut logits = rows(100);
     for result in solve(&gpu, Backend::Gpu, &mut logits) {
@@ -94,17 +106,16 @@ fn auto_takes_a_hardware_adapter_and_never_a_software_one() {
 }
 
 #[test]
-fn no_row_waits_for_a_gpu_that_has_not_been_started() {
-    let (gpu, recipes) = (without_adapter(None), [full_support("optimizer: {steps: 200}")]);
-    // As a whole batch, rows like the first would be worth starting it.
-    let mut one_large = vec![vec![0.0; 10]; 64];
-    one_large[0] = rows(50_000).remove(0);
-    solve_with(&gpu, None, &recipes, &mut one_large);
-    assert!(gpu.rule.get().is_none());
-
-    assert_eq!(solve_with(&gpu, None, &recipes, &mut rows(50_000)), vec![Ok(Backend::Cpu); ROWS]);
-    assert!(matches!(gpu.rule.get(), Some(AutoRule::Never)));
-    assert!(gpu.service.spare_jobs.lock().unwrap().is_empty());
+#[ignore = "needs an adapter"]
+fn auto_takes_back_a_row_whose_support_turns_out_small() {
+    let gpu = gpu_with(|device| device.is_hardware = true);
+    let mut logits = rows(5_000);
+    logits[1][4096..].fill(f32::NEG_INFINITY);
+    logits[2][4097..].fill(f32::NEG_INFINITY);
+    assert_eq!(
+        solve(&gpu, Backend::Auto, &mut logits[..3]),
+        [Backend::Gpu, Backend::Cpu, Backend::Gpu].map(Ok)
+    );
 }
 
 /// Where each of a `backend: gpu` row and a `backend: cpu` row is solved.
@@ -125,39 +136,4 @@ fn a_cpu_row_stays_there_unless_the_call_sets_the_backend() {
     let gpu = gpu_with(|_| ());
     assert_eq!(mixed_backends(&gpu, None), [Some(Backend::Gpu), Some(Backend::Cpu)]);
     assert_eq!(mixed_backends(&gpu, Some(Backend::Gpu)), [Some(Backend::Gpu); 2]);
-}
-
-#[test]
-fn the_costs_are_recovered_from_timings() {
-    let on_gpu = |rows: usize, tokens: usize, steps: u32| {
-        let (tokens, steps) = ((rows * tokens) as f64, f64::from(steps));
-        Ok(COSTS.round_trip
-            + COSTS.per_step * steps
-            + (COSTS.per_token + COSTS.per_token_step * steps) * tokens)
-    };
-    let on_cpu = |tokens: usize, steps: u32| {
-        Ok(1e-4 + COSTS.cpu_per_token_step * tokens as f64 * f64::from(steps))
-    };
-    let listed =
-        |c: Costs| [c.round_trip, c.per_step, c.per_token, c.per_token_step, c.cpu_per_token_step];
-    for (found, real) in listed(Costs::fit(on_gpu, on_cpu).unwrap()).into_iter().zip(listed(COSTS))
-    {
-        assert!((found / real - 1.0).abs() < 0.1, "{found} is not {real}");
-    }
-}
-
-#[test]
-#[ignore = "needs an adapter"]
-fn only_rows_that_the_device_solves_are_timed() {
-    let mut device = Device::open(false).unwrap();
-    // One row of each timed kind, since a software adapter takes a minute over them all.
-    let solves_one = |_, tokens, steps| {
-        let mut jobs = [crate::gpu::Job::probe(tokens, steps)];
-        device.solve(&mut jobs, 1)?;
-        assert_eq!(jobs[0].iterations, Some(steps));
-        Ok(1.0)
-    };
-    Costs::fit(solves_one, |_, _| Ok(1.0)).unwrap();
-    device.max_tokens = 1;
-    assert!(Costs::measure(&device, 2).unwrap_err().contains("did not solve"));
 }

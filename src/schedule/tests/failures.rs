@@ -48,7 +48,10 @@ fn a_destroyed_device_loses_nothing() {
 #[test]
 #[ignore = "needs an adapter"]
 fn a_validation_error_loses_nothing() {
-    assert_survives(|device| device.idle_buffers.lock().unwrap()[0].scores.destroy(), "destroyed");
+    assert_survives(
+        |device| device.idle_buffers.lock().unwrap()[0].bound[4].destroy(),
+        "destroyed",
+    );
 }
 
 #[test]

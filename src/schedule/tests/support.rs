@@ -29,13 +29,13 @@ pub fn rows(tokens: usize) -> Vec<Vec<f32>> {
     (0..ROWS).map(|row| (0..tokens).map(|id| logit(row, id)).collect()).collect()
 }
 
+pub fn recipe(config: &str) -> Recipe {
+    Recipe::new(Config::parse(config).unwrap(), &[]).unwrap()
+}
+
 /// Best-of-K on the full vocabulary, with more keys.
 pub fn full_support(keys: &str) -> Recipe {
-    Recipe::new(
-        Config::parse(&format!("{{preset: best_of_k, support: full, {keys}}}")).unwrap(),
-        &[],
-    )
-    .unwrap()
+    recipe(&format!("{{preset: best_of_k, support: full, {keys}}}"))
 }
 
 /// Solves `rows` in place, taking turns with the recipes, and returns where each was solved.

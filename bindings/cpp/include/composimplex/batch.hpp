@@ -13,10 +13,18 @@ namespace composimplex {
 // clear(). A Batch keeps its buffers, so reusing one allocates nothing.
 class Batch {
 public:
-    // `prompt_length` says how many of the history's first tokens are prompt. Give it for all rows that have
-    // a history, or for none.
-    Batch &add(const Decoder &decoder, uint64_t seed = 0, uint64_t step = 0, Span<const int32_t> history = {},
+    // A row with no history. If no row of the batch has one, a decoder that reads it fails its row.
+    Batch &add(const Decoder &decoder, uint64_t seed = 0, uint64_t step = 0) {
+        bool had_history = has_history_;
+        add(decoder, seed, step, {});
+        has_history_ = had_history;
+        return *this;
+    }
+    // `history` may be empty. `prompt_length` says how many of its first tokens are prompt. Give that for all
+    // rows that have a history, or for none.
+    Batch &add(const Decoder &decoder, uint64_t seed, uint64_t step, Span<const int32_t> history,
                std::optional<size_t> prompt_length = {}) {
+        has_history_ = true;
         decoders_.push_back(decoder.get());
         seeds_.push_back(seed);
         steps_.push_back(step);
@@ -46,6 +54,9 @@ public:
         return *this;
     }
 
+    // How many rows were added.
+    size_t size() const { return decoders_.size() + samplers_.size() + advancing_.size(); }
+
     // Forgets the rows and the given tokens. The backend, the threads and the last results stay.
     Batch &clear() {
         decoders_.clear();
@@ -54,7 +65,7 @@ public:
         histories_.clear();
         history_lengths_.clear();
         prompt_lengths_.clear();
-        has_prompt_length_ = lacks_prompt_length_ = false;
+        has_history_ = has_prompt_length_ = lacks_prompt_length_ = false;
         samplers_.clear();
         advancing_.clear();
         given_.reset();
@@ -113,6 +124,8 @@ public:
     }
 
 private:
+    friend class GpuPlan;
+
     template <class T>
     static T *resized(std::vector<T> &buffer, size_t size) {
         buffer.resize(size);
@@ -120,8 +133,7 @@ private:
     }
 
     Result<csx_settings> to_c(size_t rows) const {
-        size_t added = decoders_.size() + samplers_.size() + advancing_.size();
-        if (added != rows || (decoders_.size() != rows && samplers_.size() != rows && advancing_.size() != rows)) {
+        if (size() != rows || (decoders_.size() != rows && samplers_.size() != rows && advancing_.size() != rows)) {
             return detail::bad_argument("add a decoder for each row, a sampler for each row, or an advancing one for each");
         }
         if (has_prompt_length_ && lacks_prompt_length_) {
@@ -140,6 +152,7 @@ private:
         settings.decoders = decoders_.data();
         settings.seeds = seeds_.data();
         settings.steps = steps_.data();
+        if (!has_history_) return settings;
         settings.histories = histories_.data();
         settings.history_lengths = history_lengths_.data();
         if (has_prompt_length_) settings.prompt_lengths = prompt_lengths_.data();
@@ -150,7 +163,7 @@ private:
     std::vector<uint64_t> seeds_, steps_;
     std::vector<const int32_t *> histories_;
     std::vector<size_t> history_lengths_, prompt_lengths_;
-    bool has_prompt_length_ = false, lacks_prompt_length_ = false;
+    bool has_history_ = false, has_prompt_length_ = false, lacks_prompt_length_ = false;
     std::vector<const csx_sampler *> samplers_;
     std::vector<csx_sampler *> advancing_;
     std::optional<Span<const int32_t>> given_;

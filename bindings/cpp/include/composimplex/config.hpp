@@ -192,6 +192,8 @@ public:
     Config &banned_sequences(const std::vector<std::vector<int32_t>> &sequences) {
         return set("banned_sequences", detail::json_list(sequences, detail::json_tokens));
     }
+    // Whether a bias or ban on a token outside the vocabulary is skipped, where it would fail the row.
+    Config &skip_unknown_tokens(bool value) { return set("skip_unknown_tokens", value ? "true" : "false"); }
 };
 
 }  // namespace composimplex

@@ -1,15 +1,22 @@
 // From a server's flags and a request's settings to a decoder. Nothing here is public.
-//
-// `Params` is the patched common_params_sampling. It holds the settings as the server resolved them, with
-// the defaults of its command line and of the model.
 #pragma once
 
 #include <mutex>
+#include <tuple>
 
 #include "llama.hpp"
 #include "llama_grammar.hpp"
+#include "llama_settings.hpp"
 
 namespace composimplex::detail {
+
+// What decides a request's decoder.
+struct Recipe {
+    std::string settings;  // in llama.cpp's dialect, or empty if `config` is all there is
+    std::string config;
+    bool is_operators;  // whether the config came from the command line
+    bool has_dry;       // whether the settings turn it on
+};
 
 // A decoder, with what every request would ask of it.
 struct Prepared {
@@ -19,27 +26,33 @@ struct Prepared {
     // Whether the config names tokens, or brings settings of its own that read the history. Those may
     // raise any token into the best k.
     bool may_raise_tokens;
+    // The server's sampling fields as they were used. Empty if they are the request's own.
+    Fields used_fields;
 };
 
 // What one model's requests share. Any thread may use it.
 class ModelCache {
 public:
-    // `settings` is a request in llama.cpp's dialect, or empty if `config` is all there is.
-    Result<std::shared_ptr<const Prepared>> prepare(const llama_vocab *vocab, const std::string &settings,
-                                                    const std::string &config, bool has_breakers) {
+    Result<std::shared_ptr<const Prepared>> prepare(const llama_vocab *vocab, const Recipe &recipe) {
         std::lock_guard<std::mutex> lock(mutex_);
         follow(vocab);
-        auto key = std::make_pair(settings, config);
+        const auto &[settings, config, is_operators, has_dry] = recipe;
+        auto key = std::make_tuple(settings, config, is_operators);
         if (auto known = decoders_.find(key); known != decoders_.end()) return known->second;
 
-        if (has_breakers && !pieces_) pieces_ = llama::vocabulary(vocab);
-        auto made = settings.empty() ? Decoder::create(config)
-                                     : Decoder::from_settings("llama.cpp", settings, config, has_breakers ? &*pieces_ : nullptr);
+        auto made = settings.empty() ? Decoder::create(config) : import(recipe);
         if (!made) return made.error();
         auto size = static_cast<size_t>(llama_vocab_n_tokens(vocab));
         bool may_raise = !made->named_tokens().value().empty() || (!config.empty() && may_read_history(config, size));
         if (decoders_.size() == MOST_DECODERS) decoders_.clear();
-        Prepared prepared{made.value(), made->config().value(), needs_if_it_fits(made.value(), size), may_raise};
+        Prepared prepared{made.value(), made->config().value(), needs_if_it_fits(made.value(), size), may_raise, {}};
+        if (!config.empty()) {
+            prepared.used_fields = server_fields(prepared.config);
+            // An import needs the vocabulary just when DRY's breakers are the request's texts.
+            if (prepared.used_fields["dry_multiplier"] != "0" && (settings.empty() || Decoder::from_settings(DIALECT, settings, config))) {
+                prepared.used_fields["dry_sequence_breakers"] = "null";
+            }
+        }
         return decoders_[key] = std::make_shared<const Prepared>(std::move(prepared));
     }
 
@@ -52,6 +65,36 @@ public:
 
 private:
     static constexpr size_t MOST_DECODERS = 64;
+    static constexpr const char *DIALECT = "llama.cpp";
+
+    Result<Decoder> import(const Recipe &recipe) {
+        // A config can turn DRY on too, and it then takes the request's breakers.
+        bool needs_pieces = recipe.has_dry || !recipe.config.empty();
+        if (needs_pieces && !pieces_) pieces_ = llama::vocabulary(vocab_);
+        const Vocabulary *pieces = needs_pieces ? &*pieces_ : nullptr;
+        auto made = Decoder::from_settings(DIALECT, recipe.settings, recipe.config, pieces);
+        if (!made || recipe.config.empty() || json_fields(recipe.settings)["temperature"] != "0") return made;
+
+        // A temperature of 0 stays greedy, unless the request's own field replaces it. Neither a preset nor
+        // the operator's config does.
+        auto alone = Decoder::from_settings(DIALECT, recipe.settings, "", pieces);
+        if (!alone) return alone;
+        Fields settings = resolved(alone.value()), both = resolved(made.value());
+        if (!is_greedy(settings)) return made;
+        if (recipe.is_operators) return Decoder::create(at_temperature_0(both, settings));
+        return both.at("temperature") == "0" || has_temperature(recipe.config) ? made : Decoder::create(at_temperature_0(both, both));
+    }
+
+    static Fields resolved(const Decoder &decoder) { return json_fields(decoder.config().value()); }
+
+    // Whether the config has a temperature of its own, and not just its preset's: only then does it replace any.
+    bool has_temperature(const std::string &config) const {
+        auto over = [&](const char *settings) {
+            auto made = Decoder::from_settings(DIALECT, settings, config, &*pieces_);
+            return made ? resolved(made.value()).at("temperature") : "";
+        };
+        return over("{temperature: 1}") == over("{temperature: 2}");
+    }
 
     // A server that has slept loads its model again.
     void follow(const llama_vocab *vocab) {
@@ -81,46 +124,10 @@ private:
 
     std::mutex mutex_;
     const llama_vocab *vocab_ = nullptr;
-    std::map<std::pair<std::string, std::string>, std::shared_ptr<const Prepared>> decoders_;
+    std::map<std::tuple<std::string, std::string, bool>, std::shared_ptr<const Prepared>> decoders_;
     std::optional<Vocabulary> pieces_;
     std::shared_ptr<const TokenPrefixes> prefixes_;
 };
-
-// The logit bias is left out: it carries `ignore_eos` too, and a config's own would replace it.
-template <class Params>
-std::string settings_json(const Params &params) {
-    const std::pair<const char *, double> numbers[] = {
-        {"temperature", params.temp},
-        {"top_k", params.top_k},
-        {"top_p", params.top_p},
-        {"min_p", params.min_p},
-        {"typical_p", params.typ_p},
-        {"top_n_sigma", params.top_n_sigma},
-        {"min_keep", params.min_keep},
-        {"repeat_penalty", params.penalty_repeat},
-        {"repeat_last_n", params.penalty_last_n},
-        {"frequency_penalty", params.penalty_freq},
-        {"presence_penalty", params.penalty_present},
-        {"dynatemp_range", params.dynatemp_range},
-        {"dynatemp_exponent", params.dynatemp_exponent},
-        {"xtc_probability", params.xtc_probability},
-        {"xtc_threshold", params.xtc_threshold},
-        {"dry_multiplier", params.dry_multiplier},
-        {"dry_base", params.dry_base},
-        {"dry_allowed_length", params.dry_allowed_length},
-        {"dry_penalty_last_n", params.dry_penalty_last_n},
-        {"mirostat", params.mirostat},
-        {"mirostat_tau", params.mirostat_tau},
-        {"mirostat_eta", params.mirostat_eta},
-        {"adaptive_target", params.adaptive_target},
-        {"adaptive_decay", params.adaptive_decay},
-    };
-    Fields fields;
-    for (auto [key, value] : numbers) fields[key] = json_number(value);
-    fields["samplers"] = json_list(params.samplers, [](auto type) { return json_string(common_sampler_type_to_str(type)); });
-    fields["dry_sequence_breakers"] = json_list(params.dry_sequence_breakers, json_string);
-    return json_object(fields);
-}
 
 inline Error refused_field(const std::string &reason) { return {CSX_INVALID_CONFIG, "composimplex: " + reason}; }
 

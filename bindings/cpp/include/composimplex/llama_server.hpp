@@ -23,13 +23,18 @@ public:
 
     Sampling() = default;
 
-    // `params` is the patched common_params_sampling: this sets its `composimplex_report`, and may change its
-    // `backend_sampling` and `seed`. `suppressed` has the tokens that the model bans. It throws for a bad request.
+    // `params` is the patched common_params_sampling: this sets its `composimplex_report` and `composimplex_used`,
+    // and may change its `backend_sampling` and `seed`. `suppressed` has the tokens that the model bans. It throws
+    // for a bad request.
     template <class Params>
     Sampling(const llama_vocab *vocab, Params &params, Span<const llama_token> suppressed) {
-        bool has_config = !params.composimplex_request.empty(), is_asked_for = has_config || params.composimplex_spread;
+        // A request starts as a copy of the server's own settings, which have been through here.
+        params.composimplex_used.clear();
+        const std::string &field = params.composimplex_request;
+        bool opts_out = field == "null" || field == "false";
+        bool has_config = !field.empty() && !opts_out, is_asked_for = has_config || params.composimplex_spread;
         bool is_imported = params.composimplex_import;
-        if (!is_imported && (params.composimplex.empty() ? is_asked_for : has_config)) {
+        if (!is_imported && (params.composimplex.empty() ? is_asked_for : !field.empty())) {
             throw detail::refused_field("this server was not started with --composimplex-import");
         }
         if (!is_imported && params.composimplex.empty()) return;
@@ -40,9 +45,9 @@ public:
         }
 
         auto cache = params.composimplex_cache ? params.composimplex_cache : std::make_shared<Cache>();
-        const std::string &config = has_config ? params.composimplex_request : params.composimplex;
-        auto prepared = cache->model_.prepare(vocab, is_imported ? detail::settings_json(params) : "", config,
-                                              is_imported && params.dry_multiplier != 0);
+        const std::string config = has_config ? field : opts_out ? "" : params.composimplex;
+        auto prepared = cache->model_.prepare(
+            vocab, {is_imported ? detail::settings_json(params) : "", config, !has_config, params.dry_multiplier != 0});
         if (!prepared && is_imported && !is_asked_for) {
             params.composimplex_report = fallback_report(prepared.error().what(), params.seed);
             return;
@@ -82,6 +87,9 @@ public:
         }
         params.backend_sampling = plan->top_k > 0;
         params.composimplex_report = report(*plan, !grammar.empty());
+        detail::Fields used = plan->prepared->used_fields;
+        if (plan->member) used["seed"] = std::to_string(plan->seed);
+        if (!used.empty()) params.composimplex_used = detail::json_object(used);
         listed_ = static_cast<size_t>((std::max)(params.n_probs, 0));
         plan_ = std::move(plan);
     }

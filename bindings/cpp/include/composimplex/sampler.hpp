@@ -50,6 +50,12 @@ public:
 
     Result<void> accept(int32_t token) { return detail::call(csx_sampler_accept, handle_.get(), token); }
 
+    // Accepts the token that a GpuPlan chose for this step, as next() would have. A row that failed gives
+    // its status, and changes nothing.
+    Result<void> accept_gpu(const csx_gpu_result &result) {
+        return detail::call(csx_sampler_accept_gpu, handle_.get(), &result);
+    }
+
     // Adds tokens that the sampler did not draw, all or none.
     Result<void> extend(Span<const int32_t> tokens, Role role) {
         return detail::call(csx_sampler_extend, handle_.get(), tokens.data(), tokens.size(), static_cast<int32_t>(role));

@@ -13,8 +13,9 @@ class Vocabulary {
 public:
     using Tokenizer = std::function<std::vector<int32_t>(std::string_view text)>;
 
-    // `pieces` has each token's bytes. `tokenize` splits the rest of a breaker that a token starts;
-    // without it, the longest pieces are taken. What it throws is thrown again by the call that ran it.
+    // `pieces` has each token's bytes. `tokenize` splits the rest of a breaker that a token starts, and a
+    // biased text. Without it, a breaker takes the longest pieces, and a biased text must be one piece. What
+    // it throws is thrown again by the call that ran it.
     explicit Vocabulary(std::vector<std::string> pieces, Tokenizer tokenize = {})
         : pieces_(std::move(pieces)), tokenize_(std::move(tokenize)) {}
 

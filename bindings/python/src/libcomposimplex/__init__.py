@@ -1,6 +1,7 @@
 """Turns a language model's logits into its next-token distribution.
 
-The processors are in `libcomposimplex.transformers` and `libcomposimplex.vllm`.
+The processors are in `libcomposimplex.transformers` and `libcomposimplex.vllm`, and the plans for
+a host's own GPU in `libcomposimplex.gpu`.
 """
 
 from ._batch import run
@@ -9,7 +10,7 @@ from ._calls import gpu_adapter
 from ._config import Config
 from ._decoder import Decoder
 from ._draft import Draft
-from ._errors import ConfigError, Error, RowError, SnapshotError, Status
+from ._errors import ConfigError, Error, HandedBackError, RowError, SnapshotError, Status
 from ._native import simd_level, version
 from ._needs import Needs
 from ._regularizer import Iterate, Regularizer
@@ -29,6 +30,7 @@ __all__ = [
     "Draft",
     "Error",
     "FinishedSequence",
+    "HandedBackError",
     "Iterate",
     "Needs",
     "Regularizer",

@@ -58,7 +58,8 @@ def run(
             for all.
         candidates: The token id of each logit, if the rows are lists of candidates.
         candidate_counts: How many candidates each row has, if not all.
-        history: For the penalties, each row's tokens so far. For 1-D logits, just the tokens.
+        history: Each row's tokens so far. For 1-D logits, just the tokens. Needed if the decoder
+            reads them, as penalties do, even when there are none yet.
         prompt_length: How many of a history's first tokens are prompt, for each row or for all.
             Needed if a penalty skips the prompt.
         seed: One for each row. Needed to draw a token.
@@ -89,7 +90,7 @@ def run(
         candidate_counts=candidate_counts,
         out=out,
     )
-    settings = _Settings(decoders, batch.rows, advance)
+    settings = Settings(decoders, batch.rows, advance)
     settings.set_draws(seed, step, given)
     if history is not None:
         settings.set_histories([history] if logits.ndim == 1 else history)
@@ -146,7 +147,7 @@ def _output_into(results: Results) -> CData:
     return output
 
 
-class _Settings:
+class Settings:
     """A `csx_settings`, and everything that it points to."""
 
     def __init__(self, decoders: Any, rows: int, advance: bool) -> None:

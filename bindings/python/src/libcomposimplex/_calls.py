@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ._errors import ConfigError, Error, SnapshotError, Status
+from ._errors import ConfigError, Error, HandedBackError, SnapshotError, Status
 from ._native import CData, ffi, lib, text
 
 
@@ -14,6 +14,8 @@ def call(function: Callable[..., int], *arguments: object) -> None:
         raise ConfigError(text(error.message))
     if status == Status.SNAPSHOT_DIFFERS:
         raise SnapshotError(text(error.message))
+    if status == Status.HANDED_BACK:
+        raise HandedBackError(text(error.message))
     if status != Status.OK:
         raise Error(text(error.message), Status(status))
 

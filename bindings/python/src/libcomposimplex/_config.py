@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from ._errors import ConfigError
 
 Config: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 """A mapping, JSON or YAML text, a preset's name, or the path of a file."""
+
+
+@runtime_checkable
+class GenerationConfig(Protocol):
+    """Transformers' class of that name, which is not imported just to be recognised."""
+
+    def to_json_string(self) -> str: ...
 
 
 def config_path(config: Config) -> Path | None:
@@ -60,14 +67,40 @@ def config_text(config: Config) -> bytes:
     return text
 
 
+def as_settings(settings: Config | GenerationConfig) -> Config:
+    """Another tool's settings, in a form that `config_text` takes."""
+    if isinstance(settings, GenerationConfig):
+        return settings.to_json_string()
+    if isinstance(settings, str) and not config_path(settings):
+        # A message may hold half of a character, which only JSON's escapes can spell.
+        return settings.encode(errors="backslashreplace").decode()
+    return settings
+
+
+def _key(key: Any) -> Any:
+    """A tuple becomes text, as it does when Transformers saves a `sequence_bias`."""
+    return str(tuple(_plain(key))) if isinstance(key, tuple) else _plain(key)
+
+
 def _plain(value: Any) -> Any:
-    """Rewrites NumPy's numbers and the infinities, which JSON lacks, as the library spells them."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    """Rewrites NumPy's values and the infinities, which JSON lacks, as the library spells them."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
+        return {_key(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return value
+
+
+def only_the_sampler(text: bytes) -> bytes:
+    """A config without the siblings of its `sampler` key. One that is not JSON needs PyYAML."""
+    try:
+        config = json.loads(text)
+    except ValueError:
+        import yaml
+
+        config = yaml.safe_load(text)
+    return config_text({key: config[key] for key in config if str(key).lower() == "sampler"})

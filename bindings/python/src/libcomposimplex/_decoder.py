@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 from ._arrays import Array, Integers
 from ._batch import run
 from ._calls import fetch, new_handle
-from ._config import Config, config_text, naming_files
+from ._config import (
+    Config,
+    GenerationConfig,
+    as_settings,
+    config_text,
+    naming_files,
+    only_the_sampler,
+)
+from ._errors import ConfigError
 from ._handles import DecoderHandle
 from ._native import c_string, ffi, lib, text
 from ._needs import Needs, read_needs
@@ -45,7 +53,7 @@ class Decoder(DecoderHandle):
     def from_settings(
         cls,
         dialect: str,
-        settings: Config,
+        settings: Config | GenerationConfig,
         overrides: Config | None = None,
         *,
         pieces: Pieces | None = None,
@@ -55,11 +63,12 @@ class Decoder(DecoderHandle):
 
         Args:
             dialect: "transformers", "llama.cpp", "vllm" or "openai".
-            settings: That tool's own JSON, as a dict, text or a path.
+            settings: That tool's own JSON, as a dict, text or a path; or a `GenerationConfig`.
             overrides: A config of ours, whose keys replace the translation's.
-            pieces: Each token's text, which llama.cpp's DRY breakers need.
-            tokenize: As for `dry_breakers`.
+            pieces: Each token's text, which llama.cpp's DRY breakers and biases on text need.
+            tokenize: As for `dry_breakers`. Without it, a biased text must be one piece.
         """
+        settings = as_settings(settings)
         ours = ffi.NULL if overrides is None else config_text(overrides)
         texts = c_string(dialect, "a dialect"), config_text(settings), ours
         vocabulary = nullcontext(ffi.NULL) if pieces is None else described(pieces, tokenize)
@@ -81,7 +90,14 @@ class Decoder(DecoderHandle):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._text, self._regularizers = state["config"], state["regularizers"]
-        self._open()
+        try:
+            self._open()
+        except ConfigError as refusal:
+            # Releases up to 1.1 passed over such a key, so their pickles go on without it.
+            if "stands beside sampler" not in str(refusal):
+                raise
+            self._text = only_the_sampler(self._text)
+            self._open()
 
     def __repr__(self) -> str:
         return f"Decoder({self._text.decode()!r})"
@@ -188,5 +204,6 @@ def as_decoder(decoder: Decoder | Config) -> Decoder:
 def decoder_from_text(text: bytes) -> Decoder:
     """For text that must never be taken for a path."""
     decoder = Decoder.__new__(Decoder)
-    decoder.__setstate__({"config": text, "regularizers": {}})
+    decoder._text, decoder._regularizers = text, {}
+    decoder._open()
     return decoder

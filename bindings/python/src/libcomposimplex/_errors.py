@@ -20,6 +20,7 @@ class Status(IntEnum):
     REGULARIZER_FAILED = 8
     SNAPSHOT_DIFFERS = 9
     CALLBACK_FAILED = 10
+    HANDED_BACK = 11
 
 
 class Error(Exception):
@@ -46,6 +47,13 @@ class SnapshotError(Error, AssertionError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, Status.SNAPSHOT_DIFFERS)
+
+
+class HandedBackError(Error):
+    """A device could not solve a row in f32. Its logits are as they were: give them to the CPU."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Status.HANDED_BACK)
 
 
 class RowError(Error):

@@ -22,7 +22,7 @@ class Importer:
     def decoder(self, dialect: str, settings: Config, overrides: Config | None) -> Decoder:
         if settings == MODELS_OWN:
             settings = self._generation_config(dialect)
-        # Only llama.cpp has settings in text: the breakers of DRY.
+        # Only llama.cpp has settings in text: biases, and the breakers of DRY.
         vocabulary = self._load_vocabulary() if dialect.lower().startswith("llama") else {}
         return Decoder.from_settings(dialect, settings, overrides, **vocabulary)
 

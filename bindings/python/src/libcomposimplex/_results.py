@@ -32,14 +32,15 @@ BACKENDS = {"auto": lib.CSX_BACKEND_AUTO, "cpu": lib.CSX_BACKEND_CPU, "gpu": lib
 BACKEND_NAMES = {code: name for name, code in BACKENDS.items()}
 
 
-def _record_type(struct: str) -> np.dtype[np.void]:
+def record_type(struct: str) -> np.dtype[np.void]:
     fields = ffi.typeof(struct).fields
     return np.dtype([(name, _SCALARS[field.type.cname]) for name, field in fields], align=True)
 
 
-_RESULT = _record_type("csx_result")
-_TOKEN_PROB = _record_type("csx_token_prob")
-_ALTERNATIVE = _record_type("csx_alternative")
+_RESULT = record_type("csx_result")
+_TOKEN_PROB = record_type("csx_token_prob")
+_ALTERNATIVE = record_type("csx_alternative")
+GPU_RESULT = record_type("csx_gpu_result")
 
 
 class Results:

@@ -21,6 +21,7 @@ from ._handles import SamplerHandle
 from ._input import Input
 from ._native import ffi, lib
 from ._regularizer import call_with
+from ._results import GPU_RESULT
 
 _ROLES = {"prompt": lib.CSX_ROLE_PROMPT, "output": lib.CSX_ROLE_OUTPUT}
 
@@ -184,6 +185,22 @@ class Sampler(SamplerHandle):
                 call(lib.csx_sampler_accept, handle, token)
             self._handle = handle
             self._tokens += listed
+
+    def accept_gpu(self, result: np.void) -> int:
+        """Accepts the token in this sampler's row of a GPU plan's results, and returns it.
+
+        A row that failed, or that answers another seed or step, raises and changes nothing.
+
+        Raises:
+            HandedBackError: Download the row's logits, and give them to `next`.
+        """
+        if not isinstance(result, np.void) or result.dtype != GPU_RESULT:
+            raise TypeError("result must be one row of the results of a plan without `candidates`")
+        record = ffi.new("csx_gpu_result *", result.item())
+        with self._lock:
+            call(lib.csx_sampler_accept_gpu, self._handle, record)
+            self._tokens.append(record.token)
+        return int(record.token)
 
     def extend(self, tokens: int | Integers, role: Literal["prompt", "output"]) -> None:
         """Adds tokens that it did not draw, all or none, and leaves the state of its draws alone.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -27,18 +27,29 @@ def __getattr__(name: str) -> type:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
+class Distribution(NamedTuple):
+    """One row's q."""
+
+    tokens: NDArray[np.int32]
+    """The support: the ids of the tokens with mass, in ascending order."""
+    log_q: NDArray[np.float32]
+    """Each one's ln q."""
+
+
 @dataclass(frozen=True)
 class Row:
     index: int
     decoder: Decoder
     history: NDArray[Any] = field(default_factory=lambda: NO_TOKENS)
     seed: int | None = None
-    """With a seed the library draws, and the row is left with that one token."""
+    """With a seed the library draws, and the row is left with that one token, at its ln q."""
     step: int = 0
     prompt_length: int | None = None
     """How many of the history's first tokens are prompt. Needed if a penalty skips those."""
     sampler: Sampler | None = field(default=None, kw_only=True)
     """One made from `decoder`. It draws, with its own history, seed and step."""
+    extra_ids: int = field(default=0, kw_only=True)
+    """How many ids past the vocabulary the history, or the sampler's, uses for placeholders."""
 
 
 @dataclass
@@ -56,6 +67,7 @@ class Solver:
     """The token id of each logit, if the rows are lists of candidates, which are on the host."""
     advance: bool = field(default=False, kw_only=True)
     """Whether each sampler accepts its token."""
+    wants_distributions: bool = field(default=False, kw_only=True)
 
     failures: list[tuple[list[int], RowError]] = field(default_factory=list, init=False)
     """Each error, with the indices of the rows that it is about."""
@@ -63,11 +75,17 @@ class Solver:
     """By row index, in the order of `METRICS`."""
     tokens: dict[int, int] = field(default_factory=dict, init=False)
     """By row index, where the library chose."""
+    distributions: dict[int, Distribution] = field(default_factory=dict, init=False)
+    """By row index. Each is whole, even if its row is left with one token."""
 
     def solve(self, rows: Sequence[Row]) -> None:
         """The rows are in ascending order."""
-        self._solve_alike([row for row in rows if row.sampler is None])
-        self._solve_alike([row for row in rows if row.sampler is not None])
+        # One call of the library has one vocabulary, and takes either samplers or decoders.
+        calls: dict[tuple[bool, int], list[Row]] = {}
+        for row in rows:
+            calls.setdefault((row.sampler is None, row.extra_ids), []).append(row)
+        for alike in calls.values():
+            self._solve_alike(alike)
 
     def _solve_alike(self, rows: Sequence[Row]) -> None:
         if self.candidates is not None or is_on_host(self.logits):
@@ -147,13 +165,18 @@ class Solver:
     ) -> NDArray[np.bool_]:
         """Solves a block on the host, and says which of its rows succeeded."""
         decided = list(map(self._is_decided, rows))
+        vocab = self.vocab + rows[0].extra_ids
+        if vocab > self.vocab:
+            # The placeholders are masked by being left out of a list of candidates.
+            ids = np.broadcast_to(np.arange(values.shape[1]), values.shape) if ids is None else ids
+            ids = np.where(ids < self.vocab, ids, vocab)
         try:
             results = run(
                 **self._settings(rows, any(decided)),
                 logits=values,
-                vocab=self.vocab,
+                vocab=vocab,
                 candidates=ids,
-                out=None if all(decided) else out,
+                out=None if all(decided) and not self.wants_distributions else out,
                 token=any(decided),
                 metrics=self.wants_metrics,
                 backend=self.backend,
@@ -165,10 +188,15 @@ class Solver:
             self.failures.append(([rows[at].index for at in failed], error))
 
         solved: NDArray[np.bool_] = results.status == 0
+        if self.wants_distributions:
+            for at in np.flatnonzero(solved).tolist():
+                listed = None if ids is None else ids[at]
+                self.distributions[rows[at].index] = _distribution(out[at], listed)
         for at in np.flatnonzero(solved & decided).tolist():
             token = self.tokens[rows[at].index] = int(results.token[at])
             out[at] = -torch.inf
-            out[at, token if ids is None else (ids[at] == token).argmax()] = 0
+            place = token if ids is None else (ids[at] == token).argmax()
+            out[at, place] = float(results.log_prob[at])
         if self.wants_metrics:
             table = np.stack([results.metrics[name] for name in METRICS], axis=1).tolist()
             self.metrics.update((r.index, m) for r, m, ok in zip(rows, table, solved) if ok)
@@ -186,7 +214,7 @@ class Solver:
         if rows[0].sampler is not None:
             return {"decoders": [row.sampler for row in rows], "advance": self.advance}
         settings: dict[str, Any] = {"decoders": [row.decoder for row in rows]}
-        if any(len(row.history) for row in rows):
+        if any(row.decoder.needs(self.vocab).history for row in rows):
             settings["history"] = [row.history for row in rows]
             settings["prompt_length"] = self._prompt_lengths(rows)
         if decides:
@@ -210,11 +238,6 @@ def try_plain_solve(decoder: Decoder, logits: torch.Tensor, vocab: int, out: tor
     return bool(lib.csx_batch_run(batch, settings, output, ffi.NULL) == lib.CSX_OK)
 
 
-def real_tokens(ids: NDArray[Any], vocab: int) -> NDArray[Any]:
-    """The ids without those outside the vocabulary, which hosts use as placeholders for images."""
-    return ids[(ids >= 0) & (ids < vocab)] if len(ids) else ids
-
-
 def is_on_host(tensor: torch.Tensor) -> bool:
     return tensor.is_cpu
 
@@ -233,6 +256,14 @@ def best_tokens(logits: torch.Tensor, count: int) -> torch.Tensor:
     ties_so_far = (logits == last).cumsum(1, dtype=torch.int32)
     first_ties = torch.searchsorted(ties_so_far, tied.cumsum(1, dtype=torch.int32))
     return torch.where(tied, first_ties, ids)
+
+
+def _distribution(log_q: torch.Tensor, ids: NDArray[Any] | None) -> Distribution:
+    values = log_q.float().numpy()
+    places = np.flatnonzero(values > -np.inf)
+    tokens = places if ids is None else ids[places]
+    order = tokens.argsort(kind="stable")
+    return Distribution(tokens[order].astype(np.int32), values[places[order]])
 
 
 def _selection(rows: Sequence[Row]) -> slice | list[int]:

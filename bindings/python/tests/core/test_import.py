@@ -1,5 +1,6 @@
 """Other tools' settings, and breakers made from text."""
 
+import json
 import pickle
 
 import numpy as np
@@ -34,6 +35,27 @@ def test_vllms_presence_penalty_skips_the_prompt():
     assert np.exp(logits) == pytest.approx([0.5, 0.5])
 
 
+def test_a_sequence_bias_may_be_a_dict_of_tuples():
+    settings = {"sequence_bias": {(1, 2): -3.0, (np.int64(4),): -np.inf}}
+    config = csx.Decoder.from_settings("transformers", settings).config
+    assert config["sequence_bias"] == [{"tokens": [1, 2], "bias": -3}]
+    assert config["banned_sequences"] == [[4]]
+
+
+def test_a_bias_may_be_text_beside_the_pieces():
+    settings = {"logit_bias": [["ab", 1], ["c", False]]}
+    decoder = csx.Decoder.from_settings(
+        "llama.cpp", settings, pieces=PIECES, tokenize=lambda text: [byte - 97 for byte in text]
+    )
+    assert decoder.config["logit_bias"] == {"0": 1, "1": 1, "2": "-inf"}
+
+
+def test_a_request_may_hold_an_image_and_half_of_a_character():
+    request = {"messages": [{"content": ["cut \ud83d", "A" * 2**21]}], "top_k": 7}
+    for settings in (request, json.dumps(request, ensure_ascii=False)):
+        assert csx.Decoder.from_settings("openai", settings).needs(1000).best_tokens == 7
+
+
 def test_a_refusal_names_the_file_and_the_setting(tmp_path):
     path = tmp_path / "generation_config.json"
     path.write_text('{"guidance_scale": 3}')
@@ -59,6 +81,18 @@ def test_llama_cpps_breakers_are_read_with_the_pieces():
     imported = csx.Decoder.from_settings("llama.cpp", settings, pieces=PIECES)
     written = csx.Decoder({"dry": {"multiplier": 0.8, "breakers": [[3], [4]]}})
     assert imported.config["dry"]["breakers"] == written.config["dry"]["breakers"]
+
+
+def test_breakers_too_many_to_list_still_load_and_pickle():
+    pieces, settings = ["ser", *["xu"] * 50_000], {"dry_multiplier": 1}
+    settings["dry_sequence_breakers"] = ["user"]
+    imported = pickle.loads(
+        pickle.dumps(csx.Decoder.from_settings("llama.cpp", settings, pieces=pieces))
+    )
+    written = csx.Decoder(
+        {"dry": {"multiplier": 1, "breakers": csx.dry_breakers(["user"], pieces)}}
+    )
+    assert imported.config["dry"] == written.config["dry"]
 
 
 def test_dry_takes_its_due_from_the_token_that_would_repeat():

@@ -1,4 +1,7 @@
-"""Release 1.0 wrote the files in pickles-1.0, and gave the answers that are expected here."""
+"""Each release wrote the files in its folder, and gave the answers that are expected here."""
+
+import pickle
+from pathlib import Path
 
 import pytest
 
@@ -26,3 +29,10 @@ def test_an_error_with_its_results(from_release_1_0):
     assert error.status == csx.Status.INVALID_LOGITS
     assert error.results.token.tolist() == [-1, 1]
     assert error.results.sparse[1].tolist() == [(1, 1.0)]
+
+
+def test_a_decoder_with_a_key_that_its_release_passed_over():
+    stored = Path(__file__).parents[1] / "pickles-1.1" / "key-beside-sampler.pickle"
+    from_json, from_yaml = pickle.loads(stored.read_bytes())
+    assert from_json.config == csx.Decoder({"top_k": 2}).config
+    assert from_yaml.config == csx.Decoder({"top_k": 2, "min_p": 5e-4}).config

@@ -116,6 +116,15 @@ def test_given_tokens_are_scored_and_accepted():
     assert [s.tokens for s in samplers] == [[1], [0], [decoder.sample(ROW, 4)]]
 
 
+def test_a_decoder_that_reads_the_history_needs_one():
+    decoder, row = csx.Decoder({"repetition_penalty": 2}), np.zeros(2, np.float32)
+    for call in (decoder.solve, lambda row: decoder.sample(row, 0)):
+        with pytest.raises(csx.RowError, match="repetition_penalty reads the tokens so far"):
+            call(row)
+    decoder.solve(row, history=[])
+    assert np.exp(row) == pytest.approx([0.5, 0.5])
+
+
 def test_a_penalty_can_skip_the_prompt():
     decoder = csx.Decoder({"presence_penalty": 1.5, "penalties_skip_prompt": ["presence"]})
     rows = np.zeros((2, 2), np.float32)

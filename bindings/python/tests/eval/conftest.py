@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import tokenizers
@@ -29,6 +30,18 @@ def tiny_model(tmp_path_factory):
     )
     torch.manual_seed(0)
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture
+def model_with_start(tiny_model, tmp_path):
+    """That model in `model`, with a tokenizer that puts "{" before a text and <end> after it."""
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "{ $A <end>", special_tokens=[("{", 7), ("<end>", 0)]
+    )
+    tokenizer.save(str(folder / "tokenizer.json"))
     return str(folder)
 
 

@@ -111,7 +111,7 @@ def test_a_file_of_format_version_1_opens_whole(evaluate, experiment):
     status, printed = evaluate(experiment, "--report-only")
     assert status == 0 and RESULTS.read_bytes().startswith(stored)
     # The grader has been corrected since, and comes to the same verdicts here.
-    added = RESULTS.read_bytes()[len(stored) :].replace(b"contains 2", b"contains 1")
+    added = RESULTS.read_bytes()[len(stored) :].replace(b"contains 3", b"contains 1")
     assert sorted(added.splitlines()) == sorted(re.findall(rb'.*"type": "grade".*', stored))
     assert "Problems: 3. Samples of each: 2." in printed
 

@@ -7,8 +7,9 @@ import pytest
 
 from libcomposimplex import Decoder
 from libcomposimplex.eval.decoders import make_entrants
+from libcomposimplex.eval.engines.base import Codec
 from libcomposimplex.eval.errors import EvalError
-from libcomposimplex.eval.experiment import load_experiment
+from libcomposimplex.eval.experiment import Experiment, load_experiment
 from libcomposimplex.eval.metrics import choose_metrics
 from libcomposimplex.eval.plan import completion_seed
 from libcomposimplex.eval.tasks import make_task
@@ -76,7 +77,33 @@ evaluation: {baseline: b}
     assert [each.name for each in (b, a, three)] == ["b", "a", "3"]
     assert (a.max_new_tokens, b.max_new_tokens) == (9, 7)
     assert a.decoder.config == Decoder("temperature: 0.3").config
-    assert b.decoder.config == Decoder("{preset: best_of_k, top_k: 5, temperature: 0.3}").config
+    assert b.decoder.config == Decoder("best_of_k").config
+
+
+@pytest.mark.parametrize(
+    ("sampler", "own", "expected"),
+    [
+        ("{temperature: 1}", "greedy", "greedy"),
+        ("{temperature: 1, xtc: 1, dynamic_temperature: 1, support: typical}", "greedy", "greedy"),
+        ("{mirostat: 2, logit_bias: {3: 1}}", "greedy", "{preset: greedy, logit_bias: {3: 1}}"),
+        ("{support: eta, regularizers: [js], optimizer: {lr: 1}}", "best_of_k", "best_of_k"),
+        ("{min_p: 0.1, K: 4, solver: exact}", "best_of_k", "{preset: best_of_k, K: 4, solver: exact}"),
+        ("{temperature: 1}", "{preset: best_of_k, temperature: 2}", "{preset: best_of_k, temperature: 2}"),
+        ("{preset: best_of_k, temperature: 1}", "{}", "{preset: best_of_k, temperature: 1}"),
+    ],
+)  # fmt: skip
+def test_a_presets_keys_replace_the_samplers(load, sampler, own, expected):
+    (entrant,) = make_entrants(load(f"model_name: m\nsampler: {sampler}\ndecoders: {{a: {own}}}"))
+    assert entrant.decoder.config == Decoder(expected).config
+
+
+def test_a_prompt_starts_as_the_tokenizer_starts_it(tiny_model, model_with_start):
+    def encoded(model, prompt="12", **keys):
+        experiment = Experiment(model_name=model, **keys)
+        return Codec(experiment, experiment.transformers).encode(prompt)
+
+    assert encoded(model_with_start) == encoded(model_with_start, "{12") == (7, 1, 2)
+    assert encoded(model_with_start, add_bos_token=False) == encoded(tiny_model) == (1, 2)
 
 
 def test_another_tools_settings_take_overrides(load, tmp_path, tiny_model):

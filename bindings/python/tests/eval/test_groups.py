@@ -13,6 +13,7 @@ from libcomposimplex import Decoder, Sampler
 from libcomposimplex.eval.engines.base import Codec, Draft
 from libcomposimplex.eval.engines.transformers import TransformersEngine, load_model
 from libcomposimplex.eval.experiment import Experiment
+from libcomposimplex.eval.metrics import Attempts
 from libcomposimplex.eval.statistics import pass_at_k, spread_pass_at_k
 
 RESULTS = Path("out/results.jsonl")
@@ -83,6 +84,37 @@ def test_distinct_samples_differ_end_rightly_and_start_with_an_ordinary_one(tiny
         assert draft.distribution == pytest.approx(
             ordinary[tuple(draft.tokens)].distribution, abs=1e-4
         )
+
+
+def test_a_distinct_sample_votes_with_its_probability(tiny):
+    draw, probability = tiny
+
+    def shares(group, k):
+        ranks = [draft.rank for draft in group]
+        weights = np.array(Attempts(None, [], [], None, "distinct", ranks, True).weights(k))
+        return zip((tuple(draft.tokens) for draft in group), weights / weights.sum())
+
+    decoder = Decoder("temperature: 0.5")
+    groups = draw(decoder, "distinct", range(60))
+    [(likeliest, _)] = Counter(tuple(group[0].tokens) for group in groups).most_common(1)
+    for k in (4, 8):
+        share = np.mean([dict(shares(group, k)).get(likeliest, 0) for group in groups])
+        assert share == pytest.approx(probability(decoder, likeliest), abs=0.05)
+        assert abs(share - 1 / k) > 0.1
+
+    # All three sequences are drawn, and then again, so the shares are exact.
+    decoder = Decoder("{top_k: 2, logit_bias: {0: 51, 1: 50}}")
+    for tokens, share in list(shares(draw(decoder, "distinct", [0])[0], 8))[:3]:
+        assert share == pytest.approx(probability(decoder, tokens), rel=1e-3)
+
+
+def test_a_vote_over_every_sequence_finds_the_likeliest(evaluate, tiny_experiment):
+    tiny_experiment["sampler"] = {"max_new_tokens": 1, "logit_bias": {1: 50, 2: 50}, "top_k": 2}
+    tiny_experiment["evaluation"]["metrics"] = ["sc_at_4"]
+    tiny_experiment["decoders"] = {"greedy": "greedy", "distinct": {"draws": "distinct"}}
+    assert evaluate(tiny_experiment)[0] == 0
+    votes = json.loads(Path("out/summary.json").read_text())["metrics"]["sc_at_4"]
+    assert 0 < votes["greedy"]["value"] < 1 and votes["distinct"]["difference_interval"] == [0, 0]
 
 
 @pytest.mark.parametrize("draws", ["independent", "spread", "distinct"])

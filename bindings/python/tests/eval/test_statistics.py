@@ -7,6 +7,7 @@ import scipy.stats
 
 from libcomposimplex.eval.statistics import (
     bootstrap_interval,
+    importance_weights,
     majority,
     mean_cosine_distance,
     pass_at_k,
@@ -30,6 +31,20 @@ def test_majority(answers, winner):
 
 def test_majority_pools_equivalent_answers():
     assert majority(["2", "1", "1.0"], lambda a, b: float(a) == float(b)) == 1
+
+
+def test_importance_weights_undo_the_drawing_without_replacement():
+    p, generator, totals = np.array([0.6, 0.25, 0.1, 0.03, 0.02]), np.random.default_rng(0), 0
+    for scores in np.log(p) + generator.gumbel(size=(4000, 5)):
+        *drawn, left_out = np.argsort(-scores)[:4]
+        exact = p[drawn] / -np.expm1(-np.exp(np.log(p[drawn]) - scores[left_out]))
+        weights = importance_weights(np.log(p[drawn]), scores[left_out])
+        assert np.allclose(weights, exact / exact.max())
+        totals += np.bincount(drawn, exact, 5)
+    assert totals / 4000 == pytest.approx(p, abs=0.01)
+    # Long texts are far less likely than the next score, and then count alike.
+    assert importance_weights([-2000.0, -900.0], -3.0) == pytest.approx([1, 1])
+    assert importance_weights([-2000.0, -2001.0], None) == pytest.approx([1, np.exp(-1)])
 
 
 def test_cosine_distance_covers_each_pair_once():

@@ -58,9 +58,9 @@ def every_reply(model, codec, prompt, limit):
 @pytest.mark.parametrize(
     ("benchmark", "match", "answer", "stops", "counted"),
     [
-        ("CUSTOM", "exact", 12, ["\n"], r" ?12\.?\Z"),
-        ("CUSTOM", "exact", [1, 12, "1."], ["\n", "\n\n"], r" ?(1\.?|12)\.?\Z"),
-        ("CUSTOM", "exact", 1.0, ["{ "], r" ?1\.?\Z"),
+        ("CUSTOM", "exact", 12, ["\n"], r" ?12[. ]?\Z"),
+        ("CUSTOM", "exact", [1, 12, "1."], ["\n", "\n\n"], r" ?(1\.?|12)[. ]?\Z"),
+        ("CUSTOM", "exact", 1.0, ["{ "], r" ?1[. ]?\Z"),
         ("CUSTOM", "exact", 12121, [], r"12121"),
         ("CUSTOM", "contains", 2, [], r" ?2(?!\d|\.\d)"),
         ("MATH", None, "1}", [], r"\{1\}\}"),

@@ -25,7 +25,8 @@ def small_random_model(seed):
         num_attention_heads=2,
         initializer_range=0.5,
         pad_token_id=0,
-        eos_token_id=None,
+        # No token ends a text. Prompt lookup in Transformers 5.6 fails without an id here.
+        eos_token_id=300,
     )
     return LlamaForCausalLM(config).eval()
 

@@ -137,9 +137,11 @@ def test_samplers_and_decoders_share_a_batch_and_a_destination(
     tokens = {index: samplers[index].sample(logits[index]) for index in (0, 3, 4)}
     for index, token in tokens.items():
         expected[index] = -torch.inf
-        expected[index, token] = 0
+        expected[index, token] = float(
+            csx.run([samplers[index]], logits[index], token=True).log_prob[0]
+        )
     for index in (1, 2, 5):
-        decoders[index].solve(logits[index], out=expected[index])
+        decoders[index].solve(logits[index], history=[], out=expected[index])
 
     if on_a_device:
         as_if_on_a_device()

@@ -41,6 +41,27 @@ def test_each_prompts_sequences_are_a_group(toy):
     assert generate(toy, PROMPTS, by_index) == [expected[2], expected[4]]
 
 
+def test_the_copies_of_a_prompt_are_a_group(toy):
+    order = [0, 1, 1, 0, 1]
+    groups = [iter(csx.Sampler.spread_group(CONFIG, count=n, seed=n)) for n in (2, 3)]
+    expected = [alone(toy, PROMPTS[row], next(groups[row])) for row in order]
+    processor = DecoderProcessor(CONFIG, spread=True, seeds=[2, 3])
+    assert generate(toy, PROMPTS[order], processor) == expected
+
+
+def test_copies_are_found_among_embeddings_but_not_guessed_beside_other_inputs(toy):
+    # At this temperature the two best tokens are a fair coin.
+    arguments = generate_arguments({"top_k": 2, "temperature": 1e9}, spread=True)
+    embeddings = toy.get_input_embeddings()(PROMPTS).detach().repeat(8, 1, 1)
+    output = toy.generate(inputs_embeds=embeddings, max_new_tokens=3, **arguments)
+    assert [len(output[row::2].unique(dim=0)) for row in range(2)] == [8, 8]
+
+    forward = toy.forward
+    toy.forward = lambda pixel_values=None, **inputs: forward(**inputs)
+    with pytest.raises(ValueError, match="may differ in pixel_values"):
+        toy.generate(PROMPTS[[1, 1]], pixel_values=torch.rand(2, 3), max_new_tokens=1, **arguments)
+
+
 @pytest.mark.parametrize(
     "config",
     [

@@ -85,6 +85,10 @@ def test_a_penalty_that_skips_the_prompt_knows_where_it_ends(toy, window):
 def test_the_paged_cache_is_refused_and_others_work(toy):
     with pytest.raises(ValueError, match='"paged".*drops'):
         generate(toy, PROMPT, "best_of_k", cache_implementation="paged")
+    assert toy.config._attn_implementation == "sdpa"
+    config = hf.GenerationConfig(watermarking_config=generate_arguments({})["watermarking_config"])
+    with pytest.raises(ValueError, match='"paged".*drops'):
+        copy.deepcopy(toy).init_continuous_batching(config)
     stop = hf.StoppingCriteriaList([hf.EosTokenCriteria(1)])
     static = generate(toy, PROMPT, seeded(), cache_implementation="static", stopping_criteria=stop)
     assert torch.equal(static, generate(toy, PROMPT, seeded()))
@@ -183,6 +187,7 @@ def test_the_manual_lists_exactly_the_settings_that_still_apply(toy, repository)
         assert {*listed} - {
             "prefix_allowed_tokens_fn",
             "num_beams",
+            "assistant_ensemble_weight",
             "watermarking_config",
         } == expected
 

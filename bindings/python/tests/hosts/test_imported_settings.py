@@ -89,8 +89,12 @@ def test_the_repetition_penalty_sees_the_whole_text():
 def test_a_whole_generation_config_object_loads():
     config = hf.GenerationConfig(do_sample=True, top_p=0.8, eos_token_id=[1, 2])
     expected = csx.Decoder.from_settings("transformers", {"do_sample": True, "top_p": 0.8}).config
-    for settings in (config.to_dict(), config.to_diff_dict(), config.to_json_string()):
+    for settings in (config, config.to_dict(), config.to_diff_dict(), config.to_json_string()):
         assert csx.Decoder.from_settings("transformers", settings).config == expected
+    biased = csx.Decoder.from_settings(
+        "transformers", hf.GenerationConfig(sequence_bias={(1, 2): -3.0})
+    )
+    assert biased.config["sequence_bias"] == [{"tokens": [1, 2], "bias": -3}]
 
 
 def test_byte_level_pieces_spell_the_text(tokenizer):

@@ -26,6 +26,9 @@ def test_the_table_has_the_models_numbers_and_the_plot_is_drawn(show, model, tok
     assert best == pytest.approx([float(p[0]), 1, float(p[0] / p[:2].sum())], abs=1e-4)
     assert lines[3].split()[-2:] == ["-", "-"]
     assert lines[-1].split() == ["support_size", "49152", "49152", "2"]
+    divergences = next(line for line in lines if line.startswith("kl_q_p")).split()[1:]
+    expected = [0, -float(p[0].log()), -float(p[:2].sum().log())]
+    assert list(map(float, divergences)) == pytest.approx(expected, abs=1e-3)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -1,7 +1,9 @@
 """What the front end refuses, and what it leaves in the caller's parameters."""
 
+from types import FunctionType, SimpleNamespace
+
 import pytest
-from simulation import LegacyRunner, V2Runner, front_end, request
+from simulation import V2Runner, front_end, request
 
 from libcomposimplex.vllm import FAILED, DecoderProcessor
 
@@ -62,13 +64,6 @@ def test_the_operators_cap_counts_as_it_was_released(monkeypatch, config, work):
     DecoderProcessor.validate_params(request(top_k=5))
 
 
-def test_only_v2_takes_two_sets_of_penalties():
-    params = request({"repetition_penalty": 1.1}, presence_penalty=1)
-    assert V2Runner().admit(params)
-    with pytest.raises(ValueError, match="presence_penalty beside the config's"):
-        LegacyRunner().admit(params)
-
-
 def test_our_own_draw_is_refused_where_it_would_defeat_the_engines_settings(runner, monkeypatch):
     config = front_end().vllm_config
     assert runner.admit(request("best_of_k", top_p=0.9, logprobs=1))
@@ -78,10 +73,13 @@ def test_our_own_draw_is_refused_where_it_would_defeat_the_engines_settings(runn
     assert runner.admit(request("best_of_k", top_p=0.9, logprobs=1, skip_clone=True))
     assert runner.admit(request("best_of_k", top_k=9, logprobs=1))
 
-    monkeypatch.setattr(config, "watermark_config", object())
+    monkeypatch.setattr(config, "watermark_config", SimpleNamespace(enforce=False))
     with pytest.raises(ValueError, match="no watermark"):
         runner.admit(request("best_of_k", min_p=0.1))
     assert runner.admit(request("best_of_k", min_p=0.1, watermarking=False))
+    monkeypatch.setattr(config, "watermark_config", SimpleNamespace(enforce=True))
+    with pytest.raises(ValueError, match="this engine enforces"):
+        runner.admit(request("best_of_k", min_p=0.1, watermarking=False))
 
 
 def test_parameters_can_be_used_again(runner):
@@ -93,6 +91,40 @@ def test_parameters_can_be_used_again(runner):
     assert runner.admit(params)[0].params.stop == ["."]
 
 
-def test_no_stop_string_is_added_where_vllm_allows_none(runner):
+def test_no_stop_string_is_added_where_vllm_allows_none(runner, monkeypatch):
     assert runner.admit(request("best_of_k", detokenize=False))[0].params.stop == []
     assert runner.admit(request("best_of_k"), resumable=True)[0].params.stop == []
+    monkeypatch.setattr(front_end().model_config, "skip_tokenizer_init", True)
+    assert runner.admit(request("best_of_k"))[0].params.stop == []
+
+
+def test_a_misspelt_option_is_refused(runner):
+    params = request()
+    params.extra_args = {"composimplex_sprad": True}
+    with pytest.raises(ValueError, match="unknown option 'composimplex_sprad'"):
+        runner.admit(params)
+
+
+def test_the_engine_is_found_whatever_its_methods_are_called_or_else_missed_aloud():
+    def call(self, params):
+        self.validate(params)
+
+    renamed = FunctionType(call.__code__, {"__name__": "vllm.moved"})
+    owner = SimpleNamespace(validate=DecoderProcessor.validate_params)
+    params = request({"logit_bias": {50000: 1}})
+    with pytest.raises(ValueError, match="cannot find the engine's config"):
+        renamed(owner, params)
+    owner.vllm_config = front_end().vllm_config
+    with pytest.raises(ValueError, match="vocabulary of 49152"):
+        renamed(owner, params)
+
+
+def test_an_engine_that_cannot_be_served_does_not_start(runner, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("VLLM_USE_RUST_FRONTEND", "1")
+        with pytest.raises(ValueError, match="Rust front end"):
+            type(runner)()
+    parallel = front_end().vllm_config.parallel_config
+    monkeypatch.setattr(parallel, "enable_batch_sharded_sampling", True)
+    with pytest.raises(ValueError, match="batch-sharded"):
+        type(runner)()

@@ -4,13 +4,12 @@ import random
 
 import pytest
 import torch
-from simulation import vllms_distribution
 from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 
 import libcomposimplex as csx
 
 
-def both(settings, row, prompt, output):
+def both(vllms_distribution, settings, row, prompt, output):
     """From the same body of an HTTP request, our distribution and vLLM's."""
     body = {"model": "any", "prompt": prompt, "max_tokens": 16, **settings}
     params = CompletionRequest(**body).to_sampling_params(16, {})
@@ -20,8 +19,8 @@ def both(settings, row, prompt, output):
     return log_q.double().exp(), vllms_distribution(params, row, prompt, output)
 
 
-def test_presence_leaves_out_the_prompt():
-    for q in both({"presence_penalty": 1.5}, torch.zeros(2), [0], []):
+def test_presence_leaves_out_the_prompt(vllms_distribution):
+    for q in both(vllms_distribution, {"presence_penalty": 1.5}, torch.zeros(2), [0], []):
         assert q.tolist() == pytest.approx([0.5, 0.5])
 
 
@@ -45,7 +44,7 @@ def random_settings(chance, likely):
     return {name: value for name, value in settings.items() if chance.random() < 0.55}
 
 
-def test_random_requests_on_real_logits(logits):
+def test_random_requests_on_real_logits(vllms_distribution, logits):
     chance = random.Random(0)
     for case in range(200):
         row = logits[case % len(logits)]
@@ -57,5 +56,5 @@ def test_random_requests_on_real_logits(logits):
             for count in (chance.randint(1, 12), chance.randint(0, 12))
         )
         settings = random_settings(chance, likely)
-        ours, theirs = both(settings, row, prompt, output)
+        ours, theirs = both(vllms_distribution, settings, row, prompt, output)
         assert (ours - theirs).abs().sum() < 1e-4, (case, settings)

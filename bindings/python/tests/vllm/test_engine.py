@@ -76,7 +76,9 @@ def generate(evaluated):
 
 
 def test_the_eval_command_runs_on_vllm(evaluated):
-    metrics = json.loads((evaluated[0] / "summary.json").read_text())["metrics"]
+    summary = json.loads((evaluated[0] / "summary.json").read_text())
+    metrics = summary["metrics"]
+    assert summary["reference"] == "model"
     assert metrics["pass_at_1"]["greedy"]["value"] == 1
     assert metrics["support_size"]["best"]["value"] == 200
     assert metrics["distinct_answers"]["coin"]["value"] == 2
@@ -128,6 +130,15 @@ def test_n_samples_are_spread(evaluated):
     params = SamplingParams(n=8, max_tokens=3, ignore_eos=True, extra_args=options)
     [group] = evaluated[1].generate(PROMPT, params)
     assert len({tuple(each.token_ids) for each in group.outputs}) == 8
+
+
+def test_unseeded_samples_that_the_library_draws_differ(evaluated):
+    from vllm import SamplingParams
+
+    options = {"composimplex": "{top_k: 50, temperature: 1e9}"}
+    params = SamplingParams(n=4, max_tokens=5, top_p=0.999, ignore_eos=True, extra_args=options)
+    groups = evaluated[1].generate([PROMPT] * 2, params)
+    assert len({tuple(each.token_ids) for group in groups for each in group.outputs}) == 8
 
 
 @pytest.mark.parametrize(

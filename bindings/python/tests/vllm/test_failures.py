@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from simulation import END, PROMPT, OnDevice, generate, request
+from simulation import END, PROMPT, OnDevice, front_end, generate, request
 
 from libcomposimplex.vllm import FAILED
 
@@ -41,15 +41,26 @@ def test_it_ends_under_ignore_eos_once_min_tokens_allows(runner):
 
 @pytest.mark.parametrize(
     ("options", "last"),
-    [
-        ({"detokenize": False}, END),
-        ({"max_tokens": 3}, END),
-        ({"detokenize": False, "ignore_eos": True, "stop_token_ids": [9]}, 9),
-    ],
+    [({}, END), ({"ignore_eos": True, "stop_token_ids": [9]}, 9)],
 )
-def test_where_it_cannot_be_spelled_a_token_ends_the_request(runner, options, last):
-    failed = run(runner, options)
-    assert (failed.output, failed.finish_reason) == ([GOOD, GOOD, last], "stop")
+def test_without_a_stop_string_the_tokens_spell_it_and_end(runner, options, last):
+    spelling = front_end().tokenizer.encode(FAILED, add_special_tokens=False)
+    for trouble in (None, *range(8)):
+        failed = run(runner, {"detokenize": False, **options}, trouble)
+        assert (failed.output, failed.finish_reason) == ([GOOD, GOOD, *spelling, last], "stop")
+
+
+def test_with_no_room_to_spell_it_the_request_does_not_seem_complete(runner):
+    assert run(runner, {"max_tokens": 3}).finish_reason == "length"
+
+
+def test_four_stop_strings_still_work_and_do_not_hide_it(runner):
+    stops = ["a", "b", "c", "TheTheThe"]
+    assert run(runner, {"stop": stops}, prompt=PROMPT).stop_reason == "TheTheThe"
+    failed = run(runner, {"stop": stops})
+    assert failed.params.stop[:4] == stops
+    # vLLM 0.36 allows no fifth.
+    assert (failed.text, failed.stop_reason) in [("TheThe", FAILED), ("TheThe" + FAILED, None)]
 
 
 def test_preemptions_and_drafts_do_not_hide_it(runner):
@@ -70,3 +81,22 @@ def test_a_bad_request_that_reaches_a_worker_ends_alone(runner, caplog):
     failed, other = generate(runner, model, sequences)
     assert (failed.stop_reason, other.output) == (FAILED, [GOOD] * 2)
     assert "should have been refused" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("params", "reason"),
+    [
+        (request({"mirostat": {"version": 2}}), "Python front end"),
+        (request("greedy", True), "Python front end"),
+        (request("greedy", [0, 2], seed=1), "Python front end"),
+        (request("best_of_k", top_p=0.5, logprobs=1), "processed logprobs"),
+    ],
+)
+def test_a_request_that_skipped_admission_is_checked_by_the_worker(
+    runner, monkeypatch, caplog, params, reason
+):
+    monkeypatch.setattr(front_end().model_config, "logprobs_mode", "processed_logprobs")
+    runner = type(runner)()
+    monkeypatch.setattr(runner.processor, "validate_params", lambda _: None)
+    [failed] = generate(runner, model, runner.admit(params))
+    assert failed.text == FAILED and reason in caplog.text

@@ -2,35 +2,10 @@
 
 import pytest
 import torch
-from simulation import (
-    CPU,
-    PROMPT,
-    LegacyRunner,
-    OnDevice,
-    V2Runner,
-    front_end,
-    request,
-    vllms_distribution,
-)
-from vllm.v1.sample.logits_processor import BatchUpdate, MoveDirectionality
+from expected_rows import PENALISED, assert_rows, solved
+from simulation import PROMPT, OnDevice, V2Runner, request
 
 import libcomposimplex as csx
-from libcomposimplex.vllm import LegacyDecoderProcessor
-
-PENALISED = {"top_k": 20, "frequency_penalty": 2, "penalty_window": 3}
-
-
-def solved(config, row, history=()):
-    row = row.clone()
-    if config:
-        csx.Decoder(config).solve(row, history=history)
-    return row
-
-
-def assert_rows(actual, given, configs, histories=None):
-    histories = histories or [()] * len(configs)
-    expected = torch.stack(list(map(solved, configs, given, histories)))
-    assert torch.equal(actual.as_subclass(torch.Tensor), expected)
 
 
 def test_rows_follow_their_slots_and_a_reused_slot_forgets(logits):
@@ -53,9 +28,8 @@ def test_each_draft_row_sees_the_drafts_before_it(logits, device):
     assert_rows(actual, logits, [PENALISED, None, None, *[PENALISED] * 3, "best_of_k"], histories)
 
 
-@pytest.mark.parametrize("kind", [V2Runner, LegacyRunner])
-def test_a_step_waits_for_the_device_once_and_only_for_a_config(logits, kind):
-    runner, worst = kind(OnDevice.wrap), int(logits[1].argmin())
+def test_a_step_waits_for_the_device_once_and_only_for_a_config(runner, logits):
+    runner, worst = type(runner)(OnDevice.wrap), int(logits[1].argmin())
     # Two tokens rise from far down. Only the device knows that one of them is in the history.
     rising = {"top_k": 30, "presence_penalty": -90, "logit_bias": {48000: 90}}
     configs = [None, rising, {"top_p": 0.9, "repetition_penalty": 2}, PENALISED]
@@ -110,28 +84,22 @@ def test_the_samplers_without_state_see_the_whole_sequence(runner, logits, edit,
     assert not torch.equal(actual[0], solved({"top_k": 8}, logits[0]))
 
 
+@pytest.mark.parametrize("device", [[], [OnDevice.wrap]], ids=["host", "device"])
+@pytest.mark.parametrize("spread", [None, True])
+def test_a_placeholder_does_not_join_its_neighbours(runner, monkeypatch, spread, device):
+    monkeypatch.setenv("COMPOSIMPLEX_VLLM_VOCAB", "49000")
+    runner, rows = type(runner)(*device), torch.zeros(2, 49152)
+    rows[:, 2], rows[:, 3], rows[:, 49000] = 2, 1, 9
+    config = {"no_repeat_ngram": 2, "top_k": 1}
+    prompts = [1, 49100, 2, 1], [49100, 1, 2, 1]
+    batch = [runner.start(request(config, spread), prompt) for prompt in prompts]
+    actual = runner.apply(rows, batch).as_subclass(torch.Tensor)
+    assert actual.isfinite().nonzero().tolist() == [[0, 2], [1, 3]]
+
+
 def test_the_requests_temperature_is_undone(runner, logits):
     sequence = runner.start(request("best_of_k", temperature=0.25))
     assert_rows(runner.apply(logits, [sequence]) / 0.25, logits, ["best_of_k"])
-
-
-def test_the_legacy_runners_removals_additions_and_moves(logits):
-    processor = LegacyDecoderProcessor(front_end().vllm_config, CPU, False)
-
-    def check(configs, histories, removed=(), added=(), moved=()):
-        processor.update_state(BatchUpdate(len(configs), removed, added, moved))
-        assert_rows(processor.apply(logits[: len(configs)].clone()), logits, configs, histories)
-
-    best, output = logits.argmax(1).tolist(), []
-    # A prompt of embeddings has no tokens.
-    first = [(0, request("greedy"), None, []), (1, request(), [1], [])]
-    first += [(2, request(PENALISED), best, output)]
-    check(["greedy", None, PENALISED], [(), (), best], added=first)
-    output += best[:3]
-    swap, move = MoveDirectionality.SWAP, MoveDirectionality.UNIDIRECTIONAL
-    check([PENALISED, None, "greedy"], [best + output, (), ()], moved=[(0, 2, swap)])
-    check(["greedy", None], None, removed=[0], moved=[(2, 0, move)])
-    check([None, None, None], None, added=[(0, request(), [1], [])])
 
 
 def penalised(params, row, prompt, output):
@@ -144,7 +112,7 @@ def penalised(params, row, prompt, output):
     return row
 
 
-def sampled_from(runner, params, row, prompt=PROMPT, output=()):
+def sampled_from(runner, vllms_distribution, params, row, prompt=PROMPT, output=()):
     """The distribution of the next token, after all that vLLM does before and after us."""
     sequence = runner.start(params, prompt, output)
     if not runner.penalises_last:
@@ -165,7 +133,9 @@ def sampled_from(runner, params, row, prompt=PROMPT, output=()):
     ],
     ids=str,
 )
-def test_the_objective_is_solved_on_the_tokens_that_vllm_would_keep(runner, logits, own):
+def test_the_objective_is_solved_on_the_tokens_that_vllm_would_keep(
+    runner, vllms_distribution, logits, own
+):
     for row in logits[:3]:
         best = row.topk(4).indices.tolist()
         prompt, output = best[:2], [best[1], best[2], best[2]]
@@ -173,18 +143,18 @@ def test_the_objective_is_solved_on_the_tokens_that_vllm_would_keep(runner, logi
         expected = penalised(request(**own), row, prompt, output).masked_fill(~kept, -torch.inf)
         csx.Decoder("best_of_k").solve(expected)
         params = request("best_of_k", skip_clone=True, **own)
-        actual = sampled_from(runner, params, row, prompt, output)
+        actual = sampled_from(runner, vllms_distribution, params, row, prompt, output)
         assert (actual - expected.exp()).abs().sum() < 1e-4
 
 
-def test_a_callers_own_filters_stay_as_given_and_act_once(runner):
+def test_a_callers_own_filters_stay_as_given_and_act_once(runner, vllms_distribution):
     row = torch.full((49152,), -torch.inf)
     row[10:14] = torch.tensor([0.5, 0.3, 0.15, 0.05]).log()
     # Top-p keeps three tokens. A second cut, of the sharpened q, would leave two.
     same, drawn = csx.Decoder({"temperature": 0.6, "top_k": 3}), set()
     for seed in range(30):
         params = request({"temperature": 0.6}, top_p=0.85, seed=seed)
-        [token] = sampled_from(runner, params, row).nonzero()[:, 0].tolist()
+        [token] = sampled_from(runner, vllms_distribution, params, row).nonzero()[:, 0].tolist()
         assert (token, params.top_p) == (same.sample(row, seed), 0.85)
         drawn.add(token)
     assert drawn == {10, 11, 12}

@@ -33,7 +33,7 @@ def first_tokens(runner, params):
     return [each.output[0] for each in generate(runner, lambda _: THREE, runner.admit(params))]
 
 
-@pytest.mark.parametrize("seed", [None, 7, -5])
+@pytest.mark.parametrize("seed", [None, 7, -3])
 @pytest.mark.parametrize("skip_clone", [False, True])
 def test_one_option_spreads_the_samples_of_n(runner, seed, skip_clone):
     params = request(spread=True, n=4, max_tokens=1, seed=seed, skip_clone=skip_clone)

@@ -45,13 +45,21 @@ def compare(
     count: int,
 ) -> Comparison:
     """Lists the `count` tokens that any column likes most, in the model's order."""
+    import torch
+
+    from .._against_model import COMPARED, against_model
+
     labels, columns = zip(("model", Decoder()), *decoders, strict=True)
-    q = np.tile(logits, (len(columns), 1))
+    rows = np.tile(logits, (len(columns), 1))
+    q = np.empty_like(rows)
     # One call each, since a call takes its backend and threads from its first decoder.
-    metrics = [
-        run([_after(prompt, decoder)], row, overwrite="prob", metrics=True).metrics
+    solved = [
+        run([_after(prompt, decoder)], logits, out=row, overwrite="prob", metrics=True).metrics
         for decoder, row in zip(columns, q, strict=True)
     ]
+    metrics = {name: np.concatenate([column[name] for column in solved]) for name in solved[0]}
+    compared = against_model(torch.from_numpy(rows), torch.from_numpy(q).log()).numpy()
+    metrics.update(zip(COMPARED, compared.T, strict=True))
     listed = np.sort(np.argsort(-q.max(axis=0), kind="stable")[:count])
     listed = listed[np.argsort(-logits[listed], kind="stable")]
     others = np.delete(q, listed, axis=1).sum(axis=1, dtype=np.float64)
@@ -59,5 +67,5 @@ def compare(
         list(labels),
         [*(repr(token_text(token)) for token in listed.tolist()), "all others"],
         np.vstack([q[:, listed].T, others]),
-        {name: np.concatenate([column[name] for column in metrics]) for name in metrics[0]},
+        metrics,
     )

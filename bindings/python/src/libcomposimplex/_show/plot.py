@@ -4,11 +4,11 @@ import textwrap
 from pathlib import Path
 
 import matplotlib
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
+from .._plot_text import drawable
 from .comparison import Comparison
 
 _CAPTIONS = {
@@ -28,21 +28,20 @@ def check_destination(path: Path) -> None:
         raise ValueError(f"--plot is in {path.parent}, which is not a folder")
 
 
-# Tokens and prompts may hold dollar signs.
-@matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
+@matplotlib.rc_context({"font.size": 9})
 def draw(comparison: Comparison, model: str, prompt: str) -> Figure:
     rows, columns = comparison.probabilities.shape
     figure = Figure((1 + _PANEL_INCHES * columns, 1.7 + 0.23 * rows), layout="constrained")
     panels = figure.subplots(1, columns, sharex=True, sharey=True, squeeze=False)[0]
     for column, panel in enumerate(panels):
         _draw_column(panel, comparison, column)
-    panels[0].set_yticks(range(rows), [_drawable(token) for token in comparison.tokens])
+    panels[0].set_yticks(range(rows), [drawable(token) for token in comparison.tokens])
     panels[0].set_ylim(rows - 0.5, -0.5)
     # The longest bar needs room for its number.
     panels[0].set_xlim(0, 1.35 * comparison.probabilities.max())
     room = _TITLE_CHARACTERS_A_PANEL * columns
     ending = prompt if len(prompt) <= room else "…" + prompt[-room:]
-    figure.suptitle(_drawable(f"Next-token probability under {model}\n{ending!r}"), size=11)
+    figure.suptitle(drawable(f"Next-token probability under {model}\n{ending!r}"), size=11)
     return figure
 
 
@@ -53,7 +52,7 @@ def _draw_column(panel: Axes, comparison: Comparison, column: int) -> None:
     texts = ["" if v == 0 else f"{v:.1%}" if v >= 0.001 else "<0.1%" for v in values]
     panel.bar_label(bars, texts, padding=2, size=8)
     title = textwrap.fill(comparison.labels[column], _TITLE_CHARACTERS_A_PANEL, max_lines=4)
-    panel.set_title(_drawable(title), loc="left", size=10, weight="bold")
+    panel.set_title(drawable(title), loc="left", size=10, weight="bold")
     metrics = (
         f"{text} {comparison.metrics[name][column]:z.2f}" for name, text in _CAPTIONS.items()
     )
@@ -61,9 +60,3 @@ def _draw_column(panel: Axes, comparison: Comparison, column: int) -> None:
     panel.set_xticks([])
     panel.tick_params(left=False)
     panel.spines[["top", "right", "bottom"]].set_visible(False)
-
-
-def _drawable(text: str) -> str:
-    """Escapes what the font would draw as an empty box."""
-    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
-    return "".join(c if c == "\n" or font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in text)

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import get_args
 
 from .. import __version__
+from .errors import notify
 from .experiment import Backend, load_experiment
 from .generation import generate
+from .markdown import for_terminal
 from .plan import make_plan
-from .report import write_report
+from .report import preset_faults, write_report
 from .results import open_results, stored_settings
 from .scoring import grade, measure_diversity
 
@@ -57,6 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     path = folder / "results.jsonl"
     stored = stored_settings(path)
     plan = make_plan(experiment, arguments.backend, arguments.allow_code_execution, stored)
+    for fault in preset_faults(plan, for_terminal):
+        notify(fault)
     versions = {"libcomposimplex": __version__, plan.backend: _installed(plan.backend)}
     with open_results(path, plan.settings, versions) as file:
         if not arguments.report_only:

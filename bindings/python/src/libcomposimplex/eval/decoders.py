@@ -1,9 +1,10 @@
 """Turns `sampler`, `decoders` and their sweeps into the named decoders of an experiment."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt, ValidationError
@@ -15,6 +16,13 @@ from .experiment import AnyCase, Backend, Draws, Experiment, Section, explain, s
 
 # The library's limit on K, and on the size of a group.
 MAX_GROUP = 4096
+
+_RULE_KEYS = {
+    *("support", "top_n_sigma", "top_h", "top_k", "top_p", "min_p", "typical_p"),
+    *("epsilon_cutoff", "eta_cutoff"),
+}
+# With any of these, a temperature of 0 would not take the best token.
+_RANDOM_KEYS = {"dynamic_temperature", "xtc", "mirostat", "adaptive_p"}
 
 _Maker = Callable[[dict[str, Any]], Decoder]
 
@@ -43,6 +51,8 @@ class Entrant:
     decoder: Decoder
     max_new_tokens: int
     draws: Draws
+    has_samplers_keys: bool = False
+    """Whether it is as releases 1.0 and 1.1 made it, with the sampler's keys over its preset's."""
 
     def settings(self) -> dict[str, Any]:
         """What decides its completions."""
@@ -64,23 +74,33 @@ def resolve_again(stored: dict[str, Any]) -> dict[str, Any]:
     return {**_deciding_keys(decoder), **own}
 
 
-def make_entrants(experiment: Experiment, backend: Backend = "transformers") -> list[Entrant]:
-    """In the file's order, but with the baseline first."""
+def make_entrants(
+    experiment: Experiment, backend: Backend = "transformers", stored: dict[str, Any] | None = None
+) -> list[Entrant]:
+    """In the file's order, but with the baseline first.
+
+    `stored` has the settings, by name, of the decoders of an evaluation to go on with.
+    """
     entrants = []
     importer = Importer(experiment.model_name, experiment.engine_options(backend).source)
-    for name, own in (experiment.decoders or {"sampler": {}}).items():
+    sampler = _spelled(experiment.sampler, "sampler")
+    for name, own in (experiment.decoders or {"": {}}).items():
         place = f"decoders.{name}" if experiment.decoders else "sampler"
-        config = {**_spelled(experiment.sampler, "sampler"), **_spelled(own, place)}
-        config = {key: value for key, value in config.items() if value is not None}
+        own = _spelled(own, place)
+        make = functools.partial(_entrants_of, experiment, importer, name)
         try:
-            own_keys = {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
-            keys = _OwnKeys.model_validate(own_keys)
-            make = _maker(experiment, importer, keys)
-            entrants += _expand(name if experiment.decoders else "", config, keys, make)
+            inherited = _left_by_preset(sampler, own.get("preset"))
+            made = make(inherited | own)
         except ValidationError as error:
             raise EvalError(explain(error, place)) from error
         except (ValueError, OSError) as error:
             raise EvalError(f"{place}: {error}") from error
+        if stored and inherited != sampler and not _are_stored(made, stored):
+            # Stored completions belong to the decoder that drew them.
+            with contextlib.suppress(ValueError):
+                if _are_stored(old := make(sampler | own), stored):
+                    made = [replace(each, has_samplers_keys=True) for each in old]
+        entrants += made
     names = [entrant.name for entrant in entrants]
     for name in names:
         if names.count(name) > 1:
@@ -89,6 +109,36 @@ def make_entrants(experiment: Experiment, backend: Backend = "transformers") -> 
     if baseline not in names:
         raise EvalError(f'unknown evaluation.baseline "{baseline}"; {suggest(baseline, names)}')
     return sorted(entrants, key=lambda entrant: entrant.name != baseline)
+
+
+def _left_by_preset(sampler: dict[str, Any], preset: object) -> dict[str, Any]:
+    """The sampler's keys, less those that a decoder's own preset replaces."""
+    if preset is None:
+        return sampler
+    defaults, config = Decoder().config, Decoder({"preset": preset}).config
+    # A preset names no solver, though the one that it resolves to differs.
+    replaced = {key for key in config if config[key] != defaults.get(key)} - {"solver"}
+    if "support" in replaced:
+        replaced |= _RULE_KEYS
+    if config["temperature"] == 0:
+        replaced |= _RANDOM_KEYS
+        stages = Decoder({"support": sampler.get("support")}).config["support"]
+        if any(stage["type"] in ("typical", "xtc") for stage in stages):
+            replaced.add("support")
+    return {key: value for key, value in sampler.items() if key not in replaced}
+
+
+def _entrants_of(
+    experiment: Experiment, importer: Importer, name: str, config: dict[str, Any]
+) -> list[Entrant]:
+    config = {key: value for key, value in config.items() if value is not None}
+    own = {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
+    keys = _OwnKeys.model_validate(own)
+    return _expand(name, config, keys, _maker(experiment, importer, keys))
+
+
+def _are_stored(entrants: list[Entrant], stored: dict[str, Any]) -> bool:
+    return all(entrant.settings() == stored.get(entrant.name) for entrant in entrants)
 
 
 def _spelled(config: dict[str, Any], place: str) -> dict[str, Any]:

@@ -111,7 +111,8 @@ class Experiment(Section):
     data_file: str | None = None
     dtype: Annotated[Literal["auto", "bfloat16", "float16", "float32"], AnyCase] = "auto"
     chat_template: ChatTemplate = ChatTemplate()
-    add_bos_token: bool = False
+    add_bos_token: bool | None = None
+    """None follows the tokenizer."""
     stop_sequences: list[Annotated[str, Field(min_length=1)]] = []
     sampler: _Sampler = {}
     decoders: dict[str, _Sampler] = {}

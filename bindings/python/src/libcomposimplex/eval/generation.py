@@ -8,6 +8,7 @@ from .decoders import Entrant
 from .engines.base import Codec, Draft, Engine
 from .plan import Plan, completion_seed
 from .results import Completion, Key, ResultsFile
+from .scoring import check_embedder
 
 
 def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
@@ -15,6 +16,7 @@ def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
     batches = _missing_batches(plan, file)
     if not batches:
         return
+    check_embedder(plan)
     codec = Codec(plan.experiment, plan.experiment.engine_options(plan.backend))
     prompts = {problem.id: codec.encode_problem(problem) for problem in plan.problems}
     engine = _start_engine(plan, codec)
@@ -98,4 +100,6 @@ def _record(key: Key, draft: Draft, codec: Codec) -> Completion:
         latency_seconds=draft.latency_seconds,
         engine_seconds=draft.engine_seconds,
         distribution=draft.distribution,
+        against_model=draft.against_model,
+        rank=draft.rank,
     )

@@ -1,4 +1,24 @@
-"""Tables that read well both in a terminal and rendered."""
+"""Reports that read well both in a terminal and rendered."""
+
+import re
+from collections.abc import Callable
+
+Quote = Callable[[str], str]
+"""Makes a user's text safe to put in a report."""
+
+# An underscore between letters or digits starts no emphasis.
+_MARKUP = re.compile(r"[\\`*\[\]~$#]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def for_terminal(text: str) -> str:
+    """On one line, and with no control characters."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def for_markdown(text: str) -> str:
+    """Renders as `for_terminal` prints."""
+    return _MARKUP.sub(r"\\\g<0>", for_terminal(text)).translate(_ENTITIES)
 
 
 def markdown_table(rows: list[list[str]]) -> str:

@@ -9,11 +9,12 @@ from typing import Literal
 from .. import METRICS
 from .errors import EvalError, suggest
 from .experiment import Draws
-from .results import Completion, Grade
-from .statistics import majority, pass_at_k, spread_pass_at_k, subgroups, tally
+from .results import Completion, Grade, Rank
+from .statistics import importance_weights, majority, pass_at_k, spread_pass_at_k, subgroups, tally
 from .tasks.base import Problem, Task
 
 DIVERSITY = "semantic_reasoning_diversity"
+NEED_A_REFERENCE = ("kl_q_p", "js_q_p", "topm_coverage", "diversity_gap")
 _FAMILIES = ("pass_at_k", "sc_at_k", "all_pass_at_k")
 _SINGLES = (
     *("hard_pass_at_1", "distinct_answers", DIVERSITY),
@@ -35,6 +36,10 @@ class Attempts:
     grades: Sequence[Grade]
     diversity: float | None
     draws: Draws
+    ranks: Sequence[Rank]
+    """Empty unless the draws are distinct, and all of this decoder's completions have theirs."""
+    is_against_model: bool
+    """Whether every completion in the report was measured against the model's distribution."""
 
     @property
     def correct(self) -> list[bool]:
@@ -44,6 +49,21 @@ class Attempts:
         """Those that are drawn just as k samples would be."""
         chosen = subgroups(len(self.grades), k)[0] if self.draws == "spread" else range(k)
         return [self.grades[index] for index in chosen]
+
+    def weights(self, k: int) -> list[float] | None:
+        """What each of the first k counts for in a vote, or None if they count alike."""
+        ranks = [rank for rank in self.ranks[:k] if rank.votes]
+        if not ranks:
+            return None
+        weights = importance_weights([rank.log_prob for rank in ranks], ranks[-1].next_score)
+        return weights + [0] * (k - len(ranks))
+
+    def distribution(self, name: str) -> float:
+        def of(completion: Completion) -> float:
+            compared = completion.against_model if self.is_against_model else None
+            return {**completion.distribution, **(compared or {})}[name]
+
+        return fmean(map(of, self.completions))
 
     def pass_at(self, k: int) -> float:
         """An unbiased estimate of the chance that k samples, drawn this way, have a right one."""
@@ -113,7 +133,8 @@ def _obstacle(name: str, task: Task, has_spread: bool) -> str | None:
 def _at_k(family: str, k: int, task: Task) -> list[Metric]:
     def vote(attempts: Attempts) -> float:
         grades = attempts.first(k)
-        winner = majority([grade.answer for grade in grades], task.same_answer)
+        answers = [grade.answer for grade in grades]
+        winner = majority(answers, task.same_answer, attempts.weights(k))
         return winner is not None and grades[winner].correct
 
     def all_pass(attempts: Attempts) -> float:
@@ -150,7 +171,7 @@ def _mean(of: Callable[[Completion], float]) -> Callable[[Attempts], float]:
 
 
 def distribution_metric(name: str) -> Metric:
-    return Metric(name, name, _mean(lambda completion: completion.distribution[name]))
+    return Metric(name, name, lambda attempts: attempts.distribution(name))
 
 
 def _distinct(attempts: Attempts, task: Task) -> int:

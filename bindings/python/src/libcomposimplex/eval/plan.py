@@ -47,7 +47,9 @@ def make_plan(
     experiment: Experiment, backend: Backend, allow_code_execution: bool, stored: dict[str, Any]
 ) -> Plan:
     """`stored` has the settings of the evaluation to go on with, if there is one."""
-    entrants = make_entrants(experiment, backend)
+    if experiment.add_bos_token is None:  # Releases 1.0 and 1.1 stored their default, false.
+        experiment = experiment.model_copy(update={"add_bos_token": stored.get("add_bos_token")})
+    entrants = make_entrants(experiment, backend, stored.get("decoders"))
     task = make_task(experiment, allow_code_execution)
     grouped = [entrant for entrant in entrants if entrant.draws != "independent"]
     for entrant in grouped:

@@ -5,9 +5,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from .._plot_text import drawable
 from .metrics import distribution_metric, k_values, pass_metrics
 from .statistics import CONFIDENCE, Interval
-from .summary import Table, estimate
+from .summary import Table, estimate, is_against_model
 
 _MARKERS = "osD^vPX"
 
@@ -23,6 +24,11 @@ def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Any]]:
 
 def style(index: int) -> dict[str, Any]:
     return {"color": f"C{index % 10}", "marker": _MARKERS[index % len(_MARKERS)], "markersize": 5}
+
+
+def legend_label(name: str) -> str:
+    """Matplotlib leaves out a label that starts with an underscore."""
+    return " " * name.startswith("_") + drawable(name)
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -47,7 +53,8 @@ def plot_pass_at_k(table: Table, path: Path) -> None:
     figure, axes = panels(min(len(names), 2))
     for index, name in enumerate(names):
         points = [curve[name] for curve in curves]
-        axes[0].plot(ks, [100 * each.value for each in points], label=name, **style(index))
+        rates = [100 * each.value for each in points]
+        axes[0].plot(ks, rates, label=legend_label(name), **style(index))
         if index == 0:
             continue
         # Side by side, so that the bars do not hide each other.
@@ -60,7 +67,7 @@ def plot_pass_at_k(table: Table, path: Path) -> None:
     if len(names) > 1:
         axes[1].axhline(0, color="C0", linewidth=1)
         bars = f", {CONFIDENCE:.0%} interval" if curves[0][names[1]].difference_interval else ""
-        axes[1].set_ylabel(f"Points above {names[0]}{bars}")
+        axes[1].set_ylabel(f"Points above {drawable(names[0])}{bars}")
     for each in axes:
         each.set_xscale("log", base=2)
         each.set_xticks(ks, map(str, ks))
@@ -73,13 +80,14 @@ def plot_divergence_utility(table: Table, path: Path) -> None:
     """What each decoder pays in KL from the reference, against each of the two utilities."""
     divergences = estimate(distribution_metric("kl_q_p"), table)
     utilities = {"topm_coverage": "Top-m coverage", "diversity_gap": "Diversity gap"}
+    reference = "the model" if is_against_model(table) else "its own support"
     figure, axes = panels(len(utilities))
     for panel, (utility, title) in zip(axes, utilities.items(), strict=True):
         for index, (name, each) in enumerate(estimate(distribution_metric(utility), table).items()):
             x = divergences[name]
-            panel.plot(x.value, each.value, linestyle="", label=name, **style(index))
+            panel.plot(x.value, each.value, linestyle="", label=legend_label(name), **style(index))
             _bar(panel, x.value, each.interval, index)
             if x.interval:
                 panel.hlines(each.value, *x.interval, style(index)["color"], alpha=0.6)
-        panel.set(xlabel="KL(q ‖ p), nats a token", ylabel=title)
+        panel.set(xlabel=f"KL from {reference}, nats a token", ylabel=title)
     save(figure, path)

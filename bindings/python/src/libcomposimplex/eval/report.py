@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from .markdown import markdown_table
-from .metrics import Metric
+from .markdown import Quote, for_markdown, for_terminal, markdown_table
+from .metrics import NEED_A_REFERENCE, Metric
 from .plan import Plan
 from .plots import plot_divergence_utility, plot_pass_at_k
 from .results import Results
 from .statistics import CONFIDENCE, MIN_PROBLEMS
-from .summary import Estimate, Table, estimate, tabulate
+from .summary import Estimate, Table, estimate, is_against_model, is_comparable, tabulate
 
 SUMMARY_VERSION = 1
 # Less than this is the rounding of a difference that is exactly 0.
@@ -34,26 +34,57 @@ def write_report(plan: Plan, results: Results, folder: Path) -> str:
         "samples": plan.experiment.run.num_samples,
         "baseline": plan.entrants[0].name,
         "draws": {entrant.name: entrant.draws for entrant in plan.entrants},
+        "reference": "model" if is_against_model(table) else "each decoder's own",
+        "faults": _faults(plan, table, for_terminal),
         "metrics": {
             metric.key: {name: asdict(each) for name, each in estimates.items()}
             for metric, estimates in rows
         },
     }
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    plot_pass_at_k(table, folder / "pass_at_k.png")
-    plot_divergence_utility(table, folder / "divergence_utility.png")
-    text = "\n\n".join(_paragraphs(plan, table, rows))
+    text = "\n\n".join(_paragraphs(plan, table, rows, for_markdown))
     pictures = "![pass@k](pass_at_k.png)\n\n![Divergence and utility](divergence_utility.png)"
     (folder / "report.md").write_text(f"{text}\n\n{pictures}\n", encoding="utf-8")
-    return text
+    plot_pass_at_k(table, folder / "pass_at_k.png")
+    plot_divergence_utility(table, folder / "divergence_utility.png")
+    return "\n\n".join(_paragraphs(plan, table, rows, for_terminal))
 
 
-def _paragraphs(plan: Plan, table: Table, rows: _Rows) -> list[str]:
+def preset_faults(plan: Plan, quote: Quote) -> list[str]:
+    return [
+        f'"{quote(entrant.name)}" is not its preset. An earlier release began this run, and put '
+        "the sampler's keys over the preset's: it draws at temperature "
+        f"{entrant.decoder.config['temperature']:g}, as the first line of results.jsonl says."
+        for entrant in plan.entrants
+        if entrant.has_samplers_keys
+    ]
+
+
+def _faults(plan: Plan, table: Table, quote: Quote) -> list[str]:
+    """What an earlier release got wrong in this run, and only new completions could put right."""
+    faults = preset_faults(plan, quote)
+    keys = [metric.key for metric in plan.metrics]
+    if any(key.startswith("sc_") for key in keys):
+        faults += [
+            f'The votes of "{quote(name)}" are unweighted, which understates its SC@k: an earlier '
+            "release stored its distinct samples without their probabilities."
+            for name, row in table.items()
+            if row[0].draws == "distinct" and not row[0].ranks
+        ]
+    if not is_against_model(table):
+        faults.append(
+            "Divergences and utilities were measured on each decoder's own support, so they are "
+            f"not compared ({', '.join(NEED_A_REFERENCE)})."
+        )
+    return faults
+
+
+def _paragraphs(plan: Plan, table: Table, rows: _Rows, quote: Quote) -> list[str]:
     experiment, names = plan.experiment, list(table)
     problems = len(table[names[0]])
     finishes = [c.finish for row in table.values() for each in row for c in each.completions]
     paragraphs = [
-        f"# {experiment.benchmark.upper()}, {experiment.model_name}",
+        f"# {experiment.benchmark.upper()}, {quote(experiment.model_name)}",
         (
             f"Problems: {problems}. Samples of each: {experiment.run.num_samples}. "
             f"Cut off at the token limit: {finishes.count('length') / len(finishes):.0%}."
@@ -64,17 +95,20 @@ def _paragraphs(plan: Plan, table: Table, rows: _Rows) -> list[str]:
             f"**Unfinished: {problems} of {len(plan.problems)} problems.** "
             "Run the command again to go on."
         )
-    paragraphs.append(_markdown(names, rows, lambda metric, each: _number(metric, each.value)))
-    compared = [row for row in rows if row[0].kind != "time"]
+    if faults := _faults(plan, table, quote):
+        advice = "**To put these right, start again in another `run.output_dir`:**"
+        paragraphs += [advice, "\n".join(f"- {fault}" for fault in faults)]
+    paragraphs.append(_markdown(names, rows, _value, quote))
+    compared = [row for row in rows if is_comparable(row[0], table)]
     if len(names) > 1 and compared:
-        heading = f"Differences from {names[0]}"
+        heading = f"Differences from {quote(names[0])}"
         note = f"A figure from fewer than {MIN_PROBLEMS} problems gets no interval."
         if any(each.difference_interval for _, row in compared for each in row.values()):
             heading += f", with {CONFIDENCE:.0%} paired bootstrap intervals"
             note = (
                 f"`*` marks an interval that excludes 0. Among many, some do so by chance. {note}"
             )
-        paragraphs += [f"{heading}:", _markdown(names[1:], compared, _difference), note]
+        paragraphs += [f"{heading}:", _markdown(names[1:], compared, _difference, quote), note]
     return paragraphs
 
 
@@ -83,6 +117,10 @@ def _number(metric: Metric, value: float, sign: str = "") -> str:
     if metric.kind == "accuracy":
         return f"{100 * value:{sign}.1f}"
     return f"{value:{sign}.{1 if abs(value) >= 10 or metric.key == 'completion_tokens' else 3}f}"
+
+
+def _value(metric: Metric, each: Estimate) -> str:
+    return _number(metric, each.value)
 
 
 def _difference(metric: Metric, each: Estimate) -> str:
@@ -94,8 +132,10 @@ def _difference(metric: Metric, each: Estimate) -> str:
     return f"{text} [{_number(metric, low, '+')}, {_number(metric, high, '+')}]{mark}"
 
 
-def _markdown(names: list[str], rows: _Rows, cell: Callable[[Metric, Estimate], str]) -> str:
-    lines = [["", *names]]
+def _markdown(
+    names: list[str], rows: _Rows, cell: Callable[[Metric, Estimate], str], quote: Quote
+) -> str:
+    lines = [["", *map(quote, names)]]
     for metric, estimates in rows:
         label = f"{metric.label} (%)" if metric.kind == "accuracy" else metric.label
         lines.append([label, *(cell(metric, estimates[n]) if estimates else "n/a" for n in names)])

@@ -36,6 +36,17 @@ class _OfSample(BaseModel):
         return self.decoder, self.problem, self.sample
 
 
+class Rank(BaseModel):
+    """What the search for distinct samples knew of one, and a vote needs to weigh it."""
+
+    log_prob: float
+    """Of the whole completion, under q."""
+    next_score: float | None = None
+    """The perturbed log-probability of the next sequence to be drawn, if the decoder allows one."""
+    votes: bool = True
+    """Not if it repeats a sample for lack of others, or is the last of the widest search."""
+
+
 class Completion(_OfSample):
     type: Literal["completion"] = "completion"
     seed: int
@@ -47,7 +58,11 @@ class Completion(_OfSample):
     engine_seconds: float
     """Its share of the batch's time."""
     distribution: dict[str, float]
-    """The library's metrics, averaged over the steps."""
+    """The library's metrics, averaged over the steps. Each decoder's have its own reference."""
+    against_model: dict[str, float] | None = None
+    """The same against the model's own distribution. Releases 1.0 and 1.1 did not store it."""
+    rank: Rank | None = None
+    """For distinct draws. Release 1.1 did not store it."""
 
 
 class Grade(_OfSample):

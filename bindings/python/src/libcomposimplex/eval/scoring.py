@@ -1,5 +1,7 @@
 """Adds the grades and the semantic diversities that the results file lacks."""
 
+from typing import Any
+
 import numpy as np
 from tqdm import tqdm
 
@@ -45,6 +47,24 @@ def grade(plan: Plan, file: ResultsFile) -> None:
         file.append(Grade(**sample, grader=grader, **vars(verdict)))
 
 
+def _wants_diversity(plan: Plan) -> bool:
+    return any(metric.key == DIVERSITY for metric in plan.metrics)
+
+
+def _embedder(plan: Plan, device: str | None) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(plan.experiment.evaluation.semantic_embedding_model, device=device)
+    model.max_seq_length = min(_EMBEDDED_TOKENS, model.config.max_position_embeddings)
+    return model
+
+
+def check_embedder(plan: Plan) -> None:
+    """A missing package or a mistyped model must not show only after all the generating."""
+    if _wants_diversity(plan):
+        _embedder(plan, "cpu")
+
+
 def measure_diversity(plan: Plan, file: ResultsFile) -> None:
     results, samples = file.results, plan.experiment.run.num_samples
     name = plan.experiment.evaluation.semantic_embedding_model
@@ -59,14 +79,12 @@ def measure_diversity(plan: Plan, file: ResultsFile) -> None:
         for entrant in plan.entrants
         if (entrant.name, problem.id) not in stored
     ]
-    if not missing or all(metric.key != DIVERSITY for metric in plan.metrics):
+    if not missing or not _wants_diversity(plan):
         return
-    from sentence_transformers import SentenceTransformer
-
     # vLLM holds on to nearly all of the accelerator's memory.
-    device = "cpu" if plan.backend == "vllm" else plan.experiment.transformers.device
-    model = SentenceTransformer(name, device=device)
-    model.max_seq_length = min(_EMBEDDED_TOKENS, model.config.max_position_embeddings)
+    model = _embedder(
+        plan, "cpu" if plan.backend == "vllm" else plan.experiment.transformers.device
+    )
     for entrant, problem in tqdm(missing, desc="Embedding", unit="problem"):
         texts = [results.completions[key].text for key in plan.keys(entrant, problem)]
         reasoning = [split_thinking(text)[0] or text for text in texts]

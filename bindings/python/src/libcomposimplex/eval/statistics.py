@@ -33,21 +33,44 @@ def spread_pass_at_k(correct: Sequence[bool], k: int) -> float:
     return fmean(any(correct[at] for at in group) for group in subgroups(len(correct), k))
 
 
-def tally(answers: Sequence[str | None], same: Callable[[str, str], bool]) -> dict[int, int]:
+def importance_weights(log_probs: Sequence[float], next_score: float | None) -> list[float]:
+    """For distinct samples, each one's probability over its chance of being among them.
+
+    That chance follows from the score of the next sequence to be drawn, and is 1 if there is none
+    (Kool et al., 2019). All are scaled alike, since a long text's probability underflows.
+    """
+    log_weights = np.array(log_probs)
+    if next_score is not None:
+        # Beyond these bounds the chance is e^margin, or 1, to the last bit.
+        margin = log_weights - next_score
+        chance = -np.expm1(-np.exp(margin.clip(-40, 40)))
+        log_weights -= np.where(margin < -40, margin, np.log(chance))
+    return list(np.exp(log_weights - log_weights.max()))
+
+
+def tally(
+    answers: Sequence[str | None],
+    same: Callable[[str, str], bool],
+    weights: Sequence[float] | None = None,
+) -> dict[int, float]:
     """Each answer's votes, under the index where it first appears. None abstains."""
     firsts: dict[int, str] = {}
-    votes: dict[int, int] = {}
+    votes: dict[int, float] = {}
     for index, answer in enumerate(answers):
         if answer is not None:
             first = next((at for at, seen in firsts.items() if same(seen, answer)), index)
             firsts.setdefault(first, answer)
-            votes[first] = votes.get(first, 0) + 1
+            votes[first] = votes.get(first, 0) + (weights[index] if weights else 1)
     return votes
 
 
-def majority(answers: Sequence[str | None], same: Callable[[str, str], bool]) -> int | None:
-    """The index where the commonest answer first appears. The earlier wins a tie."""
-    votes = tally(answers, same)
+def majority(
+    answers: Sequence[str | None],
+    same: Callable[[str, str], bool],
+    weights: Sequence[float] | None = None,
+) -> int | None:
+    """The index where the answer with the most votes first appears. The earlier wins a tie."""
+    votes = tally(answers, same, weights)
     return max(votes, key=votes.__getitem__, default=None)
 
 

@@ -1,10 +1,11 @@
 """Averages the metrics over problems, and compares each decoder with the baseline."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from .metrics import Attempts, Metric
+from .metrics import NEED_A_REFERENCE, Attempts, Metric
 from .plan import Plan
 from .results import Results
 from .scoring import finished_problems
@@ -25,21 +26,43 @@ class Estimate:
 
 def tabulate(plan: Plan, results: Results) -> Table:
     problems = finished_problems(plan, results)
+    completions = {
+        entrant.name: [
+            [results.completions[key] for key in plan.keys(entrant, problem)]
+            for problem in problems
+        ]
+        for entrant in plan.entrants
+    }
+    # A run that an earlier release began is reported as that one measured it, all the way through.
+    has_one_reference = all(
+        each.against_model for groups in completions.values() for each in chain(*groups)
+    )
     table: Table = {entrant.name: [] for entrant in plan.entrants}
     for entrant in plan.entrants:
-        for problem in problems:
-            keys = plan.keys(entrant, problem)
+        has_ranks = all(each.rank for each in chain(*completions[entrant.name]))
+        for problem, group in zip(problems, completions[entrant.name], strict=True):
             diversity = results.diversities.get((entrant.name, problem.id))
             table[entrant.name].append(
                 Attempts(
                     problem,
-                    [results.completions[key] for key in keys],
-                    [results.grades[key] for key in keys],
+                    group,
+                    [results.grades[each.key] for each in group],
                     diversity.value if diversity else None,
                     entrant.draws,
+                    [each.rank for each in group if has_ranks and each.rank],
+                    has_one_reference,
                 )
             )
     return table
+
+
+def is_against_model(table: Table) -> bool:
+    return all(row[0].is_against_model for row in table.values())
+
+
+def is_comparable(metric: Metric, table: Table) -> bool:
+    """Whether a difference between decoders means something."""
+    return metric.kind != "time" and (metric.key not in NEED_A_REFERENCE or is_against_model(table))
 
 
 def estimate(metric: Metric, table: Table) -> dict[str, Estimate]:
@@ -53,7 +76,7 @@ def estimate(metric: Metric, table: Table) -> dict[str, Estimate]:
         value = float(values.sum()) / (sum(map(metric.per, row)) if metric.per else len(values))
         if metric.kind == "time":
             estimates[name] = Estimate(value)
-        elif baseline is None:
+        elif baseline is None or not is_comparable(metric, table):
             baseline = values
             estimates[name] = Estimate(value, bootstrap_interval(values))
         else:

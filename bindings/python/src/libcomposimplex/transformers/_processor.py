@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -14,31 +15,45 @@ from .._batch import run
 from .._config import Config
 from .._decoder import Decoder, as_decoder
 from .._errors import RowError, Status
+from .._placeholders import extra_ids, real_tokens
 from .._results import METRICS
 from .._sampler import Sampler
-from .._tensors import NO_TOKENS, Row, Solver, real_tokens, try_plain_solve
-from ._call import Call, OwnLoop, running_call
+from .._tensors import NO_TOKENS, Distribution, Row, Solver, try_plain_solve
+from ._call import Call, OwnLoop, discarded_rows, running_call
+from ._failures import excuse
+from ._histories import histories, unmasked
 from ._sequences import Draws, Sequence
+from ._settings import refuse_what_would_change_q
+
+_NO_METRICS = [np.nan] * len(METRICS)
+_NO_DISTRIBUTION = Distribution(NO_TOKENS, np.empty(0, np.float32))
+# More calls than this, begun between two steps of one call, would hide that it was interrupted.
+_REMEMBERED_CALLS = 64
 
 
 class DecoderProcessor(LogitsProcessor):
     """Turns scores into ln q. Give it to `generate` through `generate_arguments`.
 
+    It raises ValueError if the settings of `generate` would make the model sample anything but q.
+
     Args:
         decoder: A decoder, or its config.
         vocab: The true vocabulary, such as `len(tokenizer)`, if the model's output is wider.
-        attention_mask: The prompts' mask, so that the penalties do not see left padding. Inside
+        attention_mask: The prompts' mask, so that the penalties do not see padding. Inside
             `generate` it is that call's by default.
         seeds: One for each sequence, or for each spread group. The library then draws, so a
             sequence does not depend on torch's generator or its place in the batch.
         metrics: Whether to record `metrics`.
-        spread: True makes each prompt's `num_return_sequences` a spread group, whose members repeat
-            each other less. A number makes a group of every so many neighbouring sequences.
+        distributions: Whether to record `distributions`.
+        spread: True makes a spread group, whose members repeat each other less, of each prompt's
+            `num_return_sequences`, or if that is 1, of the copies of each prompt in the batch. A
+            number makes a group of every so many neighbouring sequences.
         indices: Which member each sequence is, if the batch is not whole groups in order. `spread`
             is then the size of a group, and `seeds` has each sequence's group's.
 
     The library also draws under `spread`, Mirostat and adaptive-p. Where it draws, it leaves that
-    token alone in the scores. Then, or with `metrics`, it serves one call of `generate` at a time.
+    token alone in the scores, with its ln q. A processor that keeps state or records refuses to
+    serve two calls of `generate` at once.
     """
 
     supports_continuous_batching = False
@@ -51,111 +66,164 @@ class DecoderProcessor(LogitsProcessor):
         attention_mask: Array | None = None,
         seeds: Integers | None = None,
         metrics: bool = False,
+        distributions: bool = False,
         spread: bool | int = False,
         indices: Integers | None = None,
     ) -> None:
         self._decoder = as_decoder(decoder)
         self._vocab = vocab
-        self._padding = None if attention_mask is None else _left_padding(attention_mask)
+        self._mask = None if attention_mask is None else as_numpy(attention_mask) != 0
         self._draws = Draws(seeds, spread, indices)
-        self._wants_metrics = metrics
+        self._wants_metrics, self._wants_distributions = metrics, distributions
         self.reset()
 
     def reset(self) -> None:
         """Takes the next ids for a prompt. Only a loop of your own needs it, not `generate`."""
         self._own_loop = OwnLoop()
+        self._checked_call: object = None
+        self._earlier_calls: deque[object] = deque(maxlen=_REMEMBERED_CALLS)
         self._start(None)
 
     def _start(self, identity: object) -> None:
         self._identity = identity
         self._recorded: list[list[list[float]]] = []
+        self._distributions: list[list[Distribution]] = []
         self._sequences: list[Sequence] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy has the settings and the metrics, and no part in a generation under way."""
-        kept = ("_decoder", "_vocab", "_padding", "_draws", "_wants_metrics", "_recorded")
-        return {name: getattr(self, name) for name in kept}
+        """A copy has the settings and the records, and no part in a generation under way."""
+        settings = "_decoder", "_vocab", "_mask", "_draws", "_wants_metrics", "_wants_distributions"
+        records = {"_recorded": list(self._recorded), "_distributions": list(self._distributions)}
+        return {name: getattr(self, name) for name in settings} | records
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.reset()
+        self._mask, self._wants_distributions = None, False
         vars(self).update(state)
-        self._recorded = list(self._recorded)
         if "_plan" in state:  # From release 1.0.
             self._decoder, self._draws = state["_plan"].decoder, Draws(state["_seeds"])
+        if (padding := state.get("_padding")) is not None:  # From release 1.0 or 1.1.
+            self._mask = np.arange(max(padding)) >= np.array(padding)[:, np.newaxis]
 
     @property
     def metrics(self) -> dict[str, NDArray[np.float64]]:
         """Each metric in the latest call of `generate`, as an array of (steps, sequences).
 
-        A sequence that has ended is recorded until all have, so cut each at its own length.
+        A sequence has NaN at the steps after its end.
         """
         if not self._wants_metrics:
             raise ValueError("make the processor with metrics=True to record them")
         table = np.array(self._recorded) if self._recorded else np.empty((0, 0, len(METRICS)))
         return {name: table[:, :, column] for column, name in enumerate(METRICS)}
 
+    @property
+    def distributions(self) -> list[list[Distribution]]:
+        """Each q in the latest call of `generate`, by step and then by sequence.
+
+        A sequence has no tokens at the steps after its end.
+        """
+        if not self._wants_distributions:
+            raise ValueError("make the processor with distributions=True to record them")
+        return list(self._distributions)
+
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         vocab = scores.shape[1] if self._vocab is None else min(self._vocab, scores.shape[1])
         needs, call = self._decoder.needs(vocab), running_call()
         has_state = bool(self._draws.spread) or needs.sampler
+        draws = has_state or self._draws.seeds is not None
+        if call and call.generation and call.identity is not self._checked_call:
+            refuse_what_would_change_q(call.generation, leaves_one_token=draws or not needs.seed)
+            self._checked_call = call.identity
         # A draft is checked against our answer for the model, so it need not follow q.
         if call and (call.asker == "prompt_lookup" or (call.asker == "drafter" and has_state)):
             return self._with_bans_alone(scores, vocab)
         # `generate` keeps the tensor that it passes in, and returns it as the raw logits.
         logits = scores.detach().contiguous()
         log_q = torch.empty_like(logits)
-        follows_steps = has_state or self._draws.seeds is not None or self._wants_metrics
-        is_plain = not (follows_steps or needs.history or needs.choice)
+        records = self._wants_metrics or self._wants_distributions
+        is_plain = not (draws or records or needs.history or needs.choice)
         if is_plain and try_plain_solve(self._decoder, logits, vocab, log_q):
             return log_q
 
-        if call is None and (follows_steps or needs.prompt_length):
+        if call is None and (draws or records or needs.prompt_length):
             call = self._own_loop.call(input_ids)
         call = call or Call(None, input_ids.shape[1])
-        if follows_steps and call.identity is not self._identity:
-            self._start(call.identity)
+        if has_state or records:
+            self._serve(call)
         step = max(0, input_ids.shape[1] - call.prompt_width)
         if has_state:
             rows = self._rows_of_samplers(input_ids, vocab, call)
         else:
             rows = self._plain_rows(input_ids, len(scores), vocab, call, step)
-        solver = Solver(logits, vocab, self._wants_metrics, out=log_q)
-        solver.solve(rows)
+        solver = self._solve(logits, rows, vocab, log_q)
+        for index, sequence in enumerate(self._sequences):
+            sequence.drawn = solver.tokens.get(index)
+        if call.asker == "drafter":
+            return self._with_bans_alone(scores, vocab) if solver.failures else log_q
+
+        discarded = discarded_rows() if solver.failures or records else set()
+        if solver.failures:
+            failed = {index for indices, _ in solver.failures for index in indices}
+            solver = self._solve(*excuse(logits, rows, failed, discarded), vocab, log_q)
         if solver.failures:
             raise solver.failures[0][1]
-        for index, sequence in enumerate(self._sequences):
-            sequence.drawn = solver.tokens[index]
-        if self._wants_metrics and call.asker == "model":
-            # After a rejected draft the step goes back.
-            self._recorded[step:] = [[solver.metrics[row.index] for row in rows]]
+        if records and len(discarded) < len(rows):
+            self._record(step, solver, discarded)
         return log_q
+
+    def _serve(self, call: Call) -> None:
+        if call.identity is self._identity:
+            return
+        if any(call.identity is earlier for earlier in self._earlier_calls):
+            raise ValueError(
+                "another call of `generate` has taken over this processor's state and records: "
+                "give each thread a copy"
+            )
+        self._earlier_calls.append(self._identity)
+        self._start(call.identity)
+
+    def _solve(
+        self, logits: torch.Tensor, rows: list[Row], vocab: int, log_q: torch.Tensor
+    ) -> Solver:
+        keeps = self._wants_distributions
+        solver = Solver(logits, vocab, self._wants_metrics, out=log_q, wants_distributions=keeps)
+        solver.solve(rows)
+        return solver
+
+    def _record(self, step: int, solver: Solver, discarded: set[int]) -> None:
+        """Replaces the records from `step` on, since it goes back after a rejected draft."""
+        rows = range(len(solver.logits))
+        if self._wants_metrics:
+            metrics = solver.metrics | dict.fromkeys(discarded, _NO_METRICS)
+            self._recorded[step:] = [[metrics[index] for index in rows]]
+        if self._wants_distributions:
+            distributions = solver.distributions | dict.fromkeys(discarded, _NO_DISTRIBUTION)
+            self._distributions[step:] = [[distributions[index] for index in rows]]
 
     def _plain_rows(
         self, input_ids: torch.Tensor, count: int, vocab: int, call: Call, step: int
     ) -> list[Row]:
         seeds = [None] * count if self._draws.seeds is None else self._draws.seeds_for(count)
-        histories = [(NO_TOKENS, 0)] * count
-        if window := self._decoder.needs(vocab).history:
-            padding = self._padding_of_each(count, call)
-            histories = _histories(input_ids, padding, call.prompt_width, window, vocab)
+        decoder, pasts = self._decoder, [(NO_TOKENS, 0)] * count
+        if decoder.needs(vocab).history:
+            pasts = histories(input_ids, self._mask_in(call), call.prompt_width, decoder, vocab)
         return [
-            Row(index, self._decoder, history, seeds[index], step, prompt_length)
-            for index, (history, prompt_length) in enumerate(histories)
+            Row(index, decoder, past, seeds[index], step, prompt, extra_ids=extra_ids(past, vocab))
+            for index, (past, prompt) in enumerate(pasts)
         ]
 
     def _rows_of_samplers(self, input_ids: torch.Tensor, vocab: int, call: Call) -> list[Row]:
         if not self._sequences:
-            count, prompts = len(input_ids), as_numpy(input_ids[:, : call.prompt_width])
-            samplers = self._draws.samplers(self._decoder, count, call)
-            starts = self._padding_of_each(count, call)
+            samplers = self._draws.samplers(self._decoder, len(input_ids), call)
+            prompts = unmasked(as_numpy(input_ids[:, : call.prompt_width]), self._mask_in(call))
             self._sequences = [
-                Sequence(sampler, real_tokens(prompt[start:], vocab))
-                for sampler, prompt, start in zip(samplers, prompts, starts, strict=True)
+                Sequence(self._decoder, sampler, prompt, vocab)
+                for sampler, prompt in zip(samplers, prompts, strict=True)
             ]
         outputs = input_ids[:, call.prompt_width :].tolist()
         for sequence, output in zip(self._sequences, outputs, strict=True):
             sequence.follow(output, vocab)
-        return [Row(i, self._decoder, sampler=s.sampler) for i, s in enumerate(self._sequences)]
+        return [sequence.row(index) for index, sequence in enumerate(self._sequences)]
 
     def _with_bans_alone(self, scores: torch.Tensor, vocab: int) -> torch.Tensor:
         """Prompt lookup passes made-up scores to learn what it must not draft, not to sample."""
@@ -164,37 +232,11 @@ class DecoderProcessor(LogitsProcessor):
         allowed[:, _banned_tokens(self._decoder, vocab)] = -torch.inf
         return allowed
 
-    def _padding_of_each(self, count: int, call: Call) -> list[int]:
-        padding = self._padding
-        if padding is None:
-            padding = [0] if call.attention_mask is None else _left_padding(call.attention_mask)
-        copies, spare = divmod(count, len(padding))
-        if spare:
-            raise ValueError(f"attention_mask has {len(padding)} rows for {count} sequences")
-        return [int(length) for length in padding for _ in range(copies)]
-
-
-def _left_padding(attention_mask: Array) -> list[int]:
-    return list(as_numpy(attention_mask).argmax(axis=1))
-
-
-def _histories(
-    input_ids: torch.Tensor, padding: list[int], prompt_width: int, window: int, vocab: int
-) -> list[tuple[NDArray[Any], int]]:
-    """Each row's latest `window` tokens, and how many of them are prompt.
-
-    Left padding and placeholders do not count.
-    """
-    start = max(0, input_ids.shape[1] - window)
-    ids = as_numpy(input_ids[:, start:])
-    if start and len(real_tokens(ids.ravel(), vocab)) < ids.size:
-        start, ids = 0, as_numpy(input_ids)
-    histories = []
-    for row, skipped in zip(ids, padding, strict=True):
-        history = real_tokens(row[max(0, skipped - start) :], vocab)[-window:]
-        output = real_tokens(row[max(0, prompt_width - start) :], vocab)
-        histories.append((history, max(0, len(history) - len(output))))
-    return histories
+    def _mask_in(self, call: Call) -> NDArray[Any] | None:
+        if self._mask is not None or call.generation is None:
+            return self._mask
+        mask = call.generation.attention_mask()
+        return None if mask is None else as_numpy(mask)
 
 
 def _banned_tokens(decoder: Decoder, vocab: int) -> list[int]:

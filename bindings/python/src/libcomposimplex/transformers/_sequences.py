@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 
 import numpy as np
 import torch
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from .._arrays import Integers, integers
 from .._decoder import Decoder
+from .._placeholders import as_history, extra_ids, real_tokens
 from .._sampler import Sampler
-from .._tensors import real_tokens
+from .._tensors import Row
 from ._call import Call
 
 
@@ -38,19 +40,29 @@ class Draws:
     def samplers(self, decoder: Decoder, count: int, call: Call) -> list[Sampler]:
         if not self.spread:
             return [Sampler(decoder, seed) for seed in self.seeds_for(count)]
-        size = call.sequences_for_each_prompt if self.spread is True else self.spread
-        if size is None:
-            raise ValueError("outside `generate`, `spread` must be the size of a group")
         if self._indices is not None:
             if len(self._indices) != count:
                 raise ValueError(f"there are {len(self._indices)} indices for {count} sequences")
             members = zip(self.seeds_for(count), self._indices.tolist(), strict=True)
-            return [Sampler.spread(decoder, seed, index, size) for seed, index in members]
+            return [Sampler.spread(decoder, seed, index, self.spread) for seed, index in members]
+        group_of_each = self._groups(count, call)
+        sizes = Counter(group_of_each)
+        groups = [
+            iter(Sampler.spread_group(decoder, count=sizes[group], seed=seed))
+            for group, seed in enumerate(self.seeds_for(len(sizes), "groups"))
+        ]
+        return [next(groups[group]) for group in group_of_each]
+
+    def _groups(self, count: int, call: Call) -> list[int]:
+        """Each sequence's group, numbered from 0."""
+        if self.spread is True:
+            if call.generation is None:
+                raise ValueError("outside `generate`, `spread` must be the size of a group")
+            return call.generation.prompt_of_each(count)
+        size = self.spread
         if count % size:
             raise ValueError(f"{count} sequences are not whole groups of {size}: give `indices`")
-        seeds = self.seeds_for(count // size, "groups")
-        groups = (Sampler.spread_group(decoder, count=size, seed=seed) for seed in seeds)
-        return [member for group in groups for member in group]
+        return [index // size for index in range(count)]
 
 
 class Sequence:
@@ -60,21 +72,28 @@ class Sequence:
     and along a draft that is about to be rejected. Only from the last does the host come back.
     """
 
-    def __init__(self, sampler: Sampler, prompt: NDArray[np.int64]) -> None:
-        sampler.extend(prompt, "prompt")
+    def __init__(
+        self, decoder: Decoder, sampler: Sampler, prompt: NDArray[np.int64], vocab: int
+    ) -> None:
+        history = as_history(prompt, decoder, vocab)
+        sampler.extend(history, "prompt")
         self.sampler = sampler
+        self._decoder, self._extra_ids = decoder, extra_ids(history, vocab)
         self.drawn: int | None = None
         self._output: list[int] = []
         # The output with the first draw that the host did not take, and the sampler that drew it.
         self._left_behind: tuple[list[int], Sampler] | None = None
+
+    def row(self, index: int) -> Row:
+        return Row(index, self._decoder, sampler=self.sampler, extra_ids=self._extra_ids)
 
     def follow(self, output: list[int], vocab: int) -> None:
         """Takes all the ids after the prompt."""
         if not _starts_with(output, self._output):
             if self._left_behind is None or not _starts_with(output, self._left_behind[0]):
                 raise ValueError(
-                    "a sequence went back on its tokens, as in beam search, which draws with state "
-                    "cannot follow; before a new prompt in a loop of your own, call reset()"
+                    "a sequence went back on its tokens, which draws with state cannot follow; "
+                    "before a new prompt in a loop of your own, call reset()"
                 )
             (*self._output, self.drawn), self.sampler = self._left_behind
             self._left_behind = None

@@ -6,10 +6,12 @@ made on the caller's object, and each admission first undoes those of the one be
 
 from __future__ import annotations
 
-import secrets
-from typing import TYPE_CHECKING, Any
+import contextlib
+from typing import Any
 
 import numpy as np
+from vllm import SamplingParams
+from vllm.exceptions import VLLMValidationError
 
 from .._batch import run
 from .._errors import Error
@@ -19,18 +21,18 @@ from ._engine import Engine, admitting_engine
 from ._limits import Limits
 from ._options import (
     CONFIG_KEY,
+    KEYS,
+    METRICS_KEY,
     NOTES_KEY,
     SPREAD_KEY,
     Options,
     later_settings,
     notes,
     read_options,
+    seed_as_number,
     wants_decoder,
 )
 from ._state import new_sampler
-
-if TYPE_CHECKING:
-    from vllm import SamplingParams
 
 
 class _Numbering(int):
@@ -43,27 +45,38 @@ def admit(params: SamplingParams, *, penalties_come_after: bool) -> None:
         params.seed = None
     if params.stop and FAILED in params.stop:
         params.stop = [text for text in params.stop if text != FAILED]
+    for key in params.extra_args or ():
+        if str(key).lower().startswith(CONFIG_KEY) and key not in KEYS:
+            raise ValueError(
+                f"unknown option {key!r}. Allowed: {CONFIG_KEY}, {METRICS_KEY}, {SPREAD_KEY}"
+            )
     if not wants_decoder(params):
         return
     engine, limits = admitting_engine(), Limits.from_environment()
     try:
         if (params.extra_args or {}).get(SPREAD_KEY) == 1:
-            _number_children(params)
+            _number_children(params, engine)
         if params.skip_clone:
             _move_later_settings(params, penalties_come_after)
-        options = read_options(params, limits, penalties_come_after=penalties_come_after)
-        _refuse_what_a_draw_would_defeat(params, options, engine)
+        options = read_options(params, limits, engine, penalties_come_after=penalties_come_after)
         _try_a_row(params, options, limits.true_vocab(engine.vocab))
     except (Error, ValueError) as error:
         raise ValueError(f"{CONFIG_KEY}: {error}") from None
-    if options.keeps_state:
-        # With a child's number, this finds its state when it comes back after a preemption.
-        _note(params, ticket=secrets.randbits(63))
-        if options.member is None:
-            _number_children(params)
-    # vLLM allows no stop string without text, or when the input is streamed.
-    if params.detokenize and not engine.input_is_streamed:
-        params.stop = [*(params.stop or []), FAILED]
+    if options.draws_for:
+        # With a child's number, the ticket finds its state when it comes back after a preemption.
+        # It also seeds draws without state, on which the workers must agree.
+        _note(params, ticket=engine.chance.getrandbits(63), is_alone=params.n == 1)
+    if options.keeps_state and options.member is None:
+        _number_children(params, engine)
+    if params.detokenize and engine.takes_stop_strings:
+        _add_stop_string(params)
+
+
+def _add_stop_string(params: SamplingParams) -> None:
+    """Leaves it out if vLLM allows no more, as it would find out only on the way to the engine."""
+    stop = [*(params.stop or []), FAILED]
+    with contextlib.suppress(VLLMValidationError):
+        params.stop = SamplingParams(stop=stop, temperature=0).stop
 
 
 def _note(params: SamplingParams, **entries: Any) -> None:
@@ -73,13 +86,13 @@ def _note(params: SamplingParams, **entries: Any) -> None:
     params.extra_args[NOTES_KEY] = notes(params) | entries
 
 
-def _number_children(params: SamplingParams) -> None:
+def _number_children(params: SamplingParams, engine: Engine) -> None:
     """A worker sees each child with n=1, and with the parent's seed plus its index."""
-    seed, first_child = params.seed, params.seed or 0
+    seed = params.seed
     if seed is None:
-        seed = secrets.randbits(64)
+        seed = engine.chance.getrandbits(64)
         params.seed = _Numbering(0) if params.n > 1 else None
-    _note(params, parent=[seed % 2**64, first_child, params.n])
+    _note(params, parent=[seed % 2**64, int(seed_as_number(params)), params.n])
 
 
 def _move_later_settings(params: SamplingParams, penalties_come_after: bool) -> None:
@@ -90,21 +103,6 @@ def _move_later_settings(params: SamplingParams, penalties_come_after: bool) -> 
         setattr(params, name, float((FILTERS | PENALTIES)[name]))
     if moved:
         _note(params, moved=notes(params).get("moved", {}) | moved)
-
-
-def _refuse_what_a_draw_would_defeat(
-    params: SamplingParams, options: Options, engine: Engine
-) -> None:
-    if options.draws_for is None:
-        return
-    reason = f"with {options.draws_for} the library draws each token"
-    if engine.reports_processed_logprobs and params.num_logprobs is not None:
-        raise ValueError(f"{reason}, so this engine's processed logprobs would all be 0")
-    if engine.watermarks and params.watermarking is not False:
-        raise ValueError(f"{reason}, so there can be no watermark: send watermarking=False")
-    for name in ("thinking_token_budget", "trace_decode_token_ids"):
-        if options.keeps_state and getattr(params, name) is not None:
-            raise ValueError(f"{reason}, and cannot follow those that {name} forces")
 
 
 def _try_a_row(params: SamplingParams, options: Options, vocab: int) -> None:

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import itertools
+import random
 import sys
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
 from numpy.typing import NDArray
 
-from .._sampler import Sampler
-from .._tensors import Row, Solver, real_tokens
+from .._placeholders import as_history, extra_ids
+from .._tensors import Row, Solver
 from . import _metrics
+from ._comparison import ComparisonExtension, add_comparison
 from ._ending import Ending, Endings
+from ._engine import Engine, replica_seed
 from ._limits import Limits
-from ._options import Options, notes, read_options, wants_decoder
+from ._options import NOT_ADMITTED, Options, notes, read_options, wants_decoder
 from ._state import State, States
-from ._transfer import Block, Layout, Transfer
+from ._transfer import PADDING, Block, Layout, Transfer
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -33,6 +36,8 @@ class Request:
     refusal: str = ""
     identity: Hashable = None
     state: State | None = None
+    extra_ids: int = 0
+    """Those that the state's sampler has for placeholders."""
 
     def tokens_wanted(self) -> int:
         """How many of the latest tokens a row needs. The ending always reads one."""
@@ -54,9 +59,11 @@ class _Row:
 
 class Core:
     def __init__(self, vllm_config: VllmConfig, *, penalties_come_after: bool) -> None:
-        self._limits = Limits.from_environment()
+        self._limits, self._engine = Limits.from_environment(), Engine.of(vllm_config)
+        self._chance = random.Random(replica_seed(vllm_config))
         self._penalties_come_after = penalties_come_after
         self._records_metrics = _metrics.is_enabled(vllm_config)
+        self._compares = _metrics.is_enabled(vllm_config, ComparisonExtension)
         self._endings = Endings(vllm_config)
         self._states = States(vllm_config)
 
@@ -67,17 +74,32 @@ class Core:
         ending = Ending(params, identity, self._endings)
         try:
             options = read_options(
-                params, self._limits, penalties_come_after=self._penalties_come_after
+                params, self._limits, self._engine, penalties_come_after=self._penalties_come_after
             )
+            if options.keeps_state and "ticket" not in notes(params):
+                raise ValueError(NOT_ADMITTED)
+            if options.draws_for and options.seed is None:
+                options = replace(options, seed=self._seed(notes(params)))
         except Exception as error:  # noqa: BLE001
             return Request(ending, refusal=f"it should have been refused ({error})")
         return Request(ending, options, identity=identity)
+
+    def _seed(self, noted: dict[str, Any]) -> int:
+        """For an unseeded request. Each tensor-parallel rank goes on with its own draw, so all agree.
+
+        The children of `n` look alike, and only their turn sets them apart. Every rank is given the
+        same requests in the same order.
+        """
+        ticket: int = noted.get("ticket", 0)
+        return ticket if noted.get("is_alone") else ticket ^ self._chance.getrandbits(64)
 
     def apply(self, logits: torch.Tensor, requests: Sequence[Request], layout: Layout) -> None:
         """Overwrites the layout's rows, which belong to `requests`. A request's are neighbours."""
         vocab = self._limits.true_vocab(logits.shape[1])
         wants_metrics = any(map(self._label, requests))
         decoders = [request.options.decoder if request.options else None for request in requests]
+        # A copy, since solving overwrites them.
+        model_rows = logits[layout.indices, :vocab] if wants_metrics and self._compares else None
         transfer = Transfer(logits, vocab, layout, decoders, wants_metrics)
         for block in transfer.blocks:
             by_request: dict[Request, list[_Row]] = {}
@@ -88,11 +110,19 @@ class Core:
             # A draft's row depends on how the one before it went. So the requests' first rows are
             # solved together, then their second rows, and so on.
             for drafts, rows in enumerate(itertools.zip_longest(*by_request.values())):
-                self._solve(block, vocab, wants_metrics, list(filter(None, rows)), drafts)
+                self._solve(
+                    block, vocab, wants_metrics, list(filter(None, rows)), drafts, model_rows
+                )
             transfer.write_back(block, [row.number for own in by_request.values() for row in own])
 
     def _solve(
-        self, block: Block, vocab: int, wants_metrics: bool, rows: list[_Row], drafts: int
+        self,
+        block: Block,
+        vocab: int,
+        wants_metrics: bool,
+        rows: list[_Row],
+        drafts: int,
+        model_rows: torch.Tensor | None,
     ) -> None:
         """Each row follows that many drafts, and is another request's."""
         asked: dict[int, tuple[_Row, Options, Row]] = {}
@@ -112,9 +142,19 @@ class Core:
                 request.ending.begin(row.step, str(error))
 
         solver = Solver(
-            block.values, vocab, wants_metrics, "cpu", self._limits.threads, candidates=block.ids
+            block.values,
+            vocab,
+            wants_metrics,
+            "cpu",
+            self._limits.threads,
+            candidates=block.ids,
+            wants_distributions=model_rows is not None,
         )
         failed = _failures(solver, [question for _, _, question in asked.values()])
+        if model_rows is not None and len(failed) < len(asked):
+            solved = [each for place, each in asked.items() if place not in failed]
+            numbers = [row.number for row, _, _ in solved]
+            add_comparison(solver, [question for _, _, question in solved], model_rows[numbers])
         for place, (row, options, _) in asked.items():
             if place in failed:
                 row.request.ending.begin(row.step, failed[place])
@@ -136,26 +176,42 @@ class Core:
     ) -> Row | None:
         """What to ask of the library. None if vLLM is sure to discard the row."""
         if options.keeps_state:
-            sampler = self._sampler(row, options, vocab, drafts)
-            return None if sampler is None else Row(place, options.decoder, sampler=sampler)
+            return self._question_with_state(row, options, place, vocab, drafts)
         start = max(0, len(row.tokens) - options.needs.history)
-        history = real_tokens(row.tokens[start:], vocab)
-        seed = options.seed if options.draws_for else None
-        prompt_length = max(0, len(history) - row.step)
-        return Row(place, options.decoder, history, seed, row.step, prompt_length=prompt_length)
+        history = _history(row.tokens[start:], options, vocab)
+        return Row(
+            place,
+            options.decoder,
+            history,
+            options.seed if options.draws_for else None,
+            row.step,
+            prompt_length=max(0, len(history) - row.step),
+            extra_ids=extra_ids(history, vocab),
+        )
 
-    def _sampler(self, row: _Row, options: Options, vocab: int, drafts: int) -> Sampler | None:
+    def _question_with_state(
+        self, row: _Row, options: Options, place: int, vocab: int, drafts: int
+    ) -> Row | None:
         request = row.request
         if request.state is None:
-            tokens = real_tokens(row.tokens, vocab)
-            request.state = self._states.open(options, request.identity, row.step, tokens)
+            history = _history(row.tokens, options, vocab)
+            request.state = self._states.open(options, request.identity, row.step, history)
+            request.extra_ids = extra_ids(history, vocab)
         if drafts:
-            return request.state.after_draft(drafts, int(row.tokens[-1]))
-        self._states.use(request.identity, request.state)
-        return request.state.start_batch(row.step, row.tokens)
+            sampler = request.state.after_draft(drafts, int(row.tokens[-1]))
+        else:
+            self._states.use(request.identity, request.state)
+            sampler = request.state.start_batch(row.step, row.tokens)
+        if sampler is None:
+            return None
+        return Row(place, options.decoder, sampler=sampler, extra_ids=request.extra_ids)
 
     def _label(self, request: Request) -> str | None:
         return request.options.metrics_label if request.options and self._records_metrics else None
+
+
+def _history(tokens: NDArray[Any], options: Options, vocab: int) -> NDArray[Any]:
+    return as_history(tokens[tokens != PADDING], options.decoder, vocab)
 
 
 def _failures(solver: Solver, rows: list[Row]) -> dict[int, str]:

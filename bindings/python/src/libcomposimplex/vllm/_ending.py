@@ -19,8 +19,9 @@ logger = logging.getLogger("libcomposimplex.vllm")
 FAILED = "\uffff"
 """The `stop_reason` of a request whose logits could not be solved.
 
-Admission adds it to the stop strings, and a failed request spells it. Unicode keeps it out of
-text, and a longer string would make vLLM hold back every stream by its length.
+A failed request spells it, and admission adds it to the stop strings. Where vLLM allows none, or no
+more, it ends the request's text instead. Unicode keeps it out of other text, and a longer string
+would make vLLM hold back every stream by its length.
 """
 
 _REMEMBERED = 1024
@@ -67,7 +68,8 @@ class Ending:
         """Takes the request's first row in a batch, and forgets a failure that vLLM discarded."""
         if self._is_new and step > 0:
             for identity, first_step in self._shared.begun:
-                if identity == self._identity and 0 < step - first_step < len(self._spelling()):
+                spelt = step - first_step
+                if identity == self._identity and 0 < spelt <= len(self._shared.spelling):
                     self._start_at(first_step)
         self._is_new = False
         if self.has_begun:
@@ -77,14 +79,9 @@ class Ending:
         return self._tokens[(step - self._first_step) % len(self._tokens)]
 
     def _start_at(self, step: int) -> None:
-        params, spelling = self._params, self._spelling()
-        if params.max_tokens is not None and step + len(spelling) > params.max_tokens:
-            spelling = []
+        params, spelling = self._params, self._shared.spelling
         # Under `ignore_eos` there may be none. `min_tokens` can delay a stop string, so it repeats.
         ends = [params.eos_token_id, *(params.stop_token_ids or ())]
         end = [token for token in ends if token is not None][:1]
         self._tokens = spelling + end or [min(params.all_stop_token_ids, default=0)]
         self.has_begun, self._first_step = True, step
-
-    def _spelling(self) -> list[int]:
-        return self._shared.spelling if FAILED in (self._params.stop or ()) else []

@@ -1,34 +1,84 @@
-"""Finds out about the engine that is admitting a request."""
+"""What the processor must know about the engine that it runs in."""
 
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass
+import random
+import weakref
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from vllm import envs
+
+if TYPE_CHECKING:
+    from vllm.config import VllmConfig
+
+_chance_by_front_end: weakref.WeakKeyDictionary[Any, random.Random] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Engine:
-    """The defaults stand for an unknown engine."""
+    """The defaults serve a caller that checks a request by itself, with no engine."""
 
     vocab: int = 2**19
     """The default is twice the vocabulary of any model in common use."""
     reports_processed_logprobs: bool = False
     watermarks: bool = False
-    input_is_streamed: bool = False
+    enforces_watermark: bool = False
+    takes_stop_strings: bool = True
+    chance: random.Random = field(default_factory=random.SystemRandom)
+    """Where a front end gets the seeds of unseeded requests."""
+
+    @classmethod
+    def of(cls, config: VllmConfig) -> Engine:
+        """Raises ValueError for an engine that the processor cannot serve."""
+        if envs.VLLM_USE_RUST_FRONTEND:
+            raise ValueError(
+                "vLLM's Rust front end does not let libcomposimplex check or prepare a request: "
+                "set VLLM_USE_RUST_FRONTEND=0"
+            )
+        if config.parallel_config.enable_batch_sharded_sampling:
+            raise ValueError(
+                "under --enable-batch-sharded-sampling a request moves between workers, and "
+                "libcomposimplex's state and failures cannot move with it: leave that option out"
+            )
+        model, watermark = config.model_config, config.watermark_config
+        return cls(
+            model.get_vocab_size(),
+            model.logprobs_mode.startswith("processed"),
+            watermark is not None,
+            # vLLM 0.32 has no such setting.
+            getattr(watermark, "enforce", False),
+            not model.skip_tokenizer_init,
+        )
 
 
 def admitting_engine() -> Engine:
-    """vLLM tells `validate_params` nothing of the model, so look at the method that called it."""
-    frame = inspect.currentframe()
-    while frame is not None:
-        caller = (frame.f_globals.get("__name__"), frame.f_code.co_name)
-        if caller == ("vllm.v1.engine.input_processor", "process_inputs"):
-            config = frame.f_locals["self"].vllm_config
-            return Engine(
-                config.model_config.get_vocab_size(),
-                config.model_config.logprobs_mode.startswith("processed"),
-                config.watermark_config is not None,
-                bool(frame.f_locals.get("resumable")),
-            )
-        frame = frame.f_back
-    return Engine()
+    """vLLM tells `validate_params` nothing of the engine, so find the caller that has its config."""
+    callers, frame = [], inspect.currentframe()
+    while frame := frame and frame.f_back:
+        callers.append(frame)
+    # Only vLLM's own frames are read, since it is slow to copy a frame's variables.
+    in_vllm = [f.f_locals for f in callers if f.f_globals.get("__name__", "").startswith("vllm.")]
+    if not in_vllm:
+        return Engine()
+    owners = (names.get("self") for names in in_vllm)
+    front_end = next((owner for owner in owners if hasattr(owner, "vllm_config")), None)
+    if front_end is None:
+        raise ValueError("libcomposimplex cannot find the engine's config in this version of vLLM")
+    config = front_end.vllm_config
+    engine = Engine.of(config)
+    # Streamed input may have no stop string. If that cannot be ruled out, a request does without.
+    if next((names["resumable"] for names in in_vllm if "resumable" in names), True):
+        engine = replace(engine, takes_stop_strings=False)
+    if config.parallel_config.distributed_executor_backend == "external_launcher":
+        # Under torchrun each rank has a front end of its own, and all admit the same requests.
+        if front_end not in _chance_by_front_end:
+            _chance_by_front_end[front_end] = random.Random(replica_seed(config))
+        engine = replace(engine, chance=_chance_by_front_end[front_end])
+    return engine
+
+
+def replica_seed(config: VllmConfig) -> str:
+    """It is the same for the ranks that share one copy of the model, and differs between copies."""
+    return f"{config.model_config.seed} {config.parallel_config.data_parallel_index}"

@@ -11,7 +11,7 @@ from vllm.v1.sample.logits_processor import BatchUpdate, LogitsProcessor, MoveDi
 
 from ._admission import admit
 from ._core import Core, Request
-from ._transfer import Layout, upload
+from ._transfer import PADDING, Layout, upload
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -28,7 +28,7 @@ class _Running:
     def latest_tokens(self) -> list[int]:
         count = self.request.tokens_wanted()
         # A prompt given as embeddings has no tokens.
-        return (self.prompt[-count:] + self.output[-count:])[-count:] or [-1]
+        return (self.prompt[-count:] + self.output[-count:])[-count:] or [PADDING]
 
 
 class LegacyDecoderProcessor(LogitsProcessor):

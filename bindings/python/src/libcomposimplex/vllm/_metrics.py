@@ -33,22 +33,28 @@ def take_metrics(llm: LLM) -> dict[str, dict[str, NDArray[np.float64]]]:
     A request's label is its `extra_args["composimplex_metrics"]`. vLLM may solve a step past a
     request's end, so cut each array at the number of generated tokens. A failed step is NaN.
     """
+    tables = take_tables(llm).items()
+    return {label: dict(zip(METRICS, table.T, strict=False)) for label, table in tables}
+
+
+def take_tables(llm: LLM) -> dict[str, NDArray[np.float64]]:
+    """The same, with a row for each step, and every column that was recorded."""
     merged: dict[str, dict[int, list[float]]] = {}
     for taken in llm.collective_rpc("composimplex_take_metrics"):
         for label, steps in taken.items():
             merged.setdefault(label, {}).update(steps)
     by_label = {}
     for label, steps in merged.items():
-        table = np.full((max(steps) + 1, len(METRICS)), np.nan)
-        table[list(steps)] = list(steps.values())
-        by_label[label] = dict(zip(METRICS, table.T, strict=True))
+        rows = list(steps.values())
+        by_label[label] = np.full((max(steps) + 1, len(rows[0])), np.nan)
+        by_label[label][list(steps)] = rows
     return by_label
 
 
-def is_enabled(vllm_config: VllmConfig) -> bool:
+def is_enabled(vllm_config: VllmConfig, extension: type = MetricsExtension) -> bool:
     """Without the extension nobody could take the records, and a client could fill the memory."""
     name = vllm_config.parallel_config.worker_extension_cls
-    return bool(name) and issubclass(pkgutil.resolve_name(name), MetricsExtension)
+    return bool(name) and issubclass(pkgutil.resolve_name(name), extension)
 
 
 def record(label: str, step: int, values: list[float]) -> None:

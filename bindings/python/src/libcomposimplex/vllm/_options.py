@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import secrets
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .._decoder import Decoder
 from .._needs import Needs
 from ._decoders import FILTERS, PENALTIES, request_decoder
+from ._engine import Engine
 from ._limits import WORK_VOCAB, Limits
 
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ METRICS_KEY = "composimplex_metrics"
 SPREAD_KEY = "composimplex_spread"
 # What admission notes down for the workers. No client sets it.
 NOTES_KEY = "composimplex_notes"
+KEYS = (CONFIG_KEY, METRICS_KEY, SPREAD_KEY, NOTES_KEY)
+
+NOT_ADMITTED = "draws with state need vLLM's Python front end, which this request did not pass"
 
 # Far above any use, and low enough that ln q times it stays finite.
 _MAX_TEMPERATURE = 100
@@ -41,7 +44,8 @@ class Options:
     """What vLLM will divide the row by."""
     metrics_label: str | None
     member: Member | None
-    seed: int
+    seed: int | None
+    """None if neither the request nor admission has given it one."""
     draws_for: str | None
     """Why the library draws the token and leaves vLLM no other. None if vLLM draws from q."""
 
@@ -55,7 +59,9 @@ def wants_decoder(params: SamplingParams) -> bool:
     return extra.get(CONFIG_KEY) is not None or extra.get(SPREAD_KEY) not in (None, 0)
 
 
-def read_options(params: SamplingParams, limits: Limits, *, penalties_come_after: bool) -> Options:
+def read_options(
+    params: SamplingParams, limits: Limits, engine: Engine, *, penalties_come_after: bool
+) -> Options:
     """Raises ValueError, or the library's Error, if the request must be refused."""
     extra = params.extra_args or {}
     config, label = extra.get(CONFIG_KEY), extra.get(METRICS_KEY)
@@ -89,10 +95,30 @@ def read_options(params: SamplingParams, limits: Limits, *, penalties_come_after
     elif needs.seed and (reshaping := [name for name in later if name != "top_k"]):
         # vLLM's top-k finds nothing more to cut. The others would act a second time, on q.
         draws_for = f"vLLM's {', '.join(reshaping)} without skip_clone=True"
-    seed = secrets.randbits(64) if params.seed is None else params.seed
+    seed = params.seed
     if needs.sampler and (child := _as_child(params)):
         seed = child.seed + child.index
-    return Options(decoder, needs, temperature, label, member, seed % 2**64, draws_for)
+    seed = None if seed is None else seed % 2**64
+    options = Options(decoder, needs, temperature, label, member, seed, draws_for)
+    _refuse_what_a_draw_would_defeat(params, options, engine)
+    return options
+
+
+def _refuse_what_a_draw_would_defeat(
+    params: SamplingParams, options: Options, engine: Engine
+) -> None:
+    if options.draws_for is None:
+        return
+    reason = f"with {options.draws_for} the library draws each token"
+    if engine.reports_processed_logprobs and params.num_logprobs is not None:
+        raise ValueError(f"{reason}, so this engine's processed logprobs would all be 0")
+    if engine.enforces_watermark:
+        raise ValueError(f"{reason}, so there can be no watermark, which this engine enforces")
+    if engine.watermarks and params.watermarking is not False:
+        raise ValueError(f"{reason}, so there can be no watermark: send watermarking=False")
+    for name in ("thinking_token_budget", "trace_decode_token_ids"):
+        if options.keeps_state and getattr(params, name) is not None:
+            raise ValueError(f"{reason}, and cannot follow those that {name} forces")
 
 
 def later_settings(params: SamplingParams, penalties_come_after: bool) -> dict[str, float]:
@@ -113,7 +139,12 @@ def _as_child(params: SamplingParams) -> Member | None:
     if "parent" not in notes(params):
         return None
     seed, first_child, count = notes(params)["parent"]
-    return Member(seed, (params.seed or 0) - first_child, count)
+    return Member(seed, seed_as_number(params) - first_child, count)
+
+
+def seed_as_number(params: SamplingParams) -> int:
+    """vLLM reads a seed of -1 as none, even if a child of `n` got it by counting up from below."""
+    return -1 if params.seed is None else params.seed
 
 
 def _member(params: SamplingParams, spread: object) -> Member | None:
@@ -124,7 +155,7 @@ def _member(params: SamplingParams, spread: object) -> Member | None:
         case 1:
             if child := _as_child(params):
                 return child
-            raise ValueError(f"give {SPREAD_KEY} as [index, count] on this front end")
+            raise ValueError(NOT_ADMITTED)
         case [int(index), int(count)] if 0 <= index < count:
             if params.seed is None or params.n != 1:
                 raise ValueError(f"{SPREAD_KEY}=[index, count] needs n=1, and the group's seed")

@@ -17,6 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _tensors
 from .._decoder import Decoder
 
+PADDING = -1
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -27,7 +29,7 @@ class Layout:
     steps: torch.Tensor
     """Which generated token each is for. A row with a negative step is left alone."""
     tokens: torch.Tensor
-    """The end of each one's sequence, one after another. A negative token is padding."""
+    """The end of each one's sequence, one after another. One that is too short starts with `PADDING`."""
     lengths: list[int]
     """How many of those are each row's."""
 

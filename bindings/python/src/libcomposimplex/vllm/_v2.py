@@ -15,7 +15,7 @@ from vllm.v1.worker.gpu.sample.logits_processor import (
 
 from ._admission import admit
 from ._core import Core, Request
-from ._transfer import Layout, repeat, upload
+from ._transfer import PADDING, Layout, repeat, upload
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -92,4 +92,4 @@ class DecoderProcessor(LogitsProcessor):
         drafted = ctx.input_ids[(repeat(indices, lengths) - after).clamp(min=0)]
         tokens = torch.where(after < repeat(drafts, lengths), drafted, committed)
         steps = torch.where(is_kept, ends - prompts, -1)
-        return Layout(indices, steps, torch.where(positions < 0, -1, tokens), lengths)
+        return Layout(indices, steps, torch.where(positions < 0, PADDING, tokens), lengths)

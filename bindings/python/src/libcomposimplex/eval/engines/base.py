@@ -1,5 +1,6 @@
 """What the engines share: the tokenizer, and the state of a completion under way."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -7,6 +8,7 @@ from typing import Any, Literal, Protocol
 from ... import Decoder
 from ..errors import EvalError
 from ..experiment import Draws, EngineOptions, Experiment
+from ..results import Rank
 from ..tasks.base import Problem
 
 
@@ -26,6 +28,8 @@ class Draft:
     latency_seconds: float = 0.0
     engine_seconds: float = 0.0
     distribution: dict[str, float] = field(default_factory=dict)
+    against_model: dict[str, float] | None = None
+    rank: Rank | None = None
 
 
 def histories(decoder: Decoder, vocab: int, drafts: Sequence[Draft]) -> dict[str, Any]:
@@ -80,9 +84,19 @@ class Codec:
                 add_generation_prompt=True,
                 **template.model_dump(include={"enable_thinking"}, exclude_none=True),
             )
+        elif self._experiment.add_bos_token is None:
+            return self._with_own_start(prompt)
         elif self._experiment.add_bos_token:
             prompt = (self._tokenizer.bos_token or "") + prompt
         return tuple(self._tokenizer.encode(prompt, add_special_tokens=False))
+
+    def _with_own_start(self, prompt: str) -> tuple[int, ...]:
+        """After what the tokenizer puts before a text. What it puts behind would end the text."""
+        encoded = self._tokenizer(prompt, return_special_tokens_mask=True)
+        count = len(list(itertools.takewhile(bool, encoded["special_tokens_mask"])))
+        start = tuple(encoded["input_ids"][:count])
+        tokens = tuple(self._tokenizer.encode(prompt, add_special_tokens=False))
+        return tokens if tokens[:count] == start else start + tokens
 
     def encode_more(self, text: str) -> tuple[int, ...]:
         """Tokens for the middle of a text. Alone, it would gain a space with some tokenizers."""

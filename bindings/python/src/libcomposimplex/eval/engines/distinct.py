@@ -1,18 +1,21 @@
 """Distinct samples with Transformers, by the library's stochastic beam search."""
 
-import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from ... import METRICS, BeamSearch, Decoder, run
+from ... import BeamSearch, Decoder, run
+from ..decoders import MAX_GROUP
+from ..results import Rank
 from ..statistics import Floats
 from .base import Codec, Draft, histories
 from .batch import Batch
+from .measures import COLUMNS, measure, record_means
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,17 @@ class _Search:
         self._decoder, self._codec, self._vocab, self._group = decoder, codec, vocab, group
         first = group[0]
         self._search = BeamSearch(
-            len(group),
+            # The samples' weights in a vote need the score of the first one that is left out.
+            min(len(group) + 1, MAX_GROUP),
             first.max_tokens + 1,
             end_tokens=[vocab],
             decoder=decoder,
             prompt=first.prompt,
             seed=first.seed,
         )
-        self._beams = [_Beam(first, np.zeros(len(METRICS)))]
+        self._beams = [_Beam(first, np.zeros(COLUMNS))]
         self._ended: dict[tuple[int, ...], _Beam] = {}
+        self.measuring_seconds = 0.0
 
     @property
     def rows(self) -> int:
@@ -52,8 +57,11 @@ class _Search:
         """For each row that the next step takes, the row here that it continues, and its token."""
         going = [index for index, beam in enumerate(self._beams) if not beam.has_ended]
         context = histories(self._decoder, self._vocab, [self._beams[at].draft for at in going])
-        metrics = run(self._decoder, logits, metrics=True, **context).metrics
-        by_row = np.column_stack(list(metrics.values()))
+        log_q = torch.empty(logits.shape)
+        results = run(self._decoder, logits, out=log_q.numpy(), metrics=True, **context)
+        started = time.perf_counter()
+        by_row = measure(self._decoder, results, torch.from_numpy(logits), log_q)
+        self.measuring_seconds += time.perf_counter() - started
         rows = np.full((len(self._beams), self._vocab + 1), -np.inf, np.float32)
         rows[going, :-1] = logits
         rows[[beam.has_ended for beam in self._beams], -1] = 0
@@ -72,11 +80,17 @@ class _Search:
 
     def fill_in(self) -> None:
         """If the decoder allows fewer sequences than there are samples, they are repeated."""
-        found = [self._ended[tuple(each.tokens[:-1])] for each in self._search.finished]
-        for draft, beam in zip(self._group, itertools.cycle(found)):
+        found = self._search.finished
+        for place, draft in enumerate(self._group):
+            sequence = found[place % len(found)]
+            beam = self._ended[tuple(sequence.tokens[:-1])]
             draft.tokens, draft.finish = beam.draft.tokens, beam.draft.finish
-            means = (beam.metric_sums / len(draft.tokens)).tolist()
-            draft.distribution = dict(zip(METRICS, means, strict=True))
+            record_means(draft, beam.metric_sums)
+            draft.rank = Rank(
+                log_prob=sequence.log_prob,
+                next_score=found[place + 1].score if place + 1 < len(found) else None,
+                votes=place < min(len(found), MAX_GROUP - 1),
+            )
 
 
 def generate_distinct(model: Any, codec: Codec, decoder: Decoder, drafts: Sequence[Draft]) -> None:
@@ -99,6 +113,6 @@ def generate_distinct(model: Any, codec: Codec, decoder: Decoder, drafts: Sequen
         logits = batch.logits()[:, : codec.vocab]
     for search in searches:
         search.fill_in()
-    seconds = time.perf_counter() - started
+    seconds = time.perf_counter() - started - sum(each.measuring_seconds for each in searches)
     for draft in drafts:
         draft.latency_seconds, draft.engine_seconds = seconds, seconds / len(drafts)

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 import transformers
 
-from ... import METRICS, Decoder, Sampler, run
+from ... import Decoder, Sampler, run
 from ..experiment import Experiment
 from .base import Codec, Draft, histories
 from .batch import Batch
 from .cache import speed_up_attention
 from .distinct import generate_distinct
+from .measures import COLUMNS, measure, record_means
 
 
 def load_model(experiment: Experiment, codec: Codec) -> Any:
@@ -51,42 +52,41 @@ class TransformersEngine:
         # A bare decoder counts its steps from the prompt's end, as stored evaluations have them.
         has_state = drafts[0].draws == "spread" or decoder.needs(self._codec.vocab).sampler
         samplers = [_sampler(decoder, draft) for draft in drafts] if has_state else []
-        sums = np.zeros((len(drafts), len(METRICS)))
+        sums = np.zeros((len(drafts), COLUMNS))
         live = list(range(len(drafts)))
         elapsed, started = 0.0, time.perf_counter()
         batch = Batch(self._model, [draft.prompt for draft in drafts])
         while True:
             rows = [drafts[index] for index in live]
-            logits = batch.logits()
-            vocab = min(self._codec.vocab, logits.shape[1])
+            logits = batch.logits()[:, : self._codec.vocab].float()
+            log_q = torch.empty_like(logits)
             if samplers:
                 drawing = [samplers[index] for index in live]
-                results = run(drawing, logits, vocab=vocab, advance=True, metrics=True)
+                results = run(drawing, logits, out=log_q, advance=True, metrics=True)
             else:
                 results = run(
                     decoder,
                     logits,
-                    vocab=vocab,
+                    out=log_q,
                     seed=[row.seed for row in rows],
                     step=len(rows[0].tokens),
                     token=True,
                     metrics=True,
-                    **histories(decoder, vocab, rows),
+                    **histories(decoder, logits.shape[1], rows),
                 )
-            sums[live] += np.column_stack(list(results.metrics.values()))
             going = list(map(self._codec.extend, rows, results.token.tolist()))
             seconds = time.perf_counter() - started
             elapsed += seconds
+            sums[live] += measure(decoder, results, logits, log_q)
             for index, row, goes_on in zip(live, rows, going, strict=True):
                 row.engine_seconds += seconds / len(rows)
                 if not goes_on:
                     row.latency_seconds = elapsed
-                    means = (sums[index] / len(row.tokens)).tolist()
-                    row.distribution = dict(zip(METRICS, means, strict=True))
+                    record_means(row, sums[index])
                     yield index
             if not any(going):
                 return
-            # The clock starts again here, to leave out what the caller does with a completion.
+            # The clock starts again here, to leave out the measuring and the caller's own work.
             started = time.perf_counter()
             kept = [row for row, goes_on in enumerate(going) if goes_on]
             live = [live[row] for row in kept]

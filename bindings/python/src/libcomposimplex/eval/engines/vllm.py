@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import vllm
 
-from ... import METRICS, Decoder
-from ...vllm import take_metrics
+from ... import Decoder
+from ...vllm._metrics import take_tables
 from ..errors import EvalError
 from ..experiment import Experiment
 from .base import Codec, Draft
+from .measures import record_means
 
 
 class VllmEngine:
@@ -39,7 +40,7 @@ class VllmEngine:
         self._llm = vllm.LLM(
             **options,
             logits_processors=[f"libcomposimplex.vllm:{prefix}DecoderProcessor"],
-            worker_extension_cls="libcomposimplex.vllm.MetricsExtension",
+            worker_extension_cls="libcomposimplex.vllm._comparison.ComparisonExtension",
         )
         self._codec = codec
         self._names = map(str, itertools.count())
@@ -72,7 +73,7 @@ class VllmEngine:
             for name in ended:
                 draft = drafts[live[name]]
                 draft.latency_seconds = elapsed
-                draft.distribution = _means(steps.pop(name, {}), len(draft.tokens))
+                record_means(draft, _sums(steps.pop(name, {}), len(draft.tokens)))
                 yield live.pop(name)
 
     def _parameters(self, config: str, name: str, draft: Draft) -> Any:
@@ -93,13 +94,11 @@ class VllmEngine:
         return all(self._codec.extend(draft, token) for token in new) and not output.finished
 
     def _collect_metrics(self, steps: dict[str, dict[int, Any]]) -> None:
-        for name, columns in take_metrics(self._llm).items():
-            table = np.column_stack(list(columns.values()))
+        for name, table in take_tables(self._llm).items():
             steps[name].update((n, row) for n, row in enumerate(table) if not math.isnan(row[0]))
 
 
-def _means(steps: dict[int, Any], length: int) -> dict[str, float]:
+def _sums(steps: dict[int, Any], length: int) -> Any:
     if length == 0 or any(step not in steps for step in range(length)):
         raise EvalError("a row of logits could not be solved; vLLM's log gives the reason")
-    means = np.mean([steps[step] for step in range(length)], axis=0).tolist()
-    return dict(zip(METRICS, means, strict=True))
+    return np.sum([steps[step] for step in range(length)], axis=0)

@@ -39,6 +39,8 @@ def grade_math(references: list[str], response: str) -> Verdict:
 
 
 def math_grader() -> str:
+    import math_verify  # noqa: F401  # If it cannot load, that must show before any generating.
+
     return f"math-verify {version('math-verify')}"
 
 

@@ -31,5 +31,6 @@ def stated_answer(response: str) -> str | None:
     boxed = last_boxed(response)
     if boxed is not None:
         return re.sub(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}", r"\1", boxed)
-    lead_ins = list(re.finditer(r"\banswer(?:\s+is\b:?|\**\s*:)[\s*]*", response, re.IGNORECASE))
+    lead_in = r"\banswer(?:\s+is\b:?|\**\s*:)(?:\s|\*\*|\*(?=\s))*"
+    lead_ins = list(re.finditer(lead_in, response, re.IGNORECASE))
     return response[lead_ins[-1].end() :].partition("\n")[0] if lead_ins else None

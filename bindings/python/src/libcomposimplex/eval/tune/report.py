@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..markdown import markdown_table
-from ..plots import panels, save, style
+from ..markdown import Quote, for_markdown, for_terminal, markdown_table
+from ..plots import legend_label, panels, save, style
 from ..statistics import CONFIDENCE, MIN_PROBLEMS
 from .grid import PLAIN_TEMPERATURES, Config
 from .search import DRAWS, Choice, Findings
@@ -29,36 +29,39 @@ class Study:
 
 def write_report(study: Study, folder: Path) -> str:
     choices = study.findings.choices
-    paragraphs = [
-        f"# {study.title}",
-        (
-            f"Tried {len(study.configs)} decoders on {study.halves[0]} problems. "
-            f"These figures are from the other {study.halves[1]}."
-        ),
-        _table(study),
-        *(_advice(study, draws, choice) for draws, choice in choices.items()),
-        " ".join(study.caveats),
-    ]
-    text = "\n\n".join(paragraphs)
     files = {
-        "report.md": f"{text}\n\n![pass@1 against pass@K](pass_at_k.png)",
+        "report.md": f"{_text(study, for_markdown)}\n\n![pass@1 against pass@K](pass_at_k.png)",
         "summary.json": json.dumps(_summary(study), indent=2),
         **{f"{draws}.json": json.dumps(study.configs[c.tuned]) for draws, c in choices.items()},
     }
     for name, content in files.items():
         (folder / name).write_text(content + "\n", encoding="utf-8")
     _plot(study, folder / "pass_at_k.png")
-    return text
+    return _text(study, for_terminal)
+
+
+def _text(study: Study, quote: Quote) -> str:
+    paragraphs = [
+        f"# {quote(study.title)}",
+        (
+            f"Tried {len(study.configs)} decoders on {study.halves[0]} problems. "
+            f"These figures are from the other {study.halves[1]}."
+        ),
+        _table(study, quote),
+        *(_advice(study, draws, choice) for draws, choice in study.findings.choices.items()),
+        " ".join(study.caveats),
+    ]
+    return "\n\n".join(paragraphs)
 
 
 def _temperature(index: int) -> str:
     return f"temperature {PLAIN_TEMPERATURES[index]:g}"
 
 
-def _table(study: Study) -> str:
+def _table(study: Study, quote: Quote) -> str:
     choices = study.findings.choices
     rows = [
-        *study.own.items(),
+        *((quote(name), at) for name, at in study.own.items()),
         *{_temperature(choice.plain): choice.plain for choice in choices.values()}.items(),
         *((f"tuned for {draws} draws", choice.tuned) for draws, choice in choices.items()),
     ]
@@ -115,7 +118,7 @@ def _plot(study: Study, path: Path) -> None:
             label = f"{PLAIN_TEMPERATURES[at]:g}"
             panel.annotate(label, (x[at], y[at]), (-4, -11), textcoords="offset points", size=8)
         for index, (name, at) in enumerate(study.own.items()):
-            panel.plot(x[at], y[at], linestyle="", label=name, **style(index))
+            panel.plot(x[at], y[at], linestyle="", label=legend_label(name), **style(index))
         panel.plot(x[choice.tuned], y[choice.tuned], "*", color="red", markersize=11, label="tuned")
         panel.set(title=f"{draws.capitalize()} draws", xlabel="pass@1 (%)")
         panel.sharey(axes[0])

@@ -1,0 +1,50 @@
+"""The distribution metrics as the commands compare them: against the model's own softmax.
+
+The library measures a decoder within its own support, and from its own base distribution. So its
+figures for two decoders need not have one reference, even where both draw from the same q.
+"""
+
+import math
+
+import torch
+
+COMPARED = (
+    *("kl_q_p", "js_q_p", "entropy", "effective_choices"),
+    *("unique_token_coverage", "topm_coverage", "diversity_gap"),
+)
+
+# The library's settings for its metrics.
+_DRAWS = 16
+_BEST = 8
+# In place of a masked token's -inf, which would make NaN of its product with 0.
+_LOWEST = -1e30
+# So that the temporaries of a large batch stay small.
+_LOGITS_AT_ONCE = 1 << 19
+
+
+def against_model(logits: torch.Tensor, log_q: torch.Tensor) -> torch.Tensor:
+    """A column for each name in `COMPARED`. `logits` has the model's rows, before any edit."""
+    rows = max(1, _LOGITS_AT_ONCE // logits.shape[1])
+    parts = (torch.split(each.float(), rows) for each in (logits, log_q))
+    return torch.cat(list(map(_measure, *parts)))
+
+
+def _measure(logits: torch.Tensor, log_q: torch.Tensor) -> torch.Tensor:
+    log_p, log_q = logits.log_softmax(1).clamp(min=_LOWEST), log_q.clamp(min=_LOWEST)
+    p, q = log_p.exp(), log_q.exp()
+    log_mean = torch.logaddexp(log_p, log_q) - math.log(2)
+    kl = (q * (log_q - log_p)).sum(1)
+    js = (q * (log_q - log_mean) + p * (log_p - log_mean)).sum(1) / 2
+    entropy = -(q * log_q).sum(1)
+
+    covered = -torch.expm1(_DRAWS * torch.log1p(-q.clamp(max=1)))
+    count = min(_BEST, logits.shape[1])
+    best = log_p.topk(count)
+    # Tokens that tie for the last places get them by the lower id.
+    above, tied = log_p > best.values[:, -1:], log_p == best.values[:, -1:]
+    is_best = above | (tied & (tied.cumsum(1) <= count - above.sum(1, keepdim=True)))
+    topm = (covered * is_best).sum(1) / (count * (1 - (1 - 1 / count) ** _DRAWS))
+    weights = p * (best.values[:, :1] - log_p)
+    gap = (covered * weights).sum(1) / weights.sum(1).clamp(min=torch.finfo().tiny)
+    columns = (kl, js, entropy, entropy.exp(), covered.sum(1) / _DRAWS, topm, gap)
+    return torch.stack(columns, 1).clamp(min=0)

@@ -1,0 +1,31 @@
+"""Keeps a row that the decoder has no say in from failing the batch."""
+
+from __future__ import annotations
+
+import torch
+
+from .._decoder import Decoder
+from .._sampler import Sampler
+from .._tensors import Row
+
+
+def excuse(
+    logits: torch.Tensor, rows: list[Row], failed: set[int], discarded: set[int]
+) -> tuple[torch.Tensor, list[Row]]:
+    """The batch to solve again, in which a failed row that is discarded or forced has no bans."""
+    logits, plain = logits.clone(), Decoder()
+    # A discarded row needs only to be one that `generate` can draw from.
+    logits[sorted(failed & discarded)] = 0
+    excused = {index for index in failed if index in discarded or _is_forced(logits[index])}
+    return logits, [_with(plain, row) if row.index in excused else row for row in rows]
+
+
+def _is_forced(row: torch.Tensor) -> bool:
+    """Transformers forces tokens, such as `forced_eos_token_id`, by giving them 0 and masking the rest."""
+    is_masked = row <= torch.finfo(row.dtype).min
+    return bool(is_masked.any() and (is_masked | (row == 0)).all())
+
+
+def _with(decoder: Decoder, row: Row) -> Row:
+    sampler = None if row.sampler is None else Sampler(decoder, row.sampler.seed)
+    return Row(row.index, decoder, seed=row.seed, step=row.step, sampler=sampler)

@@ -1,0 +1,36 @@
+"""For `composimplex eval`: each step's metrics against the model's own distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from .._against_model import against_model
+from .._tensors import Row, Solver
+from ._metrics import MetricsExtension
+
+
+class ComparisonExtension(MetricsExtension):
+    """With it, the columns of `COMPARED` follow the library's in each record."""
+
+
+def add_comparison(solver: Solver, rows: Sequence[Row], model_rows: torch.Tensor) -> None:
+    """Lengthens the metrics of solved rows. `model_rows` has their logits, on the model's device."""
+    laws = [
+        # What counts is the law of the token, which under `chooser: argmax` is not q.
+        (np.array([solver.tokens[row.index]]), np.zeros(1, np.float32))
+        if row.decoder.needs(solver.vocab).choice
+        else solver.distributions[row.index]
+        for row in rows
+    ]
+    owners = np.repeat(np.arange(len(rows)), [len(tokens) for tokens, _ in laws])
+    at, tokens, values = (
+        torch.from_numpy(each).to(model_rows.device)
+        for each in (owners, *map(np.concatenate, zip(*laws, strict=True)))
+    )
+    log_q = torch.full_like(model_rows, -torch.inf, dtype=torch.float32)
+    log_q[at, tokens.long()] = values
+    for row, compared in zip(rows, against_model(model_rows, log_q).tolist(), strict=True):
+        solver.metrics[row.index] += compared

@@ -1,0 +1,59 @@
+//! Gathers the breakers that texts come to, and writes them in a form that fits in a config.
+
+use std::collections::HashMap;
+
+use crate::adjust::pack_breakers;
+use crate::error::Fault;
+
+/// The JSON of this many tokens fits in a config, whatever their ids.
+pub(super) const MAX_LISTED_TOKENS: usize = 80_000;
+
+/// Heads that have the same tails are kept together, so its size follows the vocabulary and not the
+/// number of breakers.
+#[derive(Default)]
+pub(super) struct BreakerSet<'t> {
+    heads_by_tails: HashMap<Vec<&'t [u32]>, Vec<u32>>,
+    /// In all breakers, if each were listed.
+    tokens: usize,
+    /// The same, with only one head for each set of tails.
+    distinct_tokens: usize,
+}
+
+impl<'t> BreakerSet<'t> {
+    /// Adds a breaker for `head` followed by each of the `tails`. Heads must come in ascending order.
+    pub fn add(&mut self, head: u32, tails: &mut Vec<&'t [u32]>) -> Result<(), Fault> {
+        tails.sort_unstable();
+        tails.dedup();
+        let tokens: usize = tails.iter().map(|tail| 1 + tail.len()).sum();
+        self.tokens = self.tokens.saturating_add(tokens);
+        if let Some(heads) = self.heads_by_tails.get_mut(tails) {
+            heads.push(head);
+        } else if !tails.is_empty() {
+            self.distinct_tokens += tokens;
+            self.heads_by_tails.insert(tails.clone(), vec![head]);
+        }
+        if self.distinct_tokens > MAX_LISTED_TOKENS {
+            return Err(Fault::Config(format!(
+                "the distinct tails of the DRY breakers come to more than the limit of \
+                 {MAX_LISTED_TOKENS} tokens; use fewer or shorter texts"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The value of `dry.breakers`.
+    pub fn entries(&self) -> Vec<Vec<u32>> {
+        let mut entries = Vec::new();
+        for (tails, heads) in &self.heads_by_tails {
+            if self.tokens > MAX_LISTED_TOKENS {
+                entries.push(pack_breakers(heads, tails));
+                continue;
+            }
+            for &head in heads {
+                entries.extend(tails.iter().map(|tail| [&[head], *tail].concat()));
+            }
+        }
+        entries.sort_unstable();
+        entries
+    }
+}
