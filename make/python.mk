@@ -21,9 +21,9 @@ test-python: python
 	$(PYTEST) tests/core tests/hosts
 	PYTHON=$(PYTHON) $(PYTHON_DIR)/tests/install.sh
 
-# The part of test-python that depends on the inside of Transformers' `generate`.
+# The part of test-python that depends on the inside of Transformers' `generate` and caches.
 test-generate: python
-	$(PYTEST) $(patsubst %,tests/hosts/test_%.py,draws_with_state ends generate histories settings)
+	$(PYTEST) $(patsubst %,tests/hosts/test_%.py,distinct draws_with_state ends generate histories settings)
 
 test-vllm-classes: python
 	$(PYTEST) tests/vllm --ignore tests/vllm/test_engine.py --ignore tests/vllm/test_server.py

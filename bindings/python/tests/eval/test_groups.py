@@ -200,7 +200,7 @@ def test_only_divisors_are_reported_for_a_spread_group(evaluate, experiment):
         ({}, ["--backend", "vllm"], "distinct draws, which need --backend transformers"),
         ({"sampler": {"chooser": "argmax"}}, [], "cannot use `chooser: argmax`"),
         ({"sampler": {"mirostat": {"tau": 3}}}, [], "cannot use mirostat or adaptive_p"),
-        ({"sampler": {"draws": "even"}}, [], "draws: Input should be 'independent', 'spread' or"),
+        ({"decoders": {"a": {"draws": "even"}}}, [], "a.draws: Input should be 'independent', "),
     ],
 )
 def test_a_mistake_is_named(evaluate, experiment, changes, flags, message):

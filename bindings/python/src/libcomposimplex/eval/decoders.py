@@ -2,17 +2,18 @@
 
 import contextlib
 import functools
-import itertools
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt, ValidationError
+from pydantic import PositiveInt, ValidationError
 
 from .. import ConfigError, Decoder
 from .._other_tools import MODELS_OWN, Importer
 from .errors import EvalError, suggest
 from .experiment import AnyCase, Backend, Draws, Experiment, Section, explain, spelling
+from .sweep import Sweep, Variant, reweighted, variants, with_path
 
 # The library's limit on K, and on the size of a group.
 MAX_GROUP = 4096
@@ -24,15 +25,9 @@ _RULE_KEYS = {
 # With any of these, a temperature of 0 would not take the best token.
 _RANDOM_KEYS = {"dynamic_temperature", "xtc", "mirostat", "adaptive_p"}
 
+_STORED_BESIDE_CONFIG = {"max_new_tokens", "draws", "group_size"}
+
 _Maker = Callable[[dict[str, Any]], Decoder]
-
-
-class _Sweep(Section):
-    lambdas: list[Annotated[float, Field(ge=0)]] | None = Field(
-        default=None, alias="lambda", min_length=1
-    )
-    alpha: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(default=None, min_length=1)
-    draws: list[Annotated[Draws, AnyCase]] | None = Field(default=None, min_length=1)
 
 
 class _OwnKeys(Section):
@@ -42,7 +37,6 @@ class _OwnKeys(Section):
     draws: Annotated[Draws, AnyCase] = "independent"
     dialect: str | None = None
     settings: Any = None
-    sweep: _Sweep = _Sweep()
 
 
 @dataclass(frozen=True)
@@ -51,13 +45,16 @@ class Entrant:
     decoder: Decoder
     max_new_tokens: int
     draws: Draws
+    group_size: int
     has_samplers_keys: bool = False
     """Whether it is as releases 1.0 and 1.1 made it, with the sampler's keys over its preset's."""
 
     def settings(self) -> dict[str, Any]:
         """What decides its completions."""
         settings = {**_deciding_keys(self.decoder), "max_new_tokens": self.max_new_tokens}
-        return settings if self.draws == "independent" else {**settings, "draws": self.draws}
+        if self.draws != "independent":
+            settings |= {"draws": self.draws, "group_size": self.group_size}
+        return settings
 
 
 def _deciding_keys(decoder: Decoder) -> dict[str, Any]:
@@ -66,7 +63,7 @@ def _deciding_keys(decoder: Decoder) -> dict[str, Any]:
 
 def resolve_again(stored: dict[str, Any]) -> dict[str, Any]:
     """An entrant's stored settings as this release would write them, with any keys added since."""
-    own = {key: value for key, value in stored.items() if key in _OwnKeys.model_fields}
+    own = {key: value for key, value in stored.items() if key in _STORED_BESIDE_CONFIG}
     try:
         decoder = Decoder({key: value for key, value in stored.items() if key not in own})
     except ConfigError:  # It then differs from any decoder of this release, and says where.
@@ -87,28 +84,45 @@ def make_entrants(
     for name, own in (experiment.decoders or {"": {}}).items():
         place = f"decoders.{name}" if experiment.decoders else "sampler"
         own = _spelled(own, place)
-        make = functools.partial(_entrants_of, experiment, importer, name)
+        make = functools.partial(_entrant, experiment, importer, name)
+        swept = (sampler | own).get("sweep")
         try:
-            inherited = _left_by_preset(sampler, own.get("preset"))
-            made = make(inherited | own)
+            sweep = Sweep.model_validate({} if swept is None else swept)
+        except ValidationError as error:
+            raise EvalError(explain(error, place, "sweep")) from error
+        try:
+            entrants += [_as_stored(make, sampler, own, each, stored) for each in variants(sweep)]
         except ValidationError as error:
             raise EvalError(explain(error, place)) from error
         except (ValueError, OSError) as error:
             raise EvalError(f"{place}: {error}") from error
-        if stored and inherited != sampler and not _are_stored(made, stored):
-            # Stored completions belong to the decoder that drew them.
-            with contextlib.suppress(ValueError):
-                if _are_stored(old := make(sampler | own), stored):
-                    made = [replace(each, has_samplers_keys=True) for each in old]
-        entrants += made
     names = [entrant.name for entrant in entrants]
-    for name in names:
-        if names.count(name) > 1:
+    for name, count in Counter(names).items():
+        if count > 1:
             raise EvalError(f'two decoders are named "{name}"')
     baseline = experiment.evaluation.baseline or names[0]
     if baseline not in names:
         raise EvalError(f'unknown evaluation.baseline "{baseline}"; {suggest(baseline, names)}')
     return sorted(entrants, key=lambda entrant: entrant.name != baseline)
+
+
+def _as_stored(
+    make: Callable[[dict[str, Any], Variant], Entrant],
+    sampler: dict[str, Any],
+    own: dict[str, Any],
+    variant: Variant,
+    stored: dict[str, Any] | None,
+) -> Entrant:
+    """Stored completions belong to the decoder that drew them, even by an earlier release's rule."""
+    own = own | variant.keys
+    inherited = _left_by_preset(sampler, own.get("preset"))
+    entrant = make(inherited | own, variant)
+    settings = (stored or {}).get(entrant.name)
+    if settings and inherited != sampler and settings != entrant.settings():
+        with contextlib.suppress(ValueError):
+            if (old := make(sampler | own, variant)).settings() == settings:
+                return replace(old, has_samplers_keys=True)
+    return entrant
 
 
 def _left_by_preset(sampler: dict[str, Any], preset: object) -> dict[str, Any]:
@@ -128,17 +142,22 @@ def _left_by_preset(sampler: dict[str, Any], preset: object) -> dict[str, Any]:
     return {key: value for key, value in sampler.items() if key not in replaced}
 
 
-def _entrants_of(
-    experiment: Experiment, importer: Importer, name: str, config: dict[str, Any]
-) -> list[Entrant]:
-    config = {key: value for key, value in config.items() if value is not None}
-    own = {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
-    keys = _OwnKeys.model_validate(own)
-    return _expand(name, config, keys, _maker(experiment, importer, keys))
-
-
-def _are_stored(entrants: list[Entrant], stored: dict[str, Any]) -> bool:
-    return all(entrant.settings() == stored.get(entrant.name) for entrant in entrants)
+def _entrant(
+    experiment: Experiment, importer: Importer, name: str, config: dict[str, Any], variant: Variant
+) -> Entrant:
+    for path, value in variant.paths.items():
+        config = with_path(config, path, value)
+    config = {key: value for key, value in config.items() if value is not None and key != "sweep"}
+    own = _OwnKeys.model_validate(
+        {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
+    )
+    make = _maker(experiment, importer, own)
+    if variant.alpha is not None:
+        resolved = make(config).config["regularizers"]
+        config["regularizers"] = reweighted(config.get("regularizers"), resolved, variant.alpha)
+    full_name = f"{name} {variant.label}".strip() or "sampler"
+    samples = experiment.run.num_samples
+    return Entrant(full_name, make(config), own.max_new_tokens, own.draws, samples)
 
 
 def _spelled(config: dict[str, Any], place: str) -> dict[str, Any]:
@@ -161,37 +180,3 @@ def _maker(experiment: Experiment, importer: Importer, own: _OwnKeys) -> _Maker:
     if isinstance(settings, str) and settings != MODELS_OWN and "{" not in settings:
         settings = experiment.locate(settings)
     return functools.partial(importer.decoder, own.dialect, settings)
-
-
-def _expand(name: str, config: dict[str, Any], own: _OwnKeys, make: _Maker) -> list[Entrant]:
-    entrants = []
-    unswept: list[float | None] = [None]
-    for strength, alpha in itertools.product(
-        own.sweep.lambdas or unswept, own.sweep.alpha or unswept
-    ):
-        swept, label = dict(config), [name]
-        if strength is not None:
-            swept["lambda"] = strength
-            label.append(f"lambda={strength:g}")
-        if alpha is not None:
-            swept["regularizers"] = _reweighted(swept, alpha, make)
-            label.append(f"alpha={alpha:g}")
-        decoder = make(swept)
-        for draws in own.sweep.draws or [own.draws]:
-            suffix = [draws] if own.sweep.draws and draws != "independent" else []
-            full_name = " ".join(label + suffix).strip() or "sampler"
-            entrants.append(Entrant(full_name, decoder, own.max_new_tokens, draws))
-    return entrants
-
-
-def _reweighted(config: dict[str, Any], alpha: float, make: _Maker) -> list[dict[str, Any]]:
-    """The last regulariser gets `alpha`, and the others share the rest as they did before."""
-    terms = make(config).config["regularizers"]
-    written = config.get("regularizers", terms)
-    if len(terms) < 2 or len(terms) != len(written):
-        raise ConfigError("a sweep over alpha needs two or more regularizers, none with alpha 0")
-    *others, last = terms
-    scale = (1 - alpha) / sum(term["alpha"] for term in others)
-    return [{**term, "alpha": term["alpha"] * scale} for term in others] + [
-        {**last, "alpha": alpha}
-    ]

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from .._draws import obstacle_to_distinct
 from .decoders import MAX_GROUP, Entrant, make_entrants
 from .errors import EvalError
 from .experiment import Backend, Experiment
@@ -37,7 +38,7 @@ class Plan:
     """The baseline is the first."""
     metrics: list[Metric]
     settings: dict[str, Any]
-    """What a results file must agree on. More problems, or independent samples, change nothing."""
+    """What a results file must agree on. More problems, decoders or independent samples may come."""
 
     def keys(self, entrant: Entrant, problem: Problem) -> list[Key]:
         return [(entrant.name, problem.id, n) for n in range(self.experiment.run.num_samples)]
@@ -51,9 +52,9 @@ def make_plan(
         experiment = experiment.model_copy(update={"add_bos_token": stored.get("add_bos_token")})
     entrants = make_entrants(experiment, backend, stored.get("decoders"))
     task = make_task(experiment, allow_code_execution)
-    grouped = [entrant for entrant in entrants if entrant.draws != "independent"]
-    for entrant in grouped:
-        _check_groups(entrant, experiment.run.num_samples, backend)
+    for entrant in entrants:
+        if entrant.draws != "independent":
+            _check_groups(entrant, experiment.run.num_samples, backend)
     metrics = choose_metrics(task, any(entrant.draws == "spread" for entrant in entrants))
     problems, digest = find_problems(task, stored.get("problems_sha256"))
     shared = {"model_name", "benchmark", "dtype", "chat_template"}
@@ -65,8 +66,6 @@ def make_plan(
         "problems_sha256": digest,
         "decoders": {entrant.name: entrant.settings() for entrant in entrants},
     }
-    if grouped:
-        settings["group_size"] = experiment.run.num_samples
     chosen = problems[: experiment.run.max_examples]
     if experiment.run.held_out:
         chosen = halves(chosen)[1]
@@ -79,15 +78,10 @@ def _check_groups(entrant: Entrant, samples: int, backend: Backend) -> None:
         raise EvalError(f"{place} allow run.num_samples up to {MAX_GROUP}, but it is {samples}")
     if entrant.draws != "distinct":
         return
-    needs = entrant.decoder.needs(1)
     if backend == "vllm":
         raise EvalError(f"{place} need --backend transformers: vLLM cannot run that beam search")
-    if needs.sampler:
-        raise EvalError(
-            f"{place} come from a beam search, and so cannot use mirostat or adaptive_p"
-        )
-    if needs.choice:
-        raise EvalError(f"{place} are samples of q, and so cannot use `chooser: argmax`")
+    if obstacle := obstacle_to_distinct(entrant.decoder):
+        raise EvalError(f"{place} {obstacle}")
 
 
 def halves(problems: list[Problem]) -> tuple[list[Problem], list[Problem]]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from .chat import Prompt, checked_messages
 from .errors import EvalError, notify
 from .files import read_text
 from .tables import field_name, table_records
@@ -91,6 +92,19 @@ class Row:
     def text(self, *names: str) -> str:
         return self._as_text(names[0], self.require(*names))
 
+    def prompt(self, names: Sequence[str], reads_cells: bool) -> Prompt:
+        """Text, or chat messages. A table holds those as JSON or Python writes them."""
+        name = next((name for name in names if self.get(name) is not None), names[0])
+        value = self.require(*names)
+        if self.is_from_table and reads_cells:
+            value = next(filter(_has_messages, _lists_in(value.strip())), value)
+        if not isinstance(value, list | dict) and name != "messages":
+            return self._as_text(name, value)
+        try:
+            return checked_messages(value)
+        except ValueError as error:
+            raise self.error(f'"{name}" {error}') from None
+
     def texts(self, name: str) -> list[str]:
         """One text or a list. A table holds a list as JSON or Python writes it."""
         value = self.require(name)
@@ -101,13 +115,8 @@ class Row:
     def _list_in(self, name: str, cell: str) -> Any:
         if not (cell.startswith("[") and cell.endswith("]")):
             return cell
-        typed = cell.translate(str.maketrans("“”‘’", "\"\"''"))
-        for read, text in ((_loads, cell), (ast.literal_eval, cell), (ast.literal_eval, typed)):
-            try:
-                items = read(text)
-            except (ValueError, TypeError, SyntaxError, RecursionError):
-                continue
-            if isinstance(items, list) and any(isinstance(item, str) for item in items):
+        for items in _lists_in(cell):
+            if any(isinstance(item, str) for item in items):
                 return items
         # It may be an interval or a vector.
         notify(
@@ -123,6 +132,24 @@ class Row:
         if isinstance(value, _Fraction):
             return value.digits
         return value if isinstance(value, str) else json.dumps(value)
+
+
+def _lists_in(cell: str) -> Iterator[list[Any]]:
+    """Each way in which the cell reads as a list."""
+    if not cell.startswith("["):
+        return
+    typed = cell.translate(str.maketrans("“”‘’", "\"\"''"))
+    for read, text in ((_loads, cell), (ast.literal_eval, cell), (ast.literal_eval, typed)):
+        try:
+            items = read(text)
+        except (ValueError, TypeError, SyntaxError, RecursionError):
+            continue
+        if isinstance(items, list):
+            yield items
+
+
+def _has_messages(items: list[Any]) -> bool:
+    return any(isinstance(item, dict) and "role" in item for item in items)
 
 
 def _is_nan(value: object) -> bool:

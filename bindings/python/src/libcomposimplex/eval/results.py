@@ -1,6 +1,5 @@
 """The results file: JSON Lines that only ever grow, so that a killed run can go on."""
 
-import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -23,6 +22,7 @@ _OPENING = json.dumps({"format": FORMAT}).encode()[:-1]
 
 Key = tuple[str, str, int]
 """A decoder's name, a problem's id and the index of a completion."""
+Finish = Literal["end", "stop", "length"]
 
 
 class _OfSample(BaseModel):
@@ -52,7 +52,7 @@ class Completion(_OfSample):
     seed: int
     text: str
     tokens: int
-    finish: Literal["end", "stop", "length"]
+    finish: Finish
     latency_seconds: float
     """From the start of its batch to its last token."""
     engine_seconds: float
@@ -84,7 +84,16 @@ class Diversity(BaseModel):
     value: float
 
 
-Record = Completion | Grade | Diversity
+class AddedDecoder(BaseModel):
+    """A decoder that joined after the first line was written, or changed before it had generated."""
+
+    type: Literal["decoder"] = "decoder"
+    decoder: str
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+
+Record = Completion | Grade | Diversity | AddedDecoder
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])
 
 
@@ -95,6 +104,8 @@ class Results:
     completions: dict[Key, Completion] = field(default_factory=dict)
     grades: dict[Key, Grade] = field(default_factory=dict)
     diversities: dict[tuple[str, str], Diversity] = field(default_factory=dict)
+    started: set[str] = field(default_factory=set)
+    """The decoders that have a completion."""
 
     def add(self, record: Record) -> None:
         """A later grade or diversity replaces an earlier one. A completion is never replaced."""
@@ -102,18 +113,31 @@ class Results:
             self.diversities[record.decoder, record.problem] = record
         elif isinstance(record, Grade):
             self.grades[record.key] = record
+        elif isinstance(record, AddedDecoder):
+            if record.decoder in self.started:
+                raise ValueError(f'new settings for "{record.decoder}", which has completions')
+            self.settings["decoders"][record.decoder] = resolve_again(record.settings)
         elif self.completions.setdefault(record.key, record) is not record:
             raise ValueError(f"a second completion for {record.key}")
+        else:
+            self.started.add(record.decoder)
+
+    def binding_settings(self) -> dict[str, Any]:
+        """Without the decoders that have no completion yet, since those are free to change."""
+        decoders = self.settings["decoders"].items()
+        return {**self.settings, "decoders": {n: each for n, each in decoders if n in self.started}}
 
 
-def read_results(path: Path, lines: int | None = None) -> tuple[Results | None, int]:
-    """What the file holds, if anything, and the length of its whole lines.
+def read_results(path: Path) -> tuple[Results | None, int]:
+    """What the file holds, if it has a completion, and the length of its whole lines.
 
     A last line without its line end is what a kill leaves, and is ignored.
     """
+    if not path.exists():
+        return None, 0
     results, length = None, 0
     with path.open("rb") as file:
-        for number, line in enumerate(itertools.islice(file, lines), 1):
+        for number, line in enumerate(file, 1):
             torn = not line.endswith(b"\n")
             if torn and (results or _OPENING.startswith(line[: len(_OPENING)])):
                 break
@@ -127,13 +151,14 @@ def read_results(path: Path, lines: int | None = None) -> tuple[Results | None, 
                 raise EvalError(f"{path}, line {number}: {explain(error)}") from error
             except ValueError as error:
                 raise EvalError(f"{path}, line {number}: {error}") from error
-    return results, length
+    # A run that failed to start, say on a mistyped model, leaves nothing to mix with.
+    return (results, length) if results and results.completions else (None, 0)
 
 
 def stored_settings(path: Path) -> dict[str, Any]:
     """Those of the file's completions. Empty if there are none."""
-    results = read_results(path, lines=2)[0] if path.exists() else None
-    return results.settings if results and results.completions else {}
+    results, _ = read_results(path)
+    return results.binding_settings() if results else {}
 
 
 def _settings(header: Any) -> dict[str, Any]:
@@ -145,8 +170,12 @@ def _settings(header: Any) -> dict[str, Any]:
             "upgrade libcomposimplex"
         )
     settings = dict(header.get("settings", {}))
-    decoders = settings.get("decoders", {})
-    return {**settings, "decoders": {name: resolve_again(each) for name, each in decoders.items()}}
+    decoders = {name: resolve_again(each) for name, each in settings.get("decoders", {}).items()}
+    if size := settings.pop("group_size", None):  # Release 1.1 stored it once, for all decoders.
+        for each in decoders.values():
+            if "draws" in each:
+                each["group_size"] = size
+    return {**settings, "decoders": decoders}
 
 
 class ResultsFile:
@@ -175,6 +204,21 @@ def _differences(stored: Any, wanted: Any, key: str = "") -> Iterator[str]:
         yield f"  {key}: was {json.dumps(stored):.100}, is now {json.dumps(wanted):.100}"
 
 
+def _refuse_changes(path: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
+    """A decoder that only one side has is no change: it is new, or left out of this report."""
+    shared = [name for name in stored["decoders"] if name in wanted["decoders"]]
+    was, now = (
+        {**each, "decoders": {name: each["decoders"][name] for name in shared}}
+        for each in (stored, wanted)
+    )
+    if differences := list(_differences(was, now)):
+        advice = "Choose another run.output_dir, or delete that file."
+        if all(line.startswith("  decoders.") for line in differences):
+            advice = "Give a decoder that has changed a new name, or choose another run.output_dir."
+        heading = f"{path} holds the results of a different experiment:"
+        raise EvalError("\n".join([heading, *differences, advice]))
+
+
 @contextmanager
 def open_results(
     path: Path, settings: dict[str, Any], versions: dict[str, str]
@@ -187,21 +231,18 @@ def open_results(
     except filelock.Timeout as error:
         raise EvalError(f"another run is writing to {path}") from error
     try:
-        results, length = read_results(path) if path.exists() else (None, 0)
-        if results is not None and not results.completions:
-            # A run that failed to start, say on a mistyped model, leaves nothing to mix with.
-            results, length = None, 0
-        if results and (differences := list(_differences(results.settings, settings))):
-            raise EvalError(
-                f"{path} holds the results of a different experiment:\n"
-                + "\n".join(differences)
-                + "\nChoose another run.output_dir, or delete that file."
-            )
-        with path.open("ab") as file:
-            file.truncate(length)
+        results, length = read_results(path)
+        if results:
+            _refuse_changes(path, results.binding_settings(), settings)
+        with path.open("ab") as opened:
+            opened.truncate(length)
             if results is None:
                 header = {"format": FORMAT, "version": VERSION}
-                _write_line(file, {**header, "settings": settings, "versions": versions})
-            yield ResultsFile(file, results or Results(settings))
+                _write_line(opened, {**header, "settings": settings, "versions": versions})
+            file = ResultsFile(opened, results or Results(settings))
+            for name, each in settings["decoders"].items():
+                if file.results.settings["decoders"].get(name) != each:
+                    file.append(AddedDecoder(decoder=name, settings=each, versions=versions))
+            yield file
     finally:
         lock.release()

@@ -1,5 +1,6 @@
-"""Finds the problems of a stored evaluation, whose task file release 1.0 may have misread."""
+"""Finds the problems of a stored evaluation, whose task file an earlier release may have misread."""
 
+import copy
 import csv
 import hashlib
 import io
@@ -32,12 +33,16 @@ def find_problems(task: Task, stored_digest: str | None) -> tuple[list[Problem],
     try:
         problems = load_problems(task)
     except EvalError as error:
+        if as_text := _chats_as_text(task, stored_digest):
+            return as_text, digest(as_text)
         old = _as_stored_by_1_0(task, stored_digest)
         if old is None:
             raise
         notify(f"{error}\nThis evaluation goes on with the file as release 1.0 read it.")
         return old, digest(old)
     today = digest(problems)
+    if today != stored_digest and (as_text := _chats_as_text(task, stored_digest)):
+        return as_text, digest(as_text)
     old = None if today == stored_digest else _as_stored_by_1_0(task, stored_digest)
     if old is None or len(old) != len(problems):
         return problems, today
@@ -55,6 +60,24 @@ def find_problems(task: Task, stored_digest: str | None) -> tuple[list[Problem],
         notify("release 1.0 misread some answers. The grades are by the right ones.")
         task.grader += f", answers {digest(kept):.12}"
     return kept, digest(old)
+
+
+def _chats_as_text(task: Task, stored_digest: str | None) -> list[Problem] | None:
+    """The problems as release 1.1 read a table's cells. None unless that is the stored reading."""
+    if stored_digest is None:
+        return None
+    earlier = copy.copy(task)
+    earlier.reads_chats_in_cells = False
+    try:
+        problems = load_problems(earlier)
+    except EvalError:
+        return None
+    if digest(problems) != stored_digest:
+        return None
+    notify(
+        "an earlier release took these chat messages for text, and this evaluation keeps to that."
+    )
+    return problems
 
 
 def _as_stored_by_1_0(task: Task, stored_digest: str | None) -> list[Problem] | None:

@@ -3,12 +3,15 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
+
+from jinja2 import TemplateError
 
 from ... import Decoder
+from ..chat import Message, Prompt
 from ..errors import EvalError
 from ..experiment import Draws, EngineOptions, Experiment
-from ..results import Rank
+from ..results import Finish, Rank
 from ..tasks.base import Problem
 
 
@@ -24,7 +27,7 @@ class Draft:
     """Unless the draws are independent, its place in a group that shares a prompt and a seed."""
     group_size: int = 1
     tokens: list[int] = field(default_factory=list)
-    finish: Literal["end", "stop", "length"] = "length"
+    finish: Finish = "length"
     latency_seconds: float = 0.0
     engine_seconds: float = 0.0
     distribution: dict[str, float] = field(default_factory=dict)
@@ -75,20 +78,32 @@ class Codec:
         if experiment.chat_template.enabled and not self._tokenizer.chat_template:
             raise EvalError(f"chat_template.enabled is true, but {name} has no chat template")
 
-    def encode(self, prompt: str) -> tuple[int, ...]:
-        template = self._experiment.chat_template
-        if template.enabled:
-            prompt = self._tokenizer.apply_chat_template(
-                [{"role": "user", "content": prompt}],
-                tokenize=False,
-                add_generation_prompt=True,
-                **template.model_dump(include={"enable_thinking"}, exclude_none=True),
-            )
+    def encode(self, prompt: Prompt) -> tuple[int, ...]:
+        """Messages go through the chat template, whether or not the experiment enables it."""
+        if not isinstance(prompt, str):
+            prompt = self._chat(prompt)
+        elif self._experiment.chat_template.enabled:
+            prompt = self._chat([{"role": "user", "content": prompt}])
         elif self._experiment.add_bos_token is None:
             return self._with_own_start(prompt)
         elif self._experiment.add_bos_token:
             prompt = (self._tokenizer.bos_token or "") + prompt
         return tuple(self._tokenizer.encode(prompt, add_special_tokens=False))
+
+    def _chat(self, messages: list[Message]) -> str:
+        name, template = self._experiment.model_name, self._experiment.chat_template
+        if not self._tokenizer.chat_template:
+            raise EvalError(f"its prompt is chat messages, but {name} has no chat template")
+        try:
+            text: str = self._tokenizer.apply_chat_template(
+                messages,
+                tokenize=False,
+                add_generation_prompt=True,
+                **template.model_dump(include={"enable_thinking"}, exclude_none=True),
+            )
+        except TemplateError as error:
+            raise EvalError(f"the chat template of {name} refuses its prompt: {error}") from error
+        return text
 
     def _with_own_start(self, prompt: str) -> tuple[int, ...]:
         """After what the tokenizer puts before a text. What it puts behind would end the text."""
@@ -120,7 +135,10 @@ class Codec:
 
     def encode_problem(self, problem: Problem, lead_in: str = "") -> tuple[int, ...]:
         """Its prompt, and the start of a reply, if they leave room for more."""
-        tokens = self.encode(problem.prompt) + self.encode_more(lead_in)
+        try:
+            tokens = self.encode(problem.prompt) + self.encode_more(lead_in)
+        except EvalError as error:
+            raise EvalError(f'problem "{problem.id}": {error}') from error
         if self.room_after(tokens, 1) < 1:
             raise EvalError(
                 f'the {len(tokens)} tokens of problem "{problem.id}" leave no room for a '
@@ -131,13 +149,14 @@ class Codec:
     def extend(self, draft: Draft, token: int) -> bool:
         """Adds a token, and says whether the draft goes on."""
         draft.tokens.append(token)
-        if token in self.end_tokens:
-            draft.finish = "end"
-        elif self._has_stopped(draft.tokens):
-            draft.finish = "stop"
-        else:
-            return len(draft.tokens) < draft.max_tokens
-        return False
+        draft.finish = self.finish(draft.tokens)
+        return draft.finish == "length" and len(draft.tokens) < draft.max_tokens
+
+    def finish(self, tokens: list[int]) -> Finish:
+        """Why a completion ends with these tokens, if it does."""
+        if tokens[-1] in self.end_tokens:
+            return "end"
+        return "stop" if self.has_stopped(tokens) else "length"
 
     def text(self, draft: Draft) -> str:
         """The completion, up to its end token or its first stop sequence."""
@@ -146,7 +165,7 @@ class Codec:
         stops = (text.find(stop) for stop in self.stop_sequences)
         return text[: min((at for at in stops if at >= 0), default=len(text))]
 
-    def _has_stopped(self, tokens: list[int]) -> bool:
+    def has_stopped(self, tokens: list[int]) -> bool:
         # A token holds at least a byte. One more, since decoding may drop a leading space.
         return any(
             stop in self._tokenizer.decode(tokens[-len(stop.encode()) - 1 :])

@@ -5,6 +5,7 @@ import torch
 
 from ... import METRICS, Decoder, Results
 from ..._against_model import COMPARED, against_model
+from ..._draws import takes_the_mode
 from ..statistics import Floats
 from .base import Draft
 
@@ -15,7 +16,7 @@ def measure(
     decoder: Decoder, results: Results, logits: torch.Tensor, log_q: torch.Tensor
 ) -> Floats:
     """For each row of a step, the library's metrics and then those against the model."""
-    if decoder.needs(logits.shape[1]).choice:
+    if takes_the_mode(decoder):
         # What counts is the law of the token, which under `chooser: argmax` is not q.
         log_q = torch.full_like(log_q, -torch.inf).scatter(1, log_q.argmax(1, keepdim=True), 0)
     return np.column_stack([*results.metrics.values(), against_model(logits, log_q).numpy()])

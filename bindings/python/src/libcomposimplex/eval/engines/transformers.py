@@ -9,11 +9,11 @@ import torch
 import transformers
 
 from ... import Decoder, Sampler, run
+from ...transformers._batch import Batch
+from ...transformers._cache import speed_up_attention
 from ..experiment import Experiment
 from .base import Codec, Draft, histories
-from .batch import Batch
-from .cache import speed_up_attention
-from .distinct import generate_distinct
+from .distinct import complete_groups
 from .measures import COLUMNS, measure, record_means
 
 
@@ -46,7 +46,7 @@ class TransformersEngine:
 
     def generate(self, decoder: Decoder, drafts: Sequence[Draft]) -> Iterator[int]:
         if drafts[0].draws == "distinct":
-            generate_distinct(self._model, self._codec, decoder, drafts)
+            complete_groups(self._model, self._codec, decoder, drafts)
             yield from range(len(drafts))
             return
         # A bare decoder counts its steps from the prompt's end, as stored evaluations have them.

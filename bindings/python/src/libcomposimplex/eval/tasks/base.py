@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from ..chat import Prompt
 from ..experiment import Experiment
 from ..records import Row
 
@@ -12,7 +13,7 @@ from ..records import Row
 @dataclass(frozen=True)
 class Problem:
     id: str
-    prompt: str
+    prompt: Prompt
     reference: Any
     """What the task's grader needs, as JSON values."""
     hard: bool = False
@@ -52,6 +53,8 @@ class Task(ABC):
     has_hard_problems: ClassVar[bool] = False
     has_short_answers: ClassVar[bool] = False
     has_votes: bool = False
+    reads_chats_in_cells: bool = True
+    """Whether a table's cell that spells a list of messages is one. Release 1.1 took it for text."""
     lead_in: str = ""
     """What `tune` starts the reply with, so that the answer comes at once."""
     grader: str

@@ -11,7 +11,7 @@ from .text import stated_answer
 
 
 class Custom(Task):
-    prompt_fields = ("prompt", "question")
+    prompt_fields = ("prompt", "question", "messages")
     has_short_answers = True
 
     def __init__(self, experiment: Experiment) -> None:
@@ -24,7 +24,7 @@ class Custom(Task):
         answers = [each.strip() for each in row.texts("answer")]
         if not answers or not all(answers):
             raise row.error('"answer" is empty')
-        return Problem(id, row.text(*self.prompt_fields), answers)
+        return Problem(id, row.prompt(self.prompt_fields, self.reads_chats_in_cells), answers)
 
     def spellings(self, problem: Problem) -> list[Spelling]:
         # A table of numbers with one gap in it is saved with 8.0 for 8.

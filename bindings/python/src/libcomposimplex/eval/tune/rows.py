@@ -9,8 +9,9 @@ import torch
 from numpy.typing import NDArray
 
 from ... import Decoder, Sampler, run
+from ..._draws import takes_the_mode
 from ..._tensors import best_tokens
-from ..engines.batch import Batch
+from ...transformers._batch import Batch
 from ..statistics import Floats
 from .answers import Tree
 
@@ -102,6 +103,6 @@ class Rows:
         """The law of the chosen token, which is not q if the decoder takes q's mode."""
         q = logits.copy()
         run(decoder, q, vocab=self._vocab, overwrite="prob", **more)
-        if decoder.needs(self._vocab).choice:
+        if takes_the_mode(decoder):
             q[:] = q.argmax(axis=1)[:, None] == np.arange(q.shape[1])
         return q

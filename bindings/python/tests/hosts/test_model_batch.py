@@ -6,8 +6,8 @@ import pytest
 import torch
 import transformers
 
-from libcomposimplex.eval.engines.batch import Batch, arrange
-from libcomposimplex.eval.engines.cache import speed_up_attention
+from libcomposimplex.transformers._batch import Batch, arrange
+from libcomposimplex.transformers._cache import speed_up_attention
 
 SIZES = {
     "vocab_size": 50,

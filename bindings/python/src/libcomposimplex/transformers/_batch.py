@@ -3,6 +3,8 @@
 `generate` would read each prompt once for every sample, and carry finished rows to the end.
 """
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +12,23 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from .cache import RoomyLayer
+from .._arrays import Array, as_numpy
+from ._cache import RoomyLayer
+from ._histories import unmasked
+
+Tokens = tuple[int, ...]
+
+
+def prompts_in(input_ids: Array, attention_mask: Array | None) -> list[Tokens]:
+    """What a tokenizer gave, without its padding."""
+    ids = as_numpy(input_ids)
+    mask = None if attention_mask is None else as_numpy(attention_mask) != 0
+    if ids.ndim != 2 or (mask is not None and mask.shape != ids.shape):
+        raise ValueError("input_ids and attention_mask must have the shape (prompts, tokens)")
+    prompts = [tuple(row.tolist()) for row in unmasked(ids, mask)]
+    if not prompts or not all(prompts):
+        raise ValueError("there must be a prompt, and each must have a token")
+    return prompts
 
 
 def arrange(parents: Sequence[int]) -> list[int]:
@@ -23,7 +41,9 @@ def arrange(parents: Sequence[int]) -> list[int]:
 class Batch:
     """Sequences under way. Those that are equal so far share one row of the model."""
 
-    def __init__(self, model: Any, prompts: Sequence[tuple[int, ...]]) -> None:
+    def __init__(self, model: Any, prompts: Sequence[Tokens]) -> None:
+        if model.config.is_encoder_decoder:
+            raise ValueError(f"{type(model).__name__} has an encoder; this needs a causal model")
         self._model = model
         self._accepted = inspect.signature(model.forward).parameters
         self._cache = DynamicCache(config=model.config)
