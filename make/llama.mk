@@ -51,14 +51,18 @@ $(BUILD)/llama_requests: benches/llama_requests.cpp benches/llama_case.hpp bench
 		$(LLAMA)/tests/constructors.hpp | library
 	$(CXX17) -O3 -march=native -I$(LLAMA)/tests $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
 
+$(BUILD)/llama_grammar: benches/llama_grammar.cpp benches/harness.hpp $(CPP_HEADERS) | library
+	$(CXX_BINDING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
+
 BENCH_COMPLETIONS = $(BUILD)/completions -m $(LLAMA_MODEL) -k 4 -n 64 -s 1 -t 1 -p 'Tell me a long story.'
 
-bench-llama: $(BUILD)/llama_chain $(BUILD)/llama_requests $(BUILD)/completions
+bench-llama: $(BUILD)/llama_chain $(BUILD)/llama_requests $(BUILD)/llama_grammar $(BUILD)/completions
 	@$(BUILD)/llama_chain
 	@$(BUILD)/llama_requests
 	@if [ -f $(LLAMA_MODEL) ]; then \
+		$(BUILD)/llama_grammar $(LLAMA_MODEL) && \
 		$(BENCH_COMPLETIONS) -c best_of_k >/dev/null && $(BENCH_COMPLETIONS) --builtin >/dev/null; \
-	else echo "NOT MEASURED: the example's sampling time needs LLAMA_MODEL (see docs/llama-cpp.md)"; fi
+	else echo "NOT MEASURED: the grammar test and the example's sampling time need LLAMA_MODEL (see docs/llama-cpp.md)"; fi
 	@echo
 
 bench: bench-llama

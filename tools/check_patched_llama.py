@@ -348,8 +348,24 @@ def check_without_flags(build: Build, stock: Server) -> None:
     with build.serve(*SMALL) as server:
         ours, theirs = complete(server, seed=1), complete(stock, seed=1)
         is_same = ours["content"] == theirs["content"] and ours.keys() == theirs.keys()
-        expect(is_same, "without a flag, the server is stock")
+        is_silent = "composimplex" not in server.get("/props")
+        expect(is_same and is_silent, "without a flag, the server is stock")
         expect_refusal(complete(server, composimplex="best_of_k"), "--composimplex-import")
+
+
+def check_variables(build: Build, greedy: str) -> None:
+    variables = {
+        "LLAMA_ARG_COMPOSIMPLEX": "greedy",
+        "LLAMA_ARG_COMPOSIMPLEX_IMPORT": "1",
+        "LLAMA_ARG_COMPOSIMPLEX_MAX_WORK": "5000000000",
+    }
+    with build.serve(*SMALL, variables=variables) as server:
+        expect(complete(server, seed=1)["content"] == greedy, "variables stand in for the flags")
+        status = server.get("/props")["composimplex"]
+        flags = [status[key] for key in ("config", "import", "max_work")]
+        expect(flags == ["greedy", True, 5_000_000_000], f"/props has them: {status}")
+        logged = server.log_file.read_text().partition("sampling with libcomposimplex: ")[2]
+        expect(json.loads(logged.splitlines()[0]) == status, "and so has the log")
 
 
 def check_tool(command: list[str], config: str, expected: str) -> None:
@@ -380,6 +396,7 @@ def main() -> None:
         check_other_endpoints(patched)
         check_fixed_config(build, patched, greedy)
         check_without_flags(build, stock)
+        check_variables(build, greedy)
         check_drafter(build, patched, "greedy")
         check_drafter(build, patched, "probabilistic")
         check_drafter(build, patched, "probabilistic", "--backend-sampling")

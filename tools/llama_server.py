@@ -62,6 +62,7 @@ class Totals(NamedTuple):
 class Server:
     url: str
     timer_file: Path
+    log_file: Path
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """The reply, or the error's."""
@@ -102,21 +103,24 @@ class Build:
         return [str(folder / tool), "-m", self.model, "--no-warmup", *options]
 
     @contextmanager
-    def serve(self, *options: str, stock: bool = False) -> Iterator[Server]:
+    def serve(
+        self, *options: str, stock: bool = False, variables: dict[str, str] | None = None
+    ) -> Iterator[Server]:
         with socket.socket() as probe:
             probe.bind((LOOPBACK, 0))
             port = probe.getsockname()[1]
-        address = ["--host", LOOPBACK, "--port", str(port), "--log-disable"]
+        address = ["--host", LOOPBACK, "--port", str(port)]
         command = self.command("llama-server", *address, *options, stock=stock)
-        with tempfile.NamedTemporaryFile() as totals:
+        with tempfile.NamedTemporaryFile() as totals, tempfile.NamedTemporaryFile() as log:
             totals.truncate(struct.calcsize("4Q"))
             timer = {
                 "LD_PRELOAD": str(self.work.resolve() / "sampling_timer.so"),
                 "SAMPLING_TIMER_FILE": totals.name,
             }
-            with subprocess.Popen(command, env=os.environ | timer) as process:
+            environment = os.environ | timer | (variables or {})
+            with subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process:
                 try:
-                    server = Server(f"http://{LOOPBACK}:{port}", Path(totals.name))
+                    server = Server(f"http://{LOOPBACK}:{port}", Path(totals.name), Path(log.name))
                     _wait_for(server, process)
                     yield server
                 finally:
@@ -131,4 +135,4 @@ def _wait_for(server: Server, process: subprocess.Popen[bytes]) -> None:
             return
         except OSError:
             time.sleep(0.1)
-    sys.exit("the server did not start")
+    sys.exit(f"the server did not start:\n{server.log_file.read_text()}")

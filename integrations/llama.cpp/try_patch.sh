@@ -2,24 +2,26 @@
 # try_patch.sh LLAMA_SOURCE MODEL WORK
 # Builds a copy of llama.cpp in the folder WORK, stock and then patched, and checks the patched tools.
 # Run it again to resume, or after a change. It needs Linux, cmake, and python3 with `openai`.
+# With NO_INSTALL=1 it keeps the library that is in WORK/prefix.
 set -euo pipefail
 source=$(realpath "$1") model=$(realpath "$2")
 mkdir -p "$3"
 work=$(realpath "$3")
 here=$(dirname "$(realpath "$0")")
 
-make -s -C "$here/../.." install PREFIX="$work/prefix"
+[ -n "${NO_INSTALL:-}" ] || make -s -C "$here/../.." install PREFIX="$work/prefix"
 if [ ! -d "$work/src" ]; then
     rm -rf "$work/copying"
     cp -a "$source" "$work/copying"
     mv "$work/copying" "$work/src"
 fi
 
-files=$(sed -n 's|^+++ b/||p' "$here/composimplex.patch")
+files=$(sed -n 's|^+++ b/||p' "$here"/*.patch | sort -u)
 rm -rf "$work/patched"
 mkdir "$work/patched"
 (cd "$source" && cp --parents $files "$work/patched")
 patch -s -d "$work/patched" -p1 --fuzz=0 <"$here/composimplex.patch"
+patch -s -d "$work/patched" -p1 --fuzz=0 <"$here/composimplex-drafts.patch"
 
 # take FOLDER PATTERN: that folder's copies of the patch's files. An unchanged one is not built again.
 take() {
@@ -57,7 +59,7 @@ chmod +x "$work/launch" "$work/link"
 take "$work/patched" '\.h$|CMakeLists'
 # The two linking flags keep a library's optimised code from calling another's -O0 copy of a template.
 cmake -S "$work/src" -B "$work/b" -DCMAKE_PREFIX_PATH="$work/prefix" --log-level=WARNING \
-    -DCMAKE_BUILD_TYPE=Release -DGGML_CCACHE=OFF \
+    -DCMAKE_BUILD_TYPE=Release -DLLAMA_COMPOSIMPLEX=ON -DGGML_CCACHE=OFF \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$work/launch" -DCMAKE_CXX_LINKER_LAUNCHER="$work/link" \
     -DCMAKE_CXX_FLAGS=-fvisibility-inlines-hidden -DCMAKE_SHARED_LINKER_FLAGS=-Wl,-Bsymbolic-functions \
     -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON -DLLAMA_ALL_WARNINGS=OFF -DLLAMA_OPENSSL=OFF \

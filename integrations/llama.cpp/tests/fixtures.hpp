@@ -18,6 +18,10 @@ inline std::vector<Row> recorded;
 inline llama_model *model;
 inline llama_context *prompted;
 
+inline const llama_vocab *vocab() { return llama_model_get_vocab(model); }
+
+inline bool holds(const std::string &text, const std::string &part) { return text.find(part) != text.npos; }
+
 inline Row logits() { return {llama_get_logits_ith(prompted, -1), llama_get_logits_ith(prompted, -1) + VOCAB}; }
 
 inline llama_sampler *ours(const std::string &config, uint32_t seed = 1, int32_t vocab = VOCAB) {

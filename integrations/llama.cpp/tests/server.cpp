@@ -40,15 +40,11 @@ struct Params {
 
 constexpr const char *BEST_OF_K = "{preset: best_of_k, temperature: 0.5, support: {type: top_k, value: 200}}";
 
-const llama_vocab *vocab() { return llama_model_get_vocab(model); }
-
 Params with_field(const std::string &config) {
     Params params;
     params.composimplex_request = config;
     return params;
 }
-
-bool holds(const std::string &text, const std::string &part) { return text.find(part) != text.npos; }
 
 struct Completion {
     Params params;
@@ -67,8 +63,10 @@ struct Completion {
         if (!params.grammar.grammar.empty()) grammar.reset(llama_sampler_init_grammar(vocab(), params.grammar.grammar.c_str(), "root"));
     }
 
+    Sampling &in_chain() const { return *Sampling::in(stages.get()); }
+
     llama_token sample(llama_context *from = prompted) {
-        return sampling.sample(stages.get(), from, -1, grammar.get(), false, storage, array);
+        return in_chain().sample(stages.get(), from, -1, grammar.get(), false, storage, array);
     }
 
     void accept(llama_token token) {
@@ -78,7 +76,7 @@ struct Completion {
 
     std::vector<double> q(llama_context *from = prompted) {
         llama_token token = sample(from);
-        sampling.list_all(stages.get(), storage, array);
+        in_chain().list_all(stages.get(), storage, array);
         CHECK(array.data[array.selected].id == token);
         std::vector<double> dense(VOCAB);
         for (const llama_token_data &candidate : storage) dense.at(candidate.id) = candidate.p;
@@ -233,22 +231,23 @@ TEST(a_request_is_refused_or_falls_back_with_the_cause) {
     CHECK(holds(refusal(infill), "infill"));
 }
 
-TEST(the_array_gets_n_probs_and_all_of_q_on_request) {
+TEST(the_array_has_the_draw_alone_and_all_of_q_on_request) {
     Params params = with_field("{support: full, temperature: 3}");
     params.n_probs = 3;
     Completion wide(params);
     auto expected = solved("temperature: 3", logits());
     llama_token token = wide.sample();
     wide.accept(token);
-    wide.sampling.list_all(wide.stages.get(), wide.storage, wide.array);
-    CHECK(wide.array.size == 4 && wide.array.data[wide.array.selected].id == token);
-    CHECK(near(wide.storage[0].p, *std::max_element(expected.begin(), expected.end())));
-    for (auto listed : wide.storage) CHECK(std::abs(listed.p / expected[listed.id] - 1) < 1e-4);
+    wide.in_chain().list_all(wide.stages.get(), wide.storage, wide.array);
+    CHECK(wide.array.size == 1 && wide.array.selected == 0 && wide.storage[0].id == token && wide.storage[0].p == 1);
+    auto best = wide.in_chain().probs(wide.stages.get());
+    CHECK(best.size() == 4 && best[3].id == token && near(best[0].p, *std::max_element(expected.begin(), expected.end())));
+    for (auto listed : best) CHECK(std::abs(listed.p / expected[listed.id] - 1) < 1e-4);
     for (int time = 0; time < 2; time++) CHECK(distance(wide.q(), expected) < 1e-4);
 
     auto raw = solved("{}", logits());
-    auto probs = wide.sampling.raw_probs(prompted, -1, 7, 3);
-    CHECK(probs.size() == 4 && probs[3].id == 7 && wide.sampling.raw_probs(prompted, -1, probs[1].id, 3).size() == 3);
+    auto probs = wide.sampling.raw_probs(prompted, -1, 7);
+    CHECK(probs.size() == 4 && probs[3].id == 7 && wide.sampling.raw_probs(prompted, -1, probs[1].id).size() == 3);
     for (auto listed : probs) CHECK(std::abs(listed.p / raw[listed.id] - 1) < 1e-4);
 
     CHECK(Completion(with_field("chooser: argmax")).q()[probs[0].id] == 1);
@@ -264,7 +263,33 @@ TEST(the_completions_of_a_spread_request_are_one_group) {
         llama_token token = member.sample();
         CHECK(!seen[token] && llama::seed(member.stages.get()) == 70 && holds(member.params.composimplex_report, "\"seed\": 70"));
         seen[token] = true;
+        // A verifier must not replace a member's draw.
+        auto q = member.q();
+        CHECK(q[member.storage[0].id] == 1);
     }
+}
+
+TEST(a_clone_of_the_chain_goes_on_as_the_original_does) {
+    Params params = with_field("{temperature: 3, presence_penalty: 1}");
+    params.logit_bias = {{7000, 9}};
+    Completion original(params), copy{Params()};
+    original.accept(original.sample());
+    copy.stages.reset(llama_sampler_clone(original.stages.get()));
+    auto expected = original.q();
+    original.stages.reset();
+    CHECK(copy.q() == expected && !Sampling::in(chain({llama_sampler_init_greedy()}).get()));
+}
+
+TEST(the_status_names_the_flags_and_a_request_gets_a_seed) {
+    Params params;
+    params.composimplex = "top_k: 1\nK: 2", params.seed = LLAMA_DEFAULT_SEED;
+    CHECK(llama::server::status(params) == R"({"config": "top_k: 1\u000aK: 2", "import": true, "max_work": null, "version": ")" +
+                                               std::string(csx_version()) + "\"}");
+    Params off = params;
+    off.composimplex = "", off.composimplex_import = false;
+    llama::server::set_group(params, 3), llama::server::set_group(off, 3);
+    CHECK(params.seed != LLAMA_DEFAULT_SEED && params.composimplex_count == 3);
+    CHECK(off.seed == LLAMA_DEFAULT_SEED && llama::server::status(off).empty());
 }
 
 TEST(a_later_completion_reports_its_seed_even_where_that_means_random) {
@@ -291,35 +316,6 @@ TEST(a_verifiers_own_token_moves_the_state_by_the_biased_row) {
     CHECK(Batch().add_advancing(reference).given_tokens(taken).run(row, Outputs().token()));
     CHECK(Batch().add(reference).run(row, Outputs().overwrite(Form::prob)));
     CHECK(distance(completion.q(), {row.begin(), row.end()}) < 1e-4);
-}
-
-TEST(prefixes_give_each_token_the_grammars_own_answer) {
-    const detail::TokenPrefixes prefixes(vocab());
-    std::vector<int32_t> all(VOCAB);
-    for (int32_t id = 0; id < VOCAB; id++) all[id] = id;
-    auto id_of = [](const char *text) { return std::to_string(tokens_of(text).at(0)); };
-    // The emoji takes several tokens, so the grammar stops inside a character.
-    const std::pair<std::string, const char *> walks[] = {
-        {R"(root ::= "{" " "? "\"" [^"\\é]* "\"" ("}" | "<[1]>") # <[2]>)", "{\"🦉\"}"},
-        {R"(root ::= [é-ü—’]+ | [^\x00-\x7f] "ab")", "é"},
-        {"root ::= (<[" + id_of(" winter") + "]> | <|im_start|> | \"the\") !<[" + id_of("t") + "]>", "the"}};
-    for (const auto &[rules, text] : walks) {
-        context = rules;
-        llama_sampler_ptr grammar(llama_sampler_init_grammar(vocab(), rules.c_str(), "root"));
-        auto is_named = detail::tokens_named_in(rules, vocab());
-        CHECK(std::count(is_named.begin(), is_named.end(), 1) == (holds(rules, "im_start") ? 3 : 0));
-        auto check_place = [&, &is_named = is_named] {
-            std::vector<uint8_t> allowed(VOCAB), expected;
-            detail::GrammarTest(grammar.get(), &prefixes, is_named)(all, allowed);
-            Candidates masked{Row(VOCAB)};
-            for (auto candidate : masked.apply(grammar).data) expected.push_back(candidate.logit == 0);
-            CHECK(allowed == expected);
-        };
-        check_place();
-        for (llama_token token : tokens_of(text)) llama_sampler_accept(grammar.get(), token), check_place();
-    }
-    auto ranges = detail::tokens_named_in("<[3,5-7,49151-99999]> <[", vocab());
-    CHECK(std::count(ranges.begin(), ranges.end(), 1) == 5 && ranges[6] && ranges.back());
 }
 
 TEST(under_a_grammar_a_composed_objective_has_the_full_masks_q) {
@@ -350,8 +346,9 @@ TEST(llama_cpps_own_settings_mask_the_row_only_after_a_refusal) {
 }
 
 TEST(a_backends_top_k_gives_the_dense_q) {
-    auto best = Completion(Params()).sampling.raw_probs(prompted, -1, 0, 40);
-    Params lowered;
+    Params listing, lowered;
+    listing.n_probs = 40;
+    auto best = Completion(listing).sampling.raw_probs(prompted, -1, 0);
     lowered.top_k = 5, lowered.min_p = 0, lowered.penalty_present = 9;
     for (size_t rank = 20; rank < 40; rank++) lowered.logit_bias.push_back({best[rank].id, rank % 2 ? -INFINITY : -1});
     for (Params params : {with_field(BEST_OF_K), lowered}) {

@@ -5,6 +5,7 @@
 
 #include <llama.h>
 
+#include "llama_grammar.hpp"
 #include "llama_sampler.hpp"
 
 namespace composimplex::llama {
@@ -83,6 +84,20 @@ inline Result<llama_token> sample(llama_sampler *sampler, llama_context *context
     return token;
 }
 
+// As sample(), for one of these samplers alone, among the tokens that pass the test, such as a GrammarTester's.
+// The grammar has yet to accept the token. The test needs the whole row, so a backend sampler's candidates are refused.
+inline Result<llama_token> sample(llama_sampler *sampler, llama_context *context, int32_t index, const Sampler::TokenTest &test) {
+    auto row = detail::whole_row_for(sampler, context, index);
+    if (!row) return row.error();
+    auto *ours = detail::LlamaSampler::as_ours(sampler);
+    auto mask = ours->find_mask(row.value(), test);
+    if (!mask) return mask.error();
+    row->mask = mask.value();
+    auto token = ours->draw(row.value(), {});
+    if (token) llama_sampler_accept(sampler, token.value());
+    return token;
+}
+
 // A token and the likeliest ones, each with its log-probability under q and under the raw model.
 struct Draw {
     csx_alternative token;
@@ -93,12 +108,9 @@ struct Draw {
 // model needs the whole row, so a backend sampler's candidates are refused.
 inline Result<Draw> sample_with_probs(llama_sampler *sampler, llama_context *context, int32_t index, size_t alternatives,
                                       RankBy rank_by = RankBy::decoder) {
-    auto *ours = detail::LlamaSampler::as_ours(sampler) ? detail::LlamaSampler::find_for(sampler, context) : nullptr;
-    if (!ours) return detail::bad_argument("this needs a composimplex sampler for this model's vocabulary, and no chain");
-    auto row = detail::ContextRow::read(context, index, ours->vocab());
+    auto row = detail::whole_row_for(sampler, context, index);
     if (!row) return row.error();
-    if (!row->ids.empty()) return detail::bad_argument("a backend sampler has taken output " + std::to_string(index));
-
+    auto *ours = detail::LlamaSampler::as_ours(sampler);
     auto token = ours->draw(row.value(), Outputs().raw_log_prob().alternatives(alternatives, rank_by));
     if (!token) return token.error();
     const csx_result &result = ours->batch().results()[0];

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "llama.hpp"
-#include "llama_grammar.hpp"
 #include "llama_settings.hpp"
 
 namespace composimplex::detail {
@@ -56,11 +55,11 @@ public:
         return decoders_[key] = std::make_shared<const Prepared>(std::move(prepared));
     }
 
-    std::shared_ptr<const TokenPrefixes> prefixes(const llama_vocab *vocab) {
+    llama::TokenPrefixes prefixes(const llama_vocab *vocab) {
         std::lock_guard<std::mutex> lock(mutex_);
         follow(vocab);
-        if (!prefixes_) prefixes_ = std::make_shared<const TokenPrefixes>(vocab);
-        return prefixes_;
+        if (!prefixes_) prefixes_.emplace(vocab);
+        return *prefixes_;
     }
 
 private:
@@ -126,7 +125,7 @@ private:
     const llama_vocab *vocab_ = nullptr;
     std::map<std::tuple<std::string, std::string, bool>, std::shared_ptr<const Prepared>> decoders_;
     std::optional<Vocabulary> pieces_;
-    std::shared_ptr<const TokenPrefixes> prefixes_;
+    std::optional<llama::TokenPrefixes> prefixes_;
 };
 
 inline Error refused_field(const std::string &reason) { return {CSX_INVALID_CONFIG, "composimplex: " + reason}; }

@@ -57,6 +57,7 @@ public:
     const Result<void> &outcome() const { return outcome_; }
     uint32_t seed() const { return sequence_.seed(); }
     bool takes_mode() const { return takes_mode_; }
+    bool is_spread() const { return sequence_.is_spread(); }
     // The results of draw() and repeat_draw().
     const Batch &batch() const { return batch_; }
     // Whether the latest draw came from draw(), and nothing has been accepted since.
@@ -227,5 +228,14 @@ private:
     // For draw_through(): the array, and what our sampler left in it.
     std::vector<llama_token_data> candidates_, left_;
 };
+
+// An output's whole row, for a call that takes one of our samplers alone.
+inline Result<ContextRow> whole_row_for(llama_sampler *sampler, llama_context *context, int32_t index) {
+    auto *ours = LlamaSampler::as_ours(sampler) ? LlamaSampler::find_for(sampler, context) : nullptr;
+    if (!ours) return bad_argument("this needs a composimplex sampler for this model's vocabulary, and no chain");
+    auto row = ContextRow::read(context, index, ours->vocab());
+    if (row && !row->ids.empty()) return bad_argument("a backend sampler has taken output " + std::to_string(index));
+    return row;
+}
 
 }  // namespace composimplex::detail

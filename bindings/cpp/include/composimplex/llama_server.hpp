@@ -15,6 +15,30 @@ class Cache {
     detail::ModelCache model_;
 };
 
+// Throws if the operator's config is bad.
+inline void check_config(const std::string &config) { Decoder::create(config).value(); }
+
+// What the log and /props say, as JSON on one line. It is empty if no flag is on.
+template <class Params>
+std::string status(const Params &params) {
+    using namespace detail;
+    if (!params.composimplex_import && params.composimplex.empty()) return "";
+    uint64_t max_work = params.composimplex_max_work;
+    return json_object({{"version", json_string(csx_version())},
+                        {"import", params.composimplex_import ? "true" : "false"},
+                        {"config", params.composimplex.empty() ? "null" : json_string(params.composimplex)},
+                        {"max_work", max_work ? std::to_string(max_work) : "null"}});
+}
+
+// Prepares a request for `count` completions. The reply reports the seed, and a spread group shares it, so a
+// random one is chosen here.
+template <class Params>
+void set_group(Params &params, int count) {
+    bool is_on = params.composimplex_import || !params.composimplex.empty();
+    if (is_on && params.seed == LLAMA_DEFAULT_SEED) params.seed = std::random_device()() >> 1;
+    params.composimplex_count = static_cast<uint32_t>(count);
+}
+
 // One completion's sampling. It is false if llama.cpp's own samplers do the work. The sequence's state
 // is in the chain, which each call takes.
 class Sampling {
@@ -74,10 +98,7 @@ public:
         }
 
         const std::string &grammar = params.grammar.grammar;
-        if (!grammar.empty() && grammar.rfind("%llguidance", 0) != 0) {
-            plan->prefixes = cache->model_.prefixes(vocab);
-            plan->is_named = detail::tokens_named_in(grammar, vocab);
-        }
+        if (!grammar.empty()) plan->grammar.emplace(cache->model_.prefixes(vocab), grammar);
         if (params.backend_sampling && grammar.empty()) {
             plan->top_k = detail::backend_top_k(*plan->prepared, params, is_imported, plan->bias, plan->vocab);
             if (plan->top_k == 0 && !plan->masks_first) {
@@ -90,77 +111,98 @@ public:
         detail::Fields used = plan->prepared->used_fields;
         if (plan->member) used["seed"] = std::to_string(plan->seed);
         if (!used.empty()) params.composimplex_used = detail::json_object(used);
-        listed_ = static_cast<size_t>((std::max)(params.n_probs, 0));
+        listed_ = plan->n_probs = static_cast<size_t>((std::max)(params.n_probs, 0));
         plan_ = std::move(plan);
     }
 
     explicit operator bool() const { return plan_ != nullptr; }
 
-    // Puts our stages around `stages`, which holds llama.cpp's logit bias or nothing.
+    // Puts our stages around `stages`, which holds llama.cpp's logit bias or nothing. A copy of this is one of
+    // them, so llama.cpp clones and frees it with the chain. No backend can run it, so the stages after it stay on the host.
     void add_stages(std::vector<llama_sampler *> &stages) const {
-        if (plan_->top_k > 0) {
-            stages.insert(stages.begin(), {llama_sampler_init_top_k(static_cast<int32_t>(plan_->top_k)), end_of_backend()});
-        }
+        stages.insert(stages.begin(), llama_sampler_init(table(), new Sampling(*this)));
+        if (plan_->top_k > 0) stages.insert(stages.begin(), llama_sampler_init_top_k(static_cast<int32_t>(plan_->top_k)));
         stages.push_back(detail::LlamaSampler::create(plan_->prepared->decoder, plan_->vocab, plan_->seed, plan_->member));
     }
 
-    // Draws from output `index` where it lies, and accepts nothing. `grammar` may be null. The array gets
-    // the `n_probs` likeliest tokens, and the drawn one.
+    // The copy that add_stages() put in the chain, or null if llama.cpp's own samplers do the work.
+    static Sampling *in(llama_sampler *chain) {
+        Sampling *found = nullptr;
+        detail::for_each_stage(chain, [&](llama_sampler *stage) {
+            if (detail::is_named(stage, NAME)) found = static_cast<Sampling *>(stage->ctx);
+            return !found;
+        });
+        return found;
+    }
+
+    // Draws from output `index` where it lies, and accepts nothing. `grammar` may be null. The array gets the
+    // drawn token with probability 1, so a verifier that draws from it goes by match.
     llama_token sample(llama_sampler *chain, llama_context *context, int32_t index, llama_sampler *grammar,
                        bool grammar_first, std::vector<llama_token_data> &storage, llama_token_data_array &array) {
         detail::LlamaSampler &ours = last_stage(chain);
         row_ = detail::ContextRow::read(context, index, plan_->vocab).value();
         mask_.clear();
         Biased biased(row_, plan_->bias);
-        auto draw = [&] { return ours.draw(masked_row(), Outputs().sparse(listed_)).value(); };
+        auto draw = [&] { return ours.draw(masked_row(), Outputs().sparse(ours.takes_mode() ? 0 : listed_)).value(); };
 
         // For its own settings, llama.cpp masks the row only if the grammar refuses a free draw.
         bool draws_freely = !grammar || !(grammar_first || plan_->masks_first);
         llama_token token = draws_freely ? draw() : LLAMA_TOKEN_NULL;
-        if (grammar && !(draws_freely && detail::GrammarTest::allows(grammar, token))) {
-            mask_ = ours.find_mask(row_, detail::GrammarTest(grammar, plan_->prefixes.get(), plan_->is_named)).value();
+        if (grammar && !(draws_freely && allows(grammar, token))) {
+            mask_ = ours.find_mask(row_, plan_->grammar->at(grammar)).value();
             token = draw();
         }
         ours.keep(masked_row());
-        list(ours, storage, array);
+        storage.assign(1, {token, 0.0f, 1.0f});
+        array = {storage.data(), 1, 0, true};
         return token;
     }
 
-    // Between sample() and the next accepted token, gives the array all of q, as a draft's verifier needs.
+    // Between sample() and the next accepted token, gives the array all of q, for verifying a draft by rejection.
+    // That would replace the draw, so the array stays as it is where the draw is the point.
     void list_all(llama_sampler *chain, std::vector<llama_token_data> &storage, llama_token_data_array &array) {
         // Whoever asks once will ask again, and a list of this length is cheaper than a second solve.
         constexpr size_t USUAL = 1024;
         detail::LlamaSampler &ours = last_stage(chain);
-        if (!ours.can_repeat_draw() || ours.takes_mode()) return;
+        if (!ours.can_repeat_draw() || ours.takes_mode() || ours.is_spread()) return;
         listed_ = (std::max)(listed_, USUAL);
         auto support = [&] { return size_t{ours.batch().results()[0].sparse_count}; };
         while (ours.batch().sparse(0).size() < (std::max)(support(), size_t{1})) {
             Biased biased(row_, plan_->bias);
             ours.repeat_draw(masked_row(), Outputs().sparse((std::max)(listed_, support()))).value();
-            list(ours, storage, array);
         }
+        storage = probs(chain);
+        array = {storage.data(), storage.size(), -1, true};
+        array.selected = static_cast<int64_t>(detail::place_of(array, ours.batch().results()[0].token));
     }
 
-    // The raw model's `count` likeliest tokens at an output, and then `token` if it is not among them.
-    std::vector<llama_token_data> raw_probs(llama_context *context, int32_t index, llama_token token, size_t count) const {
+    // Of the latest draw, at least the `n_probs` likeliest tokens under q, and then the drawn one if it is not among them.
+    std::vector<llama_token_data> probs(llama_sampler *chain) const {
+        const Batch &batch = last_stage(chain).batch();
+        std::vector<llama_token_data> listed;
+        for (auto [id, prob] : batch.sparse(0)) listed.push_back({id, std::log(prob), prob});
+        // With no list, the token was a choice that had all the probability.
+        return with_token(listed, batch.results()[0].token, listed.empty() ? 0.0f : batch.results()[0].log_prob);
+    }
+
+    // The same under the raw model, for the `token` that was drawn from an output.
+    std::vector<llama_token_data> raw_probs(llama_context *context, int32_t index, llama_token token) const {
         static const Decoder greedy = Decoder::create("greedy").value();
         auto row = detail::ContextRow::read(context, index, plan_->vocab).value();
         Batch batch;
         batch.add(greedy).given_tokens({&token, 1});
-        batch.run(row.logits(), Outputs().raw_log_prob().alternatives(count, RankBy::raw_model)).value();
+        batch.run(row.logits(), Outputs().raw_log_prob().alternatives(plan_->n_probs, RankBy::raw_model)).value();
 
-        std::vector<llama_token_data> probs;
-        auto add = [&](llama_token id, float log_prob) { probs.push_back({id, log_prob, std::exp(log_prob)}); };
-        bool has_token = false;
+        std::vector<llama_token_data> listed;
         for (const csx_alternative &likely : batch.alternatives(0)) {
-            add(likely.id, likely.raw_log_prob);
-            has_token |= likely.id == token;
+            listed.push_back({likely.id, likely.raw_log_prob, std::exp(likely.raw_log_prob)});
         }
-        if (!has_token) add(token, batch.results()[0].raw_log_prob);
-        return probs;
+        return with_token(listed, token, batch.results()[0].raw_log_prob);
     }
 
 private:
+    static constexpr const char *NAME = "composimplex-request";
+
     struct Plan {
         std::shared_ptr<const detail::Prepared> prepared;
         size_t vocab = 0;
@@ -169,9 +211,8 @@ private:
         std::optional<detail::SpreadMember> member;
         // A composed objective must see the allowed set, and a redraw would take a member out of its group.
         bool masks_first = false;
-        std::shared_ptr<const detail::TokenPrefixes> prefixes;
-        std::vector<uint8_t> is_named;
-        size_t top_k = 0;
+        std::optional<GrammarTester> grammar;
+        size_t top_k = 0, n_probs = 0;
     };
 
     // Adds the logit bias to the context's own row while it lives, which spares a copy of the row.
@@ -197,15 +238,25 @@ private:
         std::vector<std::pair<float *, float>> originals_;
     };
 
-    // A stage that no backend can run, so that the bias after it stays on the host.
-    static llama_sampler *end_of_backend() {
-        static llama_sampler_i table = [] {
+    static llama_sampler_i *table() {
+        static llama_sampler_i filled = [] {
             llama_sampler_i slots{};
-            slots.name = [](const llama_sampler *) { return "host"; };
+            slots.name = [](const llama_sampler *) { return NAME; };
             slots.apply = [](llama_sampler *, llama_token_data_array *) {};
+            slots.clone = [](const llama_sampler *self) {
+                return llama_sampler_init(table(), new Sampling(*static_cast<const Sampling *>(self->ctx)));
+            };
+            slots.free = [](llama_sampler *self) { delete static_cast<Sampling *>(self->ctx); };
             return slots;
         }();
-        return llama_sampler_init(&table, nullptr);
+        return &filled;
+    }
+
+    static bool allows(llama_sampler *grammar, llama_token token) {
+        llama_token_data candidate{token, 0.0f, 0.0f};
+        llama_token_data_array array{&candidate, 1, -1, false};
+        llama_sampler_apply(grammar, &array);
+        return candidate.logit > -INFINITY;
     }
 
     static detail::LlamaSampler &last_stage(llama_sampler *chain) {
@@ -229,18 +280,10 @@ private:
         return json_object(fields);
     }
 
-    static void list(const detail::LlamaSampler &ours, std::vector<llama_token_data> &storage, llama_token_data_array &array) {
-        const csx_result &result = ours.batch().results()[0];
-        storage.clear();
-        // A draft's verifier draws by `p`, so a choice by argmax must have all of it.
-        if (!ours.takes_mode()) {
-            for (auto [id, prob] : ours.batch().sparse(0)) storage.push_back({id, std::log(prob), prob});
-        }
-        auto is_drawn = [&](const llama_token_data &candidate) { return candidate.id == result.token; };
-        int64_t selected = std::find_if(storage.begin(), storage.end(), is_drawn) - storage.begin();
-        float log_prob = ours.takes_mode() ? 0.0f : result.log_prob;
-        if (static_cast<size_t>(selected) == storage.size()) storage.push_back({result.token, log_prob, std::exp(log_prob)});
-        array = {storage.data(), storage.size(), selected, true};
+    static std::vector<llama_token_data> with_token(std::vector<llama_token_data> listed, llama_token token, float log_prob) {
+        auto is_it = [token](const llama_token_data &candidate) { return candidate.id == token; };
+        if (std::none_of(listed.begin(), listed.end(), is_it)) listed.push_back({token, log_prob, std::exp(log_prob)});
+        return listed;
     }
 
     detail::ContextRow masked_row() const { return {row_.values, row_.ids, row_.vocab, mask_}; }
