@@ -32,6 +32,13 @@
 // Goes up for fixes.
 #define CSX_VERSION_PATCH 0
 
+// The cap on `csx_needs.work` that a `csx_admission.max_work` of 0 stands for.
+#define CSX_DEFAULT_MAX_WORK 16000000
+
+// In `csx_admission.flags`: the text is the operator's own. It may set `backend` and `threads`, a limit of 0
+// on its work or length is none, and `vocab` may be left out. A GPU then starts at the first row.
+#define CSX_ADMIT_TRUSTED 1
+
 // A backend: the library chooses.
 #define CSX_BACKEND_AUTO 1
 
@@ -168,6 +175,105 @@ typedef int32_t csx_status;
 typedef struct csx_error {
     char message[512];
 } csx_error;
+
+// The text of a model's tokens. Growable.
+typedef struct csx_vocabulary {
+    // sizeof(csx_vocabulary).
+    size_t struct_size;
+    // Each token's bytes, as they would be printed. They need not be UTF-8, nor end in a NUL.
+    const char *const *pieces;
+    // The length of each piece. An empty piece may be NULL.
+    const size_t *piece_lengths;
+    // The number of tokens, from 1 to 2^24.
+    size_t count;
+    // Optional: the model's tokenizer, for the rest of a breaker that a token starts, and for a bias on
+    // text. With NULL, a breaker takes the longest pieces, and a biased text must be one piece. It
+    // writes up to `capacity` tokens for `length` bytes, with no special token added, and returns how
+    // many, or a negative number for CSX_CALLBACK_FAILED. The bytes may start or end inside a
+    // character. It is called on the caller's thread, and must return.
+    int32_t (*tokenize)(void *user_data,
+                        const char *text,
+                        size_t length,
+                        int32_t *tokens,
+                        size_t capacity);
+    // Passed to `tokenize`.
+    void *user_data;
+} csx_vocabulary;
+
+// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
+typedef struct csx_iterate {
+    // The size of the library's version of this struct.
+    size_t struct_size;
+    // The number of tokens in the support, and the length of each array.
+    size_t count;
+    // The token ids, ascending.
+    const int32_t *ids;
+    // The logits, after the bias and the penalties, before any temperature.
+    const float *logits;
+    // The reference distribution. A tiny probability may have rounded to 0.
+    const float *p;
+    // The current distribution. A tiny probability may have rounded to 0.
+    const float *q;
+} csx_iterate;
+
+// A regulariser of your own. Growable.
+typedef struct csx_regularizer {
+    // sizeof(csx_regularizer).
+    size_t struct_size;
+    // Matches `{type: custom, name: NAME}` in the config. NULL is "custom", the config's default.
+    const char *name;
+    // Writes the regulariser's derivative by q for each token, over zeros, and returns 0. Any other
+    // return, or a derivative that is not finite, fails the row with CSX_REGULARIZER_FAILED.
+    //
+    // It is called once a step for each row, possibly from several threads at once. It may call
+    // the library. It must return: no exception and no longjmp.
+    int32_t (*gradient)(void *user_data, const struct csx_iterate *at, float *gradient);
+    // Passed to both callbacks. It must stay valid until `release` would be called.
+    void *user_data;
+    // Optional. Called once, when nothing can call `gradient` any more.
+    void (*release)(void *user_data);
+} csx_regularizer;
+
+// A client's request, and the server's terms for it. Growable.
+typedef struct csx_admission {
+    // sizeof(csx_admission).
+    size_t struct_size;
+    // A config of ours. Beside `settings` it is the overrides, and may be NULL.
+    const char *config;
+    // As for csx_decoder_import, or NULL together with `settings`.
+    const char *dialect;
+    // That tool's own JSON.
+    const char *settings;
+    // The vocabulary of the rows that the decoder will get. 0 is `vocabulary->count`.
+    size_t vocab;
+    // Optional: the tokens' text, for llama.cpp's DRY breakers and its biases on text.
+    const struct csx_vocabulary *vocabulary;
+    // The operator's regularisers, which a request can only name. As in csx_decoder_new_custom, every call
+    // that succeeds leads to one `release` of each. So where one set serves many requests, leave `release`
+    // NULL, or count references.
+    const struct csx_regularizer *regularizers;
+    // How many there are.
+    size_t regularizer_count;
+    // The model's end tokens, for a `min_tokens` that comes without any.
+    const int32_t *end_tokens;
+    // At most 4,096.
+    size_t end_token_count;
+    // Top-level keys that you honour yourself, such as "response_format". They are neither applied nor
+    // refused, and csx_decoder_host_settings gives their values.
+    const char *const *host_keys;
+    // At most 256.
+    size_t host_key_count;
+    // The most work for one row, in the units of `csx_needs.work`. 0 is CSX_DEFAULT_MAX_WORK.
+    uint64_t max_work;
+    // The longest `config`, and the most of `settings` that may shape the distribution. 0 is 64 KiB.
+    size_t max_text_bytes;
+    // The longest history that you will give, which is what a window of -1 is counted as. 0 is 262,144.
+    size_t max_history;
+    // CSX_ADMIT_ flags, or-ed together.
+    uint32_t flags;
+    // 0.
+    uint32_t reserved;
+} csx_admission;
 
 // A batch of logits. Growable.
 typedef struct csx_input {
@@ -361,40 +467,6 @@ typedef struct csx_extension {
     int32_t token;
 } csx_extension;
 
-// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
-typedef struct csx_iterate {
-    // The size of the library's version of this struct.
-    size_t struct_size;
-    // The number of tokens in the support, and the length of each array.
-    size_t count;
-    // The token ids, ascending.
-    const int32_t *ids;
-    // The logits, after the bias and the penalties, before any temperature.
-    const float *logits;
-    // The reference distribution. A tiny probability may have rounded to 0.
-    const float *p;
-    // The current distribution. A tiny probability may have rounded to 0.
-    const float *q;
-} csx_iterate;
-
-// A regulariser of your own. Growable.
-typedef struct csx_regularizer {
-    // sizeof(csx_regularizer).
-    size_t struct_size;
-    // Matches `{type: custom, name: NAME}` in the config. NULL is "custom", the config's default.
-    const char *name;
-    // Writes the regulariser's derivative by q for each token, over zeros, and returns 0. Any other
-    // return, or a derivative that is not finite, fails the row with CSX_REGULARIZER_FAILED.
-    //
-    // It is called once a step for each row, possibly from several threads at once. It may call
-    // the library. It must return: no exception and no longjmp.
-    int32_t (*gradient)(void *user_data, const struct csx_iterate *at, float *gradient);
-    // Passed to both callbacks. It must stay valid until `release` would be called.
-    void *user_data;
-    // Optional. Called once, when nothing can call `gradient` any more.
-    void (*release)(void *user_data);
-} csx_regularizer;
-
 // The batches that a plan is for. Growable.
 typedef struct csx_gpu_options {
     // sizeof(csx_gpu_options).
@@ -503,30 +575,6 @@ typedef struct csx_gpu_result {
     uint32_t stamp;
 } csx_gpu_result;
 
-// The text of a model's tokens. Growable.
-typedef struct csx_vocabulary {
-    // sizeof(csx_vocabulary).
-    size_t struct_size;
-    // Each token's bytes, as they would be printed. They need not be UTF-8, nor end in a NUL.
-    const char *const *pieces;
-    // The length of each piece. An empty piece may be NULL.
-    const size_t *piece_lengths;
-    // The number of tokens, from 1 to 2^24.
-    size_t count;
-    // Optional: the model's tokenizer, for the rest of a breaker that a token starts, and for a bias on
-    // text. With NULL, a breaker takes the longest pieces, and a biased text must be one piece. It
-    // writes up to `capacity` tokens for `length` bytes, with no special token added, and returns how
-    // many, or a negative number for CSX_CALLBACK_FAILED. The bytes may start or end inside a
-    // character. It is called on the caller's thread, and must return.
-    int32_t (*tokenize)(void *user_data,
-                        const char *text,
-                        size_t length,
-                        int32_t *tokens,
-                        size_t capacity);
-    // Passed to `tokenize`.
-    void *user_data;
-} csx_vocabulary;
-
 // What a decoder asks of its host. Set `struct_size`, and the library fills in the rest. Growable.
 typedef struct csx_needs {
     // sizeof(csx_needs).
@@ -632,6 +680,27 @@ const char *csx_simd_level(void);
 // Starts the GPU backend if it has not started, and sets `*name` to a static string that names
 // its adapter. Without one, returns CSX_BACKEND_UNAVAILABLE and the reason.
 csx_status csx_gpu_adapter(const char **name, struct csx_error *error);
+
+// Makes a decoder from a config, or another tool's settings, that a stranger wrote. It never starts a
+// device or reads a file.
+//
+// A request is CSX_INVALID_CONFIG, with a message for its client, if it is invalid or too long, sets
+// `backend` or `threads`, asks for too much work, names a token outside the vocabulary, or leaves no first
+// token. Any other failure is not the request's fault. On failure `*out` is NULL.
+csx_status csx_decoder_admit(const struct csx_admission *admission,
+                             struct csx_decoder **out,
+                             struct csx_error *error);
+
+// Writes the request's values for the `host_keys` of its admission, as one JSON object. A key that the
+// request left out or set to null is not in it, and any other decoder gives {}.
+//
+// `*size` gets the bytes needed, the NUL included. Ask first with `buffer` NULL; a buffer that is
+// too small is CSX_INVALID_ARGUMENT.
+csx_status csx_decoder_host_settings(const struct csx_decoder *decoder,
+                                     char *buffer,
+                                     size_t capacity,
+                                     size_t *size,
+                                     struct csx_error *error);
 
 // Finds a part of a grammar's mask that gives this row, at this step, the whole mask's q within the
 // stated accuracy. Metrics and the gap then describe that part. The sampler stays as it is.
@@ -863,7 +932,7 @@ csx_status csx_decoder_needs(const struct csx_decoder *decoder,
                              struct csx_error *error);
 
 // Lists the tokens whose logits the decoder may change although the history does not hold them, such
-// as those with a bias, in ascending order.
+// as those with a bias, and the tokens of `allowed_token_ids`, in ascending order.
 //
 // `*count` gets their number. Ask first with `tokens` NULL; a buffer that is too small is
 // CSX_INVALID_ARGUMENT.

@@ -21,7 +21,7 @@ PROBLEMS ?= 100000
 test-problems:
 	PROPTEST_CASES=$(PROBLEMS) tools/require_tests.sh $(CARGO) test --locked $(CARGO_FLAGS) --test solve -- random_problems::
 
-FUZZ_TARGETS := config calls snapshot import gpu_plan
+FUZZ_TARGETS := config calls snapshot import admit gpu_plan
 FUZZ_SECONDS ?= 600
 FUZZ_CXX ?= clang++
 FUZZ_HOST = $(shell rustc --print host-tuple)

@@ -85,6 +85,8 @@ pub(crate) enum Fault {
         "a GPU plan that stops at the candidates needs a decoder with a leading top_k of at most 512"
     )]
     NoShortList,
+    #[error("a GPU plan cannot take allowed_token_ids: give those tokens as the rows' masks")]
+    AllowedTokensOnGpu,
     #[error("this library was built without the native-shaders feature, so it has only WGSL")]
     #[cfg(not(feature = "native-shaders"))]
     NoNativeShaders,
@@ -124,9 +126,10 @@ impl Error {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
         match self.fault {
-            Fault::Config(_) | Fault::NotOnGpu { .. } | Fault::NoShortList => {
-                ErrorKind::InvalidConfig
-            }
+            Fault::Config(_)
+            | Fault::NotOnGpu { .. }
+            | Fault::NoShortList
+            | Fault::AllowedTokensOnGpu => ErrorKind::InvalidConfig,
             Fault::Argument(_)
             | Fault::Named { .. }
             | Fault::Vocab(_)

@@ -48,8 +48,8 @@ mod solver;
 mod text;
 
 pub use api::{
-    Batch, BeamOptions, BeamSearch, Decoder, Extension, GpuPlan, GpuRow, Needs, Request, Sampler,
-    Sequence, Verdict, gpu_adapter,
+    Admission, Batch, BeamOptions, BeamSearch, Decoder, Extension, GpuPlan, GpuRow, Needs, Request,
+    Sampler, Sequence, Verdict, gpu_adapter,
 };
 pub use config::Vocabulary;
 pub use error::{Error, ErrorKind};

@@ -61,6 +61,7 @@ fn hungry_decoders() -> Vec<Decoder> {
     let utilities = "{type: coverage, K: 2, top_m: 999999}, {type: diversity, K: 3}";
     let configs = [
         "{presence_penalty: 1, logit_bias: {0: 1}}".to_owned(),
+        "{allowed_token_ids: [0, 9], skip_unknown_tokens: true}".to_owned(),
         "{top_k: 999999, top_p: 0.99999, typical_p: 0.99999, regularizers: [sparsemax], lambda: 1e9}".to_owned(),
         format!("regularizers: [js, {utilities}]"),
         format!("{{optimizer: {{steps: 2}}, regularizers: [custom, {utilities}]}}"),

@@ -28,6 +28,13 @@ impl Setting for LogitBias {
     }
 }
 
+impl LogitBias {
+    /// The config's `skip_unknown_tokens`, which is written with the biases.
+    pub fn skips_unknown_tokens(&self) -> bool {
+        self.1.are_skipped()
+    }
+}
+
 impl Adjustment for LogitBias {
     fn key(&self) -> &'static str {
         "logit_bias"
@@ -43,6 +50,10 @@ impl Adjustment for LogitBias {
 
     fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {
         self.0.iter().for_each(|&(token, _)| visit(token));
+    }
+
+    fn highest_token(&self) -> Option<(&'static str, u32)> {
+        self.0.last().map(|&(token, _)| (self.key(), token))
     }
 
     fn list_changes(&self, _: Past<'_>, vocab: usize, buffers: &mut Buffers) -> Result<(), Fault> {

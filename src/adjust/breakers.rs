@@ -100,6 +100,11 @@ impl Breakers {
             + self.listed.iter().chain(tails).map(|tokens| 1 + tokens.len()).sum::<usize>()
     }
 
+    pub fn highest_token(&self) -> Option<u32> {
+        let packed = self.packs.iter().flat_map(|pack| pack.tails.iter().chain([&pack.heads]));
+        self.listed.iter().chain(packed).flatten().copied().max()
+    }
+
     /// The length of the longest breaker that `tokens` start with.
     pub fn longest_at<'t>(
         &self,

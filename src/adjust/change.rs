@@ -62,6 +62,18 @@ pub(crate) struct Past<'a> {
     pub tally: Option<&'a Tally>,
 }
 
+impl Past<'_> {
+    /// How many tokens have come after the prompt. It is 0 if nobody has said where that ends.
+    pub fn output_len(&self) -> usize {
+        self.history.prompt_len.map_or(0, |prompt| self.history.len() - prompt)
+    }
+
+    /// How many tokens there have been, the prompt's included.
+    pub fn total_len(&self) -> usize {
+        self.history.len()
+    }
+}
+
 pub(crate) trait Adjustment {
     /// The config key that a message calls it by, when it is on.
     fn key(&self) -> &'static str;
@@ -79,6 +91,11 @@ pub(crate) trait Adjustment {
 
     /// Visits the tokens that it may change although the history does not hold them.
     fn name_tokens(&self, visit: &mut dyn FnMut(u32));
+
+    /// The highest token id in its settings, with what a message calls the place of that.
+    fn highest_token(&self) -> Option<(&'static str, u32)> {
+        None
+    }
 
     /// Replaces `buffers.changes`.
     fn list_changes(

@@ -76,6 +76,10 @@ impl Adjustment for Dry {
 
     fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}
 
+    fn highest_token(&self) -> Option<(&'static str, u32)> {
+        self.breakers.highest_token().map(|token| ("dry.breakers", token))
+    }
+
     fn list_changes(
         &self,
         past: Past<'_>,

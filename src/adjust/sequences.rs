@@ -8,6 +8,8 @@ use super::unknown_tokens::UnknownTokens;
 use crate::error::{Fault, reset};
 use crate::text::{self, Entries, Field, Section, Setting, Value};
 
+const IN_MESSAGES: &str = "a banned or biased sequence";
+
 /// By last token, and then by the others. A ban is a bias of −inf.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SequenceBias(Vec<Biased>, UnknownTokens);
@@ -104,14 +106,18 @@ impl Adjustment for SequenceBias {
         self.0.iter().for_each(|each| visit(each.last));
     }
 
+    fn highest_token(&self) -> Option<(&'static str, u32)> {
+        let tokens = self.0.iter().flat_map(|each| each.before.iter().chain([&each.last]));
+        tokens.max().map(|&token| (IN_MESSAGES, token))
+    }
+
     fn list_changes(
         &self,
         past: Past<'_>,
         vocab: usize,
         buffers: &mut Buffers,
     ) -> Result<(), Fault> {
-        let known =
-            self.1.within("a banned or biased sequence", &self.0, |each| each.last, vocab)?;
+        let known = self.1.within(IN_MESSAGES, &self.0, |each| each.last, vocab)?;
         reset(&mut buffers.changes, known.len())?;
         let history = past.history;
         let applies = |each: &&Biased| {

@@ -12,19 +12,24 @@ const TOKEN_ID: Range = Range {
 };
 
 /// A list of ids, or one id alone. Text is never an id here, even if it is all digits.
-pub(super) fn read_sequence(field: &Field) -> text::Result<Vec<u32>> {
+pub(crate) fn read_ids(field: &Field) -> text::Result<Vec<u32>> {
     let id = |field: &Field| match field.value {
         Value::Text(_) => Err(field.refusal("a token id: text has to be tokenised first")),
         _ => Ok(field.number(TOKEN_ID)? as u32),
     };
     match field.items() {
         None => Ok(vec![id(field)?]),
-        Some(items) if (1..=LONGEST).contains(&items.len()) => {
-            items.map(|item| id(&item)).collect()
+        Some(items) => items.map(|item| id(&item)).collect(),
+    }
+}
+
+/// As [`read_ids`], for tokens that follow one another in a text.
+pub(super) fn read_sequence(field: &Field) -> text::Result<Vec<u32>> {
+    match field.items().map(|items| items.len()) {
+        Some(len) if !(1..=LONGEST).contains(&len) => {
+            Err(format!("{} must have 1 to {LONGEST} tokens, but has {len}", field.path))
         }
-        Some(items) => {
-            Err(format!("{} must have 1 to {LONGEST} tokens, but has {}", field.path, items.len()))
-        }
+        _ => read_ids(field),
     }
 }
 

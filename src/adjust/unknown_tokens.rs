@@ -16,6 +16,10 @@ impl UnknownTokens {
         Ok(Self { are_skipped: top.read_or(Self::KEY, false, Field::flag)? })
     }
 
+    pub fn are_skipped(self) -> bool {
+        self.are_skipped
+    }
+
     pub fn write(self, entries: &mut Entries) {
         entries.extend(self.are_skipped.then_some((Self::KEY, Value::Bool(true))));
     }

@@ -48,7 +48,11 @@ impl Decoder {
         if config.settings.running.backend == Backend::Gpu {
             Gpu::global().service.require().map_err(Fault::Gpu)?;
         }
-        Ok(Self(Arc::new(Recipe::new(config, regularizers)?)))
+        Ok(Self::of_recipe(Recipe::new(config, regularizers)?))
+    }
+
+    pub(super) fn of_recipe(recipe: Recipe) -> Self {
+        Self(Arc::new(recipe))
     }
 
     /// What a host must supply for rows with this vocabulary, and what it can leave out.
@@ -57,10 +61,12 @@ impl Decoder {
         Ok(Needs::of(&self.0, vocab))
     }
 
-    /// The tokens whose logits it may change although the history does not hold them, ascending.
+    /// The tokens whose logits it may change although the history does not hold them, and those of
+    /// `allowed_token_ids`, ascending.
     pub fn named_tokens(&self) -> Result<Vec<u32>, Error> {
         let for_each = |visit: &mut dyn FnMut(u32)| {
-            self.0.adjustments().for_each(|each| each.name_tokens(visit))
+            self.0.adjustments().for_each(|each| each.name_tokens(visit));
+            self.0.allowed_tokens().iter().flat_map(|each| each.ids()).for_each(|&id| visit(id));
         };
         let mut count = 0;
         for_each(&mut |_| count += 1);
@@ -74,6 +80,12 @@ impl Decoder {
     /// The config with every default filled in, as JSON that [`Self::new`] accepts.
     pub fn config_json(&self) -> String {
         self.0.config.to_json()
+    }
+
+    /// The request's values for the [host keys](crate::Admission::host_keys) of its admission, as one JSON
+    /// object. A key that the request left out or set to null is not in it.
+    pub fn host_settings(&self) -> &str {
+        if self.0.host_settings.is_empty() { "{}" } else { &self.0.host_settings }
     }
 
     /// Overwrites `row` with ln q. A row that fails is untouched.

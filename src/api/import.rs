@@ -1,7 +1,7 @@
 //! A decoder from another tool's settings.
 
 use super::decoder::Decoder;
-use crate::config::{self, Vocabulary};
+use crate::config::{self, Host, Vocabulary};
 use crate::error::Error;
 
 impl Decoder {
@@ -9,7 +9,8 @@ impl Decoder {
     /// `llama.cpp` or `vllm` (also `openai`), and `settings` is that tool's own JSON. `overrides`
     /// is a config of ours, whose keys replace the translation's.
     pub fn import(dialect: &str, settings: &str, overrides: Option<&str>) -> Result<Self, Error> {
-        Self::from_config(config::import(dialect, settings, overrides, None)?, &[])
+        let served = config::import(dialect, settings, overrides, &Host::default())?;
+        Self::from_config(served.config, &[])
     }
 
     /// As [`Self::import`], and also honours llama.cpp's DRY breakers, which are text, and its biases on text.
@@ -19,6 +20,7 @@ impl Decoder {
         overrides: Option<&str>,
         vocabulary: &Vocabulary<'_>,
     ) -> Result<Self, Error> {
-        Self::from_config(config::import(dialect, settings, overrides, Some(vocabulary))?, &[])
+        let host = Host { vocabulary: Some(vocabulary), ..Host::default() };
+        Self::from_config(config::import(dialect, settings, overrides, &host)?.config, &[])
     }
 }

@@ -1,5 +1,6 @@
 //! The Rust API.
 
+mod admission;
 mod batch;
 mod beam;
 mod decoder;
@@ -10,6 +11,7 @@ mod request;
 mod sampler;
 mod verify;
 
+pub use admission::Admission;
 pub use batch::Batch;
 pub use beam::{BeamOptions, BeamSearch, Extension, Sequence};
 pub use decoder::{Decoder, gpu_adapter};

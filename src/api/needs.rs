@@ -1,5 +1,6 @@
 //! What a host has to know about a decoder, so that it never has to read the config.
 
+use crate::limits::DEFAULT_MAX_HISTORY;
 use crate::options::Backend;
 use crate::output::Chooser;
 use crate::pipeline::Recipe;
@@ -35,16 +36,17 @@ pub struct Needs {
 impl Needs {
     pub(super) fn of(recipe: &Recipe, vocab: usize) -> Self {
         let settings = &recipe.config.settings;
-        let at_most = |best: Option<usize>| best.map_or(vocab, |best| best.min(vocab));
+        let most = recipe.allowed_tokens().map_or(vocab, |allowed| allowed.ids().len().min(vocab));
+        let at_most = |best: Option<usize>| best.map_or(most, |best| best.min(most));
         Self {
             history: recipe.window,
             best_tokens: at_most(recipe.best_tokens_for_q()),
             best_tokens_for_metrics: at_most(recipe.best_tokens_for_support()),
-            work: work_bound(recipe, vocab),
+            work: work_bound(recipe, vocab, DEFAULT_MAX_HISTORY),
             seed: recipe.draws(),
             choice: settings.chooser == Chooser::Argmax,
             sampler: recipe.stateful_key().is_some(),
-            prompt_length: settings.penalties.needs_prompt_len(),
+            prompt_length: recipe.needs_prompt_len(),
             backend: settings.running.backend,
             threads: settings.running.threads,
         }

@@ -20,6 +20,8 @@ mod types;
 mod tests;
 
 pub use import::Vocabulary;
-pub(crate) use import::{MAX_BREAKER_TEXTS, MAX_SETTINGS_BYTES, import, sequences_value};
+pub(crate) use import::{
+    Host, MAX_BREAKER_TEXTS, MAX_SETTINGS_BYTES, Served, import, sequences_value,
+};
 pub(crate) use stage::{Placed, Stage};
 pub(crate) use types::Config;

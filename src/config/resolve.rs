@@ -31,7 +31,8 @@ pub(super) fn keys() -> Vec<&'static str> {
         .collect()
 }
 
-pub(super) fn config(document: &Field) -> Result<Config> {
+/// `end_tokens` are the model's, for a minimum that comes without any.
+pub(super) fn config(document: &Field, end_tokens: &[u32]) -> Result<Config> {
     let top = top_level(document)?;
     top.check_keys(&keys())?;
 
@@ -50,7 +51,8 @@ pub(super) fn config(document: &Field) -> Result<Config> {
         method::optimizer(field, preset.optimizer).map(Some)
     })?;
 
-    let settings = Settings::read(&top)?;
+    let mut settings = Settings::read(&top)?;
+    settings.min_tokens.complete(end_tokens)?;
     let config = Config {
         temperature,
         support: support::stages(&top, temperature, preset.support, &settings)?,

@@ -2,7 +2,9 @@
 
 use super::running::Running;
 use super::stage::Stage;
-use crate::adjust::{Dry, LogitBias, NoRepeatNgram, Penalties, SequenceBias};
+use crate::adjust::{
+    AllowedTokens, Dry, LogitBias, MinTokens, NoRepeatNgram, Penalties, SequenceBias,
+};
 use crate::objective::{DynamicTemperature, Term};
 use crate::output::{AdaptiveP, Chooser};
 use crate::rules::{MinKeep, Mirostat};
@@ -56,6 +58,8 @@ settings! {
     logit_bias: LogitBias,
     penalties: Penalties,
     sequences: SequenceBias,
+    allowed_tokens: Option<AllowedTokens>,
+    min_tokens: MinTokens,
     no_repeat_ngram: Option<NoRepeatNgram>,
     dry: Option<Dry>,
     min_keep: MinKeep,

@@ -8,7 +8,7 @@ use super::decoder::csx_decoder;
 use super::memory::{Grid, create, growable, shared, text};
 use super::status::{csx_error, csx_status, guard};
 use crate::api::Decoder;
-use crate::error::Fault;
+use crate::error::{Error, Fault};
 use crate::host::headroom;
 use crate::objective::{Iterate, Regularizer};
 
@@ -64,20 +64,33 @@ pub unsafe extern "C" fn csx_decoder_new_custom(
     out: *mut *mut csx_decoder,
     error: *mut csx_error,
 ) -> csx_status {
-    let make = || {
-        // SAFETY: the header's contract.
-        let (config, callbacks) =
-            unsafe { (text("config", config)?, read_callbacks(regularizers, count)?) };
-        let named: Vec<_> =
-            callbacks.iter().map(|(name, callback)| (*name, Arc::clone(callback) as _)).collect();
-        let decoder = Decoder::with_regularizers(config, &named)?;
-        for (_, callback) in &callbacks {
-            callback.owns_user_data.store(true, Ordering::Relaxed);
-        }
-        Ok(csx_decoder(decoder))
+    // SAFETY: the header's contract.
+    let make = || unsafe {
+        let config = text("config", config)?;
+        with_regularizers(regularizers, count, |named| Decoder::with_regularizers(config, named))
     };
     // SAFETY: the header's contract.
-    unsafe { guard(error, || create(out, make)) }
+    unsafe { guard(error, || create(out, || make().map(csx_decoder))) }
+}
+
+/// Gives `make` the caller's regularisers. Only if it succeeds will they be released.
+///
+/// # Safety
+/// As for [`read_callbacks`].
+pub(super) unsafe fn with_regularizers(
+    first: *const csx_regularizer,
+    count: usize,
+    make: impl FnOnce(&[(&str, Arc<dyn Regularizer>)]) -> Result<Decoder, Error>,
+) -> Result<Decoder, Error> {
+    // SAFETY: the caller's promise.
+    let callbacks = unsafe { read_callbacks(first, count) }?;
+    let named: Vec<_> =
+        callbacks.iter().map(|(name, callback)| (*name, Arc::clone(callback) as _)).collect();
+    let decoder = make(&named)?;
+    for (_, callback) in &callbacks {
+        callback.owns_user_data.store(true, Ordering::Relaxed);
+    }
+    Ok(decoder)
 }
 
 /// # Safety

@@ -130,7 +130,7 @@ pub unsafe extern "C" fn csx_dry_breakers(
 
 /// # Safety
 /// `given` is NULL, or is as its documentation says.
-unsafe fn with_vocabulary<T>(
+pub(super) unsafe fn with_vocabulary<T>(
     given: *const csx_vocabulary,
     work: impl FnOnce(&Vocabulary) -> Result<T, Error>,
 ) -> Result<T, Error> {

@@ -70,7 +70,7 @@ pub unsafe extern "C" fn csx_decoder_needs(
 }
 
 /// Lists the tokens whose logits the decoder may change although the history does not hold them, such
-/// as those with a bias, in ascending order.
+/// as those with a bias, and the tokens of `allowed_token_ids`, in ascending order.
 ///
 /// `*count` gets their number. Ask first with `tokens` NULL; a buffer that is too small is
 /// CSX_INVALID_ARGUMENT.

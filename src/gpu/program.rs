@@ -61,6 +61,9 @@ impl<'r> Program<'r> {
         vocab: usize,
         least_candidates: Option<usize>,
     ) -> Result<Self, Fault> {
+        if recipe.allowed_tokens().is_some() {
+            return Err(Fault::AllowedTokensOnGpu);
+        }
         let deciding = recipe.best_tokens_for_q().map_or(vocab, |best| best.min(vocab));
         let has_list = deciding <= LIST as usize;
         match least_candidates {

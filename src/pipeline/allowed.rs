@@ -7,6 +7,7 @@ use super::recipe::Recipe;
 use super::sequence::SequenceState;
 use super::settled::{self, Found, Unmasked, is_settled};
 use super::workspace::{Workspace, with_workspace};
+use crate::adjust::AllowedTokens;
 use crate::error::{Fault, require_length};
 use crate::row::{List, Logits, MASK_WORD_BITS, Scanned, allows};
 use crate::scratch::{Arena, Footprint};
@@ -18,6 +19,7 @@ const FIRST_BATCH: usize = 32;
 const GROWTH: usize = 3;
 
 const FOOTPRINT: Footprint = Scanned::FOOTPRINT
+    .then(AllowedTokens::FOOTPRINT)
     .then(Footprint::arrays::<u32>(2).one_in(MASK_WORD_BITS))
     .then(Footprint::arrays::<u32>(1))
     .then(BATCH_FOOTPRINT.or(settled::FOOTPRINT));
@@ -49,9 +51,13 @@ pub(crate) fn find_mask(
         let mut context = Context { recipe, past, feedback, vocab, buffers };
         let given = logits.given_row(&None);
         let edits = context.edits(&given, editor)?;
+        let known = match recipe.allowed_tokens() {
+            Some(allowed) => Some(allowed.narrow(logits.mask, &given, None, vocab, arena)?),
+            None => logits.mask,
+        };
         let mut row = Unmasked { given, edits, context };
-        let mut found = Found::new(logits.mask, vocab, arena);
-        dispatch!(Level::active(), simd => search(simd, &mut row, logits.mask, &mut found, test, arena))?;
+        let mut found = Found::new(known, vocab, arena);
+        dispatch!(Level::active(), simd => search(simd, &mut row, known, &mut found, test, arena))?;
         mask[..words].copy_from_slice(found.allowed);
         Ok(())
     })

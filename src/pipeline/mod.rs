@@ -3,6 +3,7 @@
 mod allowed;
 mod drafted;
 mod finish;
+mod fit;
 mod on_device;
 mod prepare;
 mod recent;

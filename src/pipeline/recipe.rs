@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::recent::Recent;
-use crate::adjust::Adjustment;
+use crate::adjust::{Adjustment, AllowedTokens};
 use crate::config::{Config, Placed, Stage};
 use crate::error::Fault;
 use crate::objective::{Mix, Objective, Regularizer};
@@ -24,6 +24,8 @@ pub(crate) struct Recipe {
     /// How many of the latest tokens the adjustments read.
     pub window: usize,
     pub recent: Recent,
+    /// The JSON that admission kept for the host, or nothing.
+    pub host_settings: String,
 }
 
 impl Recipe {
@@ -42,6 +44,7 @@ impl Recipe {
             leading_edits,
             window: 0,
             recent: Recent::default(),
+            host_settings: String::new(),
         };
         recipe.plan = Plan::new(recipe.config.method, &recipe.objective());
         let window = recipe.adjustments().map(Adjustment::window).max();
@@ -102,6 +105,7 @@ impl Recipe {
         let always_first: [Option<&dyn Adjustment>; _] = [
             Some(&settings.logit_bias),
             Some(&settings.sequences),
+            Some(&settings.min_tokens),
             settings.no_repeat_ngram.as_ref().map(|each| each as _),
         ];
         always_first
@@ -116,6 +120,17 @@ impl Recipe {
             Placed::Penalties => Some(&self.config.settings.penalties),
             Placed::Dry => self.config.settings.dry.as_ref().map(|dry| dry as _),
         }
+    }
+
+    /// Every other token is masked.
+    pub fn allowed_tokens(&self) -> Option<&AllowedTokens> {
+        self.config.settings.allowed_tokens.as_ref()
+    }
+
+    /// Whether a result can depend on where the prompt ends.
+    pub fn needs_prompt_len(&self) -> bool {
+        let settings = &self.config.settings;
+        settings.penalties.needs_prompt_len() || settings.min_tokens.needs_prompt_len()
     }
 
     /// What is left of the support list once the row has been adjusted.

@@ -8,6 +8,7 @@ use super::shortcut::{self, token_without_solving};
 use super::solve::{self, adopt, solve};
 use super::task::Task;
 use super::workspace::{Workspace, with_workspace};
+use crate::adjust::AllowedTokens;
 use crate::error::Fault;
 use crate::outcome::Outcome;
 use crate::output::AdaptiveP;
@@ -18,7 +19,10 @@ use crate::simd::{Level, Simd, dispatch};
 /// Nearly every decoder takes the same scratch, so that a workspace seldom has to grow for another.
 fn footprint(recipe: &Recipe, is_adopted: bool) -> Footprint {
     const fn of(prepare: Footprint, solve: Footprint) -> Footprint {
-        Staged::FOOTPRINT.then(prepare).then(shortcut::FOOTPRINT.or(solve.then(finish::FOOTPRINT)))
+        Staged::FOOTPRINT
+            .then(AllowedTokens::FOOTPRINT)
+            .then(prepare)
+            .then(shortcut::FOOTPRINT.or(solve.then(finish::FOOTPRINT)))
     }
     if is_adopted {
         const { of(prepare::FOOTPRINT, solve::ADOPTED_FOOTPRINT) }
@@ -69,6 +73,10 @@ fn run_in<S: Simd>(
     let staged = stage(task, arena)?;
     let given = task.logits.given_row(&staged);
     let mask = staged.as_ref().and_then(|staged| staged.packed_mask).or(task.logits.mask);
+    let mask = match recipe.allowed_tokens() {
+        Some(allowed) => Some(allowed.narrow(mask, &given, task.logits.ids, vocab, arena)?),
+        None => mask,
+    };
     let (past, feedback) = (task.sequence.past(task.past), task.sequence.state().feedback);
     let mut context = Context { recipe, past, feedback, vocab, buffers };
     let edits = context.edits(&given, editor)?;

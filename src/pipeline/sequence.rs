@@ -224,7 +224,7 @@ impl SequenceState {
 
     /// Notes a solved row, for [`Self::accept`].
     pub(super) fn remember(&self, recipe: &Recipe, pending: Pending) {
-        if self.moves_by_draws(recipe) || recipe.config.settings.penalties.needs_prompt_len() {
+        if self.moves_by_draws(recipe) || recipe.needs_prompt_len() {
             *lock(&self.pending) = Some(pending);
         }
     }

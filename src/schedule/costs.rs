@@ -101,14 +101,13 @@ fn iterated_share(recipe: &Recipe, tokens: usize) -> f64 {
 
 /// The sum, over a row's passes, of the tokens that each may visit. It goes by the config alone, so
 /// that a server can refuse one before it runs.
-pub(crate) fn work_bound(recipe: &Recipe, vocab: usize) -> u64 {
+pub(crate) fn work_bound(recipe: &Recipe, vocab: usize, history: usize) -> u64 {
     /// A pass costs about this much however few its tokens.
     const SHORTEST_PASS: usize = 64;
     const EXACT_PASSES: u32 = 50;
     let mut total = 0;
     for adjustment in recipe.adjustments() {
-        // An unbounded window is counted as a vocabulary's worth of tokens.
-        total += adjustment.window().min(vocab) as u64 * adjustment.visits_per_token() as u64;
+        total += adjustment.window().min(history) as u64 * adjustment.visits_per_token() as u64;
         adjustment.name_tokens(&mut |_| total += 1);
     }
     let settings = &recipe.config.settings;

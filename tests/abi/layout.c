@@ -177,6 +177,26 @@ FIELD(csx_regularizer, gradient, 16, 8);
 FIELD(csx_regularizer, user_data, 24, 8);
 FIELD(csx_regularizer, release, 32, 8);
 
+IS(CSX_ADMIT_TRUSTED, 1);
+IS(sizeof(csx_admission), 128);
+FIELD(csx_admission, struct_size, 0, 8);
+FIELD(csx_admission, config, 8, 8);
+FIELD(csx_admission, dialect, 16, 8);
+FIELD(csx_admission, settings, 24, 8);
+FIELD(csx_admission, vocab, 32, 8);
+FIELD(csx_admission, vocabulary, 40, 8);
+FIELD(csx_admission, regularizers, 48, 8);
+FIELD(csx_admission, regularizer_count, 56, 8);
+FIELD(csx_admission, end_tokens, 64, 8);
+FIELD(csx_admission, end_token_count, 72, 8);
+FIELD(csx_admission, host_keys, 80, 8);
+FIELD(csx_admission, host_key_count, 88, 8);
+FIELD(csx_admission, max_work, 96, 8);
+FIELD(csx_admission, max_text_bytes, 104, 8);
+FIELD(csx_admission, max_history, 112, 8);
+FIELD(csx_admission, flags, 120, 4);
+FIELD(csx_admission, reserved, 124, 4);
+
 IS(sizeof(csx_vocabulary), 48);
 FIELD(csx_vocabulary, struct_size, 0, 8);
 FIELD(csx_vocabulary, pieces, 8, 8);

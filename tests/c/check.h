@@ -25,6 +25,7 @@ void test_drafts(void);
 void test_handles(void);
 void test_snapshots(void);
 void test_import(void);
+void test_admission(void);
 void test_gpu_plans(void);
 
 #endif

@@ -31,6 +31,7 @@ int main(void) {
     test_handles();
     test_snapshots();
     test_import();
+    test_admission();
     test_gpu_plans();
     printf("C client: %d passed, %d failed\n", passed, failed);
     return failed != 0;

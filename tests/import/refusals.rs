@@ -25,7 +25,7 @@ fn a_setting_that_cannot_be_honoured_is_refused_by_name_unless_neutral() {
         ("llama.cpp", "repetition_penalty", "1", "1.1"),
         ("vllm", "min_tokens", "0", "1"),
         ("vllm", "bad_words", "[]", r#"["a"]"#),
-        ("vllm", "allowed_token_ids", "null", "[1]"),
+        ("llama.cpp", "allowed_token_ids", "null", "[1]"),
         ("vllm", "use_beam_search", "false", "true"),
         ("vllm", "response_format", r#"{"type": "text"}"#, r#"{"type": "json_object"}"#),
         ("vllm", "text", r#"{"verbosity": "low"}"#, r#"{"format": {"type": "json_schema"}}"#),
@@ -64,8 +64,8 @@ fn each_message_names_its_cause() {
         ("vllm", r#"{"temperature": 0,5}"#, "a key with no value"),
         (
             "vllm",
-            r#"{"min_tokens": 1, "repeat_penalty": 2, "temprature": 0}"#,
-            r#""min_tokens", "repeat_penalty" (a key of the dialect llama.cpp), "temprature" (did you mean "temperature"?)"#,
+            r#"{"top_a": 1, "repeat_penalty": 2, "temprature": 0}"#,
+            r#""top_a", "repeat_penalty" (a key of the dialect llama.cpp), "temprature" (did you mean "temperature"?)"#,
         ),
         (
             "llama.cpp",

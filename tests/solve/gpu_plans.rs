@@ -60,7 +60,7 @@ fn assert_layout_is_followed<T: Logit + Pod + Into<f32>>(
         "greedy",
         "{temperature: 1.5, repetition_penalty: 1.3, presence_penalty: 0.5, logit_bias: {7: 9, 28: -inf}}",
         "{preset: best_of_k, no_repeat_ngram: 2, dry: {multiplier: 2, allowed_length: 1}}",
-        "{top_p: 0.97, temperature: 2}",
+        "{top_p: 0.97, temperature: 2, min_length: 9, end_tokens: [28, 30]}",
         "{regularizers: [kl, coverage], temperature: 2}",
     ]
     .map(decoder);

@@ -24,6 +24,7 @@ mod problems;
 mod properties;
 mod random_problems;
 mod reference;
+mod restrictions;
 mod sampler;
 mod small_model;
 mod snapshot_example;

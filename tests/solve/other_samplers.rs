@@ -203,8 +203,11 @@ fn edits() -> impl Strategy<Value = Vec<(&'static str, Value)>> {
                 ("presence_penalty", json!(0.4)),
                 ("penalty_window", json!(penalty_window)),
                 ("penalties_skip_prompt", json!(skipping)),
+                ("allowed_token_ids", json!(Vec::from_iter((0..130).filter(|id| id % 9 != 2)))),
+                ("min_tokens", json!(2)),
+                ("min_length", json!(20)),
             ];
-            subsequence(all, 0..=10)
+            subsequence(all, 0..=13)
         },
     )
 }
@@ -230,7 +233,7 @@ fn samplers() -> impl Strategy<Value = Value> {
             if ["mirostat", "adaptive_p"].contains(&last.0) {
                 support.retain(|stage| stage["type"] != "xtc");
             }
-            let mut config = json!({"temperature": 0.8, "support": support, "min_keep": min_keep});
+            let mut config = json!({"temperature": 0.8, "support": support, "min_keep": min_keep, "end_tokens": [1, 3], "skip_unknown_tokens": true});
             edits.into_iter().chain([last]).for_each(|(key, value)| config[key] = value);
             if objective == 0 {
                 config["regularizers"] = json!([{"type": "kl_to_base"}, {"type": "coverage"}]);
@@ -247,7 +250,8 @@ proptest! {
     #[test]
     fn any_mix_follows_the_reference_from_token_to_token(
         config in samplers(),
-        mut row in prop::collection::vec(-3f32..3.0, 8..130),
+        // Even a ban on every repeated token leaves one of these for each step.
+        mut row in prop::collection::vec(-3f32..3.0, 12..130),
         prompt in prop::collection::vec(0..SEEN, 0..50),
         seed: u64,
     ) {
@@ -295,10 +299,12 @@ proptest! {
         config["support"].as_array_mut().unwrap().insert(0, json!({"type": "topm", "value": k}));
         let (row, mut sampler) = (&recorded_row(turn)[..9000], Sampler::new(&decoder(&config), 1));
         sampler.extend(&[0, 1, 2, 0, 1], Role::Prompt).unwrap();
-        let mut ids = Vec::from_iter(SEEN..9000);
+        // These cover the history's tokens and the named ones.
+        const EDITED: u32 = 130;
+        let mut ids = Vec::from_iter(EDITED..9000);
         ids.sort_by(|&a, &b| row[b as usize].total_cmp(&row[a as usize]));
         ids.truncate(decoder(&config).needs(row.len()).unwrap().best_tokens);
-        ids.extend(0..SEEN);
+        ids.extend(0..EDITED);
         let listed = Vec::from_iter(ids.iter().map(|&id| row[id as usize]));
         let outcome = |logits| sampler.request(logits).metrics().run();
         prop_assert_eq!(outcome(Logits::new(&listed).candidates(&ids, row.len())), outcome(Logits::new(row)));

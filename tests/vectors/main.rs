@@ -70,6 +70,7 @@ fn other_samplers(file: &mut File) {
     });
     file.row("dry", &json!({"dry": {"multiplier": 0.8, "breakers": [[9], [0, 5]]}}), row);
     file.row("bans", &bans, row);
+    file.row("allowed_tokens", &json!({"allowed_token_ids": [0, 2, 4, 8, 9]}), row);
     file.row(
         "xtc",
         &json!({"support": [top(8)], "xtc": {"probability": 0.25, "threshold": 0.15}}),
@@ -91,6 +92,8 @@ fn other_samplers(file: &mut File) {
             "skipping_the_prompt",
             json!({"frequency_penalty": 1.5, "penalties_skip_prompt": ["frequency"]}),
         ),
+        ("min_tokens", json!({"temperature": 0.25, "min_tokens": 5, "end_tokens": [3, 6]})),
+        ("min_length", json!({"temperature": 0.25, "min_length": 5, "end_tokens": [3, 6]})),
         ("placed_penalties", json!({"support": placed, "frequency_penalty": 0.375, "min_keep": 2})),
     ] {
         file.sampler(name, &config, &LOGITS, &[3, 6, 3], None);
@@ -126,6 +129,7 @@ fn errors(file: &mut File) {
     file.error("all_masked", "best_of_k", row(&[NEVER, NEVER]), 4, "masked");
     file.error("empty_mask", "greedy", Row { mask: &[4], ..row(&[0.0, 1.0]) }, 4, "masked");
     file.error("foreign_bias", "logit_bias: {7: 1}", row(&[0.0, 1.0]), 1, "token 7");
+    file.error("minimum_without_an_end", "min_tokens: 5", row(&[]), 2, "end_tokens");
     file.error("two_controllers", "{mirostat: 2, adaptive_p: 0.3}", row(&[]), 2, "adaptive_p");
     file.error("state_without_a_sampler", "mirostat: 2", row(&[0.0, 1.0]), 1, "mirostat");
     for (key, value) in [

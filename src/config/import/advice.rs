@@ -4,12 +4,14 @@ use super::keys::{DIALECTS, is_a_tools_key, knows, lists, other_program};
 use crate::text::{UnknownKey, same_name};
 
 /// Our keys, each followed by other tools' names for it.
-const OUR_NAMES: [&str; 24] = [
+const OUR_NAMES: [&str; 26] = [
     "temperature temp",
     "typical_p typ_p",
     "top_n_sigma nsigma",
     "support samplers sampler_order sampler_priority",
     "min_keep min_tokens_to_keep",
+    "min_tokens min_new_tokens",
+    "end_tokens eos_token_id stop_token_ids",
     "repetition_penalty repeat_penalty rep_pen",
     "frequency_penalty freq_pen",
     "presence_penalty presence_pen",

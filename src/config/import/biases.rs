@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::host::Host;
 use super::mapping::Mapping;
 use super::vocabulary::Vocabulary;
 use crate::error::Fault;
@@ -57,12 +58,13 @@ fn amount(bias: &Field) -> Result<f64> {
 /// Sets our keys for them. The biases of one token add up, and an id outside the vocabulary is skipped.
 pub(super) fn write(
     biases: &[Bias],
-    vocabulary: Option<&Vocabulary>,
+    host: &Host<'_>,
     keys: &mut Mapping,
 ) -> std::result::Result<(), Fault> {
-    let mut sums = HashMap::new();
+    let (vocabulary, mut sums) = (host.vocabulary, HashMap::new());
+    let vocab = host.vocab.or(vocabulary.map(Vocabulary::len));
     let mut add = |id: i64, bias: f64| {
-        if (0..vocabulary.map_or(MAX_VOCAB, Vocabulary::len) as i64).contains(&id) {
+        if (0..vocab.unwrap_or(MAX_VOCAB) as i64).contains(&id) {
             *sums.entry(id).or_insert(0.0) += bias;
         }
     };
@@ -92,7 +94,7 @@ pub(super) fn write(
         let sums = sums.into_iter().map(|(id, sum)| (id.to_string(), Value::Number(sum)));
         keys.set("logit_bias", Value::Map(sums.collect()));
         // With no vocabulary, only a row shows which ids lie outside it.
-        keys.set("skip_unknown_tokens", Value::Bool(vocabulary.is_none()));
+        keys.set("skip_unknown_tokens", Value::Bool(vocab.is_none()));
     }
     Ok(())
 }

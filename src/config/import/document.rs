@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::handover::Handover;
 use super::keys::{self, MAX_KEYS, SamplingKeys, lists};
 use super::translation::Dialect;
 use crate::config::types::Config;
@@ -38,7 +39,7 @@ impl<'a> Document<'a> {
         FIXED + FOR_EACH_MEMBER * members + FOR_EACH_LEVEL * most_containers(text)
     }
 
-    pub fn open(dialect: &Dialect, text: &'a str) -> Result<Self> {
+    pub fn open(dialect: &Dialect, text: &'a str, handover: &mut Handover<'a>) -> Result<Self> {
         if text.len() > MAX_SETTINGS_BYTES {
             let length = text.len();
             return Err(format!(
@@ -54,13 +55,18 @@ impl<'a> Document<'a> {
             None => return Err("settings of over 1 MiB must be a JSON object".to_owned()),
         };
         let sampling_keys = SamplingKeys::new();
-        let members = Vec::from_iter(members.into_iter().map(|(key, value)| {
+        let members = Result::<Vec<_>>::from_iter(members.into_iter().map(|(key, value)| {
             let name = (key.len() <= SHORT_BYTES)
                 .then(|| serde_json::from_str::<String>(key).ok())
                 .flatten();
             let key = if name.is_some() { key } else { STAND_IN };
-            (key, shortened(dialect, &name.unwrap_or_default(), value, &sampling_keys))
-        }));
+            let name = name.unwrap_or_default();
+            handover.keep_json(&name, value)?;
+            if handover.wants(&name) && !lists(dialect.consults, &name) {
+                return Ok((key, "null".into()));
+            }
+            Ok((key, shortened(dialect, &name, value, &sampling_keys)))
+        }))?;
         let length = json_length(&members);
         if length > MAX_TEXT_BYTES {
             return Err(format!(
@@ -69,6 +75,14 @@ impl<'a> Document<'a> {
             ));
         }
         Ok(Self::Members(members))
+    }
+
+    /// How many bytes [`Self::parse`] will read.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Members(members) => json_length(members),
+            Self::Whole(text) => text.len(),
+        }
     }
 
     /// The most memory that [`Self::parse`] can take.

@@ -8,6 +8,8 @@ mod advice;
 mod biases;
 mod breaker_set;
 mod document;
+mod handover;
+mod host;
 mod keys;
 mod llama_cpp;
 mod llama_sources;
@@ -21,6 +23,8 @@ mod vocabulary;
 
 pub(super) use advice::advise;
 pub(crate) use document::MAX_SETTINGS_BYTES;
+pub(super) use handover::Handover;
+pub(crate) use host::{Host, Served};
 pub use vocabulary::Vocabulary;
 pub(crate) use vocabulary::{MAX_TEXTS as MAX_BREAKER_TEXTS, sequences_value};
 
@@ -31,36 +35,54 @@ use crate::host::headroom;
 use crate::text::{self, Result, Section, Value, read_document};
 use advice::suggest_our_names;
 use document::Document;
+use keys::lists;
 use mapping::Mapping;
 use translation::{Dialect, Translation};
 
-pub(crate) fn import(
+pub(crate) fn import<'a>(
     dialect: &str,
-    settings: &str,
-    overrides: Option<&str>,
-    vocabulary: Option<&Vocabulary>,
-) -> std::result::Result<Config, Fault> {
+    settings: &'a str,
+    overrides: Option<&'a str>,
+    host: &Host<'a>,
+) -> std::result::Result<Served, Fault> {
     headroom::require(Document::memory_to_open(settings))?;
     let dialect = keys::dialect(dialect).map_err(Fault::Config)?;
-    let settings = Document::open(dialect, settings).map_err(Fault::Config)?;
+    let mut handover = Handover::new(host.keys);
+    let settings = Document::open(dialect, settings, &mut handover).map_err(Fault::Config)?;
     let overrides = overrides.unwrap_or("{}");
+    (host.check_length("the settings, less their prompts and other bulk, are", settings.len()))
+        .and(host.check_length("the config is", overrides.len()))
+        .map_err(Fault::Config)?;
     // Beside the tree of each text stand two copies of its translation.
     let for_texts = 2 * (settings.memory_to_parse() + Config::memory_to_parse(overrides));
     headroom::require(for_texts)?;
 
-    let mut translation = translate(dialect, settings).map_err(Fault::Config)?;
-    biases::write(&translation.biases, vocabulary, &mut translation.keys)?;
-    lay_over(&mut translation, overrides)
+    let mut translation = translate(dialect, settings, &mut handover).map_err(Fault::Config)?;
+    biases::write(&translation.biases, host, &mut translation.keys)?;
+    lay_over(&mut translation, overrides, &mut handover)
         .map_err(|message| Fault::Config(format!("overrides: {message}")))?;
-    translation.make_breakers(vocabulary, for_texts)?;
-    // While the keys are flat, a message names a bad one as it was written.
-    resolve(translation.keys.clone().into()).map_err(Fault::Config)?;
-    resolve(translation.into_config()).map_err(Fault::Config)
+    translation.make_breakers(host.vocabulary, for_texts)?;
+    let config = resolve(translation, host.end_tokens).map_err(Fault::Config)?;
+    Ok(Served { config, host_settings: handover.into_json()? })
 }
 
-fn translate(dialect: &Dialect, settings: Document) -> Result<Translation> {
+fn translate(
+    dialect: &Dialect,
+    settings: Document,
+    handover: &mut Handover,
+) -> Result<Translation> {
     let settings = match settings.parse()? {
-        Value::Map(entries) => (dialect.unwrap)(Mapping(entries)).into(),
+        Value::Map(entries) => {
+            let Mapping(mut entries) = (dialect.unwrap)(Mapping(entries));
+            handover.keep_values(&entries)?;
+            // A key that the dialect only looks at stays, as `stop_token_ids` must for `min_tokens`.
+            for (key, value) in &mut entries {
+                if handover.wants(key) && !lists(dialect.consults, key) {
+                    *value = Value::Null;
+                }
+            }
+            Value::Map(entries)
+        }
         Value::Null => return Err("the settings are empty; write {} for the defaults".to_owned()),
         other => other,
     };
@@ -69,17 +91,34 @@ fn translate(dialect: &Dialect, settings: Document) -> Result<Translation> {
             return Err(settings.refusal("a JSON object"));
         }
         let settings = Section::open(settings, "")?.at_top_level();
-        refusals::check(dialect, &settings)?;
+        refusals::check(dialect, &settings, handover)?;
         (dialect.translate)(&settings)
     })
 }
 
-fn lay_over(translation: &mut Translation, overrides: &str) -> Result<()> {
-    read_document("the config", &text::parse(overrides)?, suggest_our_names, |overrides| {
+fn lay_over<'a>(
+    translation: &mut Translation,
+    overrides: &'a str,
+    handover: &mut Handover<'a>,
+) -> Result<()> {
+    let mut document = text::parse(overrides)?;
+    handover.take_from_config(overrides, &mut document)?;
+    read_document("the config", &document, suggest_our_names, |overrides| {
         overrides::apply(&resolve::top_level(overrides)?, translation)
     })
 }
 
-fn resolve(config: Value) -> Result<Config> {
-    read_document("the config", &config, suggest_our_names, resolve::config)
+fn resolve(mut translation: Translation, end_tokens: &[u32]) -> Result<Config> {
+    let read = |config: Value| {
+        read_document("the config", &config, suggest_our_names, |top| {
+            resolve::config(top, end_tokens)
+        })
+    };
+    translation.check_end_tokens(end_tokens)?;
+    // While the keys are flat, a message names a bad one as it was written.
+    read(translation.keys.clone().into())?;
+    let stop_tokens = std::mem::take(&mut translation.stop_tokens);
+    let mut config = read(translation.into_config())?;
+    config.settings.min_tokens.add_end_tokens(&stop_tokens);
+    Ok(config)
 }

@@ -1,5 +1,6 @@
 //! Refuses settings of which a translation would lose something.
 
+use super::handover::Handover;
 use super::keys::{
     DIALECTS, MAX_KEYS, SamplingKeys, is_a_tools_key, is_neutral, knows, lists, neutral_of,
     other_program, synonym,
@@ -8,7 +9,10 @@ use super::llama_sources::GGUF_MARK;
 use super::translation::Dialect;
 use crate::text::{MAX_MESSAGE_BYTES, Result, Section, Value, nearest, quoted};
 
-pub(super) fn check(dialect: &Dialect, settings: &Section) -> Result<()> {
+/// A key that is spelt nearly like one of these is seldom a slip: files have `seq_length` and `num_tokens` of their own.
+const NEAR_TO_OTHER_KEYS: &str = "min_tokens min_new_tokens min_length allowed_token_ids";
+
+pub(super) fn check(dialect: &Dialect, settings: &Section, handover: &Handover) -> Result<()> {
     let entries = settings.entries();
     if entries.len() > MAX_KEYS {
         return Err(format!("the settings have too many keys; the limit is {MAX_KEYS}"));
@@ -18,7 +22,7 @@ pub(super) fn check(dialect: &Dialect, settings: &Section) -> Result<()> {
         if let Value::Slip(slip) = value {
             return Err(slip.to_string());
         }
-        if let Some(message) = other_program(key, is_request) {
+        if let Some(message) = other_program(key, is_request).filter(|_| !handover.wants(key)) {
             return Err(format!("found the key {}. {message}", quoted(key)));
         }
         if lists(dialect.reads, key) {
@@ -28,8 +32,9 @@ pub(super) fn check(dialect: &Dialect, settings: &Section) -> Result<()> {
     let sampling_keys = SamplingKeys::new();
     check_places(dialect, settings, &sampling_keys)?;
     check_keys(dialect, settings, &sampling_keys)?;
+    let is_known = |key| is_a_tools_key(key) || handover.wants(key);
     match entries.first() {
-        Some((first, _)) if !entries.iter().any(|(key, _)| is_a_tools_key(key)) => Err(format!(
+        Some((first, _)) if !entries.iter().any(|(key, _)| is_known(key)) => Err(format!(
             "the settings hold no key that the dialect {} knows (the first is {}), so they seem to be \
              another program's; write {{}} for the defaults",
             dialect.name,
@@ -102,6 +107,7 @@ fn objection(
         return None;
     }
     // The tool would pass over a misspelt setting, but its author meant something by it.
-    let meant = own_name.or_else(|| nearest(key, &Vec::from_iter(dialect.reads.split(' '))));
+    let settings = dialect.reads.split(' ').filter(|name| !lists(NEAR_TO_OTHER_KEYS, name));
+    let meant = own_name.or_else(|| nearest(key, &Vec::from_iter(settings)));
     meant.map(suggest).or_else(|| sampling_keys.contains(key).then(String::new))
 }

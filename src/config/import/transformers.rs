@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::mapping::Mapping;
 use super::translation::{Dialect, Translation};
 use super::vocabulary::sequences_value;
+use crate::adjust::read_ids;
 use crate::limits::MAX_VOCAB;
 use crate::text::{Field, Range, Result, Section, Value, quoted};
 
@@ -12,7 +13,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     name: "transformers",
     reads: "do_sample temperature top_h top_k top_p min_p typical_p epsilon_cutoff eta_cutoff \
             repetition_penalty no_repeat_ngram_size sequence_bias bad_words_ids suppress_tokens \
-            penalty_alpha",
+            penalty_alpha min_new_tokens min_length",
     // Some models' files hold the last two for vLLM's sake. Transformers does not read them.
     passes_over: "bos_token_id eos_token_id pad_token_id transformers_version _from_model_config \
                   max_length use_cache cache_implementation num_return_sequences length_penalty \
@@ -87,7 +88,27 @@ fn translate(settings: &Section) -> Result<Translation> {
     if !banned.is_empty() {
         keys.set("banned_sequences", sequences_value(&banned));
     }
+    minimum(settings, &mut translation)?;
     Ok(translation)
+}
+
+/// `min_new_tokens` takes the place of `min_length`, even if it is 0.
+fn minimum(settings: &Section, translation: &mut Translation) -> Result<()> {
+    let (theirs, ours) = match settings.get("min_new_tokens") {
+        Some(_) => ("min_new_tokens", "min_tokens"),
+        None => ("min_length", "min_length"),
+    };
+    let count = settings.number_or(theirs, 0.0, Range::INTEGER)?.max(0.0);
+    translation.keys.set(ours, Value::Number(count));
+    translation.min_tokens_key = (count > 0.0).then_some(theirs);
+    let Some(ends) = settings.get("eos_token_id") else { return Ok(()) };
+    match read_ids(&ends) {
+        Ok(ids) if !ids.is_empty() => translation.keys.set("end_tokens", ends.value.clone()),
+        Err(message) if count > 0.0 => return Err(message),
+        // Some files say that they have no end token with an id of -1.
+        _ => {}
+    }
+    Ok(())
 }
 
 /// Of two biases for one sequence, the later holds.

@@ -47,6 +47,10 @@ pub(super) struct Translation {
     pub breaker_texts: Vec<String>,
     /// For `logit_bias`, once the vocabulary has had its say.
     pub biases: Vec<Bias>,
+    /// The tool's name for the setting that became `min_tokens`, if that is another.
+    pub min_tokens_key: Option<&'static str>,
+    /// A request's own, which `min_tokens` holds back together with the model's end tokens.
+    pub stop_tokens: Vec<u32>,
     /// The settings of each sampler that is off, for overrides that turn it on.
     pub dormant: Mapping,
 }
@@ -99,6 +103,20 @@ impl Translation {
         }
         self.keys.set("dry", dry.into());
         Ok(())
+    }
+
+    /// Refuses a minimum, by the tool's name for it, if nothing says which tokens end a text.
+    pub fn check_end_tokens(&self, models_end_tokens: &[u32]) -> Result<()> {
+        let is_on = |key: &&str| self.keys.number(key).is_some_and(|count| count > 0.0);
+        let is_known = !models_end_tokens.is_empty() || self.keys.get("end_tokens").is_some();
+        let Some(key) = ["min_tokens", "min_length"].into_iter().find(is_on).filter(|_| !is_known)
+        else {
+            return Ok(());
+        };
+        Err(format!(
+            "cannot honour {} without the model's end tokens: give them as end_tokens in the overrides",
+            self.min_tokens_key.unwrap_or(key)
+        ))
     }
 
     /// The config, with the order as its `support` unless it has one. The keys must be valid.

@@ -1,17 +1,18 @@
 //! An OpenAI-style request, with vLLM's extra fields.
 
 use super::translation::{Dialect, Translation};
+use crate::adjust::read_ids;
 use crate::text::{Range, Result, Section, Value};
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "vllm",
     reads: "temperature top_k top_p min_p repetition_penalty frequency_penalty presence_penalty \
-            logit_bias",
+            logit_bias min_tokens allowed_token_ids",
     // Here `ignore_eos` only keeps the request running.
     passes_over: "model messages prompt stream n seed stop max_tokens max_completion_tokens logprobs \
                   top_logprobs user tools stop_token_ids skip_special_tokens ignore_eos input \
                   max_output_tokens extra_body prompt_embeds",
-    consults: "",
+    consults: "stop_token_ids",
     unwrap: |settings| settings,
     translate,
 };
@@ -50,5 +51,18 @@ fn translate(settings: &Section) -> Result<Translation> {
         }
         translation.keys.set("logit_bias", biases);
     }
+    if let Some(field) = settings.get("allowed_token_ids") {
+        let ids = read_ids(&field)?;
+        if !ids.is_empty() {
+            translation.keys.set("allowed_token_ids", field.value.clone());
+        }
+    }
+    let min_tokens = number("min_tokens", 0.0, Range::INTEGER)?;
+    translation.keys.set("min_tokens", Value::Number(min_tokens.max(0.0)));
+    translation.stop_tokens = match settings.read_or("stop_token_ids", Vec::new(), read_ids) {
+        // Unless the overrides bring a minimum, they are only the host's concern.
+        Err(_) if min_tokens <= 0.0 => Vec::new(),
+        tokens => tokens?,
+    };
     Ok(translation)
 }

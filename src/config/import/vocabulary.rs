@@ -67,7 +67,7 @@ impl<'a> Vocabulary<'a> {
         FIXED + FOR_EACH_LISTED_TOKEN * listed + FOR_EACH_PACKED_HEAD * self.len().min(MAX_VOCAB)
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.pieces.len()
     }
 

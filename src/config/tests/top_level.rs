@@ -45,6 +45,8 @@ fn the_defaults_are_ordinary_sampling() {
                 skips_prompt: [false; 3],
             },
             sequences: SequenceBias::default(),
+            allowed_tokens: None,
+            min_tokens: Default::default(),
             no_repeat_ngram: None,
             dry: None,
             min_keep: MinKeep(0),

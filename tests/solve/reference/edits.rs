@@ -35,6 +35,18 @@ pub fn bias_and_ban(row: &mut [f32], config: &Value, history: &[usize]) {
     }
 }
 
+/// `allowed_token_ids`, and the ban on ending too soon.
+pub fn restrict(row: &mut [f32], config: &Value, history: &[usize], prompt_len: usize) {
+    let is_short = ((history.len() - prompt_len) as f64) < number(config, "min_tokens", 0.0)
+        || (history.len() as f64) < number(config, "min_length", 0.0);
+    let (allowed, ends) = (ids(&config["allowed_token_ids"]), ids(&config["end_tokens"]));
+    for (id, logit) in row.iter_mut().enumerate() {
+        if (!allowed.is_empty() && !allowed.contains(&id)) || (is_short && ends.contains(&id)) {
+            *logit = f32::NEG_INFINITY;
+        }
+    }
+}
+
 pub fn penalise(row: &mut [f32], config: &Value, history: &[usize], prompt_len: usize) {
     let skipping = config["penalties_skip_prompt"].as_array().cloned().unwrap_or_default();
     for (id, logit) in row.iter_mut().enumerate() {

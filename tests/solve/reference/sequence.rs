@@ -34,6 +34,7 @@ impl<'a> Sequence<'a> {
     pub fn adjusted(&self, row: &[f32]) -> Vec<f32> {
         let mut row = row.to_vec();
         edits::bias_and_ban(&mut row, self.config, &self.history);
+        edits::restrict(&mut row, self.config, &self.history, self.prompt_len);
         for edit in ["penalties", "dry"] {
             if !self.stages().iter().any(|stage| stage["type"] == edit) {
                 self.edit(edit, &mut row);
