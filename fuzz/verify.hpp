@@ -7,6 +7,12 @@
 
 namespace fuzz {
 
+inline size_t length_of(const Sampler &sampler) {
+    csx_sampler_info info{};
+    info.struct_size = sizeof info;
+    return succeeded(csx_sampler_describe(sampler.get(), &info, &error)) ? info.length : 0;
+}
+
 // The token that the sampler draws from one row, and accepts; -1 if that fails.
 inline int32_t advanced(const Sampler &sampler, const Input &input, size_t row) {
     csx_input one = input.row(row);
@@ -64,7 +70,7 @@ inline void check_verify(Choices &choose, const Sampler &sampler) {
         return;
     }
     REQUIRE(accepted <= count && size_t(token) < target.vocab);
-    REQUIRE(saved(sampler).size() == saved(plain).size() + sizeof token * (accepted + 1));
+    REQUIRE(length_of(sampler) == length_of(plain) + accepted + 1);
     tokens.resize(accepted), tokens.push_back(token);
     for (size_t row = 0; row <= accepted; row++) {
         const uint32_t *mask = target.row(row).masks;

@@ -27,6 +27,8 @@ pub enum ErrorKind {
     CallbackFailed,
     /// A GPU's f32 could not solve the row accurately. Its logits are untouched: give them to the CPU.
     HandedBack,
+    /// A list of candidates may not give its whole row's result. Give a longer one, or the row.
+    ListTooShort,
 }
 
 /// A failed call or row. Its `Display` text names the cause.
@@ -34,6 +36,8 @@ pub enum ErrorKind {
 pub struct Error {
     fault: Fault,
     row: Option<usize>,
+    /// In a call that verifies many.
+    sequence: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -51,10 +55,30 @@ pub(crate) enum Fault {
     #[error("{what} names token {}, outside the vocabulary of {vocab}", token.cast_signed())]
     UnknownToken { what: &'static str, token: u32, vocab: usize },
     #[error(
-        "token {0} is not this sampler's latest draw, and spread draws, mirostat and adaptive_p move \
-         by their own draws: accept that one, or add other tokens with the sampler's extend call"
+        "token {0} is not this sampler's latest draw, though it or a clone has solved a row here. Spread draws, \
+         mirostat and adaptive_p move by their own draws: accept a token on the sampler that drew it, or force \
+         one with extend"
     )]
     NotDrawn(u32),
+    #[error(
+        "this sampler and its copies have drawn more than once, so accept cannot tell which draw gave token {0}; \
+         use next"
+    )]
+    DrawnTwice(u32),
+    #[error(
+        "token {0} was not drawn by this sampler, though a copy of it has solved a row here; use extend, to say \
+         whether it is prompt or output"
+    )]
+    PromptOrOutput(u32),
+    #[error(
+        "{count} tokens cannot be undone, but only {most}{}",
+        if *is_all { "" } else {
+            ": undoing stops at a forgotten token, at a change of decoder, and at a state that release 1.1 saved"
+        }
+    )]
+    CannotUndo { count: usize, most: usize, is_all: bool },
+    #[error("the list of candidates may not give the whole row's result: {0}")]
+    ListTooShort(&'static str),
     #[error("{0} keeps state from token to token, so it runs only through a sampler")]
     NeedsSampler(&'static str),
     #[error(
@@ -122,6 +146,12 @@ pub(crate) enum Fault {
     SnapshotDiffers(String),
 }
 
+impl Fault {
+    pub fn failed_test(reason: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        Self::Callback(format!("the test of which tokens are allowed failed: {reason}"))
+    }
+}
+
 impl Error {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
@@ -134,6 +164,9 @@ impl Error {
             | Fault::Named { .. }
             | Fault::Vocab(_)
             | Fault::NotDrawn(_)
+            | Fault::DrawnTwice(_)
+            | Fault::PromptOrOutput(_)
+            | Fault::CannotUndo { .. }
             | Fault::NotDrafted(_)
             | Fault::SnapshotLine { .. }
             | Fault::SnapshotRepeats(_)
@@ -153,6 +186,7 @@ impl Error {
             #[cfg(not(feature = "native-shaders"))]
             Fault::NoNativeShaders => ErrorKind::BackendUnavailable,
             Fault::HandedBack => ErrorKind::HandedBack,
+            Fault::ListTooShort(_) => ErrorKind::ListTooShort,
             Fault::OutOfMemory => ErrorKind::OutOfMemory,
             Fault::Regularizer { .. } | Fault::Gradient { .. } => ErrorKind::RegularizerFailed,
             Fault::SnapshotDiffers(_) => ErrorKind::SnapshotDiffers,
@@ -168,11 +202,15 @@ impl Error {
     pub(crate) fn in_row(self, row: usize) -> Self {
         Self { row: Some(row), ..self }
     }
+
+    pub(crate) fn in_sequence(self, sequence: usize) -> Self {
+        Self { sequence: Some(sequence), ..self }
+    }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        Self { fault, row: None }
+        Self { fault, row: None, sequence: None }
     }
 }
 
@@ -184,6 +222,9 @@ impl From<std::collections::TryReserveError> for Fault {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(sequence) = self.sequence {
+            write!(formatter, "sequence {sequence}: ")?;
+        }
         if let Some(row) = self.row {
             write!(formatter, "row {row}: ")?;
         }

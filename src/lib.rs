@@ -48,8 +48,8 @@ mod solver;
 mod text;
 
 pub use api::{
-    Admission, Batch, BeamOptions, BeamSearch, Decoder, Extension, GpuPlan, GpuRow, Needs, Request,
-    Sampler, Sequence, Verdict, gpu_adapter,
+    Admission,     Batch, BeamOptions, BeamSearch, Decoder, Extension, GpuPlan, GpuRow, Needs, Request, Sampler,
+    Selection, Sequence, Verdict, Verification, gpu_adapter,
 };
 pub use config::Vocabulary;
 pub use error::{Error, ErrorKind};
@@ -61,7 +61,7 @@ pub use objective::{Iterate, Regularizer};
 pub use options::{Backend, Form, RankBy, Role};
 pub use outcome::{Alternative, Metrics, Outcome, Solver, TokenProb};
 pub use output::Snapshot;
-pub use row::{Logit, Logits};
+pub use row::{Logit, Logits, TokenBias, Totals};
 pub use simd::simd_level;
 pub use {half, ndarray};
 

@@ -48,6 +48,10 @@ impl Adjustment for LogitBias {
         0
     }
 
+    fn can_raise(&self) -> bool {
+        self.0.iter().any(|&(_, bias)| bias > 0.0)
+    }
+
     fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {
         self.0.iter().for_each(|&(token, _)| visit(token));
     }

@@ -2,8 +2,8 @@
 
 use super::history::History;
 use super::tally::Tally;
-use crate::error::Fault;
-use crate::row::{LOWEST_LOGIT, List, MASKED};
+use crate::error::{Fault, reset};
+use crate::row::{LOWEST_LOGIT, List, MASKED, TokenBias};
 
 /// What happens to one token's logit.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +44,18 @@ pub(crate) struct Buffers {
 }
 
 impl Buffers {
+    /// Replaces `changes` with a row's own bias. A token that comes twice keeps both entries, in their order.
+    pub fn list_bias(&mut self, bias: &[TokenBias]) -> Result<(), Fault> {
+        let order = &mut self.repeats;
+        reset(order, bias.len())?;
+        order.extend(bias.iter().zip(0..).map(|(entry, index)| u64::from(entry.id) << 40 | index));
+        order.sort_unstable();
+        reset(&mut self.changes, bias.len())?;
+        let entries = order.iter().map(|key| bias[(key & ((1 << 40) - 1)) as usize]);
+        self.changes.extend(entries.map(|entry| Change::shift(entry.id, entry.bias)));
+        Ok(())
+    }
+
     /// Makes the changes to the tokens that the rules have kept so far, all of which stay.
     pub fn change_list(&self, kept: &mut List<'_>) {
         for (id, logit) in kept.positions[..kept.len].iter().zip(kept.logits.iter_mut()) {
@@ -87,6 +99,11 @@ pub(crate) trait Adjustment {
     /// The most steps that it takes for each of those.
     fn visits_per_token(&self) -> usize {
         1
+    }
+
+    /// Whether it can make a logit higher. If none can, a host need not fetch the tokens that they touch.
+    fn can_raise(&self) -> bool {
+        true
     }
 
     /// Visits the tokens that it may change although the history does not hold them.

@@ -74,6 +74,10 @@ impl Adjustment for Dry {
         self.breakers.longest.max(1)
     }
 
+    fn can_raise(&self) -> bool {
+        self.multiplier < 0.0
+    }
+
     fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}
 
     fn highest_token(&self) -> Option<(&'static str, u32)> {

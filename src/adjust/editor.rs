@@ -37,7 +37,9 @@ impl Editor {
             while let Some(edit) = earlier.next_if(|edit| (edit.position as usize) < position) {
                 self.edits.push(edit);
             }
-            let edited = earlier.next_if(|edit| edit.position as usize == position);
+            // Only a row's own bias can name a token twice running.
+            let edited = (earlier.next_if(|edit| edit.position as usize == position))
+                .or_else(|| self.edits.pop_if(|edit| edit.position as usize == position));
             let Edit { logit, highest, .. } = edited.unwrap_or_else(|| {
                 let given = values.get(position);
                 Edit { position: 0, logit: given, highest: given }

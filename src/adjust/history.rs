@@ -11,6 +11,8 @@ pub(crate) struct History<'a> {
     pub later: &'a [u32],
     /// How many of the first tokens are the prompt, if the caller has said.
     pub prompt_len: Option<usize>,
+    /// How many tokens of output a context shift has dropped from it.
+    pub forgotten_output: usize,
 }
 
 impl<'a> History<'a> {

@@ -41,6 +41,10 @@ impl Adjustment for NoRepeatNgram {
         self.window
     }
 
+    fn can_raise(&self) -> bool {
+        false
+    }
+
     fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}
 
     fn list_changes(

@@ -85,6 +85,10 @@ impl Adjustment for Penalties {
         self.window
     }
 
+    fn can_raise(&self) -> bool {
+        self.repetition < 1.0 || self.frequency < 0.0 || self.presence < 0.0
+    }
+
     fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}
 
     fn list_changes(

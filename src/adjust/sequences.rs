@@ -102,6 +102,10 @@ impl Adjustment for SequenceBias {
         self.0.iter().map(|each| each.before.len()).max().unwrap_or(0)
     }
 
+    fn can_raise(&self) -> bool {
+        self.0.iter().any(|each| each.bias > 0.0)
+    }
+
     fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {
         self.0.iter().for_each(|each| visit(each.last));
     }

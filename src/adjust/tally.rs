@@ -16,9 +16,15 @@ pub(super) struct Count {
     pub in_output: u32,
 }
 
+impl Count {
+    fn occurs(&self) -> bool {
+        self.in_prompt > 0 || self.in_output > 0
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
-    /// By ascending token.
+    /// By ascending token. One that was taken back may stay, with a count of 0.
     counts: Vec<Count>,
     window: Range<usize>,
     /// The tokens before this place were counted as prompt. It is not past the window.
@@ -29,7 +35,7 @@ pub(crate) struct Tally {
 const IN_PROMPT: u32 = 2;
 const HAS_LEFT: u32 = 1;
 
-/// A window of a history that only ever grows.
+/// A window of a history that has only grown, or has been cut with [`Tally::take_back`].
 pub(super) struct Window<'a> {
     pub history: History<'a>,
     pub places: Range<usize>,
@@ -51,14 +57,14 @@ impl Tally {
 
     /// At most this many tokens occur in `window`.
     pub(super) fn most_tokens(&self, window: &Window<'_>) -> usize {
-        let (tally, [entered, _]) = self.basis(window);
-        tally.counts.len() + entered.len()
+        let (tally, [entered, came_back, _]) = self.basis(window);
+        tally.counts.len() + entered.len() + came_back.len()
     }
 
     /// The highest token of those that [`Self::for_each`] would have to sort.
     pub(super) fn highest_new(&self, window: &Window<'_>) -> Option<u32> {
-        let (_, [entered, _]) = self.basis(window);
-        window.history.span(entered).max()
+        let (_, [entered, came_back, _]) = self.basis(window);
+        window.history.span(entered).max().max(window.history.span(came_back).max())
     }
 
     /// Visits the count of each token in `window`, by ascending token. All are below 2^30.
@@ -69,9 +75,9 @@ impl Tally {
         moves: &mut Vec<u32>,
         mut visit: impl FnMut(Count),
     ) -> Result<(), Fault> {
-        let (tally, [entered, left]) = self.basis(window);
-        reset(moves, entered.len() + left.len())?;
-        for (places, flag) in [(entered, 0), (left, HAS_LEFT)] {
+        let (tally, [entered, came_back, left]) = self.basis(window);
+        reset(moves, entered.len() + came_back.len() + left.len())?;
+        for (places, flag) in [(entered, 0), (came_back, 0), (left, HAS_LEFT)] {
             let split = window.prompt_end.clamp(places.start, places.end);
             for (part, flag) in [(places.start..split, flag | IN_PROMPT), (split..places.end, flag)]
             {
@@ -80,7 +86,7 @@ impl Tally {
         }
         moves.sort_unstable();
 
-        let mut counts = tally.counts.iter().copied().peekable();
+        let mut counts = tally.counts.iter().copied().filter(Count::occurs).peekable();
         for run in moves.chunk_by(|a, b| a >> 2 == b >> 2) {
             let token = run[0] >> 2;
             while let Some(unmoved) = counts.next_if(|count| count.token < token) {
@@ -96,7 +102,7 @@ impl Tally {
                 };
                 *part = if moved & HAS_LEFT == 0 { *part + 1 } else { *part - 1 };
             }
-            if count.in_prompt > 0 || count.in_output > 0 {
+            if count.occurs() {
                 visit(count);
             }
         }
@@ -109,8 +115,8 @@ impl Tally {
     pub(super) fn follow(&mut self, window: &Window<'_>) -> Result<(), Fault> {
         const FEWEST_MOVES: usize = 16;
         const COUNTS_FOR_EACH_MOVE: usize = 32;
-        let (_, [entered, left]) = self.basis(window);
-        if entered.len() + left.len() < FEWEST_MOVES + self.counts.len() / COUNTS_FOR_EACH_MOVE {
+        let moves: usize = self.basis(window).1.iter().map(Range::len).sum();
+        if moves < FEWEST_MOVES + self.counts.len() / COUNTS_FOR_EACH_MOVE {
             return Ok(());
         }
         require_known("the history", self.highest_new(window), MAX_VOCAB)?;
@@ -121,14 +127,30 @@ impl Tally {
         Ok(())
     }
 
-    /// The tally to start from, and the places that have entered and left the window since.
-    fn basis(&self, window: &Window<'_>) -> (&Self, [Range<usize>; 2]) {
+    /// Uncounts the tokens of `history` from place `len` on, which are about to be cut off.
+    pub fn take_back(&mut self, history: &[u32], len: usize) {
+        if len <= self.window.start {
+            *self = Self::default();
+        }
+        for (place, token) in history.iter().enumerate().take(self.window.end).skip(len) {
+            let found = self.counts.binary_search_by_key(token, |count| count.token);
+            let count = &mut self.counts[found.expect("each token of the window is counted")];
+            *if place < self.prompt_end { &mut count.in_prompt } else { &mut count.in_output } -= 1;
+        }
+        self.window.end = self.window.end.min(len);
+        self.prompt_end = self.prompt_end.min(len);
+    }
+
+    /// The tally to start from, and the places that have since entered the window at its end, come back at its
+    /// start, and left it.
+    fn basis(&self, window: &Window<'_>) -> (&Self, [Range<usize>; 3]) {
         let (old, new) = (&self.window, &window.places);
-        let has_slid = old.start <= new.start && new.start < old.end && old.end <= new.end;
+        let has_slid = new.start < old.end && old.end <= new.end;
         if has_slid && self.prompt_end == window.prompt_end.min(old.end) {
-            (self, [old.end..new.end, old.start..new.start])
+            let start = old.start.min(new.start);
+            (self, [old.end..new.end, start..old.start, start..new.start])
         } else {
-            (Self::EMPTY, [new.clone(), 0..0])
+            (Self::EMPTY, [new.clone(), 0..0, 0..0])
         }
     }
 }

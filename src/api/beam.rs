@@ -171,6 +171,8 @@ impl BeamSearch {
             return Err(Fault::Argument("a step needs exactly one row for each live beam").into());
         } else if logits.iter().any(|row| !matches!(row.buffer, Buffer::Read(_))) {
             return Err(Fault::Argument("beam search does not overwrite logits").into());
+        } else if logits.iter().any(|row| row.totals.is_some()) {
+            return Err(Fault::Argument("beam search takes no totals: give it whole rows").into());
         }
         let (proposals, dead_ends) = self.propose(logits)?;
         if proposals.is_empty() && self.finished.is_empty() {
@@ -324,5 +326,5 @@ impl BeamSearch {
 }
 
 fn history<'a>(prompt: &'a [u32], tokens: &'a [u32]) -> History<'a> {
-    History { earlier: prompt, later: tokens, prompt_len: Some(prompt.len()) }
+    History { earlier: prompt, later: tokens, prompt_len: Some(prompt.len()), forgotten_output: 0 }
 }

@@ -9,6 +9,8 @@ mod import;
 mod needs;
 mod request;
 mod sampler;
+mod selection;
+mod verification;
 mod verify;
 
 pub use admission::Admission;
@@ -19,4 +21,7 @@ pub use gpu_plan::{GpuPlan, GpuRow};
 pub use needs::Needs;
 pub use request::Request;
 pub use sampler::Sampler;
+pub use selection::Selection;
+pub use verification::Verification;
 pub use verify::Verdict;
+pub(crate) use verify::{Draft, Host, TargetRow, Verifying, verify_all};

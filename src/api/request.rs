@@ -50,8 +50,9 @@ impl<'a> Request<'a> {
         self
     }
 
-    /// Promises that only the token will be read, which may spare the row from being weighed.
-    pub(crate) fn token_alone(mut self) -> Self {
+    /// Leaves out the token's log-probability. The token is the same, and if nothing else is asked for it can
+    /// often be found without weighing the row.
+    pub fn token_alone(mut self) -> Self {
         self.0.wanted.is_token_alone = true;
         self
     }

@@ -10,8 +10,10 @@ use crate::row::{Logit, Logits};
 
 /// A decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.
 ///
-/// The step is the number of tokens, so a draw that is never accepted changes no later draw. A clone is
-/// independent of its original.
+/// [`Self::next`] draws a token and adds it, [`Self::extend`] adds tokens that it did not draw, and
+/// [`Self::undo`] takes either back; only its own draws move the state. [`Self::sample`] only looks, and
+/// [`Self::accept`] then adds that draw as `next` would have, or any other token as `extend` would. With state,
+/// it refuses that other token once it or a clone has solved a row at this place, since the state would miss a draw.
 #[derive(Clone, Debug)]
 pub struct Sampler {
     pub(super) decoder: Decoder,
@@ -50,7 +52,7 @@ impl Sampler {
 
     /// Starts a request that does what [`Self::next`] does, for a mask, more outputs or a place in a batch.
     pub fn advance<'a>(&'a mut self, logits: Logits<'a>) -> Request<'a> {
-        let (seed, step) = self.seed_and_step();
+        let (seed, step) = self.sequence.next_draw();
         let task = Task::new(self.decoder.recipe(), logits);
         Request(Task { sequence: Link::Advances(&mut self.sequence), ..task }).token(seed, step)
     }
@@ -62,7 +64,7 @@ impl Sampler {
 
     /// Starts a request that does what [`Self::sample`] does, for a mask, more outputs or a place in a batch.
     pub fn request<'a>(&'a self, logits: Logits<'a>) -> Request<'a> {
-        let (seed, step) = self.seed_and_step();
+        let (seed, step) = self.sequence.next_draw();
         let task = Task::new(self.decoder.recipe(), logits);
         Request(Task { sequence: Link::Reads(&self.sequence), ..task }).token(seed, step)
     }
@@ -86,9 +88,7 @@ impl Sampler {
         ) -> Result<(), Box<dyn std::error::Error + Send + Sync>>,
     ) -> Result<(), Error> {
         self.find_mask_by(&row, mask, &mut |tokens, flags| {
-            test(tokens, bytemuck::checked::cast_slice_mut(flags)).map_err(|reason| {
-                Fault::Callback(format!("the test of which tokens are allowed failed: {reason}"))
-            })
+            test(tokens, bytemuck::checked::cast_slice_mut(flags)).map_err(Fault::failed_test)
         })
     }
 
@@ -101,14 +101,24 @@ impl Sampler {
         Ok(find_mask(self.decoder.recipe(), &self.sequence, row, test, mask)?)
     }
 
-    /// Adds a token and moves on a step. Until a row is solved or [`Self::extend`] says where the prompt
-    /// ends, tokens are the prompt.
+    /// Adds its latest draw at this place as [`Self::next`] would have, or any other token as [`Self::extend`]
+    /// would. Such tokens are the prompt until it solves a row, or `extend` says where the prompt ends.
     ///
-    /// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a
-    /// row at this step, it accepts only its latest draw: add any other token with [`Self::extend`].
-    /// If it has solved none, its state stays as it is, even if a clone drew the token.
+    /// Once it or a clone has solved a row at this place, a sampler with state refuses any other token.
     pub fn accept(&mut self, token: u32) -> Result<(), Error> {
-        Ok(self.sequence.accept(self.decoder.recipe(), token)?)
+        Ok(self.sequence.accept(self.decoder.recipe(), token, false)?)
+    }
+
+    /// Accepts each token in turn, or none if one is refused.
+    pub fn accept_all(&mut self, tokens: &[u32]) -> Result<(), Error> {
+        self.accept_each(tokens, false)
+    }
+
+    pub(crate) fn accept_each(&mut self, tokens: &[u32], is_shared: bool) -> Result<(), Error> {
+        let (recipe, mark) = (self.decoder.recipe(), self.sequence.mark());
+        let accepted =
+            tokens.iter().try_for_each(|&token| self.sequence.accept(recipe, token, is_shared));
+        Ok(accepted.inspect_err(|_| self.sequence.go_back_to(&mark))?)
     }
 
     /// Adds tokens that it did not draw, all or none, and moves on a step for each. Spread draws,
@@ -120,6 +130,54 @@ impl Sampler {
     /// The tokens so far, oldest first.
     pub fn accepted(&self) -> &[u32] {
         self.sequence.tokens()
+    }
+
+    /// How many of the first tokens are the prompt.
+    pub fn prompt_length(&self) -> usize {
+        self.sequence.prompt_len()
+    }
+
+    /// The step of the next draw. Each token adds 1, and only [`Self::forget`] and [`Self::set_step`] make it
+    /// differ from their number.
+    pub fn step(&self) -> u64 {
+        self.sequence.step()
+    }
+
+    /// The seed that it was last given.
+    pub fn seed(&self) -> u64 {
+        self.sequence.seed()
+    }
+
+    /// Takes back the last `count` tokens, in time that follows `count`. The seed, the step and the state are then
+    /// what they were before it took them, and no draw waits to be accepted.
+    ///
+    /// It refuses to go past a forgotten token or a change of decoder.
+    pub fn undo(&mut self, count: usize) -> Result<(), Error> {
+        Ok(self.sequence.undo(self.decoder.recipe(), count)?)
+    }
+
+    /// Drops `count` tokens of the history from `start` on, as a context shift does. Penalties and bans no longer
+    /// see them. The step and the state stay, so no random number comes twice.
+    pub fn forget(&mut self, start: usize, count: usize) -> Result<(), Error> {
+        Ok(self.sequence.forget(self.decoder.recipe(), start, count)?)
+    }
+
+    /// Discards the latest draw, and takes fresh random numbers for this place and all later ones. They still follow
+    /// from the seed. A member of a spread group leaves its place in the group.
+    pub fn redraw(&mut self) {
+        self.sequence.redraw();
+    }
+
+    /// Sets the step of the next draw, for a host that numbers its draws in a way of its own.
+    pub fn set_step(&mut self, step: u64) {
+        self.sequence.set_step(step);
+    }
+
+    /// Decodes with `decoder` from here on. The tokens, the seed and the step stay. So does what Mirostat or
+    /// adaptive-p has learnt, if its settings are the same.
+    pub fn set_decoder(&mut self, decoder: &Decoder) {
+        self.sequence.change_decoder(self.decoder.recipe(), decoder.recipe());
+        self.decoder = decoder.clone();
     }
 
     /// Forgets the tokens and goes back to step 0. The seed, and a member's place in its group, stay.
@@ -134,8 +192,8 @@ impl Sampler {
 
     /// All of it but the decoder, as bytes that [`Self::load`] reads on any system, in any later release.
     pub fn save(&self) -> Vec<u8> {
-        let mut saved = vec![0; self.sequence.saved_len()];
-        self.sequence.save_into(&mut saved);
+        let mut saved = vec![0; self.saved_len()];
+        self.save_into(&mut saved);
         saved
     }
 
@@ -152,11 +210,11 @@ impl Sampler {
         Ok(Self { decoder: self.decoder.clone(), sequence: self.sequence.try_clone()? })
     }
 
-    pub(crate) fn sequence(&self) -> &SequenceState {
-        &self.sequence
+    pub(crate) fn saved_len(&self) -> usize {
+        self.sequence.saved_len(self.decoder.recipe())
     }
 
-    fn seed_and_step(&self) -> (u64, u64) {
-        (self.sequence.seed(), self.accepted().len() as u64)
+    pub(crate) fn save_into(&self, out: &mut [u8]) {
+        self.sequence.save_into(self.decoder.recipe(), out);
     }
 }

@@ -9,6 +9,7 @@ use super::status::{csx_error, csx_status, guard};
 use crate::api::Batch;
 use crate::error::Fault;
 use crate::options::Backend;
+use crate::pipeline::Wanted;
 
 /// For `csx_settings.threads`: as many as there are cores.
 pub const CSX_THREADS_ALL: i32 = -1;
@@ -29,16 +30,22 @@ pub unsafe extern "C" fn csx_batch_run(
             unsafe { (csx_output::read(output)?, growable("settings", settings)?) };
         // SAFETY: the header's contract.
         let rows = unsafe { Rows::new(input, output.written()?) }?;
-        let outputs = output.check(rows.count)?;
+        // SAFETY: the header's contract.
+        let outputs = unsafe { output.check(rows.count) }?;
         let batch = settings.batch()?;
         if rows.count == 0 {
             return Ok(());
         }
         // SAFETY: the header's contract.
-        let per_row = unsafe { PerRow::new(&settings, rows.count, outputs.wants_token()) }?;
+        let per_row =
+            unsafe { PerRow::new(&settings, rows.count, &|index| outputs.wants_token(index)) }?;
         let requests = (0..rows.count).map(|index| {
             // SAFETY: the header's contract, and each row is handed out once.
-            (unsafe { outputs.ask(index, per_row.request(index, rows.row(index))) }, index)
+            let (mut request, wanted) =
+                unsafe { (per_row.request(index, rows.row(index)), outputs.wanted(index)) };
+            let token = request.0.wanted.token.filter(|_| outputs.wants_token(index));
+            request.0.wanted = Wanted { token, ..wanted };
+            (request, index)
         });
         // SAFETY: the header's contract, and each row is delivered once.
         batch.run_with(requests, |index, result| unsafe { outputs.deliver(index, &result) })
@@ -60,11 +67,15 @@ impl csx_settings {
                 ));
             }
         };
-        match self.threads {
-            0 => Ok(batch),
-            CSX_THREADS_ALL => Ok(batch.threads(0)),
-            limit @ 1.. => Ok(batch.threads(limit as usize)),
-            _ => Err(Fault::Argument("settings.threads must be at least 0, or CSX_THREADS_ALL")),
-        }
+        with_threads(batch, self.threads)
+    }
+}
+
+pub(super) fn with_threads(batch: Batch, threads: i32) -> Result<Batch, Fault> {
+    match threads {
+        0 => Ok(batch),
+        CSX_THREADS_ALL => Ok(batch.threads(0)),
+        limit @ 1.. => Ok(batch.threads(limit as usize)),
+        _ => Err(Fault::Argument("threads must be at least 0, or CSX_THREADS_ALL")),
     }
 }

@@ -329,7 +329,7 @@ pub unsafe extern "C" fn csx_gpu_plan_write_step(
             *size = plan.write_step([], offsets, out)?;
             return Ok(());
         }
-        let per_row = PerRow::new(&settings, step.rows, plan.candidates() == 0)?;
+        let per_row = PerRow::new(&settings, step.rows, &|_| plan.candidates() == 0)?;
         let rows = (0..step.rows).map(|row| GpuRow(per_row.request(row, Logits::new::<f32>(&[]))));
         *size = plan.write_step(rows, offsets, out)?;
         Ok(())

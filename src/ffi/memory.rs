@@ -227,6 +227,14 @@ pub(super) struct Grid<T> {
     width: usize,
 }
 
+impl<T> Clone for Grid<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Grid<T> {}
+
 // SAFETY: a grid only computes addresses. Each use of one is `unsafe`, and answers for sharing.
 unsafe impl<T> Send for Grid<T> {}
 // SAFETY: as above.

@@ -17,6 +17,7 @@ mod decoder;
 mod gpu;
 mod import;
 mod input;
+mod layout;
 mod memory;
 mod needs;
 mod output;
@@ -24,6 +25,7 @@ mod sampler;
 mod settings;
 mod snapshot;
 mod status;
+mod steering;
 mod verify;
 
 use std::ffi::c_char;

@@ -3,6 +3,7 @@
 use super::backend::code_of;
 use super::decoder::csx_decoder;
 use super::memory::{shared, sized_buffer, write_growable};
+use super::output::{CSX_WANT_METRICS, check_wanted};
 use super::status::{csx_error, csx_status, guard};
 
 /// In `csx_needs.flags`: the token can depend on the seed.
@@ -22,8 +23,8 @@ pub struct csx_needs {
     /// How many of the latest tokens it reads; SIZE_MAX is all.
     pub history: usize,
     /// q depends only on this many of the best tokens, after the bias, the penalties and the bans.
-    /// Those touch only the history's tokens and those of csx_decoder_named_tokens. The raw model's
-    /// outputs always need the whole row.
+    /// Those touch only the history's tokens and those of csx_decoder_named_tokens. csx_decoder_selection
+    /// works out the list to fetch.
     pub best_tokens: usize,
     /// The same, if metrics are wanted.
     pub best_tokens_for_metrics: usize,
@@ -48,7 +49,6 @@ pub unsafe extern "C" fn csx_decoder_needs(
     let call = || {
         // SAFETY: the header's contract.
         let found = unsafe { shared("decoder", decoder) }?.0.needs(vocab)?;
-        let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
         let filled = csx_needs {
             struct_size: 0,
             history: found.history,
@@ -93,4 +93,61 @@ pub unsafe extern "C" fn csx_decoder_named_tokens(
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, call) }
+}
+
+/// In `csx_selection.flags`: the list also needs the latest `csx_needs.history` tokens and those of
+/// csx_decoder_named_tokens, wherever they rank.
+pub const CSX_SELECTION_NEEDS_EDITED: u32 = 1;
+/// In `csx_selection.flags`: such a list always gives the row's q, if ties for its last place go to the lower ids.
+/// Without this it needs a csx_totals with a ceiling, and may prove too short.
+pub const CSX_SELECTION_CERTAIN: u32 = 2;
+
+/// The tokens to list in place of a whole row. Set `struct_size`, and the library fills in the rest. Growable.
+#[repr(C)]
+pub struct csx_selection {
+    /// sizeof(csx_selection).
+    pub struct_size: usize,
+    /// How many of the highest logits, as the model gave them. The vocabulary's size means the whole row.
+    pub best: usize,
+    /// The temperature of `csx_totals.log_total`, or 0 if that is not needed.
+    pub total_temperature: f64,
+    /// CSX_SELECTION_ flags, or-ed together.
+    pub flags: u32,
+    /// Always 0.
+    pub reserved: u32,
+}
+
+/// Says which tokens of a row to fetch from a device, after at most `history_length` tokens. `wanted` has the
+/// row's CSX_WANT_ flags. For a row with a bias of its own, add those tokens, and as many more of the best.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_decoder_selection(
+    decoder: *const csx_decoder,
+    vocab: usize,
+    history_length: usize,
+    wanted: u32,
+    selection: *mut csx_selection,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        check_wanted(wanted)?;
+        // SAFETY: the header's contract.
+        let decoder = &unsafe { shared("decoder", decoder) }?.0;
+        let found = decoder.selection(vocab, history_length, wanted & CSX_WANT_METRICS != 0)?;
+        let filled = csx_selection {
+            struct_size: 0,
+            best: found.best,
+            total_temperature: found.total_temperature.unwrap_or(0.0),
+            flags: flag(found.needs_edited, CSX_SELECTION_NEEDS_EDITED)
+                | flag(found.is_certain, CSX_SELECTION_CERTAIN),
+            reserved: 0,
+        };
+        // SAFETY: the header's contract; the struct is numbers, with no padding.
+        Ok(unsafe { write_growable("selection", selection, &filled) }?)
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
+}
+
+fn flag(is_set: bool, flag: u32) -> u32 {
+    if is_set { flag } else { 0 }
 }

@@ -5,12 +5,12 @@ use std::mem::offset_of;
 
 use super::backend::code_of;
 use super::input::Target;
-use super::memory::{Grid, growable, require_struct_size};
+use super::memory::{Grid, growable, optional_slice, require_struct_size};
 use super::status::{csx_status, status_of};
-use crate::api::Request;
 use crate::error::{Error, Fault};
 use crate::options::{Form, RankBy};
 use crate::outcome::{Alternative, Metrics, Outcome, Solver, TokenProb};
+use crate::pipeline::Wanted;
 
 /// For `csx_output.wanted`: a token, and its log-probability under q.
 pub const CSX_WANT_TOKEN: u32 = 1;
@@ -20,6 +20,9 @@ pub const CSX_WANT_RAW_LOG_PROB: u32 = 2;
 pub const CSX_WANT_METRICS: u32 = 4;
 /// For `csx_output.wanted`: a bound on how far the objective is below its optimum.
 pub const CSX_WANT_GAP: u32 = 8;
+/// For `csx_output.wanted`, in place of CSX_WANT_TOKEN: the same token, without its log-probability. If nothing
+/// else is asked for, it can often be found without weighing the row.
+pub const CSX_WANT_TOKEN_ALONE: u32 = 16;
 
 /// A form of a distribution: ln q, and -inf where q is 0.
 pub const CSX_FORM_LOG_PROB: i32 = 0;
@@ -119,7 +122,7 @@ pub struct csx_output {
     pub results: *mut csx_result,
     /// sizeof(csx_result).
     pub result_size: usize,
-    /// Set this to `csx_input.logits` to have each row overwritten with its distribution, in the
+    /// Set this to `csx_input.logits`, or to its `logit_rows`, to have each row overwritten with its distribution, in the
     /// input's own type and layout.
     pub overwrite: *mut c_void,
     /// `sparse_capacity` entries for each row: its tokens with a probability above 0, best first.
@@ -141,14 +144,22 @@ pub struct csx_output {
     pub destination: *mut c_void,
     /// The entries from the start of one of its rows to the start of the next; 0 is the input's width.
     pub destination_stride: usize,
+    /// Optional. CSX_WANT_ flags for each row, on top of `wanted`. A row pays only for its own outputs.
+    pub row_wanted: *const u32,
+    /// Optional. How many sparse pairs each row wants, up to `sparse_capacity`. With 0, they are not counted.
+    pub row_sparse: *const usize,
+    /// Optional. How many alternatives each row wants, up to `alternative_capacity`.
+    pub row_alternatives: *const usize,
 }
 
 /// A `csx_output` that has passed every check.
-pub(super) struct Outputs {
+pub(super) struct Outputs<'a> {
     wanted: u32,
+    row_wanted: Option<&'a [u32]>,
     results: Option<Grid<u32>>,
-    sparse: Option<Grid<TokenProb>>,
-    alternatives: Option<(Grid<Alternative>, RankBy)>,
+    sparse: Option<Lists<'a, TokenProb>>,
+    alternatives: Option<Lists<'a, Alternative>>,
+    rank_by: RankBy,
 }
 
 impl csx_output {
@@ -176,13 +187,20 @@ impl csx_output {
         }
     }
 
-    pub(super) fn check(&self, rows: usize) -> Result<Outputs, Fault> {
-        const KNOWN: u32 = CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB | CSX_WANT_METRICS | CSX_WANT_GAP;
-        if self.wanted & !KNOWN != 0 || self.reserved != 0 {
-            return Err(Fault::Argument("output has an unknown flag, or `reserved` is not 0"));
-        }
-        if self.wanted & (CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB) == CSX_WANT_RAW_LOG_PROB {
-            return Err(Fault::Argument("CSX_WANT_RAW_LOG_PROB needs CSX_WANT_TOKEN"));
+    /// # Safety
+    /// All that it points to follows the header's contract for `'a`.
+    pub(super) unsafe fn check<'a>(&self, rows: usize) -> Result<Outputs<'a>, Fault> {
+        // SAFETY: the caller's promise.
+        let (row_wanted, row_sparse, row_alternatives) = unsafe {
+            (
+                optional_slice("output.row_wanted", self.row_wanted, rows)?,
+                optional_slice("output.row_sparse", self.row_sparse, rows)?,
+                optional_slice("output.row_alternatives", self.row_alternatives, rows)?,
+            )
+        };
+        row_wanted.unwrap_or(&[0]).iter().try_for_each(|own| check_wanted(self.wanted | own))?;
+        if self.reserved != 0 {
+            return Err(Fault::Argument("output.reserved must be 0"));
         }
         let rank_by = match self.rank_by {
             CSX_RANK_BY_DECODER => RankBy::Decoder,
@@ -191,14 +209,18 @@ impl csx_output {
                 return Err(Fault::Argument("output.rank_by must be a CSX_RANK_BY_ constant"));
             }
         };
-        let sparse = lists("output.sparse", self.sparse.cast(), rows, self.sparse_capacity)?;
-        let alternatives = lists(
-            "output.alternatives",
-            self.alternatives.cast(),
+        let sparse = Lists::new(
+            "output.sparse",
+            self.sparse.cast(),
             rows,
-            self.alternative_capacity,
+            self.sparse_capacity,
+            row_sparse,
         )?;
-        let needs_results = self.wanted != 0 || sparse.is_some() || alternatives.is_some();
+        let (base, capacity) = (self.alternatives.cast(), self.alternative_capacity);
+        let alternatives =
+            Lists::new("output.alternatives", base, rows, capacity, row_alternatives)?;
+        let needs_results =
+            self.wanted != 0 || row_wanted.is_some() || sparse.is_some() || alternatives.is_some();
         let results = if needs_results || !self.results.is_null() {
             require_struct_size::<csx_result>("output.results", self.result_size)?;
             let words = self.result_size / size_of::<u32>();
@@ -206,48 +228,93 @@ impl csx_output {
         } else {
             None
         };
-        Ok(Outputs {
-            wanted: self.wanted,
-            results,
-            sparse,
-            alternatives: alternatives.map(|grid| (grid, rank_by)),
-        })
+        Ok(Outputs { wanted: self.wanted, row_wanted, results, sparse, alternatives, rank_by })
     }
 }
 
-/// `None` if neither the pointer nor the capacity is set.
-fn lists<T>(
-    name: &'static str,
-    base: *mut T,
-    rows: usize,
-    capacity: usize,
-) -> Result<Option<Grid<T>>, Fault> {
-    (!base.is_null() || capacity > 0)
-        .then(|| Grid::new(name, base, rows, capacity, capacity))
-        .transpose()
+pub(super) fn check_wanted(wanted: u32) -> Result<(), Fault> {
+    const KNOWN: u32 = CSX_WANT_TOKEN
+        | CSX_WANT_RAW_LOG_PROB
+        | CSX_WANT_METRICS
+        | CSX_WANT_GAP
+        | CSX_WANT_TOKEN_ALONE;
+    if wanted & !KNOWN != 0 {
+        return Err(Fault::Argument("the outputs that are wanted have an unknown flag"));
+    } else if wanted & (ANY_TOKEN | CSX_WANT_RAW_LOG_PROB) == CSX_WANT_RAW_LOG_PROB {
+        return Err(Fault::Argument("CSX_WANT_RAW_LOG_PROB needs CSX_WANT_TOKEN"));
+    }
+    Ok(())
 }
 
-impl Outputs {
-    pub fn wants_token(&self) -> bool {
-        self.wanted & CSX_WANT_TOKEN != 0
+const ANY_TOKEN: u32 = CSX_WANT_TOKEN | CSX_WANT_TOKEN_ALONE;
+
+/// Room for a list for each row, and how much of it each wants.
+struct Lists<'a, T> {
+    grid: Grid<T>,
+    lengths: Option<&'a [usize]>,
+}
+
+impl<'a, T> Lists<'a, T> {
+    /// `None` if neither the pointer nor the capacity is set.
+    fn new(
+        name: &'static str,
+        base: *mut T,
+        rows: usize,
+        capacity: usize,
+        lengths: Option<&'a [usize]>,
+    ) -> Result<Option<Self>, Fault> {
+        if lengths.is_some_and(|lengths| lengths.iter().any(|&length| length > capacity)) {
+            return Err(Fault::Named { name, problem: "has less capacity than a row wants" });
+        }
+        let grid = (!base.is_null() || capacity > 0)
+            .then(|| Grid::new(name, base, rows, capacity, capacity));
+        Ok(grid.transpose()?.map(|grid| Self { grid, lengths }))
     }
 
-    /// Adds everything but the token to a row's request.
+    /// # Safety
+    /// As for [`Grid::row_mut`].
+    unsafe fn row(&self, index: usize) -> Option<&'a mut [T]> {
+        // SAFETY: the caller's promise.
+        let room = unsafe { self.grid.row_mut(index) };
+        match self.lengths {
+            Some(lengths) => Some(&mut room[..lengths[index]]).filter(|list| !list.is_empty()),
+            None => Some(room),
+        }
+    }
+}
+
+impl<'a> Outputs<'a> {
+    fn flags(&self, index: usize) -> u32 {
+        self.wanted | self.row_wanted.map_or(0, |flags| flags[index])
+    }
+
+    pub fn wants_token(&self, index: usize) -> bool {
+        self.flags(index) & ANY_TOKEN != 0
+    }
+
+    /// All that a row wants but the token.
     ///
     /// # Safety
-    /// The buffers follow the header's contract for `'a`, and each row is asked for once.
-    pub unsafe fn ask<'a>(&self, index: usize, mut request: Request<'a>) -> Request<'a> {
-        let wanted = &mut request.0.wanted;
-        wanted.raw_log_prob = self.wanted & CSX_WANT_RAW_LOG_PROB != 0;
-        wanted.metrics = self.wanted & CSX_WANT_METRICS != 0;
-        wanted.gap = self.wanted & CSX_WANT_GAP != 0;
-        // SAFETY: the caller's promise.
-        unsafe {
-            wanted.sparse = self.sparse.as_ref().map(|grid| grid.row_mut(index));
-            wanted.alternatives =
-                self.alternatives.as_ref().map(|(grid, by)| (grid.row_mut(index), *by));
+    /// Each row is asked for once.
+    #[inline]
+    pub unsafe fn wanted(&self, index: usize) -> Wanted<'a> {
+        let has = |flag: u32| self.flags(index) & flag != 0;
+        // SAFETY: `check`'s caller vouched for the buffers, and this one for sole use of the row.
+        let (sparse, alternatives) = unsafe {
+            (
+                self.sparse.as_ref().and_then(|lists| lists.row(index)),
+                self.alternatives.as_ref().and_then(|lists| lists.row(index)),
+            )
+        };
+        Wanted {
+            is_token_alone: !has(CSX_WANT_TOKEN),
+            raw_log_prob: has(CSX_WANT_RAW_LOG_PROB),
+            metrics: has(CSX_WANT_METRICS),
+            gap: has(CSX_WANT_GAP),
+            sparse,
+            alternatives: alternatives.map(|list| (list, self.rank_by)),
+            ..Wanted::default()
         }
-        request
     }
 
     /// # Safety

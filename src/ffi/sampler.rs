@@ -16,9 +16,18 @@ pub const CSX_ROLE_PROMPT: i32 = 0;
 /// For csx_sampler_extend: the tokens are output that the host forced.
 pub const CSX_ROLE_OUTPUT: i32 = 1;
 
-/// One sequence: a decoder, a seed, the accepted tokens, whose number is the step, and the state of
-/// spread draws, Mirostat and adaptive-p. Calls that take it as const may overlap; the others need it
-/// to themselves.
+/// For csx_sampler_accept_all: several callers have shared this sampler, or the one that it is a clone of, as
+/// copies of a value do. It then refuses a token whose effect depends on whose row was solved last.
+pub const CSX_ACCEPT_SHARED: u32 = 1;
+
+/// One sequence: a decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.
+///
+/// csx_sampler_next draws a token and adds it, csx_sampler_extend adds tokens that it did not draw, and
+/// csx_sampler_undo takes either back; only its own draws move the state. csx_sampler_sample only looks, and
+/// csx_sampler_accept then adds that draw as next would have, or any other token as extend would. With state, it
+/// refuses that other token once it or a clone has solved a row at this place, since the state would miss a draw.
+///
+/// Calls that take it as const may overlap; the others need it to themselves.
 pub struct csx_sampler {
     pub(super) sampler: Sampler,
     /// Set while a batch checks that it advances no sampler twice.
@@ -86,7 +95,7 @@ pub unsafe extern "C" fn csx_sampler_clone(
 }
 
 /// Writes all of a sampler but its decoder, as bytes that csx_sampler_load reads on any system, in any
-/// later release.
+/// later release. They end in a checksum, and hold what csx_sampler_undo needs.
 ///
 /// `*size` gets the bytes needed. Ask first with `buffer` NULL; a buffer that is too small is
 /// CSX_INVALID_ARGUMENT.
@@ -100,11 +109,11 @@ pub unsafe extern "C" fn csx_sampler_save(
 ) -> csx_status {
     let call = || {
         // SAFETY: the header's contract.
-        let sequence = unsafe { shared("sampler", sampler) }?.sampler.sequence();
-        let needed = sequence.saved_len();
+        let sampler = &unsafe { shared("sampler", sampler) }?.sampler;
+        let needed = sampler.saved_len();
         // SAFETY: the header's contract.
         if let Some(out) = unsafe { sized_buffer(buffer.cast(), capacity, size, needed) }? {
-            sequence.save_into(out);
+            sampler.save_into(out);
         }
         Ok(())
     };
@@ -206,13 +215,10 @@ unsafe fn choose<'a>(
     Ok(())
 }
 
-/// Adds a token and moves on a step. Until a row is solved or csx_sampler_extend says where the
-/// prompt ends, tokens are the prompt.
+/// Adds the sampler's latest draw at this place as csx_sampler_next would have, or any other token as
+/// csx_sampler_extend would. Such tokens are the prompt until it solves a row, or extend says where the prompt ends.
 ///
-/// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
-/// at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
-/// If it has solved none, its state stays as it is, even if a clone drew the token. So do not accept after
-/// solving its row from two threads at once, twice in one batch, or last without a token.
+/// Once it or a clone has solved a row at this place, a sampler with state refuses any other token.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_accept(
     sampler: *mut csx_sampler,
@@ -221,6 +227,28 @@ pub unsafe extern "C" fn csx_sampler_accept(
 ) -> csx_status {
     // SAFETY: the header's contract for each pointer.
     unsafe { guard(error, || exclusive("sampler", sampler)?.sampler.accept(token.cast_unsigned())) }
+}
+
+/// Accepts each of `count` tokens in turn, or none if one is refused. `flags` is 0 or CSX_ACCEPT_SHARED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn csx_sampler_accept_all(
+    sampler: *mut csx_sampler,
+    tokens: *const i32,
+    count: usize,
+    flags: u32,
+    error: *mut csx_error,
+) -> csx_status {
+    let call = || {
+        if flags & !CSX_ACCEPT_SHARED != 0 {
+            return Err(Fault::Argument("flags must be 0 or CSX_ACCEPT_SHARED").into());
+        }
+        // SAFETY: the header's contract.
+        let (sampler, tokens) =
+            unsafe { (exclusive("sampler", sampler)?, slice("tokens", tokens.cast(), count)?) };
+        sampler.sampler.accept_each(tokens, flags == CSX_ACCEPT_SHARED)
+    };
+    // SAFETY: the header's contract.
+    unsafe { guard(error, call) }
 }
 
 /// Adds tokens that the sampler did not draw, all or none, and moves on a step for each. Spread draws,
@@ -246,23 +274,4 @@ pub unsafe extern "C" fn csx_sampler_extend(
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, call) }
-}
-
-/// Forgets the accepted tokens and goes back to step 0. The seed, and a member's place in its
-/// group, stay.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn csx_sampler_reset(sampler: *mut csx_sampler) {
-    // SAFETY: the header's contract.
-    if let Some(sampler) = unsafe { sampler.as_mut() } {
-        sampler.sampler.reset();
-    }
-}
-
-/// Changes the seed, so that clones made after a shared prompt can go their own ways.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn csx_sampler_set_seed(sampler: *mut csx_sampler, seed: u64) {
-    // SAFETY: the header's contract.
-    if let Some(sampler) = unsafe { sampler.as_mut() } {
-        sampler.sampler.set_seed(seed);
-    }
 }

@@ -36,10 +36,10 @@ pub struct csx_settings {
     pub backend: i32,
     /// At most this many threads, or CSX_THREADS_ALL; 0 follows the first row's decoder.
     pub threads: i32,
-    /// As `samplers`, but each accepts its row's token, as csx_sampler_next does. It needs
-    /// CSX_WANT_TOKEN, and no sampler may come twice. A row that fails changes nothing.
+    /// As `samplers`, but each accepts its row's token, as csx_sampler_next does. Every row must
+    /// want a token, and no sampler may come twice. A row that fails changes nothing.
     pub advancing_samplers: *const *mut csx_sampler,
-    /// Optional, with CSX_WANT_TOKEN. For each row, a token to take in place of a draw, or -1 to draw.
+    /// Optional, if every row wants a token. For each row, a token to take in place of a draw, or -1 to draw.
     /// Its `log_prob` is -inf outside the support. Mirostat and adaptive-p move as if it had been drawn,
     /// if it has any mass, and spread draws stay as they are.
     pub given_tokens: *const i32,
@@ -59,7 +59,6 @@ enum Source<'a> {
 /// The per-row parts of a `csx_settings` that has passed every check.
 pub(super) struct PerRow<'a> {
     source: Source<'a>,
-    wants_token: bool,
     seeds: Option<&'a [u64]>,
     steps: Option<&'a [u64]>,
     histories: Option<(&'a [*const i32], &'a [usize])>,
@@ -77,7 +76,7 @@ impl<'a> PerRow<'a> {
     pub unsafe fn new(
         settings: &csx_settings,
         rows: usize,
-        wants_token: bool,
+        wants_token: &dyn Fn(usize) -> bool,
     ) -> Result<Self, Fault> {
         // SAFETY: the caller's promise.
         let this = unsafe {
@@ -91,7 +90,6 @@ impl<'a> PerRow<'a> {
             };
             Self {
                 source: Source::new(settings, rows)?,
-                wants_token,
                 seeds: optional_slice("settings.seeds", settings.seeds, rows)?,
                 steps: optional_slice("settings.steps", settings.steps, rows)?,
                 histories,
@@ -106,22 +104,24 @@ impl<'a> PerRow<'a> {
         let advances = matches!(this.source, Source::Advancing(_));
         let has_samplers = advances || matches!(this.source, Source::Samplers(_));
         let draws = |index| {
-            this.given_token(index).is_none()
+            wants_token(index)
+                && this.given_token(index).is_none()
                 && this.decoder(index).is_some_and(|decoder| decoder.0.recipe().draws())
         };
-        let problem =
-            if has_samplers && (this.seeds.or(this.steps).is_some() || this.histories.is_some()) {
-                "settings.samplers supply the seeds, steps and histories"
-            } else if this.prompt_lengths.is_some() && this.histories.is_none() {
-                "settings.prompt_lengths needs histories"
-            } else if !wants_token && (advances || this.given_tokens.is_some()) {
-                "settings.advancing_samplers and settings.given_tokens need CSX_WANT_TOKEN"
-            } else if wants_token && this.seeds.zip(this.steps).is_none() && (0..rows).any(draws) {
-                "drawing a token needs settings.seeds and settings.steps"
-            } else {
-                (0..rows).try_for_each(|index| this.history(index).map(drop))?;
-                return Ok(this);
-            };
+        let problem = if has_samplers
+            && (this.seeds.or(this.steps).is_some() || this.histories.is_some())
+        {
+            "settings.samplers supply the seeds, steps and histories"
+        } else if this.prompt_lengths.is_some() && this.histories.is_none() {
+            "settings.prompt_lengths needs histories"
+        } else if (advances || this.given_tokens.is_some()) && !(0..rows).all(wants_token) {
+            "settings.advancing_samplers and settings.given_tokens need CSX_WANT_TOKEN, or _TOKEN_ALONE, for every row"
+        } else if this.seeds.zip(this.steps).is_none() && (0..rows).any(draws) {
+            "drawing a token needs settings.seeds and settings.steps"
+        } else {
+            (0..rows).try_for_each(|index| this.history(index).map(drop))?;
+            return Ok(this);
+        };
         Err(Fault::Argument(problem))
     }
 
@@ -152,7 +152,6 @@ impl<'a> PerRow<'a> {
         if let Some(token) = self.given_token(index) {
             request = request.given_token(token);
         }
-        request.0.wanted.token.take_if(|_| !self.wants_token);
         request
     }
 
@@ -201,7 +200,7 @@ impl Source<'_> {
                     handles("settings.samplers", samplers, rows).map(Self::Samplers)
                 }
                 [false, false, false, true]
-                    if has_repeats(handles(ADVANCING, advancing.cast(), rows)?) =>
+                    if has_repeats(handles(ADVANCING, advancing.cast(), rows)?.iter().copied()) =>
                 {
                     Err(Fault::Named { name: ADVANCING, problem: "holds a sampler twice" })
                 }
@@ -217,9 +216,9 @@ impl Source<'_> {
 }
 
 /// It marks the samplers themselves, since sorting them would take an allocation.
-fn has_repeats(samplers: &[&csx_sampler]) -> bool {
-    let found = samplers.iter().any(|sampler| sampler.is_listed.swap(true, Relaxed));
-    samplers.iter().for_each(|sampler| sampler.is_listed.store(false, Relaxed));
+pub(super) fn has_repeats<'s>(samplers: impl Iterator<Item = &'s csx_sampler> + Clone) -> bool {
+    let found = samplers.clone().any(|sampler| sampler.is_listed.swap(true, Relaxed));
+    samplers.for_each(|sampler| sampler.is_listed.store(false, Relaxed));
     found
 }
 

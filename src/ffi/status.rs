@@ -34,6 +34,8 @@ pub const CSX_SNAPSHOT_DIFFERS: csx_status = 9;
 pub const CSX_CALLBACK_FAILED: csx_status = 10;
 /// A GPU plan's f32 could not solve the row accurately. Its logits are untouched: give them to the CPU.
 pub const CSX_HANDED_BACK: csx_status = 11;
+/// A list of candidates may not give its whole row's result. Give a longer one, or the row.
+pub const CSX_LIST_TOO_SHORT: csx_status = 12;
 
 /// Receives the cause of a failure, as NUL-terminated UTF-8. Success leaves it empty.
 #[repr(C)]
@@ -57,6 +59,7 @@ pub extern "C" fn csx_status_name(status: csx_status) -> *const c_char {
         CSX_SNAPSHOT_DIFFERS => c"CSX_SNAPSHOT_DIFFERS",
         CSX_CALLBACK_FAILED => c"CSX_CALLBACK_FAILED",
         CSX_HANDED_BACK => c"CSX_HANDED_BACK",
+        CSX_LIST_TOO_SHORT => c"CSX_LIST_TOO_SHORT",
         _ => c"CSX_UNKNOWN",
     };
     name.as_ptr()
@@ -75,6 +78,7 @@ pub(super) fn status_of<T>(result: &Result<T, Error>) -> csx_status {
         ErrorKind::SnapshotDiffers => CSX_SNAPSHOT_DIFFERS,
         ErrorKind::CallbackFailed => CSX_CALLBACK_FAILED,
         ErrorKind::HandedBack => CSX_HANDED_BACK,
+        ErrorKind::ListTooShort => CSX_LIST_TOO_SHORT,
     }
 }
 

@@ -49,6 +49,14 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         Self { to_log_prob, ..Self::new(simd, Tokens::Kept(ln_q), 1.0, arena) }
     }
 
+    /// Gives the log-probabilities of a softmax at temperature 1 that has these tokens among others. The
+    /// logarithm of its sum is `log_total`. The result cannot be drawn from.
+    pub fn as_part_of(mut self, log_total: f64) -> Self {
+        let ToLogProb { max, ln_total, .. } = &mut self.to_log_prob;
+        *ln_total = ln_total.max((log_total - f64::from(*max)) as f32);
+        self
+    }
+
     /// −inf for a token with no mass.
     pub fn log_prob<S: Simd>(&self, simd: S, id: u32) -> f32 {
         self.to_log_prob.of(self.scores.logit_of(simd, id))

@@ -38,6 +38,11 @@ impl Stream {
         Self(split_mix(seed, 5)).branch(0)
     }
 
+    /// The seed that takes over from `seed` when a sequence draws again at `step`.
+    pub fn redrawn_seed(seed: u64, step: u64) -> u64 {
+        split_mix(split_mix(seed, 7), step)
+    }
+
     /// A new stream, which starts from this one's number at `place`. Use that number for nothing else.
     pub fn branch(self, place: u64) -> Self {
         Self(split_mix(self.0, place))

@@ -24,7 +24,7 @@ pub(crate) struct Trial<'a> {
     pub seed: u64,
     pub step: u64,
     /// `None` after the draft's last token.
-    pub drafted: Option<Drafted<'a>>,
+    pub drafted: Option<&'a Drafted<'a>>,
 }
 
 /// A drafted token, and the distribution that it was drawn from.
@@ -104,7 +104,7 @@ impl Distribution<'_, '_> {
     #[inline(never)]
     pub fn verify<S: Simd>(&self, simd: S, trial: &Trial<'_>, arena: Arena<'_>) -> u32 {
         let point = Stream::residual_draws(trial.seed).uniform(trial.step);
-        let Some(drafted) = &trial.drafted else { return self.draw(simd, point).token };
+        let Some(drafted) = trial.drafted else { return self.draw(simd, point).token };
         let q = libm::exp(self.log_prob(simd, drafted.token).into());
         let d = f64::from(drafted.weight_of(drafted.token)) / drafted.total;
         if Stream::acceptances(trial.seed).uniform(trial.step) * d < q {

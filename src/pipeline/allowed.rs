@@ -47,10 +47,10 @@ pub(crate) fn find_mask(
     require_length("the mask to find", mask.len(), words)?;
     with_workspace(|Workspace { memory, editor, buffers }| {
         let arena = &mut memory.arena(FOOTPRINT, vocab)?;
-        let (past, feedback) = (sequence.past(), sequence.state.feedback);
-        let mut context = Context { recipe, past, feedback, vocab, buffers };
+        let (past, feedback) = (sequence.past(), sequence.feedback);
+        let mut context = Context { recipe, past, feedback, vocab, buffers, first_rule: None };
         let given = logits.given_row(&None);
-        let edits = context.edits(&given, editor)?;
+        let edits = context.edits(&given, logits.bias, editor)?;
         let known = match recipe.allowed_tokens() {
             Some(allowed) => Some(allowed.narrow(logits.mask, &given, None, vocab, arena)?),
             None => logits.mask,

@@ -7,16 +7,30 @@ use crate::output::Drafted;
 use crate::row::{Logits, Packing, Staged};
 use crate::simd::{Level, dispatch};
 
+/// A drafted token, and the distribution that it was drawn from, as the caller has it.
+#[derive(Debug)]
+pub(crate) struct DraftRow<'a> {
+    pub token: u32,
+    pub distribution: Logits<'a>,
+    pub form: Form,
+}
+
 /// It has a workspace of its own, so that `verify` can run the target's row.
-pub(crate) fn with_drafted<T>(
-    token: u32,
-    distribution: &Logits<'_>,
-    form: Form,
+pub(super) fn with_drafted<T>(
+    &DraftRow { token, ref distribution, form }: &DraftRow<'_>,
+    vocab: usize,
     verify: impl FnOnce(Drafted<'_>) -> T,
 ) -> Result<T, Fault> {
     distribution.check()?;
-    if distribution.mask.is_some() {
-        return Err(Fault::Argument("a draft's distribution takes no mask: it is already solved"));
+    if distribution.vocab != vocab {
+        return Err(Fault::Argument("a draft's distribution needs the target's vocabulary"));
+    } else if distribution.mask.is_some()
+        || !distribution.bias.is_empty()
+        || distribution.totals.is_some()
+    {
+        return Err(Fault::Argument(
+            "a draft's distribution takes no mask, bias or totals: it is already solved",
+        ));
     }
     with_workspace(|workspace| {
         let footprint = Staged::FOOTPRINT.then(Drafted::FOOTPRINT);

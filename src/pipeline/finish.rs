@@ -1,15 +1,15 @@
 //! From q to what the caller asked for. Nothing here can fail, so a row that fails has written nothing.
 
+use super::draw_state::{DrawState, Feedback};
 use super::prepare::Prepared;
 use super::recipe::Recipe;
-use super::sequence::{DrawState, Feedback};
 use super::solve::Answer;
 use super::task::{Choice, Wanted};
 use crate::options::{Backend, RankBy};
 use crate::outcome::{Alternative, Metrics, Outcome};
 use crate::output::{
-    Chooser, Detached, Distribution, METRICS_FOOTPRINT, RANKING_FOOTPRINT, REJECTION_FOOTPRINT,
-    Writer,
+    Chooser, Detached, Distribution, Drafted, METRICS_FOOTPRINT, RANKING_FOOTPRINT,
+    REJECTION_FOOTPRINT, Trial, Writer,
 };
 use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged, Tokens};
 use crate::rules::candidates;
@@ -37,6 +37,7 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     prepared: &mut Prepared<'r, 'a>,
     answer: &Answer<'r, 'a>,
     wanted: &mut Wanted<'_>,
+    drafted: Option<&Drafted<'_>>,
     state: &mut DrawState,
     arena: &mut Arena<'a>,
 ) -> (Outcome, Detached<'a>) {
@@ -58,11 +59,11 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     let from_device = from_device.filter(|_| matches!(wanted.token, Some(Choice::Draw { .. })));
     let token = match from_device {
         Some(answer) => Some(state.follow(recipe, answer.drawn)),
-        None => wanted.token.map(|choice| choose(simd, recipe, q, choice, state, arena)),
+        None => wanted.token.map(|choice| choose(simd, recipe, q, choice, drafted, state, arena)),
     };
     let mut outcome = Outcome {
         token,
-        log_prob: token.map(|token| q.log_prob(simd, token)),
+        log_prob: token.filter(|_| !wanted.is_token_alone).map(|token| q.log_prob(simd, token)),
         raw_log_prob: None,
         sparse_count: wanted.sparse.as_mut().map(|out| q.sparse(simd, out, arena.scope())),
         alternative_count: None,
@@ -104,13 +105,16 @@ fn choose<S: Simd>(
     recipe: &Recipe,
     q: &Distribution<'_, '_>,
     choice: Choice<'_>,
+    drafted: Option<&Drafted<'_>>,
     state: &mut DrawState,
     arena: &mut Arena<'_>,
 ) -> u32 {
     match (choice, recipe.config.settings.chooser) {
         (Choice::Given(token), _) => token,
-        (Choice::Draw { .. } | Choice::Verify(_), Chooser::Argmax) => q.mode(simd),
-        (Choice::Verify(trial), Chooser::Multinomial) => q.verify(simd, trial, arena.scope()),
+        (Choice::Draw { .. } | Choice::Verify { .. }, Chooser::Argmax) => q.mode(simd),
+        (Choice::Verify { seed, step, .. }, Chooser::Multinomial) => {
+            q.verify(simd, &Trial { seed, step, drafted }, arena.scope())
+        }
         (Choice::Draw { seed, step }, Chooser::Multinomial) => {
             let drawn = q.draw(simd, state.point(seed, step));
             state.follow(recipe, drawn)
@@ -135,7 +139,8 @@ fn raw_model<'r, 'a: 'r, S: Simd>(
     let row = (unadjusted.or_else(|| scan(None)).filter(|row| row.max <= ceiling))
         .or_else(|| scan(Some(ceiling)))
         .expect("adjustments unmask no token");
-    Distribution::new(simd, candidates(simd, row, arena), 1.0, arena)
+    let raw = Distribution::new(simd, candidates(simd, row, arena), 1.0, arena);
+    prepared.raw_log_total.map_or(raw, |total| raw.as_part_of(total))
 }
 
 /// Writes the whole distribution, if the caller has a place for it.

@@ -2,26 +2,31 @@
 
 mod allowed;
 mod drafted;
+mod draw_state;
 mod finish;
 mod fit;
+mod journal;
 mod on_device;
 mod prepare;
+mod preview;
 mod recent;
 mod recipe;
 mod run;
 mod saved;
 mod sequence;
 mod settled;
+mod short_list;
 mod shortcut;
 mod solve;
 mod task;
 mod workspace;
 
 pub(crate) use allowed::{Test, find_mask};
-pub(crate) use drafted::with_drafted;
+pub(crate) use drafted::DraftRow;
 pub(crate) use on_device::DeviceAnswer;
 pub(crate) use recent::GpuBatch;
 pub(crate) use recipe::Recipe;
 pub(crate) use run::run;
-pub(crate) use sequence::SequenceState;
-pub(crate) use task::{Choice, Link, Task};
+pub(crate) use sequence::{Mark, SequenceState};
+pub(crate) use short_list::Decider;
+pub(crate) use task::{Choice, Link, Task, Wanted};

@@ -1,6 +1,6 @@
 //! A row that a device solves: what the device needs to know of it, and how its answer is taken.
 
-use super::task::{Choice, Task, Wanted};
+use super::task::{Choice, Task};
 use super::workspace::with_workspace;
 use crate::adjust::Change;
 use crate::error::Fault;
@@ -64,23 +64,8 @@ impl Task<'_> {
 
     /// Whether it wants more than a device's result holds, which is a drawn token and its log-probabilities.
     pub fn needs_all_of_q(&self) -> bool {
-        // Each output is named, so that a new one has to be considered here.
-        let Wanted {
-            token,
-            is_token_alone: _,
-            raw_log_prob: _,
-            sparse,
-            alternatives,
-            metrics,
-            gap,
-            proposals,
-        } = &self.wanted;
-        matches!(token, Some(Choice::Given(_) | Choice::Verify(_)))
-            || sparse.is_some()
-            || alternatives.is_some()
-            || *metrics
-            || *gap
-            || proposals.is_some()
+        matches!(self.wanted.token, Some(Choice::Given(_) | Choice::Verify { .. }))
+            || self.wanted.reads_all_of_q()
             || !matches!(self.logits.buffer, Buffer::Read(_))
     }
 
@@ -95,7 +80,7 @@ impl Task<'_> {
         let solver = self.recipe.plan.solver();
         Outcome {
             token,
-            log_prob: token.map(|_| answer.log_prob),
+            log_prob: token.filter(|_| !self.wanted.is_token_alone).map(|_| answer.log_prob),
             raw_log_prob: self.wanted.raw_log_prob.then_some(answer.raw_log_prob),
             sparse_count: None,
             alternative_count: None,

@@ -1,12 +1,12 @@
 //! From the caller's logits to a support: adjust, scan, and apply the rules.
 
+use super::draw_state::Feedback;
 use super::recipe::Recipe;
-use super::sequence::Feedback;
 use crate::adjust::{Buffers, Editor, Past};
 use crate::config::Stage;
 use crate::error::Fault;
-use crate::row::{Compact, Edits, Row, Scanned, Tokens};
-use crate::rules::{Chain, Xtc};
+use crate::row::{Compact, Edits, Row, Scanned, TokenBias, Tokens};
+use crate::rules::{Chain, Rule, Xtc};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 
@@ -25,6 +25,8 @@ pub(super) struct Prepared<'r, 'a> {
     pub is_forced: bool,
     pub main: Branch<'r, 'a>,
     pub fork: Option<Fork<'r, 'a>>,
+    /// That of the whole row, if this is a list that stands for one.
+    pub raw_log_total: Option<f64>,
 }
 
 /// One problem for a solver.
@@ -49,6 +51,8 @@ pub(super) struct Context<'c> {
     pub feedback: Feedback,
     pub vocab: usize,
     pub buffers: &'c mut Buffers,
+    /// Takes the place of the decoder's first rule, if a list's totals have settled what that keeps.
+    pub first_rule: Option<Rule>,
 }
 
 impl Context<'_> {
@@ -57,12 +61,17 @@ impl Context<'_> {
     pub fn edits<'e>(
         &mut self,
         given: &Row<'_>,
+        bias: &[TokenBias],
         editor: &'e mut Editor,
     ) -> Result<Edits<'e>, Fault> {
-        if !self.recipe.has_adjustments {
+        if !self.recipe.has_adjustments && bias.is_empty() {
             return Ok(Edits::default());
         }
         editor.clear();
+        if !bias.is_empty() {
+            self.buffers.list_bias(bias)?;
+            editor.apply(&self.buffers.changes, given.values, given.places)?;
+        }
         for adjustment in self.recipe.row_adjustments() {
             adjustment.list_changes(self.past, self.vocab, self.buffers)?;
             editor.apply(&self.buffers.changes, given.values, given.places)?;
@@ -87,10 +96,11 @@ impl Context<'_> {
                 is_forced,
                 main: self.branch(simd, chain, arena),
                 fork: None,
+                raw_log_total: None,
             });
         };
         let (main, fork) = self.follow_xtc(simd, chain, xtc, later, is_forced, arena)?;
-        Ok(Prepared { row, is_forced, main, fork })
+        Ok(Prepared { row, is_forced, main, fork, raw_log_total: None })
     }
 
     /// Takes each outcome of XTC through the `later` stages.
@@ -142,7 +152,8 @@ impl Context<'_> {
             match stage {
                 Stage::Xtc(_) => return Ok(&stages[index..]),
                 Stage::Rule(rule) => {
-                    chain.apply(simd, rule, self.recipe.config.settings.min_keep, arena)
+                    let rule = self.first_rule.take().unwrap_or(*rule);
+                    chain.apply(simd, &rule, self.recipe.config.settings.min_keep, arena)
                 }
                 Stage::Edit(placed) => {
                     let adjustment =

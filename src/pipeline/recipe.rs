@@ -181,7 +181,13 @@ impl Recipe {
 
     /// How many of the best tokens, after the row's adjustments, decide the support.
     pub fn best_tokens_for_support(&self) -> Option<usize> {
-        self.stages().first()?.rule()?.best_tokens()
+        // A rule that looks only at the best logit keeps the same of the best tokens, whatever else is there.
+        let first = self
+            .stages()
+            .iter()
+            .map(Stage::rule)
+            .find(|rule| !rule.is_some_and(Rule::goes_by_the_best));
+        first??.best_tokens()
     }
 
     /// The same, for q alone.

@@ -1,17 +1,19 @@
 //! Takes a row through the three stages.
 
+use super::drafted::with_drafted;
 use super::finish::{self, finish};
 use super::on_device::DeviceAnswer;
 use super::prepare::{self, Context, Prepared};
 use super::recipe::Recipe;
+use super::short_list::stand_for_the_row;
 use super::shortcut::{self, token_without_solving};
 use super::solve::{self, adopt, solve};
-use super::task::Task;
+use super::task::{Choice, Task};
 use super::workspace::{Workspace, with_workspace};
 use crate::adjust::AllowedTokens;
 use crate::error::Fault;
 use crate::outcome::Outcome;
-use crate::output::AdaptiveP;
+use crate::output::{AdaptiveP, Drafted};
 use crate::row::{Adjustments, Buffer, Packing, Row, Staged};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
@@ -57,8 +59,23 @@ pub(crate) fn run(
     if let Some(answer) = answer.filter(|_| !task.needs_all_of_q()) {
         return Ok(Finished { outcome: task.take_result(answer), support_size: 0 });
     }
+    match task.wanted.token {
+        Some(Choice::Verify { draft: Some(draft), .. }) => {
+            with_drafted(draft, task.logits.vocab, |drafted| {
+                run_on_cpu(task, answer, Some(&drafted))
+            })?
+        }
+        _ => run_on_cpu(task, answer, None),
+    }
+}
+
+fn run_on_cpu(
+    task: &mut Task<'_>,
+    answer: Option<&DeviceAnswer<'_>>,
+    drafted: Option<&Drafted<'_>>,
+) -> Result<Finished, Fault> {
     with_workspace(
-        |workspace| dispatch!(Level::active(), simd => run_in(simd, task, answer, workspace)),
+        |workspace| dispatch!(Level::active(), simd => run_in(simd, task, answer, drafted, workspace)),
     )
 }
 
@@ -66,6 +83,7 @@ fn run_in<S: Simd>(
     simd: S,
     task: &mut Task<'_>,
     from_device: Option<&DeviceAnswer<'_>>,
+    drafted: Option<&Drafted<'_>>,
     Workspace { memory, editor, buffers }: &mut Workspace,
 ) -> Result<Finished, Fault> {
     let (recipe, vocab) = (task.recipe, task.logits.vocab);
@@ -78,13 +96,18 @@ fn run_in<S: Simd>(
         None => mask,
     };
     let (past, feedback) = (task.sequence.past(task.past), task.sequence.state().feedback);
-    let mut context = Context { recipe, past, feedback, vocab, buffers };
-    let edits = context.edits(&given, editor)?;
+    let mut context = Context { recipe, past, feedback, vocab, buffers, first_rule: None };
+    let edits = context.edits(&given, task.logits.bias, editor)?;
+    let mut raw_log_total = None;
+    if task.logits.totals.is_some() {
+        raw_log_total = stand_for_the_row(&mut context, task, &given, edits, arena.scope())?;
+    }
     let adjustments = Adjustments { mask, edits, ceiling: None };
     let mut prepared =
         context.prepare(simd, Row::new(given.values, given.places, adjustments), arena)?;
+    prepared.raw_log_total = raw_log_total;
 
-    if task.wanted.is_token_alone && matches!(task.logits.buffer, Buffer::Read(_)) {
+    if task.wanted.is_only_a_token() && matches!(task.logits.buffer, Buffer::Read(_)) {
         let (choice, state) = (task.wanted.token, task.sequence.state());
         if let Some(outcome) =
             token_without_solving(simd, recipe, &prepared, choice, state, arena.scope())
@@ -98,8 +121,17 @@ fn run_in<S: Simd>(
         None => solve(simd, recipe, &mut prepared, task.wanted.gap, arena)?,
     };
     let mut state = task.sequence.state();
-    let (outcome, q) =
-        finish(simd, recipe, &given, &mut prepared, &answer, &mut task.wanted, &mut state, arena);
+    let (outcome, q) = finish(
+        simd,
+        recipe,
+        &given,
+        &mut prepared,
+        &answer,
+        &mut task.wanted,
+        drafted,
+        &mut state,
+        arena,
+    );
     task.sequence.note(recipe, outcome.token, state);
     let finished = Finished::new(outcome, &prepared);
     finish::write(simd, &q, &mut task.logits, staged, adjustments);

@@ -1,29 +1,33 @@
 //! A sequence as bytes that every later release reads, on any system.
 //!
-//! Format 1 is little-endian 64-bit words, and then each token in 32 bits:
+//! Numbers are little-endian. Both formats start with 64-bit words, the first of which is the bytes `csxseq`
+//! and the format's number in 16 bits. The tokens follow in 32 bits each. Format 2 is the one that is written,
+//! and ends in the CRC-32 of all that comes before.
 //!
-//! | Words | Hold |
+//! | Format | Its words after the first |
 //! |---|---|
-//! | 1 | the bytes `csxseq`, and the format's number in 16 bits |
-//! | 3 | the seed, the number of tokens, and the prompt's length (all ones while it is open) |
-//! | 1 | the pending row's token (all ones if there is no such row, and one less if it has no token) |
-//! | 8 + 8 | the draw state, and the pending row's |
+//! | 1 | the seed, the number of tokens, the prompt's length, the previewed token, a member, feedback, and the previewed member and feedback |
+//! | 2 | the number of tokens, how many are settled, a course, feedback, the previewed token, member and feedback, and the journals of courses and of feedback |
 //!
-//! A draw state is the group's size (0 for none), the member's index, point, width and tokens chosen,
-//! and then the kind of feedback (0 for none, 1 for Mirostat, 2 for adaptive-p) and its two numbers.
+//! | Part | Words |
+//! |---|---|
+//! | a prompt's length | all ones while the prompt is open |
+//! | a previewed token | all ones if no row was solved, and one less if none drew a token |
+//! | a member | the group's size (0 for none), and the index, point, width and tokens chosen |
+//! | feedback | its kind (0 for none, 1 for Mirostat, 2 for adaptive-p), and its two numbers |
+//! | a course | the seed, the key, the step's offset, the prompt's length, the forgotten output, and a member |
+//! | a journal | its length, and then each entry's place and value |
 
-use std::sync::Mutex;
-
+use super::draw_state::{DrawState, Feedback};
+use super::journal::{Entry, Journal};
 use super::recipe::Recipe;
-use super::sequence::{DrawState, Feedback, Pending, SequenceState, require_tokens};
+use super::sequence::{Course, SequenceState, require_tokens};
 use crate::error::{Fault, with_capacity};
-use crate::host::pool::lock;
 use crate::limits::{MAX_SAMPLES, MAX_VOCAB};
 use crate::output::{Member, Recent};
 
-const FORMAT: u64 = u64::from_le_bytes(*b"csxseq\x01\x00");
-const STATE_WORDS: usize = 8;
-const HEAD_WORDS: usize = 5 + 2 * STATE_WORDS;
+const FORMAT_1: u64 = u64::from_le_bytes(*b"csxseq\x01\x00");
+const FORMAT_2: u64 = u64::from_le_bytes(*b"csxseq\x02\x00");
 const NONE: u64 = u64::MAX;
 const NO_TOKEN: u64 = u64::MAX - 1;
 
@@ -31,102 +35,223 @@ const UNREADABLE: Fault =
     Fault::Argument("the saved sampler is damaged, or comes from a later release");
 
 impl SequenceState {
-    pub fn saved_len(&self) -> usize {
-        HEAD_WORDS * size_of::<u64>() + size_of_val(&self.tokens[..])
+    pub fn saved_len(&self, recipe: &Recipe) -> usize {
+        let mut words = 0;
+        self.write_words(recipe, &mut |some| words += some.len());
+        words * size_of::<u64>() + (self.tokens.len() + 1) * size_of::<u32>()
     }
 
     /// `out` has [`Self::saved_len`] bytes.
-    pub fn save_into(&self, out: &mut [u8]) {
-        let pending = *lock(&self.pending);
-        let prompt_len = self.prompt_len.map_or(NONE, |len| len as u64);
-        let token = pending.map_or(NONE, |pending| pending.token.map_or(NO_TOKEN, u64::from));
-        let states =
-            [self.state, pending.map_or(self.state, |pending| pending.state)].map(to_words);
-        let words = [FORMAT, self.seed, self.tokens.len() as u64, prompt_len, token];
-        let head = words.iter().chain(states.as_flattened()).flat_map(|word| word.to_le_bytes());
-        let bytes = head.chain(self.tokens.iter().flat_map(|token| token.to_le_bytes()));
-        out.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
+    pub fn save_into(&self, recipe: &Recipe, out: &mut [u8]) {
+        let (body, checksum) = out.split_last_chunk_mut().expect("the length counts the checksum");
+        let (head, tokens) = body.split_at_mut(body.len() - size_of_val(&self.tokens[..]));
+        let mut slots = head.as_chunks_mut().0.iter_mut();
+        self.write_words(recipe, &mut |words| {
+            words.iter().zip(&mut slots).for_each(|(word, slot)| *slot = word.to_le_bytes());
+        });
+        for (slot, token) in tokens.as_chunks_mut().0.iter_mut().zip(&self.tokens) {
+            *slot = token.to_le_bytes();
+        }
+        *checksum = crc32fast::hash(body).to_le_bytes();
+    }
+
+    fn write_words(&self, recipe: &Recipe, write: &mut dyn FnMut(&[u64])) {
+        // A preview that accepting does not depend on is left out, so that looking changes no bytes.
+        let matters = self.moves_by_draws(recipe) || self.prompt_end_is_in_doubt(recipe);
+        let seen = Some(self.preview.seen()).filter(|seen| matters && seen.is_solved);
+        let latest = seen.as_ref().and_then(|seen| seen.latest);
+        let previewed = latest.map_or(self.state(), |draw| draw.state);
+
+        write(&[FORMAT_2, self.tokens.len() as u64, self.settled as u64]);
+        write_course(&self.course, write);
+        write_feedback(&self.feedback, write);
+        write(&[seen.map_or(NONE, |_| latest.map_or(NO_TOKEN, |draw| draw.token.into()))]);
+        write_member(previewed.member, write);
+        write_feedback(&previewed.feedback, write);
+        write_journal(&self.courses, write_course, write);
+        write_journal(&self.feedbacks, write_feedback, write);
     }
 
     pub fn load(recipe: &Recipe, saved: &[u8]) -> Result<Self, Fault> {
-        let (head, body) =
-            saved.split_at_checked(HEAD_WORDS * size_of::<u64>()).ok_or(UNREADABLE)?;
-        let word = |index: usize| u64::from_le_bytes(head.as_chunks().0[index]);
-        let [format, seed, count, prompt_len, token] = std::array::from_fn(word);
-        let (body, spare) = body.as_chunks();
-        let is_whole = format == FORMAT && count == body.len() as u64 && spare.is_empty();
-        if !is_whole
-            || (count + 1..NONE).contains(&prompt_len)
-            || (MAX_VOCAB as u64..NO_TOKEN).contains(&token)
-        {
-            return Err(UNREADABLE);
-        }
-        let mut tokens = with_capacity(body.len())?;
-        tokens.extend(body.iter().copied().map(u32::from_le_bytes));
-        require_tokens(&tokens).map_err(|_| UNREADABLE)?;
-
-        let state_at =
-            |first: usize| from_words(recipe, std::array::from_fn(|index| word(first + index)));
-        let pending =
-            Pending { token: u32::try_from(token).ok(), state: state_at(5 + STATE_WORDS)? };
-        let mut sequence = Self {
-            tokens,
-            prompt_len: (prompt_len != NONE).then_some(prompt_len as usize),
-            state: state_at(5)?,
-            ..Self::new(recipe, seed, None)
+        let mut reader = Reader { rest: saved, recipe };
+        let mut sequence = Self::new(recipe, 0, None);
+        let (count, token) = match reader.word()? {
+            FORMAT_1 => reader.head_1(&mut sequence)?,
+            FORMAT_2 => {
+                let (rest, checksum) = reader.rest.split_last_chunk().ok_or(UNREADABLE)?;
+                require(crc32fast::hash(&saved[..saved.len() - 4]).to_le_bytes() == *checksum)?;
+                reader.rest = rest;
+                reader.head_2(&mut sequence)?
+            }
+            _ => return Err(UNREADABLE),
         };
-        sequence.append(recipe, &[]);
-        Ok(Self { pending: Mutex::new((token != NONE).then_some(pending)), ..sequence })
-    }
-}
-
-fn to_words(state: DrawState) -> [u64; STATE_WORDS] {
-    let [count, index, point, width, chosen] = state.member.map_or([0; 5], |member| {
-        [
-            member.count.into(),
-            member.index.into(),
-            member.point.to_bits(),
-            member.width.to_bits(),
-            member.chosen,
-        ]
-    });
-    let (kind, numbers) = match state.feedback {
-        Feedback::None => (0, [0.0; 2]),
-        Feedback::Mirostat { limit } => (1, [limit, 0.0]),
-        Feedback::AdaptiveP(Recent { sum, weight }) => (2, [sum, weight]),
-    };
-    [count, index, point, width, chosen, kind, numbers[0].to_bits(), numbers[1].to_bits()]
-}
-
-fn from_words(recipe: &Recipe, words: [u64; STATE_WORDS]) -> Result<DrawState, Fault> {
-    let [count, index, point, width, chosen, kind, first, second] = words;
-    let [point, width, first, second] = [point, width, first, second].map(f64::from_bits);
-    let feedback = match (kind, Feedback::first(recipe)) {
-        (0, Feedback::None) => Feedback::None,
-        (1, Feedback::Mirostat { .. }) => Feedback::Mirostat { limit: first },
-        (2, Feedback::AdaptiveP(_)) => Feedback::AdaptiveP(Recent { sum: first, weight: second }),
-        _ => {
-            return Err(Fault::Argument(
-                "the saved sampler and this decoder differ in mirostat or adaptive_p",
-            ));
+        let state = DrawState { member: reader.member()?, feedback: reader.feedback()? };
+        if saved.starts_with(&FORMAT_2.to_le_bytes()) {
+            sequence.courses = reader.journal(sequence.settled, count, Reader::course)?;
+            sequence.feedbacks = reader.journal(sequence.settled, count, Reader::feedback)?;
         }
-    };
-    let is_sound = index < count.max(1)
-        && count <= MAX_SAMPLES as u64
-        && (0.0..1.0).contains(&point)
-        && (0.0..=1.0).contains(&width)
-        && chosen < 1 << 63
-        && first.abs() < 1e100
-        && (kind != 2 || (1.0..1e100).contains(&second));
-    if !is_sound {
-        return Err(UNREADABLE);
+
+        let (tokens, spare) = reader.rest.as_chunks();
+        require(tokens.len() == count && spare.is_empty() && sequence.settled <= count)?;
+        require(sequence.course.prompt_len <= Some(count))?;
+        require(!(MAX_VOCAB as u64..NO_TOKEN).contains(&token))?;
+        sequence.tokens = with_capacity(count)?;
+        sequence.tokens.extend(tokens.iter().copied().map(u32::from_le_bytes));
+        require_tokens(&sequence.tokens).map_err(|_| UNREADABLE)?;
+        sequence.arrive(recipe);
+        if token != NONE {
+            sequence.preview(u32::try_from(token).ok(), state);
+        }
+        Ok(sequence)
     }
-    let member = (count > 0).then_some(Member {
-        index: index as u32,
-        count: count as u32,
-        point,
-        width,
-        chosen,
+}
+
+type Write<'w> = &'w mut dyn FnMut(&[u64]);
+
+fn write_journal<T>(journal: &Journal<T>, write_value: fn(&T, Write<'_>), write: Write<'_>) {
+    write(&[journal.0.len() as u64]);
+    for entry in &journal.0 {
+        write(&[entry.place as u64]);
+        write_value(&entry.before, write);
+    }
+}
+
+fn write_course(course: &Course, write: Write<'_>) {
+    let prompt_len = course.prompt_len.map_or(NONE, |len| len as u64);
+    write(&[
+        course.seed,
+        course.key,
+        course.step_offset,
+        prompt_len,
+        course.forgotten_output as u64,
+    ]);
+    write_member(course.member, write);
+}
+
+fn write_member(member: Option<Member>, write: Write<'_>) {
+    write(&member.map_or([0; 5], |Member { index, count, point, width, chosen }| {
+        [count.into(), index.into(), point.to_bits(), width.to_bits(), chosen]
+    }));
+}
+
+fn write_feedback(feedback: &Feedback, write: Write<'_>) {
+    write(&match *feedback {
+        Feedback::None => [0; 3],
+        Feedback::Mirostat { limit } => [1, limit.to_bits(), 0],
+        Feedback::AdaptiveP(Recent { sum, weight }) => [2, sum.to_bits(), weight.to_bits()],
     });
-    Ok(DrawState { member, feedback })
+}
+
+/// Checks each part as it reads it, since format 1 has no checksum and anyone can compute format 2's.
+struct Reader<'a> {
+    rest: &'a [u8],
+    recipe: &'a Recipe,
+}
+
+impl Reader<'_> {
+    /// Each head ends just before the previewed member, and gives the number of tokens and the previewed one.
+    fn head_1(&mut self, sequence: &mut SequenceState) -> Result<(usize, u64), Fault> {
+        let (seed, count, prompt_len, token) =
+            (self.word()?, self.length()?, self.prompt_len()?, self.word()?);
+        let member = self.member()?;
+        sequence.course = Course { seed, key: seed, prompt_len, member, ..Course::default() };
+        sequence.feedback = self.feedback()?;
+        // It has no journals, so a state that its draws have moved cannot be taken back.
+        if sequence.feedback != Feedback::None || member.is_some_and(|member| member.chosen > 0) {
+            sequence.settled = count;
+        }
+        Ok((count, token))
+    }
+
+    fn head_2(&mut self, sequence: &mut SequenceState) -> Result<(usize, u64), Fault> {
+        let count = self.length()?;
+        (sequence.settled, sequence.course, sequence.feedback) =
+            (self.length()?, self.course()?, self.feedback()?);
+        Ok((count, self.word()?))
+    }
+
+    fn journal<T: Copy>(
+        &mut self,
+        mut lowest_place: usize,
+        tokens: usize,
+        value: fn(&mut Self) -> Result<T, Fault>,
+    ) -> Result<Journal<T>, Fault> {
+        let count = self.length()?;
+        require(count <= self.rest.len() / size_of::<u64>())?;
+        let mut entries = with_capacity(count)?;
+        for _ in 0..count {
+            let place = self.length()?;
+            require((lowest_place..tokens).contains(&place))?;
+            entries.push(Entry { place, before: value(self)? });
+            lowest_place = place + 1;
+        }
+        Ok(Journal(entries))
+    }
+
+    fn course(&mut self) -> Result<Course, Fault> {
+        Ok(Course {
+            seed: self.word()?,
+            key: self.word()?,
+            step_offset: self.word()?,
+            prompt_len: self.prompt_len()?,
+            forgotten_output: self.length()?,
+            member: self.member()?,
+        })
+    }
+
+    fn member(&mut self) -> Result<Option<Member>, Fault> {
+        let (count, index, point, width, chosen) =
+            (self.word()?, self.word()?, self.number()?, self.number()?, self.word()?);
+        require(index < count.max(1) && count <= MAX_SAMPLES as u64 && chosen < 1 << 63)?;
+        require((0.0..1.0).contains(&point) && (0.0..=1.0).contains(&width))?;
+        Ok((count > 0).then_some(Member {
+            index: index as u32,
+            count: count as u32,
+            point,
+            width,
+            chosen,
+        }))
+    }
+
+    fn feedback(&mut self) -> Result<Feedback, Fault> {
+        let (kind, first, second) = (self.word()?, self.number()?, self.number()?);
+        require(first.abs() < 1e100 && (kind != 2 || (1.0..1e100).contains(&second)))?;
+        match (kind, Feedback::first(self.recipe)) {
+            (0, Feedback::None) => Ok(Feedback::None),
+            (1, Feedback::Mirostat { .. }) => Ok(Feedback::Mirostat { limit: first }),
+            (2, Feedback::AdaptiveP(_)) => {
+                Ok(Feedback::AdaptiveP(Recent { sum: first, weight: second }))
+            }
+            _ => Err(Fault::Argument(
+                "the saved sampler and this decoder differ in mirostat or adaptive_p",
+            )),
+        }
+    }
+
+    fn prompt_len(&mut self) -> Result<Option<usize>, Fault> {
+        Some(self.word()?).filter(|&word| word != NONE).map(length_of).transpose()
+    }
+
+    fn length(&mut self) -> Result<usize, Fault> {
+        length_of(self.word()?)
+    }
+
+    fn number(&mut self) -> Result<f64, Fault> {
+        self.word().map(f64::from_bits)
+    }
+
+    fn word(&mut self) -> Result<u64, Fault> {
+        let (word, rest) = self.rest.split_first_chunk().ok_or(UNREADABLE)?;
+        self.rest = rest;
+        Ok(u64::from_le_bytes(*word))
+    }
+}
+
+/// No sum of a few such lengths overflows.
+fn length_of(word: u64) -> Result<usize, Fault> {
+    usize::try_from(word).ok().filter(|&length| length <= usize::MAX / 4).ok_or(UNREADABLE)
+}
+
+fn require(holds: bool) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err(UNREADABLE) }
 }

@@ -1,107 +1,64 @@
 //! All that one sequence carries from token to token. Nothing else keeps any of it.
 
-use std::sync::Mutex;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
+use super::draw_state::{DrawState, Feedback};
+use super::journal::Journal;
+use super::preview::{Draw, Preview, Seen};
 use super::recipe::Recipe;
 use crate::adjust::{History, Past, Tally};
 use crate::error::{Fault, joined};
+use crate::host::headroom;
 use crate::host::pool::lock;
 use crate::limits::MAX_VOCAB;
 use crate::options::Role;
-use crate::output::{Chooser, Drawn, Member, Recent, Stream};
+use crate::output::{Drawn, Member, Stream};
 
-/// The part that moves by the distribution that a token was drawn from, and not by the token alone.
+/// All but the tokens and the [`Feedback`]. Few tokens change it, so its journal stays short.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct DrawState {
-    pub member: Option<Member>,
-    pub feedback: Feedback,
-}
-
-impl DrawState {
-    /// The number from 0 to 1 that chooses the token at this step.
-    pub fn point(&self, seed: u64, step: u64) -> f64 {
-        match self.member {
-            Some(member) => member.next_point(seed, step),
-            None => Stream::draws(seed).uniform(step),
-        }
-    }
-
-    /// Tells this draw from those of other steps, seeds and members. A device copies it into its result.
-    pub fn stamp(&self, seed: u64, step: u64) -> u32 {
-        let hash = (Stream::draws(seed).uniform(step) * f64::from(u32::MAX)) as u32;
-        hash ^ self.member.map_or(0, |member| member.index)
-    }
-
-    /// Moves on by a draw at [`Self::point`], and returns its token.
-    pub fn follow(&mut self, recipe: &Recipe, drawn: Drawn) -> u32 {
-        if let (Some(member), Chooser::Multinomial) =
-            (&mut self.member, recipe.config.settings.chooser)
-        {
-            member.follow(drawn);
-        }
-        drawn.token
-    }
-}
-
-/// What Mirostat or adaptive-p has learnt from the draws so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Feedback {
-    #[default]
-    None,
-    Mirostat {
-        limit: f64,
-    },
-    AdaptiveP(Recent),
-}
-
-impl Feedback {
-    pub fn first(recipe: &Recipe) -> Self {
-        match (recipe.config.settings.mirostat, recipe.config.settings.adaptive_p) {
-            (Some(mirostat), _) => Self::Mirostat { limit: mirostat.first_limit() },
-            (_, Some(adaptive)) => Self::AdaptiveP(adaptive.first()),
-            (None, None) => Self::None,
-        }
-    }
-
-    /// `log_prob` gives the token's, under the solver's q. One that could not have been drawn teaches
-    /// nothing.
-    #[inline]
-    pub fn learn(&mut self, recipe: &Recipe, log_prob: impl FnOnce() -> f32) {
-        let Some(log_prob) =
-            (*self != Self::None).then(log_prob).filter(|log_prob| log_prob.is_finite())
-        else {
-            return;
-        };
-        match (self, recipe.config.settings.mirostat, recipe.config.settings.adaptive_p) {
-            (Self::Mirostat { limit }, Some(mirostat), _) => {
-                *limit = mirostat.next_limit(*limit, log_prob)
-            }
-            (Self::AdaptiveP(recent), _, Some(adaptive)) => {
-                *recent = adaptive.next(*recent, log_prob)
-            }
-            _ => unreachable!("a sequence's feedback is of its own decoder's kind"),
-        }
-    }
-}
-
-/// A row that was solved at this step: its token, if it had one, and the state after that.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Pending {
-    pub token: Option<u32>,
-    pub state: DrawState,
-}
-
-#[derive(Debug)]
-pub(crate) struct SequenceState {
-    pub(super) seed: u64,
-    /// Their number is the step.
-    pub(super) tokens: Vec<u32>,
+pub(super) struct Course {
+    /// As the host gave it.
+    pub seed: u64,
+    /// The seed that the random numbers come from. The two differ after a redraw.
+    pub key: u64,
+    /// The step less the number of tokens, wrapping.
+    pub step_offset: u64,
     /// `None` while every token so far is prompt.
-    pub(super) prompt_len: Option<usize>,
+    pub prompt_len: Option<usize>,
+    pub forgotten_output: usize,
+    pub member: Option<Member>,
+}
+
+impl Course {
+    fn forget(&mut self, places: &Range<usize>) {
+        let output =
+            self.prompt_len.map_or(0, |len| places.end.saturating_sub(len).min(places.len()));
+        self.prompt_len = self.prompt_len.map(|len| len - (places.len() - output));
+        self.forgotten_output += output;
+        self.step_offset = self.step_offset.wrapping_add(places.len() as u64);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SequenceState {
+    pub(super) tokens: Vec<u32>,
+    pub(super) course: Course,
+    pub(super) feedback: Feedback,
+    pub(super) courses: Journal<Course>,
+    pub(super) feedbacks: Journal<Feedback>,
+    /// How many of the first tokens cannot be taken back.
+    pub(super) settled: usize,
     pub(super) tally: Tally,
-    pub(super) state: DrawState,
-    /// The latest, if accepting depends on it. Rows are solved through a shared reference.
-    pub(super) pending: Mutex<Option<Pending>>,
+    pub(super) preview: Preview,
+}
+
+/// Where a sequence stood, for a call that adds several tokens or none.
+pub(crate) struct Mark {
+    len: usize,
+    course: Course,
+    feedback: Feedback,
+    seen: Seen,
 }
 
 impl SequenceState {
@@ -109,75 +66,115 @@ impl SequenceState {
     pub fn new(recipe: &Recipe, seed: u64, place: Option<(u32, u32)>) -> Self {
         let member = place.map(|(index, count)| Member::new(seed, index, count));
         Self {
-            seed,
             tokens: Vec::new(),
-            prompt_len: None,
+            course: Course { seed, key: seed, member, ..Course::default() },
+            feedback: Feedback::first(recipe),
+            courses: Journal::EMPTY,
+            feedbacks: Journal::EMPTY,
+            settled: 0,
             tally: Tally::default(),
-            state: DrawState { member, feedback: Feedback::first(recipe) },
-            pending: Mutex::new(None),
+            preview: Preview::default(),
         }
     }
 
     pub fn try_clone(&self) -> Result<Self, Fault> {
-        let (tokens, tally) = (joined(&self.tokens, &[])?, self.tally.try_clone()?);
-        Ok(Self { tokens, tally, pending: Mutex::new(*lock(&self.pending)), ..*self })
+        // Cloning the preview may allocate a few words, and cannot report a failure.
+        headroom::require(size_of::<Seen>())?;
+        let preview = self.preview.clone();
+        Ok(Self {
+            tokens: joined(&self.tokens, &[])?,
+            courses: self.courses.try_clone()?,
+            feedbacks: self.feedbacks.try_clone()?,
+            tally: self.tally.try_clone()?,
+            preview,
+            ..*self
+        })
     }
 
     pub fn seed(&self) -> u64 {
-        self.seed
+        self.course.seed
+    }
+
+    pub fn step(&self) -> u64 {
+        self.course.step_offset.wrapping_add(self.tokens.len() as u64)
+    }
+
+    /// The seed and the step of its next draw.
+    pub fn next_draw(&self) -> (u64, u64) {
+        (self.course.key, self.step())
     }
 
     pub fn tokens(&self) -> &[u32] {
         &self.tokens
     }
 
-    pub fn set_seed(&mut self, seed: u64) {
-        if seed != self.seed {
-            self.seed = seed;
-            let mut pending = lock(&self.pending);
-            for state in [&mut self.state]
-                .into_iter()
-                .chain(pending.as_mut().map(|pending| &mut pending.state))
-            {
-                state.member = state.member.map(|member| member.with_seed(seed));
-            }
-        }
+    pub fn prompt_len(&self) -> usize {
+        self.course.prompt_len.unwrap_or(self.tokens.len())
     }
 
-    pub fn reset(&mut self, recipe: &Recipe) {
-        let place = self.state.member.map(|member| (member.index, member.count));
-        self.tokens.clear();
-        *self = Self {
-            tokens: std::mem::take(&mut self.tokens),
-            ..Self::new(recipe, self.seed, place)
-        };
+    /// Whether it is a member of a spread group.
+    pub fn is_member(&self) -> bool {
+        self.course.member.is_some()
     }
 
-    /// Before any row is solved, the token is prompt. After one at this step, it is that row's.
-    pub fn accept(&mut self, recipe: &Recipe, token: u32) -> Result<(), Fault> {
+    pub(super) fn state(&self) -> DrawState {
+        DrawState { member: self.course.member, feedback: self.feedback }
+    }
+
+    pub(super) fn past(&self) -> Past<'_> {
+        Past { history: history_of(&self.tokens, &self.course), tally: Some(&self.tally) }
+    }
+
+    pub(super) fn moves_by_draws(&self, recipe: &Recipe) -> bool {
+        self.feedback != Feedback::None || (self.is_member() && recipe.draws())
+    }
+
+    pub(super) fn prompt_end_is_in_doubt(&self, recipe: &Recipe) -> bool {
+        self.course.prompt_len.is_none() && recipe.needs_prompt_len()
+    }
+}
+
+/// Adding tokens.
+impl SequenceState {
+    /// Notes a row that was solved at this place, for [`Self::accept`].
+    pub(super) fn preview(&self, token: Option<u32>, state: DrawState) {
+        lock(&self.preview.0).note(token.map(|token| Draw { token, state }));
+    }
+
+    /// Adds its latest draw as a row would have, and any other token as [`Self::extend`] would. If `is_shared`,
+    /// the rows that it has solved here may have been another caller's.
+    pub fn accept(&mut self, recipe: &Recipe, token: u32, is_shared: bool) -> Result<(), Fault> {
         require_tokens(&[token])?;
         self.reserve(1)?;
-        let pending = *lock(&self.pending);
-        match pending {
-            Some(pending) if pending.token == Some(token) => {
-                self.advance(recipe, token, pending.state)
+        let (has_state, seen) = (self.moves_by_draws(recipe), self.preview.seen());
+        if let Some(draw) = seen.latest.filter(|draw| draw.token == token) {
+            if is_shared && has_state && seen.was_drawn_earlier(token) {
+                return Err(Fault::DrawnTwice(token));
             }
-            Some(_) if self.moves_by_draws(recipe) => return Err(Fault::NotDrawn(token)),
-            Some(_) => self.advance(recipe, token, self.state),
-            None => self.append(recipe, &[token]),
+            self.advance(recipe, token, draw.state);
+            return Ok(());
         }
+        let is_solved_by_another =
+            if seen.is_solved { is_shared } else { seen.is_solved_by_a_clone() };
+        if has_state && (seen.is_solved || is_solved_by_another) {
+            return Err(Fault::NotDrawn(token));
+        } else if is_solved_by_another && self.prompt_end_is_in_doubt(recipe) {
+            return Err(Fault::PromptOrOutput(token));
+        }
+        let prompt_len = self.course.prompt_len.or(seen.is_solved.then_some(self.tokens.len()));
+        self.append(recipe, &[token], Course { prompt_len, ..self.course }, self.feedback);
         Ok(())
     }
 
     /// Adds the token that a device drew for this step.
     pub fn accept_drawn(&mut self, recipe: &Recipe, drawn: Drawn, stamp: u32) -> Result<(), Fault> {
+        let (mut state, (seed, step)) = (self.state(), self.next_draw());
         if let Some(setting) = recipe.stateful_key() {
             return Err(Fault::NotOnGpu { setting, has_list: false });
-        } else if stamp != self.state.stamp(self.seed, self.tokens.len() as u64) {
+        } else if stamp != state.stamp(seed, step) {
             return Err(Fault::Argument("this result is not for this sampler's seed and step"));
         }
         self.reserve(1)?;
-        let mut state = self.state;
         let token = state.follow(recipe, drawn);
         self.advance(recipe, token, state);
         Ok(())
@@ -186,77 +183,197 @@ impl SequenceState {
     pub fn extend(&mut self, recipe: &Recipe, tokens: &[u32], role: Role) -> Result<(), Fault> {
         require_tokens(tokens)?;
         self.reserve(tokens.len())?;
-        self.prompt_len = match role {
-            Role::Prompt => Some(self.tokens.len() + tokens.len()),
-            Role::Output => self.prompt_len.or(Some(self.tokens.len())),
+        let (prompt_len, forgotten_output) = match role {
+            Role::Prompt => (self.tokens.len() + tokens.len(), 0),
+            Role::Output => (self.prompt_len(), self.course.forgotten_output),
         };
-        self.append(recipe, tokens);
+        let course = Course { prompt_len: Some(prompt_len), forgotten_output, ..self.course };
+        self.append(recipe, tokens, course, self.feedback);
         Ok(())
-    }
-
-    /// Runs `steps`, which add tokens, and takes them all back if it fails.
-    pub fn all_or_none<T, E>(
-        &mut self,
-        steps: impl FnOnce(&mut Self) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let (len, prompt_len, state, pending) =
-            (self.tokens.len(), self.prompt_len, self.state, *lock(&self.pending));
-        steps(self).inspect_err(|_| {
-            self.tokens.truncate(len);
-            (self.prompt_len, self.state, self.pending) = (prompt_len, state, Mutex::new(pending));
-            // It may have counted tokens that are gone. An empty one is right for any history.
-            self.tally = Tally::default();
-        })
-    }
-
-    /// Whether it is a member of a spread group.
-    pub fn is_member(&self) -> bool {
-        self.state.member.is_some()
-    }
-
-    pub(super) fn past(&self) -> Past<'_> {
-        Past { history: history_of(&self.tokens, self.prompt_len), tally: Some(&self.tally) }
     }
 
     pub(super) fn reserve(&mut self, count: usize) -> Result<(), Fault> {
         Ok(self.tokens.try_reserve(count)?)
     }
 
-    /// Notes a solved row, for [`Self::accept`].
-    pub(super) fn remember(&self, recipe: &Recipe, pending: Pending) {
-        if self.moves_by_draws(recipe) || recipe.needs_prompt_len() {
-            *lock(&self.pending) = Some(pending);
+    /// Adds a row's token, for which there is room.
+    pub(super) fn advance(&mut self, recipe: &Recipe, token: u32, state: DrawState) {
+        self.seen().tell_clones();
+        let course =
+            Course { prompt_len: Some(self.prompt_len()), member: state.member, ..self.course };
+        self.append(recipe, &[token], course, state.feedback);
+    }
+
+    /// The one way that a sequence grows.
+    fn append(&mut self, recipe: &Recipe, tokens: &[u32], course: Course, feedback: Feedback) {
+        let first = self.tokens.len();
+        self.tokens.extend_from_slice(tokens);
+        self.change(first, course, feedback);
+        self.arrive(recipe);
+    }
+
+    /// Makes a change that goes with the token at `place`. If there is none yet, it goes with the latest, so
+    /// that taking back later tokens alone leaves it in force.
+    fn change(&mut self, place: usize, course: Course, feedback: Feedback) {
+        let place = self.tokens.len().checked_sub(1).map(|last| last.min(place));
+        if let Some(place) = place.filter(|&place| place >= self.settled) {
+            let is_lost = (course != self.course && self.courses.note(place, self.course).is_err())
+                || (feedback != self.feedback
+                    && self.feedbacks.note(place, self.feedback).is_err());
+            // The caller's outputs are already written, so without memory it is a later undo that fails.
+            if is_lost {
+                self.settle();
+            }
+        }
+        (self.course, self.feedback) = (course, feedback);
+    }
+
+    /// Starts afresh at a new length.
+    pub(super) fn arrive(&mut self, recipe: &Recipe) {
+        *self.seen() = Seen::default();
+        self.count_tokens(recipe);
+    }
+
+    fn count_tokens(&mut self, recipe: &Recipe) {
+        recipe
+            .config
+            .settings
+            .penalties
+            .follow(history_of(&self.tokens, &self.course), &mut self.tally);
+    }
+
+    fn seen(&mut self) -> &mut Seen {
+        self.preview.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Steering, between tokens.
+impl SequenceState {
+    pub fn set_seed(&mut self, seed: u64) {
+        self.set_key(seed, seed);
+    }
+
+    /// The new key comes from the old one and the step, so no two ways of redrawing meet the same numbers.
+    pub fn redraw(&mut self) {
+        self.seen().latest = None;
+        self.set_key(self.course.seed, Stream::redrawn_seed(self.course.key, self.step()));
+    }
+
+    fn set_key(&mut self, seed: u64, key: u64) {
+        let is_new = key != self.course.key;
+        let rekeyed =
+            |member: Option<Member>| member.map(|it| if is_new { it.with_seed(key) } else { it });
+        if let Some(Draw { state, .. }) = &mut self.seen().latest {
+            state.member = rekeyed(state.member);
+        }
+        self.steer(Course { seed, key, member: rekeyed(self.course.member), ..self.course });
+    }
+
+    pub fn set_step(&mut self, step: u64) {
+        self.steer(Course {
+            step_offset: step.wrapping_sub(self.tokens.len() as u64),
+            ..self.course
+        });
+    }
+
+    fn steer(&mut self, course: Course) {
+        self.change(self.tokens.len(), course, self.feedback);
+    }
+
+    /// What Mirostat or adaptive-p has learnt carries over only to the same settings.
+    pub fn change_decoder(&mut self, old: &Recipe, new: &Recipe) {
+        let [before, after] =
+            [old, new].map(|it| (it.config.settings.mirostat, it.config.settings.adaptive_p));
+        if before != after {
+            self.feedback = Feedback::first(new);
+        }
+        self.seen().latest = None;
+        self.settle();
+        self.tally = Tally::default();
+        self.count_tokens(new);
+    }
+
+    pub fn reset(&mut self, recipe: &Recipe) {
+        let place = self.course.member.map(|member| (member.index, member.count));
+        self.tokens.clear();
+        *self = Self {
+            tokens: std::mem::take(&mut self.tokens),
+            ..Self::new(recipe, self.seed(), place)
+        };
+    }
+}
+
+/// Removing tokens.
+impl SequenceState {
+    pub fn undo(&mut self, recipe: &Recipe, count: usize) -> Result<(), Fault> {
+        let (len, most) = (self.tokens.len(), self.tokens.len() - self.settled);
+        if count > most {
+            return Err(Fault::CannotUndo { count, most, is_all: most == len });
+        } else if count > 0 {
+            self.truncate(len - count);
+            self.arrive(recipe);
+        }
+        Ok(())
+    }
+
+    pub fn forget(&mut self, recipe: &Recipe, start: usize, count: usize) -> Result<(), Fault> {
+        let places = start..start.saturating_add(count);
+        if places.end > self.tokens.len() {
+            return Err(Fault::Argument("the tokens to forget reach past the end of the history"));
+        } else if count == 0 {
+            return Ok(());
+        }
+        self.tokens.drain(places.clone());
+        self.settled = self.settled.max(places.end) - count;
+        self.courses.close_gap(places.end, count);
+        self.feedbacks.close_gap(places.end, count);
+        self.courses.0.iter_mut().for_each(|entry| entry.before.forget(&places));
+        self.course.forget(&places);
+        self.tally = Tally::default();
+        self.count_tokens(recipe);
+        Ok(())
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            len: self.tokens.len(),
+            course: self.course,
+            feedback: self.feedback,
+            seen: self.preview.seen(),
         }
     }
 
-    /// Adds a row's token, for which there is room.
-    pub(super) fn advance(&mut self, recipe: &Recipe, token: u32, state: DrawState) {
-        self.prompt_len.get_or_insert(self.tokens.len());
-        self.state = state;
-        self.append(recipe, &[token]);
+    /// Takes back the tokens that were added since `mark`. It needs no journal, and so cannot fail.
+    pub fn go_back_to(&mut self, mark: &Mark) {
+        self.truncate(mark.len);
+        (self.course, self.feedback) = (mark.course, mark.feedback);
+        self.settled = self.settled.min(mark.len);
+        self.preview = Preview(Mutex::new(mark.seen.clone()));
     }
 
-    pub(super) fn append(&mut self, recipe: &Recipe, tokens: &[u32]) {
-        self.tokens.extend_from_slice(tokens);
-        self.pending = Mutex::new(None);
-        let history = history_of(&self.tokens, self.prompt_len);
-        recipe.config.settings.penalties.follow(history, &mut self.tally);
+    fn truncate(&mut self, len: usize) {
+        self.tally.take_back(&self.tokens, len);
+        self.tokens.truncate(len);
+        self.courses.rewind(len, &mut self.course);
+        self.feedbacks.rewind(len, &mut self.feedback);
+        // A prompt that came in one piece may now end earlier.
+        self.course.prompt_len = self.course.prompt_len.map(|prompt| prompt.min(len));
     }
 
-    fn moves_by_draws(&self, recipe: &Recipe) -> bool {
-        self.state.feedback != Feedback::None || (self.state.member.is_some() && recipe.draws())
-    }
-}
-
-impl Clone for SequenceState {
-    fn clone(&self) -> Self {
-        let (tokens, tally) = (self.tokens.clone(), self.tally.clone());
-        Self { tokens, tally, pending: Mutex::new(*lock(&self.pending)), ..*self }
+    /// Gives up taking back any token so far.
+    fn settle(&mut self) {
+        (self.courses, self.feedbacks, self.settled) =
+            (Journal::EMPTY, Journal::EMPTY, self.tokens.len());
     }
 }
 
-fn history_of(tokens: &[u32], prompt_len: Option<usize>) -> History<'_> {
-    History { earlier: tokens, later: &[], prompt_len: prompt_len.or(Some(tokens.len())) }
+fn history_of<'a>(tokens: &'a [u32], course: &Course) -> History<'a> {
+    History {
+        earlier: tokens,
+        later: &[],
+        prompt_len: course.prompt_len.or(Some(tokens.len())),
+        forgotten_output: course.forgotten_output,
+    }
 }
 
 pub(super) fn require_tokens(tokens: &[u32]) -> Result<(), Fault> {

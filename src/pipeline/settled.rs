@@ -71,7 +71,7 @@ pub(super) fn is_settled<S: Simd>(
 }
 
 /// q depends only on this many of the best tokens.
-fn deciding_tokens(recipe: &Recipe) -> usize {
+pub(super) fn deciding_tokens(recipe: &Recipe) -> usize {
     let keeps_the_best = recipe.stages().iter().all(|stage| monotone_rule(stage).is_some());
     match recipe.plan {
         Plan::Greedy if keeps_the_best => 1,

@@ -1,8 +1,8 @@
 //! Finds a greedy token, or a draw from a whole row's softmax, when nothing but the token is wanted.
 
+use super::draw_state::{DrawState, Feedback};
 use super::prepare::Prepared;
 use super::recipe::Recipe;
-use super::sequence::{DrawState, Feedback};
 use super::task::Choice;
 use crate::options::Backend;
 use crate::outcome::Outcome;

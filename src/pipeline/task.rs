@@ -1,12 +1,14 @@
 //! One row, what came before it, and what is wanted from it.
 
+use super::drafted::DraftRow;
+use super::draw_state::DrawState;
 use super::recipe::Recipe;
-use super::sequence::{DrawState, Pending, SequenceState};
+use super::sequence::SequenceState;
 use crate::adjust::Past;
 use crate::error::Fault;
 use crate::options::RankBy;
 use crate::outcome::{Alternative, TokenProb};
-use crate::output::{Parent, Shortlist, Trial};
+use crate::output::{Parent, Shortlist};
 use crate::row::Logits;
 
 #[derive(Debug)]
@@ -31,15 +33,23 @@ pub(crate) enum Link<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Choice<'a> {
-    Draw { seed: u64, step: u64 },
+    Draw {
+        seed: u64,
+        step: u64,
+    },
     Given(u32),
-    Verify(&'a Trial<'a>),
+    /// By rejection. There is no draft after its last token.
+    Verify {
+        seed: u64,
+        step: u64,
+        draft: Option<&'a DraftRow<'a>>,
+    },
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Wanted<'a> {
     pub token: Option<Choice<'a>>,
-    /// Nothing but the token will be read off the outcome, not even its log-probability.
+    /// The token's log-probability is not wanted.
     pub is_token_alone: bool,
     pub raw_log_prob: bool,
     pub sparse: Option<&'a mut [TokenProb]>,
@@ -51,6 +61,29 @@ pub(crate) struct Wanted<'a> {
 }
 
 impl Wanted<'_> {
+    /// Whether it wants anything of q but a token and that token's log-probabilities.
+    #[inline]
+    pub fn reads_all_of_q(&self) -> bool {
+        // Each output is named, so that a new one has to be considered here.
+        let Self {
+            token: _,
+            is_token_alone: _,
+            raw_log_prob: _,
+            sparse,
+            alternatives,
+            metrics,
+            gap,
+            proposals,
+        } = self;
+        sparse.is_some() || alternatives.is_some() || *metrics || *gap || proposals.is_some()
+    }
+
+    /// Whether it wants a token and nothing else, which may spare the row from being weighed.
+    #[inline]
+    pub fn is_only_a_token(&self) -> bool {
+        self.is_token_alone && !self.raw_log_prob && !self.reads_all_of_q()
+    }
+
     pub fn reads_the_raw_model(&self) -> bool {
         self.raw_log_prob
             || self.alternatives.is_some()
@@ -68,7 +101,7 @@ impl Link<'_> {
     }
 
     pub(super) fn state(&self) -> DrawState {
-        self.get().map_or_else(DrawState::default, |sequence| sequence.state)
+        self.get().map_or_else(DrawState::default, SequenceState::state)
     }
 
     /// Tells the sequence of its row's token, and of the state that goes with it.
@@ -76,7 +109,7 @@ impl Link<'_> {
     pub(super) fn note(&mut self, recipe: &Recipe, token: Option<u32>, state: DrawState) {
         match (self, token) {
             (Self::Advances(sequence), Some(token)) => sequence.advance(recipe, token, state),
-            (Self::Reads(sequence), token) => sequence.remember(recipe, Pending { token, state }),
+            (Self::Reads(sequence), token) => sequence.preview(token, state),
             (Self::Advances(_) | Self::None, _) => {}
         }
     }

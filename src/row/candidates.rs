@@ -90,7 +90,7 @@ impl Logits<'_> {
         arena: &mut Arena<'a>,
         packing: impl FnOnce() -> Packing,
     ) -> Result<Option<Staged<'a>>, Fault> {
-        let Self { ref buffer, vocab, ids: Some(ids), mask } = *self else { return Ok(None) };
+        let Self { ref buffer, vocab, ids: Some(ids), mask, .. } = *self else { return Ok(None) };
         Staged::new(ids, buffer.values(), vocab, mask, packing(), arena).map(Some)
     }
 

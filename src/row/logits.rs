@@ -48,6 +48,34 @@ pub struct Logits<'a> {
     pub(crate) vocab: usize,
     pub(crate) ids: Option<&'a [u32]>,
     pub(crate) mask: Option<&'a [u32]>,
+    pub(crate) bias: &'a [TokenBias],
+    pub(crate) totals: Option<&'a Totals>,
+}
+
+/// A number to add to one token's logit. See [`Logits::bias`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct TokenBias {
+    /// The token.
+    pub id: u32,
+    /// −inf bans it.
+    pub bias: f32,
+}
+
+/// What a list of candidates leaves out of its row. See [`Logits::totals`].
+///
+/// Each describes the logits z as the model gave them, before any mask, bias or penalty. NaN is "not known".
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Totals {
+    /// ln Σ exp(z) over the whole row, for the raw model's outputs.
+    pub raw_log_total: f64,
+    /// ln Σ exp(z / T) over the whole row, for a leading top-p. T is its
+    /// [`total_temperature`](crate::Selection::total_temperature).
+    pub log_total: f64,
+    /// No token that is left out has a higher logit. With NaN, you vouch for a list that
+    /// [is certain](crate::Selection::is_certain).
+    pub ceiling: f64,
 }
 
 #[derive(Debug)]
@@ -85,7 +113,14 @@ impl<'a> Logits<'a> {
     }
 
     fn of(buffer: Buffer<'a>) -> Self {
-        Self { vocab: buffer.values().len(), buffer, ids: None, mask: None }
+        Self {
+            vocab: buffer.values().len(),
+            buffer,
+            ids: None,
+            mask: None,
+            bias: &[],
+            totals: None,
+        }
     }
 
     /// Sets the true vocabulary. Entries from there on are padding: never read, and given no mass.
@@ -104,8 +139,32 @@ impl<'a> Logits<'a> {
         Self { mask: Some(words), ..self }
     }
 
+    /// Adds to some logits, before all that the decoder does. The row itself stays as it is, and so does the raw
+    /// model. The entries may be in any order, and those of one token are added one after another.
+    pub fn bias(self, bias: &'a [TokenBias]) -> Self {
+        Self { bias, ..self }
+    }
+
+    /// Makes a list of [candidates](Self::candidates) stand for its whole row. Every output is then the whole
+    /// row's, or the row fails with [`ListTooShort`](crate::ErrorKind::ListTooShort).
+    /// [`Decoder::selection`](crate::Decoder::selection) says which tokens to list.
+    pub fn totals(self, totals: &'a Totals) -> Self {
+        Self { totals: Some(totals), ..self }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Fault> {
         check_vocab(self.vocab)?;
+        for &TokenBias { id, bias } in self.bias {
+            if id as usize >= self.vocab {
+                return Err(Fault::UnknownToken {
+                    what: "the row's bias",
+                    token: id,
+                    vocab: self.vocab,
+                });
+            } else if bias.is_nan() {
+                return Err(Fault::Argument("the row's bias holds a NaN"));
+            }
+        }
         let len = self.buffer.values().len();
         if let Buffer::Apart(_, destination, _) = &self.buffer
             && let found = destination.shared().len()
@@ -118,6 +177,11 @@ impl<'a> Logits<'a> {
                 return Err(Fault::Length { what: "the id list", found: ids.len(), needed: len });
             }
             Some(_) => {}
+            None if self.totals.is_some() => {
+                return Err(Fault::Argument(
+                    "totals go with a list of candidates, and this row is dense",
+                ));
+            }
             None => require_length("the row", len, self.vocab)?,
         }
         let words = self.vocab.div_ceil(MASK_WORD_BITS);

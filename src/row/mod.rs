@@ -22,7 +22,7 @@ pub(crate) use candidates::{Packing, Staged};
 pub(crate) use edits::{Edit, Edits};
 pub(crate) use list::List;
 pub(crate) use logits::{Buffer, check_vocab};
-pub use logits::{Logit, Logits};
+pub use logits::{Logit, Logits, TokenBias, Totals};
 pub(crate) use outline::Outline;
 pub(crate) use places::Places;
 pub(crate) use scan::Scanned;

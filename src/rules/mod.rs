@@ -20,5 +20,6 @@ mod xtc;
 pub(crate) use chain::{Chain, candidates};
 pub(crate) use min_keep::MinKeep;
 pub(crate) use mirostat::Mirostat;
+pub(crate) use rule::SLACK;
 pub(crate) use table::{Rule, RuleKind};
 pub(crate) use xtc::Xtc;

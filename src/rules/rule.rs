@@ -6,7 +6,7 @@ use crate::simd::Simd;
 use crate::text::Range;
 
 /// A threshold met in exact arithmetic is met: absolute on mass, relative on a probability.
-pub(super) const SLACK: f64 = 1e-6;
+pub(crate) const SLACK: f64 = 1e-6;
 
 /// All that the rest of the library knows about a rule.
 pub(crate) struct Facts {

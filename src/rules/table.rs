@@ -73,6 +73,11 @@ impl Rule {
         }
     }
 
+    /// Whether it keeps a token for how far that lies below the best, and for nothing else.
+    pub fn goes_by_the_best(&self) -> bool {
+        matches!(self.kind.facts().reach, Reach::NearTheBest)
+    }
+
     pub fn sums_over_the_row(&self) -> bool {
         match self.kind.facts().reach {
             Reach::All => true,

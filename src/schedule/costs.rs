@@ -48,7 +48,7 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
     if let Some(tally) = past.tally.filter(|_| settings.penalties.is_on()) {
         edits -= read(settings.penalties.window).saturating_sub(tally.len());
     }
-    edits += settings.logit_bias.0.len();
+    edits += settings.logit_bias.0.len() + task.logits.bias.len();
     OVERHEAD + per_entry * entries as f64 + per_token * support as f64 + EDIT * edits as f64
 }
 

@@ -127,9 +127,12 @@ impl Scheduler<'_> {
     }
 }
 
-/// A list of candidates has been selected already, which leaves a GPU little to do.
+/// A list of candidates has been selected already, which leaves a GPU little to do. A plan has no room for a
+/// row's own bias.
 fn fits_the_shaders(task: &Task<'_>) -> bool {
-    task.logits.ids.is_none() && gpu::is_served(task.recipe, task.logits.vocab)
+    task.logits.ids.is_none()
+        && task.logits.bias.is_empty()
+        && gpu::is_served(task.recipe, task.logits.vocab)
 }
 
 /// How many threads `rows` rows like this one repay.

@@ -18,6 +18,10 @@ IS(CSX_WANT_TOKEN, 1);
 IS(CSX_WANT_RAW_LOG_PROB, 2);
 IS(CSX_WANT_METRICS, 4);
 IS(CSX_WANT_GAP, 8);
+IS(CSX_WANT_TOKEN_ALONE, 16);
+IS(CSX_ACCEPT_SHARED, 1);
+IS(CSX_SELECTION_NEEDS_EDITED, 1);
+IS(CSX_SELECTION_CERTAIN, 2);
 IS(CSX_FORM_LOG_PROB, 0);
 IS(CSX_FORM_PROB, 1);
 IS(CSX_RANK_BY_DECODER, 0);
@@ -56,12 +60,13 @@ IS(CSX_REGULARIZER_FAILED, 8);
 IS(CSX_SNAPSHOT_DIFFERS, 9);
 IS(CSX_CALLBACK_FAILED, 10);
 IS(CSX_HANDED_BACK, 11);
+IS(CSX_LIST_TOO_SHORT, 12);
 IS(sizeof(csx_status), 4);
 
 IS(sizeof(csx_error), 512);
 FIELD(csx_error, message, 0, 512);
 
-IS(sizeof(csx_input), 88);
+IS(sizeof(csx_input), 128);
 FIELD(csx_input, struct_size, 0, 8);
 FIELD(csx_input, logits, 8, 8);
 FIELD(csx_input, rows, 16, 8);
@@ -74,6 +79,51 @@ FIELD(csx_input, masks, 64, 8);
 FIELD(csx_input, mask_stride, 72, 8);
 FIELD(csx_input, dtype, 80, 4);
 FIELD(csx_input, reserved, 84, 4);
+FIELD(csx_input, logit_rows, 88, 8);
+FIELD(csx_input, mask_rows, 96, 8);
+FIELD(csx_input, biases, 104, 8);
+FIELD(csx_input, bias_counts, 112, 8);
+FIELD(csx_input, totals, 120, 8);
+
+IS(sizeof(csx_bias), 8);
+FIELD(csx_bias, id, 0, 4);
+FIELD(csx_bias, bias, 4, 4);
+
+IS(sizeof(csx_totals), 24);
+FIELD(csx_totals, raw_log_total, 0, 8);
+FIELD(csx_totals, log_total, 8, 8);
+FIELD(csx_totals, ceiling, 16, 8);
+
+IS(sizeof(csx_selection), 32);
+FIELD(csx_selection, struct_size, 0, 8);
+FIELD(csx_selection, best, 8, 8);
+FIELD(csx_selection, total_temperature, 16, 8);
+FIELD(csx_selection, flags, 24, 4);
+FIELD(csx_selection, reserved, 28, 4);
+
+IS(sizeof(csx_sampler_info), 40);
+FIELD(csx_sampler_info, struct_size, 0, 8);
+FIELD(csx_sampler_info, length, 8, 8);
+FIELD(csx_sampler_info, prompt_length, 16, 8);
+FIELD(csx_sampler_info, step, 24, 8);
+FIELD(csx_sampler_info, seed, 32, 8);
+
+IS(sizeof(csx_verification), 72);
+FIELD(csx_verification, struct_size, 0, 8);
+FIELD(csx_verification, sampler, 8, 8);
+FIELD(csx_verification, target, 16, 8);
+FIELD(csx_verification, draft, 24, 8);
+FIELD(csx_verification, output, 32, 8);
+FIELD(csx_verification, end_tokens, 40, 8);
+FIELD(csx_verification, end_token_count, 48, 8);
+FIELD(csx_verification, test, 56, 8);
+FIELD(csx_verification, user_data, 64, 8);
+
+IS(sizeof(csx_verdict), 16);
+FIELD(csx_verdict, status, 0, 4);
+FIELD(csx_verdict, token, 4, 4);
+FIELD(csx_verdict, accepted, 8, 4);
+FIELD(csx_verdict, has_ended, 12, 4);
 
 IS(sizeof(csx_settings), 96);
 FIELD(csx_settings, struct_size, 0, 8);
@@ -129,7 +179,7 @@ FIELD(csx_alternative, id, 0, 4);
 FIELD(csx_alternative, log_prob, 4, 4);
 FIELD(csx_alternative, raw_log_prob, 8, 4);
 
-IS(sizeof(csx_output), 96);
+IS(sizeof(csx_output), 120);
 FIELD(csx_output, struct_size, 0, 8);
 FIELD(csx_output, results, 8, 8);
 FIELD(csx_output, result_size, 16, 8);
@@ -144,6 +194,9 @@ FIELD(csx_output, rank_by, 72, 4);
 FIELD(csx_output, reserved, 76, 4);
 FIELD(csx_output, destination, 80, 8);
 FIELD(csx_output, destination_stride, 88, 8);
+FIELD(csx_output, row_wanted, 96, 8);
+FIELD(csx_output, row_sparse, 104, 8);
+FIELD(csx_output, row_alternatives, 112, 8);
 
 IS(sizeof(csx_beam_options), 80);
 FIELD(csx_beam_options, struct_size, 0, 8);

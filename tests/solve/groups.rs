@@ -85,7 +85,7 @@ fn a_members_state_follows_only_its_own_accepted_draws() {
             assert!(habit.next(&[f32::NAN]).is_err());
             habit.sample(&[0.0, 5.0]).unwrap();
             let token = habit.sample(&row).unwrap();
-            assert!(habit.accept(1 - token).unwrap_err().to_string().contains("spread"));
+            assert!(habit.accept(1 - token).unwrap_err().to_string().contains("Spread draws"));
             habit = Sampler::load(&decoder, &habit.save()).unwrap();
             habit.accept(token).unwrap();
             tokens.push(token);
@@ -117,30 +117,8 @@ fn a_new_seed_holds_whether_it_comes_before_or_after_the_accept() {
     before.accept(token).unwrap();
     after.accept(token).unwrap();
     after.set_seed(9);
-    assert_eq!(before.save(), after.save());
-}
-
-#[test]
-fn a_saved_sampler_is_read_whole_or_refused() {
-    let decoder = decoder("mirostat: 2");
-    let mut sampler = member(&decoder, 7, 1, 4);
-    sampler.extend(&[9, 8], Role::Prompt).unwrap();
-    let (head, state) =
-        ([u64::from_le_bytes(*b"csxseq\x01\0"), 7, 2, 2, u64::MAX], &sampler.save()[40..104]);
-    let expected =
-        [&head.map(u64::to_le_bytes).concat(), state, state, &[9, 0, 0, 0, 8, 0, 0, 0]].concat();
-    assert_eq!(sampler.save(), expected);
-    let words = Vec::from_iter(state.as_chunks().0.iter().copied().map(u64::from_le_bytes));
-    assert_eq!(words, [4, 1, words[2], 1f64.to_bits(), 0, 1, 10f64.to_bits(), 0]);
-
-    for length in 0..expected.len() {
-        assert!(Sampler::load(&decoder, &expected[..length]).is_err());
-    }
-    for word in [0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 21] {
-        let mut damaged = expected.clone();
-        damaged[8 * word + 7] ^= 0xbf;
-        assert!(Sampler::load(&decoder, &damaged).is_err(), "word {word}");
-    }
+    let rest = |mut sampler: Sampler| Vec::from_iter((0..40).map(|_| sampler.next(&row).unwrap()));
+    assert_eq!(rest(before), rest(after));
 }
 
 fn distinct(decoder: Option<&Decoder>, width: usize, seed: u64) -> Vec<Sequence> {
