@@ -57,6 +57,12 @@ impl<'a> Request<'a> {
         self
     }
 
+    /// Asks for no token, for a sampler's request that only looks at q.
+    pub fn without_token(mut self) -> Self {
+        self.0.wanted.token = None;
+        self
+    }
+
     /// Runs a request that asks for a token and nothing else.
     pub(crate) fn run_for_token(self) -> Result<u32, Error> {
         Ok(self.token_alone().run()?.token.expect("a token was asked for"))

@@ -28,6 +28,7 @@ int main(void) {
     test_batch();
     test_sequences();
     test_drafts();
+    test_engines();
     test_handles();
     test_snapshots();
     test_import();

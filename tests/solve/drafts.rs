@@ -1,7 +1,7 @@
 //! Draft verification. The drafter always shares the verifier's seed.
 
 use composimplex::half::bf16;
-use composimplex::{Decoder, ErrorKind, Form, Logits, Role, Sampler};
+use composimplex::{Batch, Decoder, ErrorKind, Form, Logits, Role, Sampler};
 
 use crate::common::*;
 use crate::small_model::*;
@@ -187,4 +187,76 @@ fn bad_drafts_are_refused_by_name() {
     let mut member = Sampler::spread(&target, 0, 0, 2).unwrap();
     let error = member.verify_by_rejection(&[], rows(1), rows(0), Form::Prob).unwrap_err();
     assert!(error.to_string().contains("verify by match"));
+}
+
+#[test]
+fn a_batch_gives_each_sequence_what_plain_draws_would() {
+    const ENDS: [u32; 1] = [2];
+    let (row, allows) =
+        ([0.0f32, 2.0, 1.0, 1.5], |place: usize, token: u32| token as usize != (place + 3) % 4);
+    let decoders = CONFIGS.into_iter().chain(STATEFUL).map(decoder).cycle();
+    let mut samplers =
+        Vec::from_iter(decoders.zip(0..60).map(|(decoder, seed)| Sampler::new(&decoder, seed)));
+    let plain_draws = |mut sampler: Sampler| {
+        Vec::from_iter((0..5).map(|place| {
+            let mask = mask_of(4, |token| allows(place, token as u32));
+            let outcome =
+                sampler.advance(Logits::new(&row).mask(&mask)).raw_log_prob().run().unwrap();
+            (outcome, sampler.save())
+        }))
+    };
+    let plain = Vec::from_iter(samplers.iter().cloned().map(plain_draws));
+    // Draft i goes wrong at place i % 5, and so one in five is right throughout.
+    let drafts = Vec::from_iter(plain.iter().enumerate().map(|(index, draws)| {
+        Vec::from_iter(
+            (0..4).map(|place| draws[place].0.token.unwrap() ^ u32::from(place == index % 5)),
+        )
+    }));
+
+    let mut outcomes = vec![Vec::new(); samplers.len()];
+    let mut tests = [|place: usize, tokens: &[u32], allowed: &mut [bool]| {
+        tokens.iter().zip(allowed).for_each(|(&token, flag)| *flag = allows(place, token));
+        Ok(())
+    }; 60];
+    let parts = samplers.iter_mut().zip(&drafts).zip(&mut outcomes).zip(&mut tests);
+    let verdicts = Batch::new().verify(parts.map(|(((sampler, draft), outcomes), test)| {
+        let verification = sampler.verification(draft, (0..5).map(|_| Logits::new(&row)));
+        verification.end_tokens(&ENDS).grammar(test).outcomes(outcomes).raw_log_probs()
+    }));
+    let mut cut_short = 0;
+    for (index, (verdict, draws)) in verdicts.into_iter().zip(&plain).enumerate() {
+        let end =
+            draws[..=index % 5].iter().position(|(outcome, _)| outcome.token == Some(ENDS[0]));
+        let (verdict, last) = (verdict.unwrap(), end.unwrap_or(index % 5));
+        assert_eq!(
+            (verdict.accepted, Some(verdict.token), verdict.has_ended),
+            (last, draws[last].0.token, end.is_some())
+        );
+        assert_eq!(
+            outcomes[index],
+            Vec::from_iter(draws[..=last].iter().map(|(outcome, _)| *outcome))
+        );
+        assert_eq!(samplers[index].save(), draws[last].1);
+        cut_short += usize::from(last < index % 5);
+    }
+    assert!(cut_short > 5);
+}
+
+#[test]
+fn a_sequence_that_fails_leaves_the_others_to_go_on() {
+    let (good, bad, d) = ([9.0f32, 0.0], [f32::NAN; 2], [1.0f32, 0.0]);
+    let mut samplers = [0; 3].map(|seed| Sampler::new(&decoder("greedy"), seed));
+    let [first, second, third] = &mut samplers;
+    let verdicts = Batch::new().verify([
+        first.verification(&[0], [&good, &bad].map(|row| Logits::new(row))),
+        second.verification(&[0], [Logits::new(&good)]),
+        third
+            .verification(&[0], [&good; 2].map(|row| Logits::new(row)))
+            .by_rejection([Logits::new(&d)], Form::Prob),
+    ]);
+    let kinds = Vec::from_iter(
+        verdicts.iter().map(|verdict| verdict.as_ref().err().map(|error| error.kind())),
+    );
+    assert_eq!(kinds, [Some(ErrorKind::InvalidLogits), Some(ErrorKind::InvalidArgument), None]);
+    assert_eq!(samplers.each_ref().map(|sampler| sampler.accepted().len()), [0, 0, 2]);
 }

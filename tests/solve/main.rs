@@ -5,6 +5,7 @@ mod beam;
 mod common;
 mod custom;
 mod drafts;
+mod editing;
 #[cfg(feature = "gpu")]
 mod gpu;
 #[cfg(feature = "gpu")]
@@ -26,6 +27,8 @@ mod random_problems;
 mod reference;
 mod restrictions;
 mod sampler;
+mod saved;
+mod short_lists;
 mod small_model;
 mod snapshot_example;
 mod snapshot_text;

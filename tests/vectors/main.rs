@@ -107,6 +107,23 @@ fn drafts(file: &mut File) {
     file.draft("by_rejection", &config, &LOGITS, Some(&d));
 }
 
+fn edited_sequences(file: &mut File) {
+    let skipping = json!({"frequency_penalty": 0.5, "penalties_skip_prompt": ["frequency"]});
+    let mirostat =
+        json!({"mirostat": {"version": 2, "tau": 2, "eta": 0.5}, "presence_penalty": 0.5});
+    file.edited("penalties", &skipping, &json!({"temperature": 2}), &LOGITS);
+    file.edited("mirostat", &mirostat, &skipping, &LOGITS);
+}
+
+fn lists(file: &mut File) {
+    let rule =
+        |kind, value| json!({"support": [{"type": kind, "value": value, "temperature": 1.5}]});
+    file.list("top_p", &rule("topp", 0.7), &LOGITS, 6, 1.5);
+    file.list("top_p_too_short", &rule("topp", 0.95), &LOGITS, 6, 1.5);
+    file.list("min_p", &rule("minp", 0.4), &LOGITS, 6, 1.0);
+    file.list("min_p_too_short", &rule("minp", 0.1), &LOGITS, 6, 1.0);
+}
+
 fn beams(file: &mut File) {
     let search = |width, length_penalty| Search {
         width,
@@ -151,6 +168,8 @@ fn the_file_holds_the_answers_of_the_reference() {
     rows(&mut file);
     other_samplers(&mut file);
     drafts(&mut file);
+    edited_sequences(&mut file);
+    lists(&mut file);
     beams(&mut file);
     errors(&mut file);
 

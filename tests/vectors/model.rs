@@ -14,15 +14,20 @@ pub fn masked(row: &[f32], mask: &[u32]) -> Vec<f32> {
 }
 
 /// Follows `path` from the seed: each number picks that output of a SplitMix64 stream, which starts the
-/// next. The last output is the number, from 0 to 1.
-pub fn uniform(seed: u64, path: &[u64]) -> f64 {
+/// next. The last output is the result.
+pub fn random_bits(seed: u64, path: &[u64]) -> u64 {
     let output = |state: u64, index: &u64| {
         let start = state.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb), (31, 1)]
             .iter()
             .fold(start, |bits, &(shift, factor)| (bits ^ bits >> shift).wrapping_mul(factor))
     };
-    path.iter().fold(seed, output) as f64 / 2f64.powi(64)
+    path.iter().fold(seed, output)
+}
+
+/// The same, as a number from 0 to 1.
+pub fn uniform(seed: u64, path: &[u64]) -> f64 {
+    random_bits(seed, path) as f64 / 2f64.powi(64)
 }
 
 /// Inverts the cumulative distribution.

@@ -127,6 +127,73 @@ impl File {
         self.line("tokens", tokens);
     }
 
+    /// README.md has the steps.
+    pub fn edited(&mut self, name: &str, config: &Value, later_config: &Value, logits: &[f32]) {
+        let prompt = [3, 6, 3];
+        self.start("edited", name, Some(config));
+        self.line("later_config", [later_config]);
+        self.line("logits", logits);
+        self.line("prompt", prompt);
+        self.line("seed", [SEED]);
+        let (mut sequence, mut tokens) = (Sequence::new(config, &prompt), Vec::new());
+        let mut draw = |sequence: &mut Sequence, seed, steps: std::ops::Range<u64>| {
+            for step in steps {
+                let token = model::draw(&sequence.q(logits), seed, step);
+                sequence.advance(logits, token);
+                tokens.push(token);
+            }
+        };
+        draw(&mut sequence, SEED, 3..7);
+        draw(&mut sequence.clone(), SEED, 7..11);
+        draw(&mut sequence, SEED, 7..11);
+        sequence.forget(1..5);
+        draw(&mut sequence, SEED, 11..15);
+        let redrawn = model::random_bits(SEED, &[7, 15]);
+        draw(&mut sequence, redrawn, 15..19);
+        draw(&mut sequence, redrawn, 100..104);
+        let mut sequence = sequence.under(later_config);
+        draw(&mut sequence, redrawn, 104..108);
+        self.line("tokens", &tokens);
+        self.line("history", &sequence.history);
+        self.line("prompt_length", [1]);
+        self.line("step", [108]);
+    }
+
+    /// The `listed` best tokens of the row, with its totals. `temperature` is that of a leading top-p.
+    pub fn list(
+        &mut self,
+        name: &str,
+        config: &Value,
+        row: &[f32],
+        listed: usize,
+        temperature: f64,
+    ) {
+        let bias = [(6, -0.5), (1, 0.75), (6, -0.25)];
+        self.start("list", name, Some(config));
+        let raw = model::raw_log_probs(row);
+        let ranked = model::ranked(&raw, f64::MIN);
+        let log_total =
+            |heat: f64| row.iter().map(|&z| (f64::from(z) / heat).exp()).sum::<f64>().ln();
+        self.line("vocab", [row.len()]);
+        self.line("ids", &ranked[..listed]);
+        self.line("logits", ranked[..listed].iter().map(|&id| row[id]));
+        self.reals("totals", [log_total(1.0), log_total(temperature), row[ranked[listed]].into()]);
+        self.line("bias_ids", bias.map(|(id, _)| id));
+        self.line("bias_values", bias.map(|(_, value)| value));
+        self.line("seed", [SEED]);
+
+        let mut biased = row.to_vec();
+        bias.iter().for_each(|&(id, value)| biased[id] += value);
+        let q = Sequence::new(config, &[]).q(&biased);
+        if ranked[listed..].iter().any(|&id| q[id] > 0.0) {
+            return self.line("status", [12]);
+        }
+        let tokens: Vec<usize> = (0..STEPS).map(|step| model::draw(&q, SEED, step)).collect();
+        self.reals("q", ranked[..listed].iter().map(|&id| q[id]));
+        self.line("tokens", &tokens);
+        self.reals("raw_log_probs", tokens.iter().map(|&token| raw[token]));
+    }
+
     pub fn beam(&mut self, name: &str, config: Option<&Value>, search: Search, table: &[[f32; 5]]) {
         self.start("beam", name, config);
         let prompt = [1];

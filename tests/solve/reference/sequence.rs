@@ -68,6 +68,21 @@ impl<'a> Sequence<'a> {
         self.history.push(token);
     }
 
+    /// Drops a part of the history. The state stays.
+    pub fn forget(&mut self, places: std::ops::Range<usize>) {
+        self.prompt_len -= places.clone().filter(|&place| place < self.prompt_len).count();
+        self.history.drain(places);
+    }
+
+    /// The same history under another decoder, whose state starts afresh.
+    pub fn under<'b>(&self, config: &'b Value) -> Sequence<'b> {
+        Sequence {
+            history: self.history.clone(),
+            prompt_len: self.prompt_len,
+            ..Sequence::new(config, &[])
+        }
+    }
+
     fn stages(&self) -> Vec<Value> {
         let mut stages = self.config["support"].as_array().cloned().unwrap_or_default();
         if let Some(mut xtc) = self.config.get("xtc").cloned() {
