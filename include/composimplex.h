@@ -110,6 +110,14 @@
 // In `csx_needs.flags`: it must know where the prompt ends.
 #define CSX_NEEDS_PROMPT_LENGTH 8
 
+// In `csx_selection.flags`: the list also needs the latest `csx_needs.history` tokens and those of
+// csx_decoder_named_tokens, wherever they rank.
+#define CSX_SELECTION_NEEDS_EDITED 1
+
+// In `csx_selection.flags`: such a list always gives the row's q, if ties for its last place go to the lower ids.
+// Without this it needs a csx_totals with a ceiling, and may prove too short.
+#define CSX_SELECTION_CERTAIN 2
+
 // For `csx_output.wanted`: a token, and its log-probability under q.
 #define CSX_WANT_TOKEN 1
 
@@ -121,6 +129,10 @@
 
 // For `csx_output.wanted`: a bound on how far the objective is below its optimum.
 #define CSX_WANT_GAP 8
+
+// For `csx_output.wanted`, in place of CSX_WANT_TOKEN: the same token, without its log-probability. If nothing
+// else is asked for, it can often be found without weighing the row.
+#define CSX_WANT_TOKEN_ALONE 16
 
 // A form of a distribution: ln q, and -inf where q is 0.
 #define CSX_FORM_LOG_PROB 0
@@ -153,6 +165,10 @@
 // For csx_sampler_extend: the tokens are output that the host forced.
 #define CSX_ROLE_OUTPUT 1
 
+// For csx_sampler_accept_all: several callers have shared this sampler, or the one that it is a clone of, as
+// copies of a value do. It then refuses a token whose effect depends on whose row was solved last.
+#define CSX_ACCEPT_SHARED 1
+
 // A beam search in progress. It starts with one live beam. Use it from one thread at a time.
 typedef struct csx_beam csx_beam;
 
@@ -163,9 +179,14 @@ typedef struct csx_decoder csx_decoder;
 // immutable; share it between threads.
 typedef struct csx_gpu_plan csx_gpu_plan;
 
-// One sequence: a decoder, a seed, the accepted tokens, whose number is the step, and the state of
-// spread draws, Mirostat and adaptive-p. Calls that take it as const may overlap; the others need it
-// to themselves.
+// One sequence: a decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.
+//
+// csx_sampler_next draws a token and adds it, csx_sampler_extend adds tokens that it did not draw, and
+// csx_sampler_undo takes either back; only its own draws move the state. csx_sampler_sample only looks, and
+// csx_sampler_accept then adds that draw as next would have, or any other token as extend would. With state, it
+// refuses that other token once it or a clone has solved a row at this place, since the state would miss a draw.
+//
+// Calls that take it as const may overlap; the others need it to themselves.
 typedef struct csx_sampler csx_sampler;
 
 // CSX_OK, or what went wrong. Later releases may add failures.
@@ -275,6 +296,23 @@ typedef struct csx_admission {
     uint32_t reserved;
 } csx_admission;
 
+// A number to add to one token's logit. -inf bans it.
+typedef struct csx_bias {
+    int32_t id;
+    float bias;
+} csx_bias;
+
+// What a list of candidates leaves out of its row. Each field describes the logits z as the model gave them,
+// before any mask, bias or penalty. NaN is "not known". Sum in f32 or better.
+typedef struct csx_totals {
+    // ln of the sum of exp(z) over the whole row, for the raw model's outputs.
+    double raw_log_total;
+    // ln of the sum of exp(z / T) over the whole row, for a leading top-p. T is `csx_selection.total_temperature`.
+    double log_total;
+    // No token that is left out has a higher logit. With NaN, you vouch for a list that is CSX_SELECTION_CERTAIN.
+    double ceiling;
+} csx_totals;
+
 // A batch of logits. Growable.
 typedef struct csx_input {
     // sizeof(csx_input).
@@ -305,6 +343,19 @@ typedef struct csx_input {
     int32_t dtype;
     // Must be 0.
     int32_t reserved;
+    // In place of `logits`: where each row starts, for rows that lie anywhere. `stride` is then only that of
+    // `candidate_ids`.
+    const void *const *logit_rows;
+    // In place of `masks`: each row's mask, or NULL for a row that has none.
+    const uint32_t *const *mask_rows;
+    // Optional. For each row, numbers to add to some logits before all that its decoder does. The logits stay as
+    // they are, and so does the raw model. Entries may be in any order, and those of one token add up.
+    const struct csx_bias *const *biases;
+    // How many entries each row has in `biases`. The pointer of a row with none may be NULL.
+    const size_t *bias_counts;
+    // Optional, with `candidate_ids`: one for each row, which makes its list stand for the whole row. Every
+    // output is then the whole row's, or the row fails with CSX_LIST_TOO_SHORT. See csx_decoder_selection.
+    const struct csx_totals *totals;
 } csx_input;
 
 // How each row is decoded. Set exactly one of `decoder`, `decoders`, `samplers` and
@@ -333,10 +384,10 @@ typedef struct csx_settings {
     int32_t backend;
     // At most this many threads, or CSX_THREADS_ALL; 0 follows the first row's decoder.
     int32_t threads;
-    // As `samplers`, but each accepts its row's token, as csx_sampler_next does. It needs
-    // CSX_WANT_TOKEN, and no sampler may come twice. A row that fails changes nothing.
+    // As `samplers`, but each accepts its row's token, as csx_sampler_next does. Every row must
+    // want a token, and no sampler may come twice. A row that fails changes nothing.
     struct csx_sampler *const *advancing_samplers;
-    // Optional, with CSX_WANT_TOKEN. For each row, a token to take in place of a draw, or -1 to draw.
+    // Optional, if every row wants a token. For each row, a token to take in place of a draw, or -1 to draw.
     // Its `log_prob` is -inf outside the support. Mirostat and adaptive-p move as if it had been drawn,
     // if it has any mass, and spread draws stay as they are.
     const int32_t *given_tokens;
@@ -410,7 +461,7 @@ typedef struct csx_output {
     struct csx_result *results;
     // sizeof(csx_result).
     size_t result_size;
-    // Set this to `csx_input.logits` to have each row overwritten with its distribution, in the
+    // Set this to `csx_input.logits`, or to its `logit_rows`, to have each row overwritten with its distribution, in the
     // input's own type and layout.
     void *overwrite;
     // `sparse_capacity` entries for each row: its tokens with a probability above 0, best first.
@@ -432,6 +483,12 @@ typedef struct csx_output {
     void *destination;
     // The entries from the start of one of its rows to the start of the next; 0 is the input's width.
     size_t destination_stride;
+    // Optional. CSX_WANT_ flags for each row, on top of `wanted`. A row pays only for its own outputs.
+    const uint32_t *row_wanted;
+    // Optional. How many sparse pairs each row wants, up to `sparse_capacity`. With 0, they are not counted.
+    const size_t *row_sparse;
+    // Optional. How many alternatives each row wants, up to `alternative_capacity`.
+    const size_t *row_alternatives;
 } csx_output;
 
 // The settings of a beam search. Growable.
@@ -582,8 +639,8 @@ typedef struct csx_needs {
     // How many of the latest tokens it reads; SIZE_MAX is all.
     size_t history;
     // q depends only on this many of the best tokens, after the bias, the penalties and the bans.
-    // Those touch only the history's tokens and those of csx_decoder_named_tokens. The raw model's
-    // outputs always need the whole row.
+    // Those touch only the history's tokens and those of csx_decoder_named_tokens. csx_decoder_selection
+    // works out the list to fetch.
     size_t best_tokens;
     // The same, if metrics are wanted.
     size_t best_tokens_for_metrics;
@@ -596,6 +653,35 @@ typedef struct csx_needs {
     // The config's `threads`; 0 is all cores, which `csx_settings.threads` calls CSX_THREADS_ALL.
     size_t threads;
 } csx_needs;
+
+// The tokens to list in place of a whole row. Set `struct_size`, and the library fills in the rest. Growable.
+typedef struct csx_selection {
+    // sizeof(csx_selection).
+    size_t struct_size;
+    // How many of the highest logits, as the model gave them. The vocabulary's size means the whole row.
+    size_t best;
+    // The temperature of `csx_totals.log_total`, or 0 if that is not needed.
+    double total_temperature;
+    // CSX_SELECTION_ flags, or-ed together.
+    uint32_t flags;
+    // Always 0.
+    uint32_t reserved;
+} csx_selection;
+
+// Where a sampler stands. Set `struct_size`, and the library fills in the rest. Growable.
+typedef struct csx_sampler_info {
+    // sizeof(csx_sampler_info).
+    size_t struct_size;
+    // How many tokens its history has.
+    size_t length;
+    // How many of the first are the prompt.
+    size_t prompt_length;
+    // The step of its next draw. Each token adds 1, and only csx_sampler_forget and csx_sampler_set_step make
+    // it differ from `length`.
+    uint64_t step;
+    // The seed that it was last given.
+    uint64_t seed;
+} csx_sampler_info;
 
 // Tokens that a drafter proposes. Growable.
 typedef struct csx_draft {
@@ -613,6 +699,42 @@ typedef struct csx_draft {
     // Must be 0.
     int32_t reserved;
 } csx_draft;
+
+// One sequence's part in csx_batch_verify. Growable.
+typedef struct csx_verification {
+    // sizeof(csx_verification).
+    size_t struct_size;
+    // No sampler may come twice in a call.
+    struct csx_sampler *sampler;
+    // One row more than the draft has tokens: row i follows the first i.
+    const struct csx_input *target;
+    const struct csx_draft *draft;
+    // Optional. Outputs for each row of `target`, as csx_batch_run gives them, with the token that the sampler
+    // took there. Rows that are not reached are left alone.
+    const struct csx_output *output;
+    // Optional. Verifying stops at the first of these that the sampler takes, even if the draft goes on.
+    const int32_t *end_tokens;
+    size_t end_token_count;
+    // Optional. Finds each row's mask, as the test of csx_sampler_find_mask does. It also gets the row's index,
+    // which is how many drafted tokens stand before it. It is asked about rows in order, on the caller's thread.
+    int32_t (*test)(void *user_data,
+                    size_t row,
+                    const int32_t *tokens,
+                    size_t count,
+                    uint8_t *allowed);
+    // Passed to `test`.
+    void *user_data;
+} csx_verification;
+
+// What became of a draft. The sampler has accepted its first `accepted` tokens, and then `token`.
+typedef struct csx_verdict {
+    // CSX_OK, or why a row failed. The sampler is then as it was, `token` is -1, and the rest is 0.
+    csx_status status;
+    int32_t token;
+    uint32_t accepted;
+    // 1 if `token` is one of the end tokens, and else 0.
+    uint32_t has_ended;
+} csx_verdict;
 
 // The start of one row's result under CSX_GPU_CANDIDATES. After it come n int32_t token ids, ascending,
 // and then their n logits as float, as you gave them. Unused entries have the id `vocab`, which is
@@ -664,6 +786,9 @@ typedef struct csx_gpu_candidates {
 
 // A GPU plan's f32 could not solve the row accurately. Its logits are untouched: give them to the CPU.
 #define CSX_HANDED_BACK 11
+
+// A list of candidates may not give its whole row's result. Give a longer one, or the row.
+#define CSX_LIST_TOO_SHORT 12
 
 #ifdef __cplusplus
 extern "C" {
@@ -942,6 +1067,15 @@ csx_status csx_decoder_named_tokens(const struct csx_decoder *decoder,
                                     size_t *count,
                                     struct csx_error *error);
 
+// Says which tokens of a row to fetch from a device, after at most `history_length` tokens. `wanted` has the
+// row's CSX_WANT_ flags. For a row with a bias of its own, add those tokens, and as many more of the best.
+csx_status csx_decoder_selection(const struct csx_decoder *decoder,
+                                 size_t vocab,
+                                 size_t history_length,
+                                 uint32_t wanted,
+                                 struct csx_selection *selection,
+                                 struct csx_error *error);
+
 // Makes a sampler at step 0. On failure `*out` is NULL.
 csx_status csx_sampler_new(const struct csx_decoder *decoder,
                            uint64_t seed,
@@ -967,7 +1101,7 @@ csx_status csx_sampler_clone(const struct csx_sampler *sampler,
                              struct csx_error *error);
 
 // Writes all of a sampler but its decoder, as bytes that csx_sampler_load reads on any system, in any
-// later release.
+// later release. They end in a checksum, and hold what csx_sampler_undo needs.
 //
 // `*size` gets the bytes needed. Ask first with `buffer` NULL; a buffer that is too small is
 // CSX_INVALID_ARGUMENT.
@@ -1011,16 +1145,20 @@ csx_status csx_sampler_next(struct csx_sampler *sampler,
                             int32_t *token,
                             struct csx_error *error);
 
-// Adds a token and moves on a step. Until a row is solved or csx_sampler_extend says where the
-// prompt ends, tokens are the prompt.
+// Adds the sampler's latest draw at this place as csx_sampler_next would have, or any other token as
+// csx_sampler_extend would. Such tokens are the prompt until it solves a row, or extend says where the prompt ends.
 //
-// Spread draws, Mirostat and adaptive-p move by their own draws. Once such a sampler has solved a row
-// at this step, it accepts only its latest draw: add any other token with csx_sampler_extend.
-// If it has solved none, its state stays as it is, even if a clone drew the token. So do not accept after
-// solving its row from two threads at once, twice in one batch, or last without a token.
+// Once it or a clone has solved a row at this place, a sampler with state refuses any other token.
 csx_status csx_sampler_accept(struct csx_sampler *sampler,
                               int32_t token,
                               struct csx_error *error);
+
+// Accepts each of `count` tokens in turn, or none if one is refused. `flags` is 0 or CSX_ACCEPT_SHARED.
+csx_status csx_sampler_accept_all(struct csx_sampler *sampler,
+                                  const int32_t *tokens,
+                                  size_t count,
+                                  uint32_t flags,
+                                  struct csx_error *error);
 
 // Adds tokens that the sampler did not draw, all or none, and moves on a step for each. Spread draws,
 // Mirostat and adaptive-p stay as they are. `role` is a CSX_ROLE_ constant, and `count` may be 0.
@@ -1029,13 +1167,6 @@ csx_status csx_sampler_extend(struct csx_sampler *sampler,
                               size_t count,
                               int32_t role,
                               struct csx_error *error);
-
-// Forgets the accepted tokens and goes back to step 0. The seed, and a member's place in its
-// group, stay.
-void csx_sampler_reset(struct csx_sampler *sampler);
-
-// Changes the seed, so that clones made after a shared prompt can go their own ways.
-void csx_sampler_set_seed(struct csx_sampler *sampler, uint64_t seed);
 
 // Renders a solved row as short, stable text: up to `max_tokens` lines of "ID: PROBABILITY", best
 // first, and then "rest: " with the mass left out. Each number has `digits` decimals, from 1 to 6.
@@ -1069,6 +1200,53 @@ csx_status csx_snapshot_compare(const float *log_probs,
 // The name of a status, such as "CSX_EMPTY_SUPPORT", or "CSX_UNKNOWN". The string is static.
 const char *csx_status_name(csx_status status);
 
+// Says where a sampler stands.
+csx_status csx_sampler_describe(const struct csx_sampler *sampler,
+                                struct csx_sampler_info *info,
+                                struct csx_error *error);
+
+// Copies `count` tokens of the history, from `start` on, to `tokens`.
+csx_status csx_sampler_tokens(const struct csx_sampler *sampler,
+                              size_t start,
+                              size_t count,
+                              int32_t *tokens,
+                              struct csx_error *error);
+
+// Takes back the last `count` tokens, in time that follows `count`. The sampler is then, bit for bit, what it was
+// before it took them, with the seed and the step that it had. No draw waits to be accepted.
+//
+// It refuses to go past a forgotten token or a change of decoder, and then changes nothing.
+csx_status csx_sampler_undo(struct csx_sampler *sampler,
+                            size_t count,
+                            struct csx_error *error);
+
+// Drops `count` tokens of the history from `start` on, as a context shift does. Penalties and bans no longer
+// see them. The step and the state stay, so no random number comes twice.
+csx_status csx_sampler_forget(struct csx_sampler *sampler,
+                              size_t start,
+                              size_t count,
+                              struct csx_error *error);
+
+// Discards the latest draw, and takes fresh random numbers for this place and all later ones. They still follow
+// from the seed. A member of a spread group leaves its place in the group.
+void csx_sampler_redraw(struct csx_sampler *sampler);
+
+// Sets the step of the next draw, for a host that numbers its draws in a way of its own.
+void csx_sampler_set_step(struct csx_sampler *sampler, uint64_t step);
+
+// Decodes with `decoder` from here on. The tokens, the seed and the step stay. So does what Mirostat or
+// adaptive-p has learnt, if its settings are the same.
+csx_status csx_sampler_set_decoder(struct csx_sampler *sampler,
+                                   const struct csx_decoder *decoder,
+                                   struct csx_error *error);
+
+// Forgets the accepted tokens and goes back to step 0. The seed, and a member's place in its
+// group, stay.
+void csx_sampler_reset(struct csx_sampler *sampler);
+
+// Changes the seed, so that clones made after a shared prompt can go their own ways.
+void csx_sampler_set_seed(struct csx_sampler *sampler, uint64_t seed);
+
 // Verifies a draft. The sampler accepts its first `*accepted` tokens and then `*token`, and all of
 // those follow q. `target` has one row more than the draft has tokens: row i follows the first i.
 //
@@ -1084,6 +1262,16 @@ csx_status csx_sampler_verify(struct csx_sampler *sampler,
                               size_t *accepted,
                               int32_t *token,
                               struct csx_error *error);
+
+// Does what csx_sampler_verify does for `count` sequences, with outputs, end tokens and a grammar for each, and
+// writes `count` verdicts. `threads` is as in csx_settings.
+//
+// A sequence that fails leaves the others to go on, and the call returns the first such sequence's status.
+csx_status csx_batch_verify(const struct csx_verification *sequences,
+                            size_t count,
+                            int32_t threads,
+                            struct csx_verdict *verdicts,
+                            struct csx_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

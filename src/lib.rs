@@ -48,8 +48,8 @@ mod solver;
 mod text;
 
 pub use api::{
-    Admission,     Batch, BeamOptions, BeamSearch, Decoder, Extension, GpuPlan, GpuRow, Needs, Request, Sampler,
-    Selection, Sequence, Verdict, Verification, gpu_adapter,
+    Admission, Batch, BeamOptions, BeamSearch, Decoder, Extension, GpuPlan, GpuRow, Needs, Request,
+    Sampler, Selection, Sequence, Verdict, Verification, gpu_adapter,
 };
 pub use config::Vocabulary;
 pub use error::{Error, ErrorKind};

@@ -78,11 +78,12 @@ impl Past<'_> {
     /// How many tokens have come after the prompt. It is 0 if nobody has said where that ends.
     pub fn output_len(&self) -> usize {
         self.history.prompt_len.map_or(0, |prompt| self.history.len() - prompt)
+            + self.history.forgotten_output
     }
 
     /// How many tokens there have been, the prompt's included.
     pub fn total_len(&self) -> usize {
-        self.history.len()
+        self.history.len() + self.history.forgotten
     }
 }
 

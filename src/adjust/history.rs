@@ -11,7 +11,8 @@ pub(crate) struct History<'a> {
     pub later: &'a [u32],
     /// How many of the first tokens are the prompt, if the caller has said.
     pub prompt_len: Option<usize>,
-    /// How many tokens of output a context shift has dropped from it.
+    /// How many tokens a context shift has dropped from it, and how many of those were output.
+    pub forgotten: usize,
     pub forgotten_output: usize,
 }
 

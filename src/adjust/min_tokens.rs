@@ -84,6 +84,10 @@ impl Adjustment for MinTokens {
         self.output.max(self.total)
     }
 
+    fn can_raise(&self) -> bool {
+        false
+    }
+
     fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {
         self.end_tokens.iter().copied().for_each(visit);
     }

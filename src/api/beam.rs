@@ -326,5 +326,5 @@ impl BeamSearch {
 }
 
 fn history<'a>(prompt: &'a [u32], tokens: &'a [u32]) -> History<'a> {
-    History { earlier: prompt, later: tokens, prompt_len: Some(prompt.len()), forgotten_output: 0 }
+    History { earlier: prompt, later: tokens, prompt_len: Some(prompt.len()), ..History::default() }
 }

@@ -35,6 +35,15 @@ impl Decoder {
     ) -> Result<Selection, Error> {
         check_vocab(vocab)?;
         let recipe = self.recipe();
+        if recipe.allowed_tokens().is_some_and(|allowed| allowed.ids().len() < vocab) {
+            // They are all named, and no other token can matter.
+            return Ok(Selection {
+                best: 1,
+                needs_edited: true,
+                is_certain: true,
+                total_temperature: None,
+            });
+        }
         let (deciding, is_certain, total_temperature) = match Decider::of(recipe, wants_metrics) {
             Decider::Best(count) => (count, true, None),
             Decider::MinP(_) => (USUALLY_ENOUGH, false, None),

@@ -98,11 +98,11 @@ fn run_in<S: Simd>(
     let (past, feedback) = (task.sequence.past(task.past), task.sequence.state().feedback);
     let mut context = Context { recipe, past, feedback, vocab, buffers, first_rule: None };
     let edits = context.edits(&given, task.logits.bias, editor)?;
+    let adjustments = Adjustments { mask, edits, ceiling: None };
     let mut raw_log_total = None;
     if task.logits.totals.is_some() {
-        raw_log_total = stand_for_the_row(&mut context, task, &given, edits, arena.scope())?;
+        raw_log_total = stand_for_the_row(&mut context, task, &given, adjustments, arena.scope())?;
     }
-    let adjustments = Adjustments { mask, edits, ceiling: None };
     let mut prepared =
         context.prepare(simd, Row::new(given.values, given.places, adjustments), arena)?;
     prepared.raw_log_total = raw_log_total;

@@ -15,7 +15,7 @@
 //! | a previewed token | all ones if no row was solved, and one less if none drew a token |
 //! | a member | the group's size (0 for none), and the index, point, width and tokens chosen |
 //! | feedback | its kind (0 for none, 1 for Mirostat, 2 for adaptive-p), and its two numbers |
-//! | a course | the seed, the key, the step's offset, the prompt's length, the forgotten output, and a member |
+//! | a course | the seed, the key, the step's offset, the prompt's length, the tokens forgotten, the output among those, and a member |
 //! | a journal | its length, and then each entry's place and value |
 
 use super::draw_state::{DrawState, Feedback};
@@ -123,6 +123,7 @@ fn write_course(course: &Course, write: Write<'_>) {
         course.key,
         course.step_offset,
         prompt_len,
+        course.forgotten as u64,
         course.forgotten_output as u64,
     ]);
     write_member(course.member, write);
@@ -194,6 +195,7 @@ impl Reader<'_> {
             key: self.word()?,
             step_offset: self.word()?,
             prompt_len: self.prompt_len()?,
+            forgotten: self.length()?,
             forgotten_output: self.length()?,
             member: self.member()?,
         })

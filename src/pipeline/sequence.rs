@@ -1,7 +1,8 @@
 //! All that one sequence carries from token to token. Nothing else keeps any of it.
+//!
+//! This file adds tokens. `steering` changes a sequence between tokens, and `removing` takes them away.
 
-use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 
 use super::draw_state::{DrawState, Feedback};
 use super::journal::Journal;
@@ -13,7 +14,7 @@ use crate::host::headroom;
 use crate::host::pool::lock;
 use crate::limits::MAX_VOCAB;
 use crate::options::Role;
-use crate::output::{Drawn, Member, Stream};
+use crate::output::{Drawn, Member};
 
 /// All but the tokens and the [`Feedback`]. Few tokens change it, so its journal stays short.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,18 +27,10 @@ pub(super) struct Course {
     pub step_offset: u64,
     /// `None` while every token so far is prompt.
     pub prompt_len: Option<usize>,
+    /// How many tokens have been forgotten, and how many of those were output.
+    pub forgotten: usize,
     pub forgotten_output: usize,
     pub member: Option<Member>,
-}
-
-impl Course {
-    fn forget(&mut self, places: &Range<usize>) {
-        let output =
-            self.prompt_len.map_or(0, |len| places.end.saturating_sub(len).min(places.len()));
-        self.prompt_len = self.prompt_len.map(|len| len - (places.len() - output));
-        self.forgotten_output += output;
-        self.step_offset = self.step_offset.wrapping_add(places.len() as u64);
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,14 +44,6 @@ pub(crate) struct SequenceState {
     pub(super) settled: usize,
     pub(super) tally: Tally,
     pub(super) preview: Preview,
-}
-
-/// Where a sequence stood, for a call that adds several tokens or none.
-pub(crate) struct Mark {
-    len: usize,
-    course: Course,
-    feedback: Feedback,
-    seen: Seen,
 }
 
 impl SequenceState {
@@ -214,7 +199,7 @@ impl SequenceState {
 
     /// Makes a change that goes with the token at `place`. If there is none yet, it goes with the latest, so
     /// that taking back later tokens alone leaves it in force.
-    fn change(&mut self, place: usize, course: Course, feedback: Feedback) {
+    pub(super) fn change(&mut self, place: usize, course: Course, feedback: Feedback) {
         let place = self.tokens.len().checked_sub(1).map(|last| last.min(place));
         if let Some(place) = place.filter(|&place| place >= self.settled) {
             let is_lost = (course != self.course && self.courses.note(place, self.course).is_err())
@@ -234,7 +219,7 @@ impl SequenceState {
         self.count_tokens(recipe);
     }
 
-    fn count_tokens(&mut self, recipe: &Recipe) {
+    pub(super) fn count_tokens(&mut self, recipe: &Recipe) {
         recipe
             .config
             .settings
@@ -242,128 +227,14 @@ impl SequenceState {
             .follow(history_of(&self.tokens, &self.course), &mut self.tally);
     }
 
-    fn seen(&mut self) -> &mut Seen {
-        self.preview.0.get_mut().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Steering, between tokens.
-impl SequenceState {
-    pub fn set_seed(&mut self, seed: u64) {
-        self.set_key(seed, seed);
-    }
-
-    /// The new key comes from the old one and the step, so no two ways of redrawing meet the same numbers.
-    pub fn redraw(&mut self) {
-        self.seen().latest = None;
-        self.set_key(self.course.seed, Stream::redrawn_seed(self.course.key, self.step()));
-    }
-
-    fn set_key(&mut self, seed: u64, key: u64) {
-        let is_new = key != self.course.key;
-        let rekeyed =
-            |member: Option<Member>| member.map(|it| if is_new { it.with_seed(key) } else { it });
-        if let Some(Draw { state, .. }) = &mut self.seen().latest {
-            state.member = rekeyed(state.member);
-        }
-        self.steer(Course { seed, key, member: rekeyed(self.course.member), ..self.course });
-    }
-
-    pub fn set_step(&mut self, step: u64) {
-        self.steer(Course {
-            step_offset: step.wrapping_sub(self.tokens.len() as u64),
-            ..self.course
-        });
-    }
-
-    fn steer(&mut self, course: Course) {
-        self.change(self.tokens.len(), course, self.feedback);
-    }
-
-    /// What Mirostat or adaptive-p has learnt carries over only to the same settings.
-    pub fn change_decoder(&mut self, old: &Recipe, new: &Recipe) {
-        let [before, after] =
-            [old, new].map(|it| (it.config.settings.mirostat, it.config.settings.adaptive_p));
-        if before != after {
-            self.feedback = Feedback::first(new);
-        }
-        self.seen().latest = None;
-        self.settle();
-        self.tally = Tally::default();
-        self.count_tokens(new);
-    }
-
-    pub fn reset(&mut self, recipe: &Recipe) {
-        let place = self.course.member.map(|member| (member.index, member.count));
-        self.tokens.clear();
-        *self = Self {
-            tokens: std::mem::take(&mut self.tokens),
-            ..Self::new(recipe, self.seed(), place)
-        };
-    }
-}
-
-/// Removing tokens.
-impl SequenceState {
-    pub fn undo(&mut self, recipe: &Recipe, count: usize) -> Result<(), Fault> {
-        let (len, most) = (self.tokens.len(), self.tokens.len() - self.settled);
-        if count > most {
-            return Err(Fault::CannotUndo { count, most, is_all: most == len });
-        } else if count > 0 {
-            self.truncate(len - count);
-            self.arrive(recipe);
-        }
-        Ok(())
-    }
-
-    pub fn forget(&mut self, recipe: &Recipe, start: usize, count: usize) -> Result<(), Fault> {
-        let places = start..start.saturating_add(count);
-        if places.end > self.tokens.len() {
-            return Err(Fault::Argument("the tokens to forget reach past the end of the history"));
-        } else if count == 0 {
-            return Ok(());
-        }
-        self.tokens.drain(places.clone());
-        self.settled = self.settled.max(places.end) - count;
-        self.courses.close_gap(places.end, count);
-        self.feedbacks.close_gap(places.end, count);
-        self.courses.0.iter_mut().for_each(|entry| entry.before.forget(&places));
-        self.course.forget(&places);
-        self.tally = Tally::default();
-        self.count_tokens(recipe);
-        Ok(())
-    }
-
-    pub fn mark(&self) -> Mark {
-        Mark {
-            len: self.tokens.len(),
-            course: self.course,
-            feedback: self.feedback,
-            seen: self.preview.seen(),
-        }
-    }
-
-    /// Takes back the tokens that were added since `mark`. It needs no journal, and so cannot fail.
-    pub fn go_back_to(&mut self, mark: &Mark) {
-        self.truncate(mark.len);
-        (self.course, self.feedback) = (mark.course, mark.feedback);
-        self.settled = self.settled.min(mark.len);
-        self.preview = Preview(Mutex::new(mark.seen.clone()));
-    }
-
-    fn truncate(&mut self, len: usize) {
-        self.tally.take_back(&self.tokens, len);
-        self.tokens.truncate(len);
-        self.courses.rewind(len, &mut self.course);
-        self.feedbacks.rewind(len, &mut self.feedback);
-        // A prompt that came in one piece may now end earlier.
-        self.course.prompt_len = self.course.prompt_len.map(|prompt| prompt.min(len));
-    }
-
     /// Gives up taking back any token so far.
-    fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         (self.courses, self.feedbacks, self.settled) =
             (Journal::EMPTY, Journal::EMPTY, self.tokens.len());
+    }
+
+    pub(super) fn seen(&mut self) -> &mut Seen {
+        self.preview.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -372,6 +243,7 @@ fn history_of<'a>(tokens: &'a [u32], course: &Course) -> History<'a> {
         earlier: tokens,
         later: &[],
         prompt_len: course.prompt_len.or(Some(tokens.len())),
+        forgotten: course.forgotten,
         forgotten_output: course.forgotten_output,
     }
 }

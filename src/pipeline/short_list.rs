@@ -11,7 +11,7 @@ use super::task::{Choice, Task};
 use crate::config::Stage;
 use crate::error::Fault;
 use crate::options::RankBy;
-use crate::row::{Edits, MASK_WORD_BITS, MASKED, Row, Totals, allows};
+use crate::row::{Adjustments, MASK_WORD_BITS, MASKED, Row, Totals, allows};
 use crate::rules::{Rule, RuleKind, SLACK};
 use crate::scratch::Arena;
 
@@ -58,7 +58,7 @@ pub(super) fn stand_for_the_row(
     context: &mut Context<'_>,
     task: &Task<'_>,
     given: &Row<'_>,
-    edits: Edits<'_>,
+    Adjustments { mask, edits, .. }: Adjustments<'_>,
     mut arena: Arena<'_>,
 ) -> Result<Option<f64>, Fault> {
     let (Some(&totals), Some(ids), vocab) =
@@ -66,13 +66,13 @@ pub(super) fn stand_for_the_row(
     else {
         return Ok(None);
     };
-    let (room, mask) = (ids.len().min(vocab), task.logits.mask);
+    let room = ids.len().min(vocab);
     let (raw, adjusted) = (arena.take::<f32>(room), arena.take::<f32>(room));
     let (mut listed, mut allowed) = (0, 0);
     for &id in ids.iter().filter(|&&id| (id as usize) < vocab) {
         let position = given.places.position_of(id);
         raw[listed] = given.values.get(position);
-        if mask.is_none_or(|mask| allows(mask, id as usize)) {
+        if mask.is_none_or(|mask| allows(mask, position)) {
             let edit = edits.edits.binary_search_by_key(&position, |edit| edit.position as usize);
             adjusted[allowed] = edit.map_or(raw[listed], |found| edits.edits[found].logit);
             allowed += 1;
@@ -90,7 +90,7 @@ pub(super) fn stand_for_the_row(
     adjusted.sort_unstable_by(|a, b| b.total_cmp(a));
     let list = List { totals, raw, adjusted };
 
-    if mask.is_none_or(|mask| allowed < count_allowed(mask, vocab)) {
+    if allowed < count_allowed(task) {
         list.decide_support(context, task, given)?;
     }
     let is_forced = adjusted.first() == Some(&f32::INFINITY);
@@ -134,7 +134,7 @@ impl List<'_> {
             Decider::TopP(rule) => {
                 require(!lacks_any, "it lacks a token whose bias or penalty changes the total")?;
                 require(
-                    task.logits.mask.is_none(),
+                    count_allowed(task) == task.logits.vocab,
                     "top-p needs the total of the tokens that the mask allows",
                 )?;
                 let kept = self.top_p(rule, best)?.max(min_keep);
@@ -238,7 +238,14 @@ fn is_listed(given: &Row<'_>, token: u32) -> bool {
     position < given.values.len() && given.values.get(position) != f32::NEG_INFINITY
 }
 
-fn count_allowed(mask: &[u32], vocab: usize) -> usize {
+/// How many tokens of the whole row both its mask and its decoder allow.
+fn count_allowed(task: &Task<'_>) -> usize {
+    let (mask, vocab) = (task.logits.mask, task.logits.vocab);
+    if let Some(allowed) = task.recipe.allowed_tokens() {
+        let ids = allowed.ids().iter().map(|&id| id as usize);
+        return ids.filter(|&id| id < vocab && mask.is_none_or(|mask| allows(mask, id))).count();
+    }
+    let Some(mask) = mask else { return vocab };
     let whole = vocab / MASK_WORD_BITS;
     let in_whole_words: u32 = mask[..whole].iter().map(|word| word.count_ones()).sum();
     in_whole_words as usize + (whole * MASK_WORD_BITS..vocab).filter(|&id| allows(mask, id)).count()

@@ -5,7 +5,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::common::*;
+use crate::reference::Sequence;
 use crate::small_model::assert_follows;
+use serde_json::json;
 
 const ROW: [f32; 8] = [2.0, 1.5, 1.0, 0.5, 0.0, 0.25, 1.25, -1.0];
 const MIROSTAT: &str = "mirostat: {tau: 1.5, eta: 0.7}";
@@ -212,4 +214,40 @@ fn a_list_is_accepted_whole_or_not_at_all() {
     assert_eq!(sampler.save(), before);
     sampler.accept_all(&[token, 1]).unwrap();
     assert_eq!(sampler.accepted(), [token, 1]);
+}
+
+#[test]
+fn a_shift_and_a_new_decoder_give_the_references_q() {
+    let configs = [
+        json!({"mirostat": {"version": 2, "tau": 2, "eta": 0.5}, "presence_penalty": 0.5}),
+        json!({"frequency_penalty": 0.5, "penalties_skip_prompt": ["frequency"], "dry": {"multiplier": 0.8}}),
+    ];
+    let (mut sampler, mut expected) =
+        (Sampler::new(&decoder(&configs[0]), 8), Sequence::new(&configs[0], &[0, 1, 0, 6]));
+    sampler.extend(&[0, 1, 0, 6], Role::Prompt).unwrap();
+    for round in 0..24 {
+        if round % 5 == 4 {
+            sampler.forget(2, 3).unwrap();
+            expected.forget(2..5);
+        } else if round == 7 {
+            sampler.set_decoder(&decoder(&configs[1]));
+            expected = expected.under(&configs[1]);
+        }
+        let q =
+            solved(&sampler, None).into_iter().map(|bits| f64::from(f32::from_bits(bits)).exp());
+        assert_close(&Vec::from_iter(q), &expected.q(&ROW));
+        expected.advance(&ROW, sampler.next(&ROW).unwrap() as usize);
+    }
+}
+
+#[test]
+fn forgotten_tokens_still_count_toward_a_minimum() {
+    for minimum in ["min_tokens: 6", "min_length: 9"] {
+        let mut sampler =
+            Sampler::new(&decoder(format!("{{{minimum}, end_tokens: [0], temperature: 0}}")), 0);
+        sampler.extend(&[3, 3, 3], Role::Prompt).unwrap();
+        take(&mut sampler, 4);
+        sampler.forget(1, 4).unwrap();
+        assert_eq!(take(&mut sampler, 3), [1, 1, 0]);
+    }
 }

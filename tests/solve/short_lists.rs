@@ -161,6 +161,9 @@ fn what_a_list_cannot_know_is_named() {
         assert!(message.contains(cause), "{message}");
     }
     top_k.request(list().bias(&lowered)).run().unwrap();
+    decoder("{typical_p: 0.5, allowed_token_ids: [1, 3]}").request(list()).run().unwrap();
+    let with_one_more = decoder("{top_p: 0.5, allowed_token_ids: [1, 3, 7]}").request(list()).run();
+    assert_eq!(with_one_more.unwrap_err().kind(), ErrorKind::ListTooShort);
     // A mask that allows only listed tokens leaves nothing out.
     typical.request(list().mask(&[0b1011])).run().unwrap();
 }
