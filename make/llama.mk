@@ -1,6 +1,6 @@
 # The llama.cpp adapter: its example, tests and benchmarks. See docs/llama-cpp.md.
 
-.PHONY: test-llama test-llama-adapter test-llama-dialect bench-llama llama-model
+.PHONY: test-llama test-llama-adapter test-llama-dialect test-llama-engine bench-llama bench-llama-steady llama-model
 
 # SmolLM2-135M-Instruct, as tools/smollm2_to_gguf.py writes it.
 LLAMA_MODEL ?= $(BUILD)/smollm2.gguf
@@ -19,6 +19,13 @@ llama-model:
 $(BUILD)/completions: $(LLAMA)/completions.cpp $(CPP_HEADERS) | library
 	$(CXX_BINDING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
 
+# It reads JSON with nlohmann's library.
+$(BUILD)/engine: $(LLAMA)/engine.cpp $(CPP_HEADERS) | library
+	$(CXX_BINDING) -O0 $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml -pthread
+
+test-llama-engine: llama-model $(BUILD)/engine
+	python3 $(LLAMA)/tests/engine.py $(BUILD)/engine $(LLAMA_MODEL)
+
 $(BUILD)/llama-tests/%.o: $(LLAMA)/tests/%.cpp $(wildcard $(LLAMA)/tests/*.hpp) $(CPP_TESTS)/check.hpp $(CPP_HEADERS)
 	@mkdir -p $(@D)
 	$(CXX_SANITIZED) -I$(CPP_TESTS) -isystem $(LLAMA_PREFIX)/include -c $< -o $@
@@ -31,7 +38,7 @@ $(BUILD)/llama-tests/dialect: $(wildcard $(LLAMA)/tests/dialect/* $(LLAMA)/tests
 test-llama-dialect: llama-model $(BUILD)/llama-tests/dialect
 	$(BUILD)/llama-tests/dialect $(LLAMA_MODEL) $(REQUESTS)
 
-test-llama: test-llama-adapter test-llama-dialect
+test-llama: test-llama-adapter test-llama-dialect test-llama-engine
 
 test-llama-adapter: llama-model $(LLAMA_TESTS) $(BUILD)/completions
 	@test -f "$(LLAMA_SOURCE)/include/llama.h" || { echo "Set LLAMA_SOURCE (see docs/llama-cpp.md)"; exit 1; }
@@ -51,8 +58,13 @@ $(BUILD)/llama_requests: benches/llama_requests.cpp benches/llama_case.hpp bench
 		$(LLAMA)/tests/constructors.hpp | library
 	$(CXX17) -O3 -march=native -I$(LLAMA)/tests $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
 
-$(BUILD)/llama_grammar: benches/llama_grammar.cpp benches/harness.hpp $(CPP_HEADERS) | library
+$(BUILD)/llama_grammar $(BUILD)/llama_steady: $(BUILD)/%: benches/%.cpp benches/harness.hpp $(CPP_HEADERS) | library
 	$(CXX_BINDING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
+
+# The drafter is the model itself, cut to 4 bits.
+bench-llama-steady: llama-model $(BUILD)/llama_steady
+	$(LLAMA_PREFIX)/bin/llama-quantize $(LLAMA_MODEL) $(BUILD)/drafter.gguf Q4_0 1 >$(BUILD)/quantize.log 2>&1
+	$(BUILD)/llama_steady $(LLAMA_MODEL) $(BUILD)/drafter.gguf
 
 BENCH_COMPLETIONS = $(BUILD)/completions -m $(LLAMA_MODEL) -k 4 -n 64 -s 1 -t 1 -p 'Tell me a long story.'
 

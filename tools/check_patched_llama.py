@@ -142,6 +142,8 @@ def check_field(patched: Server) -> None:
         (7, "composimplex"),
     ]:
         expect_refusal(complete(patched, composimplex=config), cause)
+    harmless = '{"\\u0074op_k": 1}  # tuned on the GPU box'
+    expect(len(next_q(patched, composimplex=harmless)) == 1, "a comment or an escape is no reason")
     expect_refusal(complete(patched, composimplex={"top_p": 2}, n=3, stream=True), "top_p")
 
 

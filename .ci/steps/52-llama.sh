@@ -1,4 +1,4 @@
-debian build-essential patch unifdef
+debian build-essential patch unifdef nlohmann-json3-dev
 llama_cpp
 pypi gguf huggingface_hub numpy
 
@@ -21,6 +21,6 @@ for version in 0.3.35 0.3.36 0.3.38; do
 done
 
 # The newest tree's sampler table has 12 slots.
-make -j2 test-llama build/llama_chain build/llama_requests build/llama_grammar LLAMA_SOURCE="${sources[-1]}"
+make -j2 test-llama build/llama_chain build/llama_requests build/llama_grammar build/llama_steady LLAMA_SOURCE="${sources[-1]}"
 # Building the patched tools takes too long for CI: integrations/llama.cpp/try_patch.sh does it.
 integrations/llama.cpp/tests/patches.sh "${sources[@]}"

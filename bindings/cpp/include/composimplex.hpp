@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 #pragma once
 
+#include "composimplex/admission.hpp"
 #include "composimplex/batch.hpp"
 #include "composimplex/beam.hpp"
 #include "composimplex/config.hpp"
@@ -9,4 +10,5 @@
 #include "composimplex/gpu.hpp"
 #include "composimplex/sampler.hpp"
 #include "composimplex/snapshot.hpp"
+#include "composimplex/verification.hpp"
 #include "composimplex/vocabulary.hpp"

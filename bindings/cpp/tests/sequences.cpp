@@ -144,3 +144,22 @@ TEST(a_seed_makes_beams_distinct_samples) {
     // Its probability is 1/4, and 30 is 3.5 standard deviations.
     CHECK(std::abs(likeliest_first - SEEDS / 4) < 30 && search(1) == search(1));
 }
+
+TEST(a_sampler_is_read_and_edited_and_a_refusal_changes_nothing) {
+    Sampler sampler = Sampler::create(decoder_of(MIROSTAT), 9).value();
+    CHECK(sampler.tokens()->empty() && sampler.accept_all(std::vector{4, 5, 6}));
+    const auto before = sampler.save().value();
+    CHECK_REFUSED(sampler.accept_all(std::vector{1, -1}), "token");
+    CHECK_REFUSED(sampler.undo(4), "");
+    CHECK_REFUSED(sampler.forget(2, 2), "past the end");
+    CHECK_REFUSED(sampler.tokens(4), "past the end");
+    CHECK(sampler.save().value() == before);
+
+    auto drawn = next_tokens(sampler);
+    CHECK(sampler.tokens(3).value() == drawn && sampler.undo(drawn.size()) && next_tokens(sampler) == drawn);
+    CHECK(sampler.undo(drawn.size()));
+    sampler.redraw();
+    CHECK(next_tokens(sampler) != drawn && sampler.forget(0, 1));
+    csx_sampler_info info = sampler.describe().value();
+    CHECK(info.length == 42 && info.prompt_length == 2 && info.step == 43 && info.seed == 9);
+}

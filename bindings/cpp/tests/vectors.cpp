@@ -77,6 +77,7 @@ void check_row(const Case &row) {
     };
     for (const Logits &logits : {Logits(f32), Logits::f16(f16), Logits::bf16(bf16)}) {
         for (size_t step = 0; step < tokens.size(); step++) {
+            CHECK(run(logits, step, Outputs().token_alone()).token == tokens[step]);
             csx_result result = run(logits, step, Outputs().raw_log_prob());
             CHECK(result.token == tokens[step]);
             CHECK(near(result.log_prob, row.list<double>("log_probs").at(step)));
@@ -140,6 +141,49 @@ void check_sampler(const Case &sequence) {
     }
 }
 
+void check_edited(const Case &edited) {
+    Sampler sampler = sampler_of(edited);
+    CHECK(sampler.accept_all(edited.list<int32_t>("prompt")));
+    const std::function<void()> edits[] = {[] {},
+                                           [&] { CHECK(sampler.undo(0)); },
+                                           [&] { CHECK(sampler.undo(4)); },
+                                           [&] { CHECK(sampler.forget(1, 4)); },
+                                           [&] { sampler.redraw(); },
+                                           [&] { sampler.set_step(100); },
+                                           [&] { CHECK(sampler.set_decoder(decoder_of(edited.text("later_config")))); }};
+    std::vector<int32_t> drawn;
+    for (const auto &edit : edits) {
+        edit();
+        for (int count = 0; count < 4; count++) drawn.push_back(sampler.next(edited.list<float>("logits")).value());
+    }
+    CHECK(drawn == edited.list<int32_t>("tokens") && sampler.tokens().value() == edited.list<int32_t>("history"));
+    csx_sampler_info info = sampler.describe().value();
+    CHECK(info.prompt_length == edited.one<size_t>("prompt_length") && info.step == edited.one<uint64_t>("step"));
+}
+
+void check_list(const Case &list) {
+    Decoder decoder = decoder_of(list.text("config"));
+    auto logits = list.list<float>("logits"), q = logits;
+    auto ids = list.list<int32_t>("ids"), tokens = list.list<int32_t>("tokens");
+    auto sums = list.list<double>("totals");
+    const csx_totals totals[] = {{sums.at(0), sums.at(1), sums.at(2)}};
+    std::vector<csx_bias> bias;
+    for (int32_t id : list.list<int32_t>("bias_ids")) bias.push_back({id, list.list<float>("bias_values").at(bias.size())});
+
+    Batch batch;
+    auto run = [&](uint64_t step, const Outputs &outputs) {
+        batch.clear().add(decoder, list.has("seed") ? list.one<uint64_t>("seed") : 0, step);
+        return batch.run(Logits(logits).vocab(list.one<size_t>("vocab")).candidates(ids).totals(totals).bias(bias), outputs);
+    };
+    if (list.has("status")) return CHECK_FAILS(run(0, Outputs().token()), list.one<csx_status>("status"), "");
+    CHECK(run(0, Outputs().write_to(q, Form::prob)) && !tokens.empty());
+    check_distribution(list, q);
+    for (size_t step = 0; step < tokens.size(); step++) {
+        CHECK(run(step, Outputs().raw_log_prob()) && batch.results()[0].token == tokens[step]);
+        CHECK(near(batch.results()[0].raw_log_prob, list.list<double>("raw_log_probs").at(step)));
+    }
+}
+
 void check_beam(const Case &beam) {
     BeamOptions options{beam.one<size_t>("width"), beam.one<size_t>("max_length"), beam.list<int32_t>("end_tokens"),
                         beam.one<float>("length_penalty")};
@@ -193,7 +237,8 @@ std::vector<Case> read_cases(const char *path) {
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     const std::map<std::string, void (*)(const Case &)> kinds{
-        {"row", check_row}, {"sampler", check_sampler}, {"draft", check_draft}, {"beam", check_beam}, {"error", check_error}};
+        {"row", check_row},   {"sampler", check_sampler}, {"draft", check_draft}, {"edited", check_edited},
+        {"list", check_list}, {"beam", check_beam},       {"error", check_error}};
     auto cases = read_cases(argv[1]);
     CHECK(!cases.empty());
     for (const Case &one : cases) {

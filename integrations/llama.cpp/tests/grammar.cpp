@@ -50,3 +50,24 @@ TEST(the_direct_call_under_a_test_draws_as_a_chain_that_starts_with_the_grammar)
     }
     CHECK(length >= 4);
 }
+
+TEST(along_a_draft_each_row_has_the_grammar_that_follows_it) {
+    const char *rules = R"(root ::= [0-9] "," [0-9] "," [0-9])";
+    const llama::GrammarTester tester(llama::TokenPrefixes(vocab()), rules);
+    llama_sampler_ptr grammar(llama_sampler_init_grammar(vocab(), rules, "root")), ahead(llama_sampler_clone(grammar.get()));
+    llama_sampler_ptr plain(ours("top_k: 5"));
+    std::vector<llama_token> text;
+    while (text.size() < 6) {
+        text.push_back(llama::sample(plain.get(), prompted, -1, tester.at(ahead.get())).value());
+        llama_sampler_accept(ahead.get(), text.back());
+    }
+    const Row row = logits();
+    const std::vector<Span<const float>> rows(7, row);
+    const auto ends = llama::end_tokens(vocab());
+    // The grammar is left where it was, so the second time is as the first.
+    for (int time = 0; time < 2; time++) {
+        Sampler sampler = Sampler::create(decoder_of("top_k: 5"), 1).value();
+        auto verdict = Verification(sampler, Logits::from_rows(rows), text).end_tokens(ends).test(tester.along(grammar.get(), text)).run();
+        CHECK(verdict->accepted == 5 && verdict->has_ended && sampler.tokens().value() == text);
+    }
+}

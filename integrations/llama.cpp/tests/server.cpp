@@ -122,6 +122,32 @@ TEST(an_imported_request_has_the_q_of_llama_cpps_chain_and_leaves_the_row_alone)
     CHECK(expected[best] > 0 && Completion(params, {best}).q()[best] == 0);
 }
 
+TEST(the_bias_needs_no_write_to_the_row_and_passes_over_unknown_tokens) {
+    Params params = with_field("{}");
+    params.logit_bias = {{7000, 99}, {VOCAB, 1}, {-1, 1}};
+    params.grammar.grammar = "root ::= .*";
+    Completion completion(params);
+    // A grammar stage runs in the middle of the call, where an edited row would show.
+    static Row seen;
+    llama_sampler_i watching{};
+    watching.apply = [](llama_sampler *, llama_token_data_array *) { seen = logits(); };
+    completion.grammar.reset(llama_sampler_init(&watching, nullptr));
+    CHECK(completion.sample() == 7000 && seen == logits());
+}
+
+TEST(min_tokens_bans_the_models_end_tokens) {
+    llama_token end = llama::end_tokens(vocab()).at(0);
+    Params params = with_field("min_tokens: 2");
+    params.logit_bias = {{end, 99}};
+    Completion completion(params);
+    for (llama_token token : tokens_of("A prompt of some length")) completion.accept(token);
+    for (int step = 0; step < 3; step++) {
+        llama_token token = completion.sample();
+        CHECK((token == end) == (step == 2));
+        completion.accept(token);
+    }
+}
+
 TEST(the_flags_decide_what_a_request_may_do) {
     Params off;
     off.composimplex_import = false;
@@ -214,14 +240,22 @@ TEST(the_servers_fields_are_reported_as_they_were_used) {
 
 TEST(a_request_is_refused_or_falls_back_with_the_cause) {
     const char *heavy = "{preset: best_of_k, support: full, optimizer: {steps: 1000}}";
-    const std::pair<std::string, const char *> refused[] = {
+    const std::pair<std::string, std::string> refused[] = {
         {"temprature: 1", "did you mean"},  {"backend: GPU", "backend"}, {"backend: cpu", "backend"},
-        {R"(backend: "g\x70u")", "backslash"}, {"threads: 2", "threads"},   {"best_of_k.yaml", "composimplex"},
-        {"logit_bias: {49152: 1}", "49152"}, {heavy, "allows 4000000"},   {std::string(70000, ' '), "bytes"}};
+        {R"(backend: "g\x70u")", "backend"}, {"threads: 2", "threads"},   {"best_of_k.yaml", "composimplex"},
+        {"logit_bias: {49152: 1}", "49152"}, {heavy, "allows " + std::to_string(CSX_DEFAULT_MAX_WORK)},   {std::string(70000, ' '), "bytes"}};
     for (const auto &[config, cause] : refused) CHECK(holds(refusal(with_field(config)), context = cause));
     Params allowed = with_field(heavy);
     allowed.composimplex_max_work = UINT64_MAX;
     CHECK(refusal(allowed).empty());
+    for (const char *harmless : {"top_k: 5 # tuned on the GPU box", R"({"\u0074op_k": 5})"}) CHECK(refusal(with_field(harmless)).empty());
+
+    // The operator may name a backend, but no flag lets the config name a token that the model lacks.
+    Params operators;
+    operators.composimplex = "{backend: cpu, threads: 1}";
+    CHECK(Completion(operators).sampling);
+    operators.composimplex = "logit_bias: {49152: 1}";
+    CHECK(holds(refusal(operators), "49152"));
 
     Params infill;
     infill.samplers = {{"infill"}};
@@ -282,8 +316,8 @@ TEST(a_clone_of_the_chain_goes_on_as_the_original_does) {
 
 TEST(the_status_names_the_flags_and_a_request_gets_a_seed) {
     Params params;
-    params.composimplex = "top_k: 1\nK: 2", params.seed = LLAMA_DEFAULT_SEED;
-    CHECK(llama::server::status(params) == R"({"config": "top_k: 1\u000aK: 2", "import": true, "max_work": null, "version": ")" +
+    params.composimplex = "top_k: 1\nK: 2", params.seed = LLAMA_DEFAULT_SEED, params.composimplex_max_work = 5000000000;
+    CHECK(llama::server::status(params) == R"({"config": "top_k: 1\u000aK: 2", "import": true, "max_work": 5000000000, "version": ")" +
                                                std::string(csx_version()) + "\"}");
     Params off = params;
     off.composimplex = "", off.composimplex_import = false;
@@ -351,7 +385,8 @@ TEST(a_backends_top_k_gives_the_dense_q) {
     auto best = Completion(listing).sampling.raw_probs(prompted, -1, 0);
     lowered.top_k = 5, lowered.min_p = 0, lowered.penalty_present = 9;
     for (size_t rank = 20; rank < 40; rank++) lowered.logit_bias.push_back({best[rank].id, rank % 2 ? -INFINITY : -1});
-    for (Params params : {with_field(BEST_OF_K), lowered}) {
+    Params lowered_by_config = with_field("{top_k: 5, min_p: 0, presence_penalty: 9, logit_bias: {" + std::to_string(best[20].id) + ": -9}}");
+    for (Params params : {with_field(BEST_OF_K), lowered, lowered_by_config}) {
         params.backend_sampling = true;
         Completion on_backend(params), dense(params);
         for (size_t rank = 0; rank < 20; rank++) on_backend.accept(best[rank].id), dense.accept(best[rank].id);
@@ -367,7 +402,7 @@ TEST(a_backend_does_not_select_where_any_token_could_rise) {
         return Completion(params).params.backend_sampling;
     };
     Params raised = with_field("best_of_k"), rewarded = raised, wide;
-    CHECK(is_selected(raised));
+    CHECK(is_selected(raised) && is_selected(with_field("{presence_penalty: 1, logit_bias: {5: -1}}")));
     raised.logit_bias = {{5, 1}};
     rewarded.penalty_repeat = 0.9f;
     for (const Params &params : {raised, rewarded, with_field("logit_bias: {5: 1}"), with_field("presence_penalty: -1"), with_field("support: full")}) {

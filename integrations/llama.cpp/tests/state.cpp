@@ -98,6 +98,25 @@ TEST(only_the_accepted_token_moves_the_state) {
     }
 }
 
+TEST(a_clone_that_draws_leaves_the_original_free_to_take_more_prompt) {
+    const char *config = "{mirostat: 2, presence_penalty: 100, penalties_skip_prompt: [presence]}";
+    llama_sampler_ptr original = with_prompt(ours(config, 5, 8)), plain = with_prompt(ours(config, 5, 8));
+    next(llama_sampler_ptr(llama_sampler_clone(original.get())));
+    for (auto *sampler : {&original, &plain}) llama_sampler_accept(sampler->get(), 0);
+    Candidates left = Candidates(SLOPE).apply(original);
+    CHECK(left.data[0].id == 0 && distance(left, Candidates(SLOPE).apply(plain)) == 0);
+}
+
+TEST(a_token_that_cannot_be_accepted_fails_each_row_until_a_reset) {
+    llama_sampler_ptr sampler(ours("{}", 5, 8));
+    llama_sampler_accept(sampler.get(), -7);
+    llama_sampler_accept(sampler.get(), 1);
+    CHECK(next(sampler) == LLAMA_TOKEN_NULL);
+    CHECK_REFUSED(llama::outcome(sampler.get()), "token");
+    llama_sampler_reset(sampler.get());
+    CHECK(next(sampler) >= 0);
+}
+
 TEST(a_wide_support_moves_the_state_once) {
     const char *config = "{temperature: 3, mirostat: {version: 2, tau: 9, eta: 1}}";
     llama_sampler_ptr sampler = with_prompt(ours(config, 5));

@@ -3,15 +3,15 @@
 
 #include <algorithm>
 
-#include "logits.hpp"
-#include "outputs.hpp"
+#include "results.hpp"
 #include "sampler.hpp"
 
 namespace composimplex {
 
 // Add a decoder for each row, or a sampler for each row, and run. What is added is borrowed until
-// clear(). A Batch keeps its buffers, so reusing one allocates nothing.
-class Batch {
+// clear(). A Batch keeps its buffers, so reusing one allocates nothing. After a run, results(), sparse() and
+// alternatives() have each row's outputs.
+class Batch : public detail::Results {
 public:
     // A row with no history. If no row of the batch has one, a decoder that reads it fails its row.
     Batch &add(const Decoder &decoder, uint64_t seed = 0, uint64_t step = 0) {
@@ -93,19 +93,10 @@ public:
         auto settings = to_c(rows);
         if (!settings) return settings.error();
         if (rows == 0) return {};
-        auto asked = outputs.to_c(input.value(), logits.writable_);
-        if (!asked) return asked.error();
+        auto output = make_room(outputs, logits, input.value());
+        if (!output) return output.error();
 
-        csx_output &output = asked.value();
-        // No row lists more than its entries, so "all of them" may be asked for with SIZE_MAX.
-        output.sparse_capacity = sparse_capacity_ = (std::min)(output.sparse_capacity, input->width);
-        output.alternative_capacity = alternative_capacity_ = (std::min)(output.alternative_capacity, input->width);
-        output.sparse = resized(sparse_, rows * sparse_capacity_);
-        output.alternatives = resized(alternatives_, rows * alternative_capacity_);
-        output.results = resized(results_, rows);
-        output.result_size = sizeof(csx_result);
-
-        auto done = detail::call(csx_batch_run, &input.value(), &settings.value(), &output);
+        auto done = detail::call(csx_batch_run, &input.value(), &settings.value(), &output.value());
         auto failed = [](const csx_result &result) { return result.status != CSX_OK; };
         if (!done && (done.status() == CSX_INTERNAL || std::none_of(results_.begin(), results_.end(), failed))) {
             results_.clear();
@@ -113,24 +104,8 @@ public:
         return done;
     }
 
-    // These views last until the next run. `row` must be below results().size().
-    Span<const csx_result> results() const { return results_; }
-    Span<const csx_token_prob> sparse(size_t row) const {
-        size_t written = std::min<size_t>(results_[row].sparse_count, sparse_capacity_);
-        return {sparse_.data() + row * sparse_capacity_, written};
-    }
-    Span<const csx_alternative> alternatives(size_t row) const {
-        return {alternatives_.data() + row * alternative_capacity_, results_[row].alternative_count};
-    }
-
 private:
     friend class GpuPlan;
-
-    template <class T>
-    static T *resized(std::vector<T> &buffer, size_t size) {
-        buffer.resize(size);
-        return size == 0 ? nullptr : buffer.data();
-    }
 
     Result<csx_settings> to_c(size_t rows) const {
         if (size() != rows || (decoders_.size() != rows && samplers_.size() != rows && advancing_.size() != rows)) {
@@ -168,11 +143,6 @@ private:
     std::vector<csx_sampler *> advancing_;
     std::optional<Span<const int32_t>> given_;
     int32_t backend_ = 0, threads_ = 0;
-
-    std::vector<csx_result> results_;
-    std::vector<csx_token_prob> sparse_;
-    std::vector<csx_alternative> alternatives_;
-    size_t sparse_capacity_ = 0, alternative_capacity_ = 0;
 };
 
 }  // namespace composimplex

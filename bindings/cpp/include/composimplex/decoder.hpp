@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config.hpp"
+#include "outputs.hpp"
 #include "regularizer.hpp"
 #include "vocabulary.hpp"
 
@@ -16,17 +17,9 @@ public:
     // `config` is JSON, YAML or a preset's name.
     static Result<Decoder> create(const std::string &config, const std::vector<Regularizer> &regularizers = {}) {
         if (detail::holds_nul(config)) return Error(CSX_INVALID_CONFIG, "the config holds a NUL byte");
-        std::vector<std::unique_ptr<Regularizer>> copies;
-        std::vector<csx_regularizer> tables;
-        for (const Regularizer &regularizer : regularizers) {
-            tables.push_back(copies.emplace_back(std::make_unique<Regularizer>(regularizer))->to_c());
-        }
-        csx_decoder *handle;
-        auto made = detail::call(csx_decoder_new_custom, config.c_str(), tables.data(), tables.size(), &handle);
-        if (!made) return made.error();
-        // On success only, the library frees the copies.
-        for (auto &copy : copies) static_cast<void>(copy.release());
-        return Decoder(handle);
+        return make(regularizers, [&](const csx_regularizer *tables, size_t count, csx_decoder **handle) {
+            return detail::call(csx_decoder_new_custom, config.c_str(), tables, count, handle);
+        });
     }
 
     static Result<Decoder> create(const Config &config, const std::vector<Regularizer> &regularizers = {}) {
@@ -74,12 +67,15 @@ public:
     // JSON with every default filled in.
     Result<std::string> config() const { return detail::filled_text(csx_decoder_config, get()); }
 
+    // The request's values for the host_keys of the Admission that made it, as one JSON object.
+    Result<std::string> host_settings() const { return detail::filled_text(csx_decoder_host_settings, get()); }
+
     // What a host must supply for rows of `vocab` tokens, and what it may leave out.
-    Result<csx_needs> needs(size_t vocab) const {
-        csx_needs found{};
-        found.struct_size = sizeof found;
-        if (auto asked = detail::call(csx_decoder_needs, get(), vocab, &found); !asked) return asked.error();
-        return found;
+    Result<csx_needs> needs(size_t vocab) const { return detail::filled_struct<csx_needs>(csx_decoder_needs, get(), vocab); }
+
+    // Which candidates to fetch from a device in place of a whole row, after at most `history_length` tokens.
+    Result<csx_selection> selection(size_t vocab, size_t history_length, const Outputs &outputs = {}) const {
+        return detail::filled_struct<csx_selection>(csx_decoder_selection, get(), vocab, history_length, outputs.output_.wanted);
     }
 
     // The ids, ascending, whose logits the config may change whatever the history holds.
@@ -90,6 +86,23 @@ public:
     const csx_decoder *get() const noexcept { return handle_.get(); }
 
 private:
+    friend class Admission;
+
+    // `construct` gets the C form of the regularisers, and where to put the handle.
+    template <class Construct>
+    static Result<Decoder> make(const std::vector<Regularizer> &regularizers, Construct construct) {
+        std::vector<std::unique_ptr<Regularizer>> copies;
+        std::vector<csx_regularizer> tables;
+        for (const Regularizer &regularizer : regularizers) {
+            tables.push_back(copies.emplace_back(std::make_unique<Regularizer>(regularizer))->to_c());
+        }
+        csx_decoder *handle;
+        if (auto made = construct(tables.data(), tables.size(), &handle); !made) return made.error();
+        // On success only, the library frees the copies.
+        for (auto &copy : copies) static_cast<void>(copy.release());
+        return Decoder(handle);
+    }
+
     explicit Decoder(csx_decoder *handle) : handle_(handle, csx_decoder_free) {}
 
     std::shared_ptr<csx_decoder> handle_;

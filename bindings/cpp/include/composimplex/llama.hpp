@@ -5,8 +5,9 @@
 
 #include <llama.h>
 
+#include "admission.hpp"
+#include "llama_chain.hpp"
 #include "llama_grammar.hpp"
-#include "llama_sampler.hpp"
 
 namespace composimplex::llama {
 
@@ -15,10 +16,10 @@ namespace composimplex::llama {
 // accepts before its first row are the prompt.
 //
 // Applying it leaves the tokens that have mass, with `logit` = ln q and `p` = q, and selects one.
-// Under `chooser: argmax` it leaves the choice alone, with `p` = 1. A row that fails leaves the single
+// Under `chooser: argmax` or `gumbel` it leaves only its choice, with `p` = 1. A row that fails leaves the single
 // candidate LLAMA_TOKEN_NULL; outcome() says why.
 inline llama_sampler *sampler_init(const Decoder &decoder, int32_t vocab, uint32_t seed) {
-    return detail::LlamaSampler::create(decoder, static_cast<size_t>(vocab), seed, std::nullopt);
+    return detail::LlamaSampler::create(decoder, static_cast<size_t>(vocab), seed, std::nullopt).value();
 }
 
 // The same for member `index` of a group of `count` that share a seed and a prompt, and spread their
@@ -28,7 +29,6 @@ inline Result<llama_sampler *> sampler_init_spread(const Decoder &decoder, int32
     if (seed == LLAMA_DEFAULT_SEED) {
         return detail::bad_argument("the members of a spread group share one seed, so it cannot be LLAMA_DEFAULT_SEED");
     }
-    if (auto allowed = Sampler::spread(decoder, seed, index, count); !allowed) return allowed.error();
     return detail::LlamaSampler::create(decoder, static_cast<size_t>(vocab), seed, detail::SpreadMember{index, count});
 }
 
@@ -49,6 +49,15 @@ inline Vocabulary vocabulary(const llama_vocab *vocab) {
         llama_tokenize(vocab, text.data(), length, tokens.data(), room, false, false);
         return tokens;
     });
+}
+
+// The tokens that end a model's reply, ascending.
+inline std::vector<int32_t> end_tokens(const llama_vocab *vocab) {
+    std::vector<int32_t> tokens;
+    for (llama_token token = 0; token < llama_vocab_n_tokens(vocab); token++) {
+        if (llama_vocab_is_eog(vocab, token)) tokens.push_back(token);
+    }
+    return tokens;
 }
 
 // How the latest row went, for one of these samplers or for a chain that holds any.
@@ -79,7 +88,7 @@ inline Result<llama_token> sample(llama_sampler *sampler, llama_context *context
         return detail::bad_argument("a backend sampler has taken output " + std::to_string(index));
     }
 
-    auto token = is_alone ? ours->draw(row.value(), {}) : ours->draw_through(sampler, row->values.data());
+    auto token = is_alone ? ours->draw(row.value(), {}) : detail::draw_through(sampler, row->values, *ours);
     if (token) llama_sampler_accept(sampler, token.value());
     return token;
 }

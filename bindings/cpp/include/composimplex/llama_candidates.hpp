@@ -45,29 +45,31 @@ inline bool copy_logits(const llama_token_data *candidates, size_t count, float 
 
 // One output of a context, where it lies: the whole row, or the candidates that a backend sampler kept.
 struct ContextRow {
-    Span<float> values;
+    Span<const float> values;
     Span<const int32_t> ids;  // empty for a whole row
     size_t vocab = 0;
-    Span<const uint32_t> mask;
+    Span<const uint32_t> mask{};
+    Span<const csx_bias> bias{};
 
     static Result<ContextRow> read(llama_context *context, int32_t index, size_t vocab) {
-        float *values = llama_get_logits_ith(context, index);
+        const float *values = llama_get_logits_ith(context, index);
         if (!values) return bad_argument("output " + std::to_string(index) + " has no logits");
         if (llama_get_sampled_token_ith(context, index) >= 0) {
             return bad_argument("a backend sampler has drawn from output " + std::to_string(index));
         }
-        if (!llama_get_sampled_logits_ith(context, index)) return ContextRow{{values, vocab}, {}, vocab, {}};
+        if (!llama_get_sampled_logits_ith(context, index)) return ContextRow{{values, vocab}, {}, vocab};
         size_t count = llama_get_sampled_logits_count_ith(context, index);
         Span<const int32_t> ids(llama_get_sampled_candidates_ith(context, index), count);
         // A backend that cannot run the first stage hands back every token, in order.
         if (count == vocab && std::is_sorted(ids.begin(), ids.end())) ids = {};
-        return ContextRow{{values, count}, ids, vocab, {}};
+        return ContextRow{{values, count}, ids, vocab};
     }
 
     Logits logits() const {
         Logits row(values);
         if (!ids.empty()) row.vocab(vocab).candidates(ids);
         if (!mask.empty()) row.masks(mask);
+        if (!bias.empty()) row.bias(bias);
         return row;
     }
 };
@@ -84,21 +86,24 @@ public:
         ids_.resize(is_dense ? 0 : array.size);
         for (size_t index = 0; index < ids_.size(); index++) ids_[index] = array.data[index].id;
         mask_.clear();
+        bias_.clear();
     }
 
     void read(const ContextRow &row) {
         logits_.assign(row.values.begin(), row.values.end());
         ids_.assign(row.ids.begin(), row.ids.end());
         mask_.assign(row.mask.begin(), row.mask.end());
+        bias_.assign(row.bias.begin(), row.bias.end());
     }
 
-    Logits logits() { return ContextRow{logits_, ids_, vocab_, mask_}.logits(); }
+    Logits logits() const { return ContextRow{logits_, ids_, vocab_, mask_, bias_}.logits(); }
 
 private:
     size_t vocab_;
     std::vector<float> logits_;
     std::vector<int32_t> ids_;
     std::vector<uint32_t> mask_;
+    std::vector<csx_bias> bias_;
 };
 
 inline void leave_only(llama_token_data_array &array, llama_token token) {

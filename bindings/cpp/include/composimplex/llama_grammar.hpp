@@ -2,7 +2,7 @@
 #pragma once
 
 #include "llama_prefixes.hpp"
-#include "sampler.hpp"
+#include "verification.hpp"
 
 namespace composimplex::llama {
 
@@ -34,6 +34,20 @@ public:
     // The test for the grammar's next token. It borrows the grammar and this tester, and holds until the
     // grammar accepts a token.
     Sampler::TokenTest at(llama_sampler *grammar) const { return detail::PrefixTest(grammar, table_.get(), is_named_); }
+
+    // The test for each row of a Verification of `draft`. The grammar stays where it is, since a clone of it follows
+    // the draft. It borrows the draft too, and serves for one run.
+    Verification::RowTest along(llama_sampler *grammar, Span<const int32_t> draft) const {
+        return [this, grammar, draft, test = at(grammar), ahead = std::shared_ptr<llama_sampler>(), place = size_t{0}](
+                   size_t row, Span<const int32_t> tokens, Span<uint8_t> allowed) mutable {
+            if (place < row) {
+                if (!ahead) ahead.reset(llama_sampler_clone(grammar), llama_sampler_free);
+                while (place < row) llama_sampler_accept(ahead.get(), draft[place++]);
+                test = at(ahead.get());
+            }
+            test(tokens, allowed);
+        };
+    }
 
 private:
     std::shared_ptr<const detail::PrefixTable> table_;

@@ -1,10 +1,16 @@
-// What stands behind our llama_sampler, and how a chain that holds one is run. Nothing here is public.
+// What stands behind our llama_sampler. Nothing here is public.
+//
+// A Sampler holds the sequence. A host accepts its prompt, and then draws and accepts. But it may draw again
+// without accepting (after a grammar rejects a token), accept another token than the one drawn (when it
+// verifies a draft), or accept with no draw at all (forced text). Which random numbers each of those takes
+// is released, since a seed keeps its text.
 #pragma once
 
+#include <array>
 #include <cstring>
+#include <random>
 
 #include "llama_candidates.hpp"
-#include "llama_sequence.hpp"
 
 namespace composimplex::detail {
 
@@ -22,14 +28,21 @@ bool for_each_stage(llama_sampler *sampler, const Visit &visit) {
     return true;
 }
 
+struct SpreadMember {
+    size_t index, count;
+};
+
 class LlamaSampler {
 public:
-    static llama_sampler *create(const Decoder &decoder, size_t vocab, uint32_t seed, std::optional<SpreadMember> member) {
+    static Result<llama_sampler *> create(const Decoder &decoder, size_t vocab, uint32_t seed, std::optional<SpreadMember> member) {
+        auto sequence = member ? Sampler::spread(decoder, seed, member->index, member->count) : Sampler::create(decoder, seed);
+        if (!sequence) return sequence.error();
         // A vocabulary that is refused here fails every row too.
         auto needs = decoder.needs(vocab);
-        uint32_t flags = needs ? needs->flags : 0;
-        LlamaSequence sequence(decoder, (flags & CSX_NEEDS_SAMPLER) != 0, seed, member);
-        return llama_sampler_init(table(), new LlamaSampler(sequence, vocab, (flags & CSX_NEEDS_CHOICE) != 0));
+        Fixed fixed{vocab, seed, needs ? needs->flags : 0, member.has_value()};
+        auto *made = new LlamaSampler(fixed, std::move(sequence).value());
+        made->reset();
+        return llama_sampler_init(table(), made);
     }
 
     // Null for another kind of sampler. It goes by name, since each shared library may have its own
@@ -50,64 +63,53 @@ public:
     // The first of them that was made for this context's vocabulary.
     static LlamaSampler *find_for(llama_sampler *sampler, const llama_context *context) {
         auto vocab = static_cast<size_t>(llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))));
-        return find(sampler, [vocab](const LlamaSampler &stage) { return stage.vocab_ == vocab; });
+        return find(sampler, [vocab](const LlamaSampler &stage) { return stage.vocab() == vocab; });
     }
 
-    size_t vocab() const { return vocab_; }
+    size_t vocab() const { return fixed_.vocab; }
     const Result<void> &outcome() const { return outcome_; }
-    uint32_t seed() const { return sequence_.seed(); }
-    bool takes_mode() const { return takes_mode_; }
-    bool is_spread() const { return sequence_.is_spread(); }
+    uint32_t seed() const { return progress_.seed; }
+    bool is_spread() const { return fixed_.is_spread; }
+    // Whether nothing may draw again from q: the token is its mode, or comes from Gumbel noise.
+    bool owns_choice() const { return (fixed_.needs & CSX_NEEDS_CHOICE) != 0; }
+    bool takes_mode() const { return owns_choice() && (fixed_.needs & CSX_NEEDS_SEED) == 0; }
     // The results of draw() and repeat_draw().
     const Batch &batch() const { return batch_; }
     // Whether the latest draw came from draw(), and nothing has been accepted since.
     bool can_repeat_draw() const { return can_repeat_draw_; }
+    // For draw_through(): the array, and what one of our samplers left in it.
+    std::array<std::vector<llama_token_data>, 2> &chain_buffers() { return chain_buffers_; }
 
     // Reads the row where it lies. The caller must accept the token, unless it has called keep().
     Result<llama_token> draw(const ContextRow &row, const Outputs &outputs) {
-        outcome_ = sequence_.draw(batch_, row.logits(), outputs);
+        outcome_ = draw_afresh(row.logits(), outputs);
         can_repeat_draw_ = static_cast<bool>(outcome_);
         if (!outcome_) return outcome_.error();
-        return batch_.results()[0].token;
+        return progress_.drawn;
     }
 
-    Result<void> repeat_draw(const ContextRow &row, const Outputs &outputs) {
-        return sequence_.repeat_draw(batch_, row.logits(), outputs);
+    // The latest draw again, for other outputs.
+    Result<void> repeat_draw(const Logits &row, Outputs outputs) {
+        return batch_.clear().add(sequence_).run(row, outputs.token_alone());
     }
 
     // Lets the host accept another token of this row, which state needs the row for.
     void keep(const ContextRow &row) {
-        if (sequence_.keeps_state()) row_.read(row);
+        if (keeps_state()) row_.read(row);
     }
 
-    Result<std::vector<uint32_t>> find_mask(const ContextRow &row, const Sampler::TokenTest &test) {
+    Result<std::vector<uint32_t>> find_mask(const ContextRow &row, const Sampler::TokenTest &test) const {
         return sequence_.find_mask(row.logits(), test);
     }
 
-    // Runs a chain that holds this sampler. It goes a stage at a time and follows the drawn token by
-    // its id, because a filter moves candidates and leaves `selected` as it was.
-    Result<llama_token> draw_through(llama_sampler *chain, const float *row) {
-        candidates_.resize(vocab_);
-        for (size_t id = 0; id < vocab_; id++) candidates_[id] = {static_cast<llama_token>(id), row[id], 0.0f};
-        llama_token_data_array array{candidates_.data(), candidates_.size(), -1, false};
-        Draw latest;
-        for_each_stage(chain, [&](llama_sampler *stage) {
-            if (!stage || !stage->iface->apply) return true;
-            if (latest.ours && !latest.is_followed) left_.assign(array.data, array.data + array.size);
-            latest.is_followed = true;
-            array.selected = -1;
-            llama_sampler_apply(stage, &array);
-            LlamaSampler *ours = as_ours(stage);
-            bool selected = static_cast<size_t>(array.selected) < array.size;
-            if (ours || selected) {
-                latest.overrules_spread |= latest.ours && latest.ours->sequence_.is_spread();
-                latest.token = selected ? array.data[array.selected].id : LLAMA_TOKEN_NULL;
-                latest.ours = ours;
-                latest.is_followed = false;
-            }
-            return !ours || static_cast<bool>(ours->outcome_);
-        });
-        return settle(latest, array);
+    // What a `dist` stage would draw from these candidates, with a random number that nothing else uses.
+    Result<llama_token> draw_plainly(const llama_token_data_array &array) {
+        static const Decoder softmax = Decoder::create("{}").value();
+        CandidateRow row(vocab());
+        row.read(array);
+        auto solved = batch_.clear().add(softmax, ~uint64_t{seed()}, progress_.draws).run(row.logits(), Outputs().token_alone());
+        if (!solved) return solved.error();
+        return batch_.results()[0].token;
     }
 
 private:
@@ -116,16 +118,26 @@ private:
     // solving it.
     static constexpr size_t MOST_SORTED = 1024;
 
-    // The latest draw in a chain.
-    struct Draw {
-        llama_token token = LLAMA_TOKEN_NULL;
-        LlamaSampler *ours = nullptr;  // null if another kind of stage drew it
-        bool is_followed = false;
-        bool overrules_spread = false;
+    struct Fixed {
+        size_t vocab;
+        uint32_t given_seed;
+        uint32_t needs;  // CSX_NEEDS_ flags
+        bool is_spread;
     };
 
-    LlamaSampler(const LlamaSequence &sequence, size_t vocab, bool takes_mode)
-        : sequence_(sequence), vocab_(vocab), takes_mode_(takes_mode), row_(vocab) {}
+    // What has happened since the latest reset.
+    struct Progress {
+        uint32_t seed = 0;
+        uint64_t draws = 0;
+        // The draw that waits to be accepted.
+        llama_token drawn = LLAMA_TOKEN_NULL;
+        // Accepting cannot report a failure, so every later row does.
+        Result<void> accepted{};
+    };
+
+    LlamaSampler(const Fixed &fixed, Sampler sequence) : fixed_(fixed), sequence_(std::move(sequence)), row_(fixed.vocab) {}
+
+    bool keeps_state() const { return fixed_.is_spread || (fixed_.needs & CSX_NEEDS_SAMPLER) != 0; }
 
     static LlamaSampler &of(const llama_sampler *sampler) { return *static_cast<LlamaSampler *>(sampler->ctx); }
 
@@ -145,22 +157,55 @@ private:
     }
 
     LlamaSampler *clone() const {
-        auto *copy = new LlamaSampler(sequence_, vocab_, takes_mode_);
+        auto *copy = new LlamaSampler(fixed_, sequence_.clone().value());
+        copy->progress_ = progress_;
         copy->outcome_ = outcome_;
-        if (sequence_.keeps_state()) copy->row_ = row_;
+        if (keeps_state()) copy->row_ = row_;
         return copy;
     }
 
     void reset() {
+        progress_ = {fixed_.given_seed == LLAMA_DEFAULT_SEED ? std::random_device()() : fixed_.given_seed};
+        sequence_.set_seed(progress_.seed);
         sequence_.reset();
         outcome_ = {};
         can_repeat_draw_ = false;
     }
 
+    Result<void> draw_afresh(const Logits &row, const Outputs &outputs) {
+        if (!progress_.accepted) return progress_.accepted;
+        // With no state, the step counts draws and not tokens, as llama.cpp's own generator does.
+        if (!keeps_state()) sequence_.set_step(progress_.draws);
+        if (keeps_state() && progress_.drawn != LLAMA_TOKEN_NULL) discard_draw();
+        auto solved = repeat_draw(row, outputs);
+        if (!solved) return solved;
+        progress_.drawn = batch_.results()[0].token;
+        progress_.draws++;
+        return {};
+    }
+
+    // The host has seen where the random number fell, so using it again would bias the next draw.
+    // llama.cpp's seeds have 32 bits, so this one is nobody else's.
+    void discard_draw() {
+        sequence_.set_seed(progress_.seed + (progress_.draws << 32));
+        progress_.drawn = LLAMA_TOKEN_NULL;
+    }
+
     // llama_sampler_sample accepts whatever was selected, a failure too.
     void accept(llama_token token) {
         can_repeat_draw_ = false;
-        if (token != LLAMA_TOKEN_NULL) sequence_.accept(token, batch_, row_.logits());
+        if (token == LLAMA_TOKEN_NULL || !progress_.accepted) return;
+        bool is_accepted = false;
+        if (token == progress_.drawn || progress_.draws == 0) {
+            is_accepted = static_cast<bool>(sequence_.accept(token));
+        } else if (keeps_state() && progress_.drawn != LLAMA_TOKEN_NULL) {
+            // Mirostat would drift if only the tokens that match its own draw moved it.
+            discard_draw();
+            batch_.clear().add_advancing(sequence_).given_tokens({&token, 1});
+            is_accepted = static_cast<bool>(batch_.run(row_.logits(), Outputs().token_alone()));
+        }
+        if (!is_accepted) progress_.accepted = sequence_.extend({&token, 1}, progress_.draws == 0 ? Role::prompt : Role::output);
+        progress_.drawn = LLAMA_TOKEN_NULL;
     }
 
     void apply(llama_token_data_array &array) {
@@ -171,18 +216,18 @@ private:
             return;
         }
         row_.read(array);
-        Outputs listed = Outputs().sparse(takes_mode_ ? 0 : MOST_SORTED);
+        Outputs listed = Outputs().sparse(owns_choice() ? 0 : MOST_SORTED);
         auto whole = [&] {
             log_probs_.resize(array.size);
             return Outputs(listed).write_to(log_probs_);
         };
-        outcome_ = sequence_.draw(batch_, row_.logits(), was_wide_ ? whole() : listed);
-        bool is_wide = outcome_ && !takes_mode_ && batch_.results()[0].sparse_count > MOST_SORTED;
-        if (is_wide && !was_wide_) outcome_ = sequence_.repeat_draw(batch_, row_.logits(), whole());
+        outcome_ = draw_afresh(row_.logits(), was_wide_ ? whole() : listed);
+        bool is_wide = outcome_ && !owns_choice() && batch_.results()[0].sparse_count > MOST_SORTED;
+        if (is_wide && !was_wide_) outcome_ = repeat_draw(row_.logits(), whole());
         was_wide_ = is_wide;
 
         llama_token token = outcome_ ? batch_.results()[0].token : LLAMA_TOKEN_NULL;
-        if (!outcome_ || takes_mode_) {
+        if (!outcome_ || owns_choice()) {
             // With no other candidate left, neither a later stage nor a draft's verifier can pick one.
             leave_only(array, token);
         } else if (is_wide) {
@@ -193,30 +238,9 @@ private:
         array.selected = static_cast<int64_t>(place_of(array, token));
     }
 
-    // The chain's token, given its latest draw and the candidates at its end.
-    Result<llama_token> settle(const Draw &latest, const llama_token_data_array &array) {
-        if (latest.ours && !latest.ours->outcome_) return latest.ours->outcome_.error();
-        auto is_same = [](const llama_token_data &a, const llama_token_data &b) { return a.id == b.id && a.logit == b.logit; };
-        bool is_stale = latest.ours && latest.is_followed &&
-                        !std::equal(left_.begin(), left_.end(), array.data, array.data + array.size, is_same);
-        if (latest.overrules_spread || (is_stale && latest.ours->sequence_.is_spread())) {
-            return bad_argument("a later stage undoes the spread draw: put the spread sampler last in the chain");
-        }
-        if (is_stale && array.size > 0) {
-            // What a `dist` stage at the end would do.
-            CandidateRow remaining(vocab_);
-            remaining.read(array);
-            auto token = latest.ours->sequence_.draw_plainly(batch_, remaining.logits());
-            if (token.status() != CSX_EMPTY_SUPPORT) return token;
-        } else if (size_t place = place_of(array, latest.token); place < array.size && array.data[place].logit > -INFINITY) {
-            return latest.token;
-        }
-        return Error(CSX_EMPTY_SUPPORT, "the chain ended with no token selected");
-    }
-
-    LlamaSequence sequence_;
-    size_t vocab_;
-    bool takes_mode_;
+    Fixed fixed_;
+    Sampler sequence_;
+    Progress progress_;
     Result<void> outcome_;
     bool can_repeat_draw_ = false;
 
@@ -225,8 +249,7 @@ private:
     // Only a wide support needs the whole row written, and the last row is the best guess at the next.
     bool was_wide_ = false;
     std::vector<float> log_probs_;
-    // For draw_through(): the array, and what our sampler left in it.
-    std::vector<llama_token_data> candidates_, left_;
+    std::array<std::vector<llama_token_data>, 2> chain_buffers_;
 };
 
 // An output's whole row, for a call that takes one of our samplers alone.

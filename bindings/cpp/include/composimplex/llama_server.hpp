@@ -27,7 +27,7 @@ std::string status(const Params &params) {
     return json_object({{"version", json_string(csx_version())},
                         {"import", params.composimplex_import ? "true" : "false"},
                         {"config", params.composimplex.empty() ? "null" : json_string(params.composimplex)},
-                        {"max_work", max_work ? std::to_string(max_work) : "null"}});
+                        {"max_work", std::to_string(max_work ? max_work : CSX_DEFAULT_MAX_WORK)}});
 }
 
 // Prepares a request for `count` completions. The reply reports the seed, and a spread group shares it, so a
@@ -43,8 +43,6 @@ void set_group(Params &params, int count) {
 // is in the chain, which each call takes.
 class Sampling {
 public:
-    static constexpr uint64_t DEFAULT_MAX_WORK = 4000000;
-
     Sampling() = default;
 
     // `params` is the patched common_params_sampling: this sets its `composimplex_report` and `composimplex_used`,
@@ -62,7 +60,6 @@ public:
             throw detail::refused_field("this server was not started with --composimplex-import");
         }
         if (!is_imported && params.composimplex.empty()) return;
-        if (has_config) detail::screen_request_config(params.composimplex_request).value();
         // The request's seed plus the index can come to the one that means random, which no reply could report.
         if (params.seed == LLAMA_DEFAULT_SEED && params.composimplex_index > 0 && !params.composimplex_spread) {
             params.seed = std::random_device()() >> 1;
@@ -70,8 +67,12 @@ public:
 
         auto cache = params.composimplex_cache ? params.composimplex_cache : std::make_shared<Cache>();
         const std::string config = has_config ? field : opts_out ? "" : params.composimplex;
-        auto prepared = cache->model_.prepare(
-            vocab, {is_imported ? detail::settings_json(params) : "", config, !has_config, params.dry_multiplier != 0});
+        // An operator's config that does not fit the model is an error, and no reason to fall back.
+        if (!has_config && !config.empty()) {
+            if (auto alone = cache->model_.prepare(vocab, {"", config, true, false, 0}); !alone) throw detail::refused_field(alone.error().what());
+        }
+        auto prepared = cache->model_.prepare(vocab, {is_imported ? detail::settings_json(params) : "", config, !has_config,
+                                                      params.dry_multiplier != 0, params.composimplex_max_work});
         if (!prepared && is_imported && !is_asked_for) {
             params.composimplex_report = fallback_report(prepared.error().what(), params.seed);
             return;
@@ -80,14 +81,11 @@ public:
 
         auto plan = std::make_shared<Plan>();
         plan->prepared = prepared.value();
-        if (has_config) {
-            const auto &needs = plan->prepared->needs;
-            if (!needs) throw detail::refused_field(needs.error().what());
-            uint64_t max_work = params.composimplex_max_work;
-            detail::admit_request_config(needs.value(), max_work ? max_work : DEFAULT_MAX_WORK).value();
-        }
         plan->vocab = static_cast<size_t>(llama_vocab_n_tokens(vocab));
-        plan->bias = params.logit_bias;
+        // llama.cpp passes over a bias on a token that the model lacks.
+        for (const llama_logit_bias &entry : params.logit_bias) {
+            if (static_cast<size_t>(entry.token) < plan->vocab) plan->bias.push_back({entry.token, entry.bias});
+        }
         for (llama_token token : suppressed) plan->bias.push_back({token, -INFINITY});
         plan->masks_first = !config.empty() || params.composimplex_spread;
         plan->seed = params.seed;
@@ -95,12 +93,14 @@ public:
             // The server gives completion i the request's seed plus i.
             plan->seed -= params.composimplex_index;
             plan->member = detail::SpreadMember{params.composimplex_index, params.composimplex_count};
+            auto member = Sampler::spread(plan->prepared->decoder, plan->seed, plan->member->index, plan->member->count);
+            if (!member) throw detail::refused_field(member.error().what());
         }
 
         const std::string &grammar = params.grammar.grammar;
         if (!grammar.empty()) plan->grammar.emplace(cache->model_.prefixes(vocab), grammar);
         if (params.backend_sampling && grammar.empty()) {
-            plan->top_k = detail::backend_top_k(*plan->prepared, params, is_imported, plan->bias, plan->vocab);
+            plan->top_k = detail::backend_top_k(plan->prepared->decoder, plan->bias, plan->vocab);
             if (plan->top_k == 0 && !plan->masks_first) {
                 params.composimplex_report = fallback_report("backend sampling, and no top-k decides these settings", params.seed);
                 return;
@@ -122,7 +122,7 @@ public:
     void add_stages(std::vector<llama_sampler *> &stages) const {
         stages.insert(stages.begin(), llama_sampler_init(table(), new Sampling(*this)));
         if (plan_->top_k > 0) stages.insert(stages.begin(), llama_sampler_init_top_k(static_cast<int32_t>(plan_->top_k)));
-        stages.push_back(detail::LlamaSampler::create(plan_->prepared->decoder, plan_->vocab, plan_->seed, plan_->member));
+        stages.push_back(detail::LlamaSampler::create(plan_->prepared->decoder, plan_->vocab, plan_->seed, plan_->member).value());
     }
 
     // The copy that add_stages() put in the chain, or null if llama.cpp's own samplers do the work.
@@ -141,9 +141,10 @@ public:
                        bool grammar_first, std::vector<llama_token_data> &storage, llama_token_data_array &array) {
         detail::LlamaSampler &ours = last_stage(chain);
         row_ = detail::ContextRow::read(context, index, plan_->vocab).value();
+        row_.bias = plan_->bias;
         mask_.clear();
-        Biased biased(row_, plan_->bias);
-        auto draw = [&] { return ours.draw(masked_row(), Outputs().sparse(ours.takes_mode() ? 0 : listed_)).value(); };
+        const Outputs outputs = listed_ == 0 || ours.takes_mode() ? Outputs() : Outputs().token().sparse(listed_);
+        auto draw = [&] { return ours.draw(masked_row(), outputs).value(); };
 
         // For its own settings, llama.cpp masks the row only if the grammar refuses a free draw.
         bool draws_freely = !grammar || !(grammar_first || plan_->masks_first);
@@ -164,12 +165,11 @@ public:
         // Whoever asks once will ask again, and a list of this length is cheaper than a second solve.
         constexpr size_t USUAL = 1024;
         detail::LlamaSampler &ours = last_stage(chain);
-        if (!ours.can_repeat_draw() || ours.takes_mode() || ours.is_spread()) return;
+        if (!ours.can_repeat_draw() || ours.owns_choice() || ours.is_spread()) return;
         listed_ = (std::max)(listed_, USUAL);
         auto support = [&] { return size_t{ours.batch().results()[0].sparse_count}; };
         while (ours.batch().sparse(0).size() < (std::max)(support(), size_t{1})) {
-            Biased biased(row_, plan_->bias);
-            ours.repeat_draw(masked_row(), Outputs().sparse((std::max)(listed_, support()))).value();
+            ours.repeat_draw(masked_row().logits(), Outputs().token().sparse((std::max)(listed_, support()))).value();
         }
         storage = probs(chain);
         array = {storage.data(), storage.size(), -1, true};
@@ -206,36 +206,13 @@ private:
     struct Plan {
         std::shared_ptr<const detail::Prepared> prepared;
         size_t vocab = 0;
-        std::vector<llama_logit_bias> bias;
+        std::vector<csx_bias> bias;
         uint32_t seed = 0;
         std::optional<detail::SpreadMember> member;
         // A composed objective must see the allowed set, and a redraw would take a member out of its group.
         bool masks_first = false;
         std::optional<GrammarTester> grammar;
         size_t top_k = 0, n_probs = 0;
-    };
-
-    // Adds the logit bias to the context's own row while it lives, which spares a copy of the row.
-    class Biased {
-    public:
-        Biased(const detail::ContextRow &row, const std::vector<llama_logit_bias> &bias) {
-            originals_.reserve(bias.size());
-            for (auto [token, amount] : bias) {
-                auto place = static_cast<size_t>(row.ids.empty() ? token : std::find(row.ids.begin(), row.ids.end(), token) - row.ids.begin());
-                if (place >= row.values.size()) continue;
-                originals_.emplace_back(&row.values[place], row.values[place]);
-                row.values[place] += amount;
-            }
-        }
-        Biased(const Biased &) = delete;
-        Biased &operator=(const Biased &) = delete;
-        // Backwards, since a token may come twice.
-        ~Biased() {
-            for (auto entry = originals_.rbegin(); entry != originals_.rend(); ++entry) *entry->first = entry->second;
-        }
-
-    private:
-        std::vector<std::pair<float *, float>> originals_;
     };
 
     static llama_sampler_i *table() {
@@ -286,7 +263,7 @@ private:
         return listed;
     }
 
-    detail::ContextRow masked_row() const { return {row_.values, row_.ids, row_.vocab, mask_}; }
+    detail::ContextRow masked_row() const { return {row_.values, row_.ids, row_.vocab, mask_, row_.bias}; }
 
     std::shared_ptr<const Plan> plan_;
     size_t listed_ = 0;

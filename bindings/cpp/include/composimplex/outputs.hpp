@@ -1,17 +1,26 @@
 // What a Batch computes, and where it puts the distributions.
 #pragma once
 
+#include <optional>
+
 #include "result.hpp"
 #include "span.hpp"
 
 namespace composimplex {
+
+namespace detail {
+class Results;
+}
 
 enum class Form { log_prob = CSX_FORM_LOG_PROB, prob = CSX_FORM_PROB };
 enum class RankBy { decoder = CSX_RANK_BY_DECODER, raw_model = CSX_RANK_BY_RAW_MODEL };
 
 class Outputs {
 public:
+    // A token and its log-probability.
     Outputs &token() { return want(CSX_WANT_TOKEN); }
+    // The same token without it, which is often much quicker.
+    Outputs &token_alone() { return want(CSX_WANT_TOKEN_ALONE); }
     Outputs &raw_log_prob() { return want(CSX_WANT_TOKEN | CSX_WANT_RAW_LOG_PROB); }
     Outputs &metrics() { return want(CSX_WANT_METRICS); }
     Outputs &gap() { return want(CSX_WANT_GAP); }
@@ -39,9 +48,17 @@ public:
         output_.overwrite_with = static_cast<int32_t>(form);
         return *this;
     }
+    // What each row gets on top of these outputs, so that it pays only for its own. The container has an
+    // Outputs for each row, and is borrowed until the run.
+    template <class Container>
+    Outputs &each_row(const Container &own) {
+        rows_ = Span<const Outputs>(std::data(own), std::size(own));
+        return *this;
+    }
 
 private:
-    friend class Batch;
+    friend class Decoder;
+    friend class detail::Results;
 
     struct Destination {
         void *values = nullptr;
@@ -54,12 +71,13 @@ private:
         return *this;
     }
 
-    // The results and the lists are left for the Batch to add. `writable` is the logits, unless const.
-    Result<csx_output> to_c(const csx_input &input, void *writable) const {
+    // The results and the lists are left for Results to add.
+    Result<csx_output> to_c(const csx_input &input, bool is_writable) const {
         csx_output output = output_;
         output.struct_size = sizeof output;
-        if (overwrite_ && !writable) return detail::bad_argument("const logits cannot be overwritten");
-        output.overwrite = overwrite_ ? writable : nullptr;
+        if (rows_ && rows_->size() != input.rows) return detail::bad_argument("each_row needs outputs for each row");
+        if (overwrite_ && !is_writable) return detail::bad_argument("const logits cannot be overwritten");
+        if (overwrite_) output.overwrite = const_cast<void *>(input.logit_rows ? input.logit_rows : input.logits);
         if (destination_.element_size != 0) {
             output.destination = destination_.values;
             output.destination_stride = destination_.size / input.rows;
@@ -76,6 +94,7 @@ private:
     csx_output output_{};
     bool overwrite_ = false;
     Destination destination_;
+    std::optional<Span<const Outputs>> rows_;
 };
 
 }  // namespace composimplex

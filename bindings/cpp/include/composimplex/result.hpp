@@ -107,7 +107,16 @@ Result<Buffer> filled(Function function, Arguments... arguments) {
     return buffer;
 }
 
-// The same for a text, whose size counts its NUL.
+// Calls a C function that ends in (a growable struct to fill in, error).
+template <class Struct, class Function, class... Arguments>
+Result<Struct> filled_struct(Function function, Arguments... arguments) {
+    Struct found{};
+    found.struct_size = sizeof found;
+    if (auto asked = call(function, arguments..., &found); !asked) return asked.error();
+    return found;
+}
+
+// The same as filled(), for a text, whose size counts its NUL.
 template <class Function, class... Arguments>
 Result<std::string> filled_text(Function function, Arguments... arguments) {
     auto text = filled<std::string>(function, arguments...);

@@ -50,6 +50,11 @@ public:
 
     Result<void> accept(int32_t token) { return detail::call(csx_sampler_accept, handle_.get(), token); }
 
+    // Accepts each token in turn, or none if one is refused.
+    Result<void> accept_all(Span<const int32_t> tokens) {
+        return detail::call(csx_sampler_accept_all, handle_.get(), tokens.data(), tokens.size(), uint32_t{0});
+    }
+
     // Accepts the token that a GpuPlan chose for this step, as next() would have. A row that failed gives
     // its status, and changes nothing.
     Result<void> accept_gpu(const csx_gpu_result &result) {
@@ -62,7 +67,7 @@ public:
     }
 
     // Verifies drafted tokens by match, and accepts what stands. `target` has a row more than the draft
-    // has tokens. A failure changes nothing.
+    // has tokens. A failure changes nothing. A Verification adds outputs, end tokens and a grammar.
     Result<Verdict> verify(const Logits &target, Span<const int32_t> draft) {
         return verify(target, draft, nullptr, Form::log_prob);
     }
@@ -92,13 +97,38 @@ public:
         return mask;
     }
 
+    // Takes back the last `count` tokens, and is then what it was before it took them.
+    Result<void> undo(size_t count) { return detail::call(csx_sampler_undo, handle_.get(), count); }
+
+    // Drops `count` tokens of the history from `start` on, as a context shift does. The step and the state stay.
+    Result<void> forget(size_t start, size_t count) { return detail::call(csx_sampler_forget, handle_.get(), start, count); }
+
+    // Decodes with `decoder` from here on.
+    Result<void> set_decoder(const Decoder &decoder) { return detail::call(csx_sampler_set_decoder, handle_.get(), decoder.get()); }
+
+    // Discards the latest draw, and takes fresh random numbers from here on.
+    void redraw() noexcept { csx_sampler_redraw(handle_.get()); }
+    void set_step(uint64_t step) noexcept { csx_sampler_set_step(handle_.get(), step); }
     void reset() noexcept { csx_sampler_reset(handle_.get()); }
     void set_seed(uint64_t seed) noexcept { csx_sampler_set_seed(handle_.get(), seed); }
+
+    // Its length, its prompt's length, its step and its seed.
+    Result<csx_sampler_info> describe() const { return detail::filled_struct<csx_sampler_info>(csx_sampler_describe, get()); }
+
+    // The history, from `start` on.
+    Result<std::vector<int32_t>> tokens(size_t start = 0) const {
+        auto info = describe();
+        if (!info) return info.error();
+        std::vector<int32_t> history(info->length - (std::min)(start, info->length));
+        if (auto read = detail::call(csx_sampler_tokens, get(), start, history.size(), history.data()); !read) return read.error();
+        return history;
+    }
 
     const csx_sampler *get() const noexcept { return handle_.get(); }
 
 private:
     friend class Batch;
+    friend class Verification;
 
     struct Testing {
         const TokenTest &test;

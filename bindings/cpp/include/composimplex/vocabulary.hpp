@@ -36,6 +36,7 @@ public:
     }
 
 private:
+    friend class Admission;
     friend class Decoder;
 
     struct Callback {
