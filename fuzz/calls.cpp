@@ -1,7 +1,7 @@
 // Calls in any order, on any sizes, strides, types, masks and float bits.
 
 #include "find_mask.hpp"
-#include "verify.hpp"
+#include "steering.hpp"
 
 using namespace fuzz;
 
@@ -36,13 +36,13 @@ void check_result(const csx_result &result, const csx_output &output, const Inpu
         REQUIRE(result.unique_token_coverage < 1.001 && result.topm_coverage < 1.7 && result.diversity_gap < 1.001);
     }
     float previous = 1;
-    for (size_t rank = 0; rank < std::min<size_t>(result.sparse_count, output.sparse_capacity); rank++) {
+    for (size_t rank = 0; rank < std::min<size_t>(result.sparse_count, output.row_sparse ? output.row_sparse[row] : output.sparse_capacity); rank++) {
         auto [id, prob] = output.sparse[row * output.sparse_capacity + rank];
         REQUIRE(size_t(id) < input.c.vocab && prob > 0 && prob <= previous);
         previous = prob;
     }
     REQUIRE(result.alternative_count <= output.alternative_capacity);
-    const auto *written = static_cast<const uint8_t *>(output.overwrite ? output.overwrite : output.destination);
+    const auto *written = static_cast<const uint8_t *>(output.overwrite ? input.bytes.data() : output.destination);
     size_t stride = (output.overwrite ? input.stride : input.width) * input.entry_size;
     if (written) check_written(input, written + row * stride, row, output.overwrite_with);
 }
@@ -103,9 +103,13 @@ struct Session {
         for (auto &result : results) result.status = -1;
         output.sparse = sparse.data(), output.alternatives = alternatives.data();
         output.results = results.data(), output.result_size = sizeof(csx_result);
+        std::vector<uint32_t> row_wanted(rows, choose.one_of({0u, CSX_WANT_TOKEN_ALONE + 0u, CSX_WANT_GAP + 0u}));
+        std::vector<size_t> row_lengths(rows, choose.below(5));
+        if (choose.often()) output.row_wanted = row_wanted.data();
+        if (choose.below(4) == 1) output.row_sparse = output.row_alternatives = row_lengths.data();
         output.rank_by = int32_t(choose.below(2));
         output.overwrite_with = int32_t(choose.below(2));
-        if (choose.often()) output.overwrite = input.bytes.data();
+        if (choose.often()) output.overwrite = input.origin();
 
         const std::vector<uint8_t> before = input.bytes;
         std::vector<uint8_t> destination(rows * input.width * input.entry_size);
@@ -201,7 +205,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     Session session{Choices(bytes, size)};
     Choices &choose = session.choose;
     for (int calls = 0; calls < 24 && choose.remain(); calls++) {
-        switch (calls == 0 ? 0 : choose.below(10)) {
+        switch (calls == 0 ? 0 : choose.below(13)) {
             case 0: session.start(); break;
             case 1: {
                 // The longest rows reach the code for large supports.
@@ -215,6 +219,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
             case 4: session.step_beam(); break;
             case 8: check_verify(choose, session.sampler); break;
             case 9: check_find_mask(choose, session.sampler); break;
+            case 10:
+            case 11: check_steering(choose, session.sampler, session.decoder); break;
+            case 12: check_many_drafts(choose, session.sampler); break;
             default: session.run_batch();
         }
     }

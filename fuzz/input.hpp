@@ -17,6 +17,11 @@ struct Input {
     std::vector<int32_t> ids;
     std::vector<size_t> counts;
     std::vector<uint32_t> masks;
+    std::vector<const void *> starts;
+    std::vector<csx_bias> bias;
+    std::vector<const csx_bias *> biases;
+    std::vector<size_t> bias_counts;
+    std::vector<csx_totals> totals;
     size_t rows, vocab, width, stride, entry_size;
     bool is_spoilt = false;
 
@@ -44,6 +49,9 @@ struct Input {
         c.logits = bytes.data();
         if (listed) list_candidates(choose);
         if (choose.often()) mask(choose);
+        if (choose.below(4) == 1) add_bias(choose);
+        if (listed && choose.often()) add_totals(choose);
+        if (choose.below(4) == 1) scatter();
         is_spoilt = choose.rarely();
         if (is_spoilt) spoil(choose);
     }
@@ -51,11 +59,17 @@ struct Input {
     csx_input row(size_t index) const {
         csx_input one = c;
         one.rows = 1, one.logits = &bytes[index * stride * entry_size];
+        one.logit_rows = nullptr;
+        if (c.biases) one.biases += index, one.bias_counts += index;
+        if (c.totals) one.totals += index;
         if (c.candidate_ids) one.candidate_ids += index * stride;
         if (c.candidate_counts) one.candidate_counts += index;
         if (c.masks) one.masks += index * (c.mask_stride ? c.mask_stride : (vocab + 31) / 32);
         return one;
     }
+
+    // What overwrites the rows.
+    void *origin() { return c.logit_rows ? static_cast<void *>(starts.data()) : bytes.data(); }
 
     size_t used(size_t row) const { return counts.empty() ? width : counts[row]; }
 
@@ -88,6 +102,23 @@ private:
         if (choose.often()) return;
         for (size_t row = 0; row < rows; row++) counts.push_back(choose.below(width + 2));
         c.candidate_counts = counts.data();
+    }
+
+    void add_bias(Choices &choose) {
+        for (float amount : choose.logits(choose.below(6))) bias.push_back({int32_t(choose.below(vocab + choose.rarely())), amount});
+        biases.assign(rows, bias.data()), bias_counts.assign(rows, bias.size());
+        c.biases = biases.data(), c.bias_counts = bias_counts.data();
+    }
+
+    void add_totals(Choices &choose) {
+        auto number = [&] { return choose.rarely() ? choose.any<double>() : choose.one_of({30.0, 5.0, -3.0, -1e30, double(NAN)}); };
+        for (size_t row = 0; row < rows; row++) totals.push_back({number(), number(), number()});
+        c.totals = totals.data();
+    }
+
+    void scatter() {
+        for (size_t row = 0; row < rows; row++) starts.push_back(&bytes[row * stride * entry_size]);
+        if (rows > 0) c.logit_rows = starts.data(), c.logits = nullptr;
     }
 
     void mask(Choices &choose) {

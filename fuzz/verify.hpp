@@ -37,9 +37,10 @@ inline void draft_from(Choices &choose, Input &rows, int32_t form, std::vector<i
     settings.seeds = settings.steps = seeds.data();
     output.struct_size = sizeof output, output.wanted = CSX_WANT_TOKEN;
     output.results = results.data(), output.result_size = sizeof(csx_result);
-    output.overwrite = rows.bytes.data(), output.overwrite_with = form;
+    output.overwrite = rows.origin(), output.overwrite_with = form;
     if (!succeeded(csx_batch_run(&rows.c, &settings, &output, &error))) return;
     rows.c.masks = nullptr, rows.c.mask_stride = 0;
+    rows.c.biases = nullptr, rows.c.bias_counts = nullptr, rows.c.totals = nullptr;
     for (size_t row = 0; row < std::min(rows.rows, tokens.size()); row++) {
         if (!choose.rarely()) tokens[row] = results[row].token;
     }

@@ -17,7 +17,8 @@ pub const CSX_ROLE_PROMPT: i32 = 0;
 pub const CSX_ROLE_OUTPUT: i32 = 1;
 
 /// For csx_sampler_accept_all: several callers have shared this sampler, or the one that it is a clone of, as
-/// copies of a value do. It then refuses a token whose effect depends on whose row was solved last.
+/// copies of a value do. It then refuses a token whose effect depends on whose row was solved last. With
+/// state, that is any token after more than 32 different draws at one place.
 pub const CSX_ACCEPT_SHARED: u32 = 1;
 
 /// One sequence: a decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.

@@ -18,7 +18,7 @@ pub(super) struct Draw {
 }
 
 /// Past this many different draws at one place, any token may have been among them.
-const REMEMBERED_DRAWS: usize = 8;
+const REMEMBERED_DRAWS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Seen {

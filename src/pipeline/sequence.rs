@@ -140,7 +140,7 @@ impl SequenceState {
             return Ok(());
         }
         let is_solved_by_another =
-            if seen.is_solved { is_shared } else { seen.is_solved_by_a_clone() };
+            if seen.is_solved { is_shared && !seen.was_drawn_earlier(token) } else { seen.is_solved_by_a_clone() };
         if has_state && (seen.is_solved || is_solved_by_another) {
             return Err(Fault::NotDrawn(token));
         } else if is_solved_by_another && self.prompt_end_is_in_doubt(recipe) {

@@ -150,7 +150,7 @@ static void bad_arguments_touch_nothing(const csx_decoder *plain) {
     REFUSED_WITH(c.settings.threads = -2, "threads");
     REFUSED_WITH(c.output.overwrite = rows[1], "same pointer");
     REFUSED_WITH(c.output.overwrite_with = 2, "overwrite_with");
-    REFUSED_WITH(c.output.wanted = 16, "unknown flag");
+    REFUSED_WITH(c.output.wanted = 1u << 30, "unknown flag");
     REFUSED_WITH(c.output.wanted = CSX_WANT_RAW_LOG_PROB, "needs CSX_WANT_TOKEN");
     REFUSED_WITH(c.output.rank_by = 2, "rank_by");
     REFUSED_WITH(c.output.results = NULL, "results is NULL");

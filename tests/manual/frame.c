@@ -1,6 +1,7 @@
 /* What the manual's C snippets take for granted. Each starts afresh, and must leave a call that succeeds. */
 
 #include <composimplex.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
