@@ -166,7 +166,8 @@
 #define CSX_ROLE_OUTPUT 1
 
 // For csx_sampler_accept_all: several callers have shared this sampler, or the one that it is a clone of, as
-// copies of a value do. It then refuses a token whose effect depends on whose row was solved last.
+// copies of a value do. It then refuses a token whose effect depends on whose row was solved last. With
+// state, that is any token after more than 32 different draws at one place.
 #define CSX_ACCEPT_SHARED 1
 
 // A beam search in progress. It starts with one live beam. Use it from one thread at a time.

@@ -173,6 +173,11 @@ impl BeamSearch {
             return Err(Fault::Argument("beam search does not overwrite logits").into());
         } else if logits.iter().any(|row| row.totals.is_some()) {
             return Err(Fault::Argument("beam search takes no totals: give it whole rows").into());
+        } else if self.options.decoder.is_none() && logits.iter().any(|row| !row.bias.is_empty()) {
+            return Err(Fault::Argument(
+                "a bias does not reach the raw model: give the beam search a decoder",
+            )
+            .into());
         }
         let (proposals, dead_ends) = self.propose(logits)?;
         if proposals.is_empty() && self.finished.is_empty() {

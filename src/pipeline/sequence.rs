@@ -139,8 +139,11 @@ impl SequenceState {
             self.advance(recipe, token, draw.state);
             return Ok(());
         }
-        let is_solved_by_another =
-            if seen.is_solved { is_shared && !seen.was_drawn_earlier(token) } else { seen.is_solved_by_a_clone() };
+        let is_solved_by_another = if seen.is_solved {
+            is_shared && !seen.was_drawn_earlier(token)
+        } else {
+            seen.is_solved_by_a_clone()
+        };
         if has_state && (seen.is_solved || is_solved_by_another) {
             return Err(Fault::NotDrawn(token));
         } else if is_solved_by_another && self.prompt_end_is_in_doubt(recipe) {

@@ -2,7 +2,8 @@
 
 use composimplex::half::bf16;
 use composimplex::{
-    Alternative, Decoder, Error, ErrorKind, Form, Logits, RankBy, TokenBias, Totals,
+    Alternative, BeamOptions, BeamSearch, Decoder, Error, ErrorKind, Form, Logits, RankBy,
+    TokenBias, Totals,
 };
 
 use crate::common::*;
@@ -213,4 +214,21 @@ fn a_rows_bias_is_that_of_editing_the_logits() {
             .unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_beam_search_refuses_what_it_could_not_score() {
+    let (row, bias) = ([0.0f32; 2], [TokenBias { id: 1, bias: 5.0 }]);
+    let totals = Totals { raw_log_total: 3.0, log_total: 3.0, ceiling: -1.0 };
+    let mut options = BeamOptions::new(1, 1);
+    let mut raw = BeamSearch::new(options.clone()).unwrap();
+    assert!(
+        raw.step([Logits::new(&row).bias(&bias)]).unwrap_err().to_string().contains("a decoder")
+    );
+    let list = Logits::new(&row).candidates(&[0, 1], 99).totals(&totals);
+    assert!(raw.step([list]).unwrap_err().to_string().contains("totals"));
+    options.decoder = Some(decoder("{}"));
+    let mut decoded = BeamSearch::new(options).unwrap();
+    decoded.step([Logits::new(&row).bias(&bias)]).unwrap();
+    assert_eq!(decoded.finished()[0].tokens, [1]);
 }
