@@ -101,7 +101,8 @@
 // In `csx_needs.flags`: the token can depend on the seed.
 #define CSX_NEEDS_SEED 1
 
-// In `csx_needs.flags`: the token is q's mode, so take the library's and do not draw from q yourself.
+// In `csx_needs.flags`: take the library's token, and do not draw from q yourself. With CSX_NEEDS_SEED that
+// token is a draw from q, as under `chooser: gumbel`. Without, it is q's mode.
 #define CSX_NEEDS_CHOICE 2
 
 // In `csx_needs.flags`: it keeps state from token to token, and so runs only through a sampler.
@@ -109,6 +110,9 @@
 
 // In `csx_needs.flags`: it must know where the prompt ends.
 #define CSX_NEEDS_PROMPT_LENGTH 8
+
+// In `csx_needs.flags`: each row must come with a second one, in `csx_input.second`.
+#define CSX_NEEDS_SECOND_ROW 16
 
 // In `csx_selection.flags`: the list also needs the latest `csx_needs.history` tokens and those of
 // csx_decoder_named_tokens, wherever they rank.
@@ -357,6 +361,11 @@ typedef struct csx_input {
     // Optional, with `candidate_ids`: one for each row, which makes its list stand for the whole row. Every
     // output is then the whole row's, or the row fails with CSX_LIST_TOO_SHORT. See csx_decoder_selection.
     const struct csx_totals *totals;
+    // Optional. Another model's or prompt's logits, for a decoder with CSX_NEEDS_SECOND_ROW; any other passes them
+    // over. It has these `rows` and this `vocab`, any type and layout, dense or lists, and no masks, biases, totals
+    // or second. It is read only on each row's support, where a logit that is masked, not listed, infinite or NaN
+    // fails the row. It may not share memory with what the call writes.
+    const struct csx_input *second;
 } csx_input;
 
 // How each row is decoded. Set exactly one of `decoder`, `decoders`, `samplers` and
@@ -1236,7 +1245,7 @@ void csx_sampler_redraw(struct csx_sampler *sampler);
 void csx_sampler_set_step(struct csx_sampler *sampler, uint64_t step);
 
 // Decodes with `decoder` from here on. The tokens, the seed and the step stay. So does what Mirostat or
-// adaptive-p has learnt, if its settings are the same.
+// adaptive-p has learnt, if its settings are the same. A member of a spread group refuses `chooser: gumbel`.
 csx_status csx_sampler_set_decoder(struct csx_sampler *sampler,
                                    const struct csx_decoder *decoder,
                                    struct csx_error *error);

@@ -11,7 +11,7 @@ pub enum ErrorKind {
     InvalidArgument,
     /// The config text was refused.
     InvalidConfig,
-    /// The row holds a NaN, or its candidate ids are not usable.
+    /// The row holds a NaN, its candidate ids are not usable, or its second row lacks a token of the support.
     InvalidLogits,
     /// Every token of the row is masked.
     EmptySupport,
@@ -86,6 +86,16 @@ pub(crate) enum Fault {
          which may be empty"
     )]
     NeedsHistory(&'static str),
+    #[error("{0} cannot use chooser: gumbel, and needs the ordinary draw (chooser: multinomial)")]
+    NotUnderGumbel(&'static str),
+    #[error("in input.second: {name}{}{problem}", if name.is_empty() { "" } else { " " })]
+    SecondInput { name: &'static str, problem: &'static str },
+    #[error("{0} reads a second row of logits, and this call gives none")]
+    NeedsSecondRow(&'static str),
+    #[error("token {token} is in the support, but in the second row it {problem}")]
+    SecondLogit { token: u32, problem: &'static str },
+    #[error("the second row's candidate id {} {problem}", id.cast_signed())]
+    SecondId { id: u32, problem: &'static str },
     #[error("the logit of token {0} is NaN")]
     NanLogit(u32),
     #[error("candidate id {} is negative", .0.cast_signed())]
@@ -172,10 +182,15 @@ impl Error {
             | Fault::SnapshotRepeats(_)
             | Fault::NeedsSampler(_)
             | Fault::NeedsHistory(_)
+            | Fault::NeedsSecondRow(_)
+            | Fault::SecondInput { .. }
+            | Fault::NotUnderGumbel(_)
             | Fault::Length { .. }
             | Fault::UnknownToken { .. } => ErrorKind::InvalidArgument,
             Fault::NanLogit(_)
             | Fault::NanOnGpu
+            | Fault::SecondLogit { .. }
+            | Fault::SecondId { .. }
             | Fault::NotSolved(_)
             | Fault::DraftTotal(_)
             | Fault::DraftProbability(_)
@@ -205,6 +220,20 @@ impl Error {
 
     pub(crate) fn in_sequence(self, sequence: usize) -> Self {
         Self { sequence: Some(sequence), ..self }
+    }
+}
+
+impl Fault {
+    /// Makes a fault in the shape of a `csx_input` say that it is the second's.
+    pub fn in_second_input(self) -> Self {
+        match self {
+            Self::Argument(problem) => Self::SecondInput { name: "", problem },
+            Self::Named { name, problem } => Self::SecondInput { name, problem },
+            Self::Length { found, needed, .. } => {
+                Self::Length { what: "a row of input.second", found, needed }
+            }
+            other => other,
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 // Chooses a row's token. Whatever its solver, q is now the softmax of some keys: the list's, or a wide row's.
-// As on the CPU, the draw inverts the cumulative distribution in token order.
+// As on the CPU, an ordinary draw inverts the cumulative distribution in token order.
 
 var<workgroup> agreed_walk: Walk;
 
@@ -77,10 +77,14 @@ fn with_token(row: Row, before: Progress) -> Progress {
     }
 
     var position = totals.first;
-    var point = vec2f(row.point, row.point_remainder);
+    let random = vec2u(row.random_first, row.random_second);
+    if row.chooser == BY_NOISE {
+        position = gumbel_winner(row, progress, Race(random, start, totals.peak, gain), position);
+    }
+    var point = bitcast<vec2f>(select(vec2u(), random, row.chooser == BY_POINT));
     var span = vec2u(0u, select(progress.listed, tile_count(), is_wide));
     // A wide row takes two turns: one to find the tile, and one for the token.
-    for (var turns = select(1u + u32(is_wide), 0u, row.is_argmax != 0u); turns > 0u; turns--) {
+    for (var turns = select(1u + u32(is_wide), 0u, row.chooser != BY_POINT); turns > 0u; turns--) {
         let at = select(start + span.x, latest, turns == 2u);
         let found = item_holding(Weighed(turns == 2u, at, span.y - span.x, totals.peak, gain), point);
         position = span.x + found.item;

@@ -21,12 +21,15 @@ pub struct Needs {
     pub work: u64,
     /// Whether the token can depend on the seed.
     pub seed: bool,
-    /// Whether the token is q's mode, so that a host must take it and not draw from q itself.
+    /// Whether a host must take the library's token, and not draw from q itself. With [`Self::seed`] that token
+    /// is a draw from q, as under `chooser: gumbel`. Without, it is q's mode.
     pub choice: bool,
     /// Whether it keeps state from token to token, and so runs only through a [`Sampler`](crate::Sampler).
     pub sampler: bool,
     /// Whether it must know where the prompt ends.
     pub prompt_length: bool,
+    /// Whether each row must come with a [second row](crate::Logits::second_row).
+    pub second_row: bool,
     /// The config's `backend`.
     pub backend: Backend,
     /// The config's `threads`; 0 is all cores.
@@ -44,9 +47,10 @@ impl Needs {
             best_tokens_for_metrics: at_most(recipe.best_tokens_for_support()),
             work: work_bound(recipe, vocab, DEFAULT_MAX_HISTORY),
             seed: recipe.draws(),
-            choice: settings.chooser == Chooser::Argmax,
+            choice: settings.chooser != Chooser::Multinomial,
             sampler: recipe.stateful_key().is_some(),
             prompt_length: recipe.needs_prompt_len(),
+            second_row: recipe.reads_second_row(),
             backend: settings.running.backend,
             threads: settings.running.threads,
         }

@@ -40,6 +40,7 @@ impl Sampler {
         } else if index >= count {
             return Err(Fault::Argument("a member's index must be below its group's count").into());
         }
+        decoder.recipe().require_ordinary_draws("a spread group")?;
         let sequence =
             SequenceState::new(decoder.recipe(), seed, Some((index as u32, count as u32)));
         Ok(Self { decoder: decoder.clone(), sequence })
@@ -174,10 +175,14 @@ impl Sampler {
     }
 
     /// Decodes with `decoder` from here on. The tokens, the seed and the step stay. So does what Mirostat or
-    /// adaptive-p has learnt, if its settings are the same.
-    pub fn set_decoder(&mut self, decoder: &Decoder) {
+    /// adaptive-p has learnt, if its settings are the same. A member of a spread group refuses `chooser: gumbel`.
+    pub fn set_decoder(&mut self, decoder: &Decoder) -> Result<(), Error> {
+        if self.sequence.is_member() {
+            decoder.recipe().require_ordinary_draws("a spread group")?;
+        }
         self.sequence.change_decoder(self.decoder.recipe(), decoder.recipe());
         self.decoder = decoder.clone();
+        Ok(())
     }
 
     /// Forgets the tokens and goes back to step 0. The seed, and a member's place in its group, stay.

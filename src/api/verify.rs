@@ -148,6 +148,7 @@ impl Draft<'_> {
         require_rows("the list of target rows", self.target_rows, count + 1)?;
         if let Some(distributions) = self.distributions {
             require_rows("the list of draft distributions", distributions, count)?;
+            sampler.decoder.recipe().require_ordinary_draws("verification by rejection")?;
             if sampler.sequence.is_member() {
                 return Err(Fault::Argument(
                     "spread draws cannot verify by rejection, which would undo the spread: verify by match",

@@ -2,15 +2,15 @@
 
 use super::types::Config;
 use super::{method, support, terms};
-use crate::objective::Shape;
-use crate::text::Value;
+use crate::objective::{BASE_ROWS, Shape};
+use crate::text::{Value, name_of};
 
 impl Config {
     /// It parses to an equal config, provided that huge lists do not take it past the limit on a
     /// config's length. Keys that came after the first release are written only while they are on.
     pub(crate) fn to_json(&self) -> String {
         let base = [
-            ("type", Value::text("softmax")),
+            ("type", Value::text(name_of(BASE_ROWS, self.base_row))),
             ("temperature", Value::Number(self.base_temperature)),
         ];
         let mut entries = vec![("temperature", Value::Number(self.temperature))];

@@ -4,7 +4,7 @@ use super::method::{self, SOLVERS, SolverKey};
 use super::presets::{NO_PRESET, PRESETS};
 use super::types::{Config, Settings};
 use super::{combinations, support, terms};
-use crate::objective::{DEFAULT_DRAWS, Entropy, Term, TermKind, read_draws};
+use crate::objective::{BASE_ROWS, BaseRow, DEFAULT_DRAWS, Entropy, Term, TermKind, read_draws};
 use crate::text::{Field, MAX_TEXT_BYTES, Range, Result, Section, Value};
 
 /// It is for the authors' generation loop.
@@ -53,10 +53,14 @@ pub(super) fn config(document: &Field, end_tokens: &[u32]) -> Result<Config> {
 
     let mut settings = Settings::read(&top)?;
     settings.min_tokens.complete(end_tokens)?;
+    let support = support::stages(&top, temperature, preset.support, &settings)?;
+    let (base_row, base_temperature) =
+        top.read_or("base_distribution", (BaseRow::Own, 1.0), base)?;
     let config = Config {
         temperature,
-        support: support::stages(&top, temperature, preset.support, &settings)?,
-        base_temperature: top.read_or("base_distribution", 1.0, base_temperature)?,
+        support,
+        base_row,
+        base_temperature,
         lambda,
         method: method::choose(solver, optimizer, settings.hottest(temperature), lambda, &terms)?,
         terms,
@@ -108,9 +112,9 @@ pub(super) fn top_level<'a>(outer: &Field<'a>) -> Result<Section<'a>> {
     }
 }
 
-fn base_temperature(field: &Field) -> Result<f64> {
+fn base(field: &Field) -> Result<(BaseRow, f64)> {
     let section = Section::open(field, "type")?;
     section.check_keys(&["type", "temperature"])?;
-    section.choice_or("type", (), &[("softmax", ())])?;
-    section.number_or("temperature", 1.0, Range::POSITIVE)
+    let row = section.choice_or("type", BaseRow::Own, BASE_ROWS)?;
+    Ok((row, section.number_or("temperature", 1.0, Range::POSITIVE)?))
 }

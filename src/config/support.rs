@@ -40,7 +40,8 @@ pub(super) fn stages(
 ) -> Result<Vec<Stage>> {
     let last_xtc = <Option<Xtc> as Setting>::read(top)?;
     // At temperature 0 the best token wins and no rule matters, unless these can pass it over.
-    let is_open = last_xtc.is_some() || settings.dynamic_temperature.is_some();
+    let is_open =
+        last_xtc.is_some() || settings.dynamic_temperature.is_some() || settings.guidance.is_on();
     let flat_temperature = if temperature == 0.0 && is_open { 1.0 } else { temperature };
     let first_flat = flat_keys().find_map(|key| top.get(key));
     let mut stages = match (top.get("support"), first_flat) {

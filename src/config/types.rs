@@ -5,7 +5,7 @@ use super::stage::Stage;
 use crate::adjust::{
     AllowedTokens, Dry, LogitBias, MinTokens, NoRepeatNgram, Penalties, SequenceBias,
 };
-use crate::objective::{DynamicTemperature, Term};
+use crate::objective::{BaseRow, DynamicTemperature, Guidance, Term};
 use crate::output::{AdaptiveP, Chooser};
 use crate::rules::{MinKeep, Mirostat};
 use crate::solver::Method;
@@ -17,6 +17,7 @@ pub(crate) struct Config {
     pub temperature: f64,
     /// Applied in order. Empty keeps every unmasked token.
     pub support: Vec<Stage>,
+    pub base_row: BaseRow,
     pub base_temperature: f64,
     pub lambda: f64,
     /// Only terms with a positive weight, each kind (or custom name) at most once.
@@ -53,6 +54,7 @@ macro_rules! settings {
 
 // In the order of the long form.
 settings! {
+    guidance: Guidance,
     chooser: Chooser,
     running: Running,
     logit_bias: LogitBias,

@@ -2,8 +2,9 @@
 
 use std::ffi::c_void;
 
-use super::input::{Rows, csx_input};
+use super::input::csx_input;
 use super::memory::{shared, slice_mut};
+use super::rows::Rows;
 use super::sampler::csx_sampler;
 use super::status::{csx_error, csx_status, guard};
 use crate::error::Fault;

@@ -1,9 +1,10 @@
 //! The general call.
 
 use super::backend::{CSX_BACKEND_AUTO, CSX_BACKEND_CPU, CSX_BACKEND_GPU};
-use super::input::{Rows, csx_input};
+use super::input::csx_input;
 use super::memory::growable;
 use super::output::csx_output;
+use super::rows::Rows;
 use super::settings::{PerRow, csx_settings};
 use super::status::{csx_error, csx_status, guard};
 use crate::api::Batch;

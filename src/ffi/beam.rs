@@ -1,10 +1,11 @@
 //! The beam search handle.
 
 use super::decoder::csx_decoder;
-use super::input::{Rows, csx_input};
+use super::input::csx_input;
 use super::memory::{
     create, destroy, exclusive, growable, optional_slice, shared, slice, slice_mut,
 };
+use super::rows::Rows;
 use super::status::{csx_error, csx_status, guard};
 use crate::api::{BeamOptions, BeamSearch};
 use crate::error::{Fault, joined, require_length};

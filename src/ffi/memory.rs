@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use crate::error::{Error, Fault, require_length};
 use crate::host::headroom::config_fault;
@@ -284,6 +285,20 @@ impl<T> Grid<T> {
         };
         let (own, other) = (span(self), span(other));
         own.start < other.end && other.start < own.end
+    }
+
+    /// The addresses of a row.
+    pub fn bytes_of(&self, index: usize) -> Range<usize> {
+        let start = self.base.addr().saturating_add(index * self.stride * size_of::<T>());
+        start..start.saturating_add(self.width * size_of::<T>())
+    }
+
+    /// Whether any of these addresses lies in a row, and not just between two.
+    pub fn has_any_of(&self, bytes: Range<usize>) -> bool {
+        let before = bytes.start.saturating_sub(self.base.addr()) / size_of::<T>();
+        let nearest = before.checked_div(self.stride).unwrap_or(0);
+        let mut rows = (nearest..self.rows).take(2).map(|index| self.bytes_of(index));
+        rows.any(|row| row.start.max(bytes.start) < row.end.min(bytes.end))
     }
 
     /// # Safety

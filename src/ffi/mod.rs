@@ -21,6 +21,7 @@ mod layout;
 mod memory;
 mod needs;
 mod output;
+mod rows;
 mod sampler;
 mod settings;
 mod snapshot;

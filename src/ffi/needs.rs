@@ -8,12 +8,15 @@ use super::status::{csx_error, csx_status, guard};
 
 /// In `csx_needs.flags`: the token can depend on the seed.
 pub const CSX_NEEDS_SEED: u32 = 1;
-/// In `csx_needs.flags`: the token is q's mode, so take the library's and do not draw from q yourself.
+/// In `csx_needs.flags`: take the library's token, and do not draw from q yourself. With CSX_NEEDS_SEED that
+/// token is a draw from q, as under `chooser: gumbel`. Without, it is q's mode.
 pub const CSX_NEEDS_CHOICE: u32 = 2;
 /// In `csx_needs.flags`: it keeps state from token to token, and so runs only through a sampler.
 pub const CSX_NEEDS_SAMPLER: u32 = 4;
 /// In `csx_needs.flags`: it must know where the prompt ends.
 pub const CSX_NEEDS_PROMPT_LENGTH: u32 = 8;
+/// In `csx_needs.flags`: each row must come with a second one, in `csx_input.second`.
+pub const CSX_NEEDS_SECOND_ROW: u32 = 16;
 
 /// What a decoder asks of its host. Set `struct_size`, and the library fills in the rest. Growable.
 #[repr(C)]
@@ -58,7 +61,8 @@ pub unsafe extern "C" fn csx_decoder_needs(
             flags: flag(found.seed, CSX_NEEDS_SEED)
                 | flag(found.choice, CSX_NEEDS_CHOICE)
                 | flag(found.sampler, CSX_NEEDS_SAMPLER)
-                | flag(found.prompt_length, CSX_NEEDS_PROMPT_LENGTH),
+                | flag(found.prompt_length, CSX_NEEDS_PROMPT_LENGTH)
+                | flag(found.second_row, CSX_NEEDS_SECOND_ROW),
             backend: code_of(found.backend),
             threads: found.threads,
         };

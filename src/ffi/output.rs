@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 
 use super::backend::code_of;
-use super::input::Target;
 use super::memory::{Grid, growable, optional_slice, require_struct_size};
+use super::rows::Target;
 use super::status::{csx_status, status_of};
 use crate::error::{Error, Fault};
 use crate::options::{Form, RankBy};

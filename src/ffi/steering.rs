@@ -116,7 +116,7 @@ pub unsafe extern "C" fn csx_sampler_set_step(sampler: *mut csx_sampler, step: u
 }
 
 /// Decodes with `decoder` from here on. The tokens, the seed and the step stay. So does what Mirostat or
-/// adaptive-p has learnt, if its settings are the same.
+/// adaptive-p has learnt, if its settings are the same. A member of a spread group refuses `chooser: gumbel`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_set_decoder(
     sampler: *mut csx_sampler,
@@ -127,8 +127,7 @@ pub unsafe extern "C" fn csx_sampler_set_decoder(
         // SAFETY: the header's contract.
         let (sampler, decoder) =
             unsafe { (exclusive("sampler", sampler)?, shared("decoder", decoder)?) };
-        sampler.sampler.set_decoder(&decoder.0);
-        Ok(())
+        sampler.sampler.set_decoder(&decoder.0)
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, call) }

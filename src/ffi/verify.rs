@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 
 use super::batch::with_threads;
-use super::input::{Rows, csx_input};
+use super::input::csx_input;
 use super::memory::{Grid, exclusive, growable, require_struct_size, shared, slice, slice_mut};
 use super::output::{Outputs, csx_output, form_of};
+use super::rows::Rows;
 use super::sampler::csx_sampler;
 use super::settings::has_repeats;
 use super::status::{csx_error, csx_status, guard, status_of};

@@ -92,7 +92,7 @@ impl<'r> Program<'r> {
     /// The error names the setting that the shaders lack.
     fn whole(recipe: &'r Recipe, vocab: u32) -> Result<Self, &'static str> {
         let Config { settings, .. } = &recipe.config;
-        if let Some(key) = recipe.stateful_key() {
+        if let Some(key) = recipe.stateful_key().or(recipe.second_row_key()) {
             return Err(key);
         } else if settings.dynamic_temperature.is_some() {
             return Err("dynamic_temperature");
@@ -147,7 +147,6 @@ impl<'r> Program<'r> {
             has_grid: gathers && most_kept > ENTRIES,
         };
         let row = Row {
-            is_argmax: (!recipe.draws()).into(),
             list,
             list_is_support: list_is_support.into(),
             solver,

@@ -41,6 +41,11 @@ shared! {
     const MIRROR_ASCENT = 2;
     const EXACT = 3;
 
+    /// `Row.chooser`: q's mode, the token whose bin holds a point, or the one that wins under Gumbel noise.
+    const BY_MODE = 0;
+    const BY_POINT = 1;
+    const BY_NOISE = 2;
+
     /// `Rule.kind`. END follows the last rule, and has `Row.last_gain`.
     const END = 0;
     const TOP_K = 1;
@@ -89,11 +94,11 @@ shared! {
     /// How one row is decoded.
     struct Row {
         stamp: u32,
-        /// The draw's random number, from 0 to 1, is the sum of these.
-        point: f32,
-        point_remainder: f32,
-        /// Not 0 if the token is q's mode.
-        is_argmax: u32,
+        /// BY_POINT: the bits of two f32, whose sum is the draw's random number from 0 to 1. BY_NOISE: the low
+        /// and the high word of the state of the noise's stream.
+        random_first: u32,
+        random_second: u32,
+        chooser: u32,
         has_mask: u32,
         /// How many of the best tokens to list. If they are the support, a leading top-k has no `Rule`.
         list: u32,

@@ -7,7 +7,7 @@ use super::options::GpuOffsets;
 use super::plan::Plan;
 use super::program::Program;
 use crate::error::{Fault, require_length};
-use crate::pipeline::{Recipe, Task};
+use crate::pipeline::{Pick, Recipe, Task};
 
 pub(crate) struct StepWriter<'a, 'r> {
     plan: &'a Plan,
@@ -46,11 +46,9 @@ impl<'a, 'r> StepWriter<'a, 'r> {
             })
         })?;
         if self.plan.candidates() == 0 {
-            let (point, stamp) = task.leave_draw_to_device();
-            // The first part is exact in f32, so the two together carry 48 bits.
-            let coarse = (point * f64::from(1 << 24)).floor() / f64::from(1 << 24);
-            (row.point, row.point_remainder, row.stamp) =
-                (coarse as f32, (point - coarse) as f32, stamp);
+            let pick = task.pick().filter(|_| task.recipe.draws());
+            (row.chooser, [row.random_first, row.random_second]) = chooser_of(pick);
+            row.stamp = task.stamp();
         }
         let at = place_of_row(self.rows);
         self.put(at, &row);
@@ -113,6 +111,22 @@ impl<'a, 'r> StepWriter<'a, 'r> {
     /// The buffer may be device memory, so it is never read.
     fn put<T: Pod>(&mut self, at: usize, value: &T) {
         self.out[at..][..size_of::<T>()].copy_from_slice(bytes_of(value));
+    }
+}
+
+/// `Row.chooser`, and its random words. A token that only the CPU can pick leaves the device the mode, which is
+/// then not used.
+fn chooser_of(pick: Option<Pick>) -> (u32, [u32; 2]) {
+    match pick {
+        Some(Pick::Point(point)) => {
+            // The first part is exact in f32, so the two together carry 48 bits.
+            let coarse = (point * f64::from(1 << 24)).floor() / f64::from(1 << 24);
+            (BY_POINT, [coarse, point - coarse].map(|part| (part as f32).to_bits()))
+        }
+        Some(Pick::Gumbel(noise)) => {
+            (BY_NOISE, [noise.state() as u32, (noise.state() >> 32) as u32])
+        }
+        Some(Pick::Mode | Pick::Given(_) | Pick::Verify { .. }) | None => (BY_MODE, [0; 2]),
     }
 }
 

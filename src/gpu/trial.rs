@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::error::{Fault, require_length};
 use crate::host::headroom;
 use crate::options::Form;
-use crate::pipeline::{self, Choice, Recipe, Task};
+use crate::pipeline::{self, Choice, Pick, Recipe, Task};
 use crate::row::{Logits, MASK_WORD_BITS};
 
 /// In L1. A sound driver is within a fifth of this.
@@ -29,13 +29,14 @@ const MIX: &str = "regularizers: [entropy, kl, js, quadratic, coverage, {type: d
                    base_distribution: {temperature: 20}";
 
 /// Each row's name, its config, and whether that has [`MIX`] too. Between them they reach every kernel.
-const ROWS: [(&str, &str, bool); 9] = [
+const ROWS: [(&str, &str, bool); 10] = [
     ("a plain draw with edits", "logit_bias: {3: 2.5, 5000: -inf, 6001: 4}, temperature: 2", false),
     (
         "a short list with penalties",
         "top_k: 20, logit_bias: {9: 12, 70: 10}, repetition_penalty: 1.3",
         false,
     ),
+    ("a draw under Gumbel noise", "chooser: gumbel, temperature: 2", false),
     ("the rules on a list", "top_k: 300, min_p: 0.8, typical_p: 0.6", false),
     ("the rules on a wide row", "top_p: 0.99, eta_cutoff: 2e-4, temperature: 2", false),
     ("mirror ascent on a list", "top_k: 511, optimizer: {steps: 20, lr: 0.3, tol: 0}", true),
@@ -108,9 +109,9 @@ impl Trial {
         for (index, (found, result)) in found.chunks(VOCAB).zip(results).enumerate() {
             let row = Logits::with_destination(&self.logits[..VOCAB], &mut expected, Form::Prob);
             let mut task = task_of(index, &self.recipes[index], row.mask(&self.masks));
-            let (point, _) = task.leave_draw_to_device();
-            pipeline::run(&mut task, None)?;
-            if !agrees(found, &result, &expected, point) {
+            let (pick, drawn) = (task.pick(), pipeline::run(&mut task, None)?.outcome.token);
+            let point = if let Some(Pick::Point(point)) = pick { Some(point) } else { None };
+            if !agrees(found, &result, &expected, point, drawn) {
                 return Err(Fault::FailedTrial(ROWS[index].0));
             }
         }
@@ -125,8 +126,15 @@ fn task_of<'a>(index: usize, recipe: &'a Recipe, logits: Logits<'a>) -> Task<'a>
     task
 }
 
-/// Whether `ln_q` is that of `q`, and the result's token is one whose bin holds `point`, but for rounding.
-fn agrees(ln_q: &[f32], result: &GpuResult, q: &[f32], point: f64) -> bool {
+/// Whether `ln_q` is that of `q`, and the result's token is one whose bin holds `point`, but for rounding. A
+/// draw with no point must give the CPU's token, which is `drawn`.
+fn agrees(
+    ln_q: &[f32],
+    result: &GpuResult,
+    q: &[f32],
+    point: Option<f64>,
+    drawn: Option<u32>,
+) -> bool {
     let Some(token) =
         result.drawn().ok().map(|drawn| drawn.token as usize).filter(|&token| token < VOCAB)
     else {
@@ -137,6 +145,6 @@ fn agrees(ln_q: &[f32], result: &GpuResult, q: &[f32], point: f64) -> bool {
     let before: f64 = q[..token].iter().copied().map(f64::from).sum();
     let bin = before - LARGEST_DISTANCE..before + f64::from(q[token]) + LARGEST_DISTANCE;
     errors.sum::<f64>() <= LARGEST_DISTANCE
-        && bin.contains(&point)
+        && point.map_or(drawn == Some(token as u32), |point| bin.contains(&point))
         && (result.log_prob - ln_q[token]).abs() < 1e-5
 }

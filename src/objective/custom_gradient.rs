@@ -35,7 +35,11 @@ impl<'a> CustomGradient<'a> {
         let (len, padded) = (support.ids.len(), gradient.shifted.vectors * V::LEN);
         let p = arena.take(padded);
         for index in 0..gradient.shifted.vectors {
-            gradient.reference.ln_p(gradient.shifted.at(simd, index).0).exp().store_f32(p, index);
+            gradient
+                .reference
+                .ln_p(index, gradient.shifted.at(simd, index).0)
+                .exp()
+                .store_f32(p, index);
         }
         let (single, mixed) = (arena.take(len), arena.take(padded));
         Some(Self { customs, support: *support, p, single, mixed })

@@ -1,11 +1,13 @@
 //! The objective's gradient on one support, in f32 or f64.
 //!
 //! A constant added to every token's gradient changes no solver's answer, so constants are left
-//! out. With x = z − max z, what remains is `logit_gain`·x + [`TermGradient::value`]. A *gain* is
-//! all the constant factors on one part of the gradient, multiplied together.
+//! out. With x = z − max z, what remains is [`Gradient::linear`], which is a multiple of x and does not depend
+//! on q, plus [`TermGradient::value`]. A *gain* is all the constant factors on one part of the gradient,
+//! multiplied together.
 
 use super::logits::{LARGEST_GAIN, Reference, Shifted, Support};
 use super::mix::Objective;
+use super::second_row::BaseRow;
 use super::term::{Point, TermGradient, Utility, WEIGHTS_FOOTPRINT};
 use super::terms::{CURVES, UtilityKind, add_curves};
 use crate::scratch::{Arena, Footprint};
@@ -38,12 +40,23 @@ impl Gains {
         1.0 - self.on_ln_q(objective)
     }
 
-    /// The whole factor on z. A term that is measured from p adds to the score's, through ln p.
+    /// The whole factor on z.
     pub fn on_logits(self, objective: &Objective) -> f64 {
-        self.score
-            + self.terms
-                * objective.mix.from_reference
-                * objective.base_temperature.recip().min(LARGEST_GAIN)
+        self.on_rows(objective)[0]
+    }
+
+    /// The whole factors on z and on the second row. A term that is measured from p adds to the score's,
+    /// through ln p.
+    pub fn on_rows(self, objective: &Objective) -> [f64; 2] {
+        let guidance = objective.guidance.0;
+        let (own, second) = (self.score * (1.0 + guidance), -self.score * guidance);
+        let through_p = self.terms
+            * objective.mix.from_reference
+            * objective.base_temperature.recip().min(LARGEST_GAIN);
+        match objective.base_row {
+            BaseRow::Own => [own + through_p, second],
+            BaseRow::Second => [own, second + through_p],
+        }
     }
 
     /// The factor on −ln q.
@@ -86,8 +99,10 @@ pub(crate) struct UtilityGradient<'a, A> {
 
 pub(crate) struct Gradient<'a, S: Simd, V: Real<S>> {
     pub shifted: Shifted<'a, V>,
-    pub reference: Reference<V>,
-    pub logit_gain: V,
+    pub reference: Reference<'a, V>,
+    logit_gain: V,
+    /// The second row's logits less their largest, and the gain on those.
+    second: Option<(Shifted<'a, V>, V)>,
     /// The gains of −ln q and of each curve, if they are not 0.
     pub log_gain: Option<V>,
     curve_gains: [Option<V>; CURVES.len()],
@@ -103,17 +118,20 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
     #[simd]
     pub fn new(
         simd: S,
-        objective: &Objective,
+        objective: &Objective<'a>,
         gains: Gains,
         support: Support<'_, 'a>,
         arena: &mut Arena<'a>,
     ) -> Self {
         let shifted = Shifted::new(simd, support.entries);
-        let reference: Reference<V> = if objective.mix.reads_reference {
-            Reference::new(simd, &Shifted::new(simd, support.tokens), objective.base_temperature)
-        } else {
-            Reference::unnormalised(simd, objective.base_temperature)
-        };
+        debug_assert_eq!(objective.second.is_some(), objective.reads_second_row());
+        let second = objective.second.map(|second| shifted.beside(simd, second));
+        let [logit_gain, second_gain] = gains.on_rows(objective);
+        let base_row = second.filter(|_| objective.base_row == BaseRow::Second);
+        let mut reference = Reference::unnormalised(simd, base_row, objective.base_temperature);
+        if objective.mix.reads_reference {
+            reference.normalise(simd, &Shifted::new(simd, support.tokens));
+        }
         let mut utilities = [const { None }; UtilityKind::COUNT];
         let same_draws = objective.mix.utilities.chunk_by(|a, b| a.1.draws() == b.1.draws());
         for (slot, group) in utilities.iter_mut().zip(same_draws) {
@@ -132,11 +150,24 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         Self {
             shifted,
             reference,
-            logit_gain: V::of(simd, gains.on_logits(objective)),
+            logit_gain: V::of(simd, logit_gain),
+            second: second.zip(Some(V::of(simd, second_gain))),
             log_gain: if_positive(simd, gains.on_ln_q(objective)),
             curve_gains,
             curve_bounds: gains.curve_bounds(objective),
             utilities,
+        }
+    }
+
+    /// `rest` plus the part that does not depend on q, for the tokens of vector `index`.
+    #[inline(always)]
+    pub fn linear(&self, simd: S, index: usize, x: V, rest: V) -> V {
+        match &self.second {
+            None => x.mul_add(self.logit_gain, rest),
+            // The two rows' parts may nearly cancel, so `rest` comes last.
+            Some((second, gain)) => {
+                x.mul_add(self.logit_gain, second.at(simd, index).0 * *gain) + rest
+            }
         }
     }
 
@@ -163,7 +194,7 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         add_curves(
             simd,
             &self.curve_gains,
-            &Point { ln_p: self.reference.ln_p(x), ln_q, q },
+            &Point { ln_p: self.reference.ln_p(index, x), ln_q, q },
             &mut sum,
         );
         let miss = (one - q).max(zero);

@@ -1,6 +1,6 @@
 //! A support's logits and reference distribution, as vectors of f32 or f64.
 
-use crate::row::{Compact, LOWEST_LOGIT};
+use crate::row::{Compact, LOWEST_LOGIT, SecondLogits};
 use crate::simd::*;
 
 /// Settings may be any finite number. Capping their products keeps every sum finite in f64, and
@@ -41,6 +41,16 @@ impl<'a, V> Shifted<'a, V> {
         Self { logits: support.logits, max, vectors: support.ids.len().div_ceil(V::LEN) }
     }
 
+    /// The same tokens' logits in the second row, less the largest of those.
+    #[inline(always)]
+    pub fn beside<'b, S: Simd>(&self, simd: S, second: SecondLogits<'b>) -> Shifted<'b, V>
+    where
+        V: Real<S>,
+    {
+        let max = V::of(simd, second.max.into());
+        Shifted { logits: second.logits, max, vectors: self.vectors }
+    }
+
     /// Vector `index`, and which of its lanes are tokens. The others hold 0.
     #[inline(always)]
     pub fn at<S: Simd>(&self, simd: S, index: usize) -> (V, V::Mask)
@@ -55,43 +65,66 @@ impl<'a, V> Shifted<'a, V> {
 
 /// The reference distribution p on a support.
 #[derive(Clone, Copy)]
-pub(crate) struct Reference<V> {
-    pub gain: V,
+pub(crate) struct Reference<'a, V> {
+    /// The second row, if p is the softmax of that and not of the support's own logits.
+    second: Option<Shifted<'a, V>>,
+    gain: V,
     ln_total: V,
 }
 
-impl<V> Reference<V> {
-    #[inline(always)]
-    pub fn new<S: Simd>(simd: S, shifted: &Shifted<'_, V>, temperature: f64) -> Self
-    where
-        V: Real<S>,
-    {
-        let (zero, gain) = (V::of(simd, 0.0), Self::unnormalised(simd, temperature).gain);
-        let mut total = f64x8::splat(simd, 0.0);
-        for index in 0..shifted.vectors {
-            let (x, is_token) = shifted.at(simd, index);
-            total = is_token.select((x * gain).exp(), zero).add_to(total);
-        }
-        Self { gain, ln_total: V::of(simd, libm::log(total.reduce_sum())) }
-    }
-
+impl<'a, V> Reference<'a, V> {
     /// Gives ln p but for a constant, and costs no pass over the support.
     #[inline(always)]
-    pub(super) fn unnormalised<S: Simd>(simd: S, temperature: f64) -> Self
+    pub(super) fn unnormalised<S: Simd>(
+        simd: S,
+        second: Option<Shifted<'a, V>>,
+        temperature: f64,
+    ) -> Self
     where
         V: Real<S>,
     {
-        Self {
-            gain: V::of(simd, temperature.recip().min(LARGEST_GAIN)),
-            ln_total: V::of(simd, 0.0),
-        }
+        let gain = V::of(simd, temperature.recip().min(LARGEST_GAIN));
+        Self { second, gain, ln_total: V::of(simd, 0.0) }
     }
 
     #[inline(always)]
-    pub fn ln_p<S: Simd>(&self, x: V) -> V
+    pub(super) fn normalise<S: Simd>(&mut self, simd: S, tokens: &Shifted<'_, V>)
     where
         V: Real<S>,
     {
-        x.mul_sub(self.gain, self.ln_total)
+        let mut total = f64x8::splat(simd, 0.0);
+        for index in 0..tokens.vectors {
+            let (x, is_token) = tokens.at(simd, index);
+            total = is_token.select(self.ln_weight(index, x).exp(), V::of(simd, 0.0)).add_to(total);
+        }
+        self.ln_total = V::of(simd, libm::log(total.reduce_sum()));
+    }
+
+    /// ln p less its largest, for the tokens of vector `index`, whose own logits are `x`.
+    #[inline(always)]
+    pub fn ln_weight<S: Simd>(&self, index: usize, x: V) -> V
+    where
+        V: Real<S>,
+    {
+        self.logits(index, x) * self.gain
+    }
+
+    #[inline(always)]
+    pub fn ln_p<S: Simd>(&self, index: usize, x: V) -> V
+    where
+        V: Real<S>,
+    {
+        self.logits(index, x).mul_sub(self.gain, self.ln_total)
+    }
+
+    #[inline(always)]
+    fn logits<S: Simd>(&self, index: usize, x: V) -> V
+    where
+        V: Real<S>,
+    {
+        match &self.second {
+            Some(second) => second.at(x.token(), index).0,
+            None => x,
+        }
     }
 }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::second_row::{BaseRow, Guidance};
 use super::term::{ClosedForm, Utility};
 use super::terms::custom::{Bound, Regularizer};
 use super::terms::{CURVES, Shape, Term, UtilityKind};
 use crate::error::Fault;
+use crate::row::SecondLogits;
 
 /// Each number is an α, or a sum of them.
 #[derive(Default)]
@@ -31,6 +33,17 @@ pub(crate) struct Objective<'a> {
     pub base_temperature: f64,
     pub lambda: f64,
     pub mix: &'a Mix,
+    pub guidance: Guidance,
+    pub base_row: BaseRow,
+    /// The second row's logits on the support. A solver gets them whenever a setting reads them.
+    pub second: Option<SecondLogits<'a>>,
+}
+
+impl Objective<'_> {
+    /// Whether a token's mass depends on a second row, and so is no function of its own logit alone.
+    pub fn reads_second_row(&self) -> bool {
+        self.guidance.is_on() || self.base_row == BaseRow::Second
+    }
 }
 
 impl Mix {

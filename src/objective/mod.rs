@@ -6,6 +6,7 @@ mod dynamic_temperature;
 mod gradient;
 mod logits;
 mod mix;
+mod second_row;
 mod term;
 mod terms;
 
@@ -14,6 +15,7 @@ pub(crate) use dynamic_temperature::DynamicTemperature;
 pub(crate) use gradient::{GRADIENT_FOOTPRINT, Gains, Gradient};
 pub(crate) use logits::{Shifted, Support};
 pub(crate) use mix::{Mix, Objective};
+pub(crate) use second_row::{BASE_ROWS, BaseRow, Guidance, blend_rows};
 pub(crate) use term::{ClosedForm, DEFAULT_DRAWS, Utility, read_draws};
 pub(crate) use terms::coverage::{Coverage, WeightMode};
 pub use terms::custom::{Iterate, Regularizer};

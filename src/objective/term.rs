@@ -118,7 +118,7 @@ pub(crate) trait Utility {
         &self,
         simd: S,
         support: Support<'_, '_>,
-        reference: &Reference<V>,
+        reference: &Reference<'_, V>,
         factor: f64,
         sums: &mut [V::Array],
         arena: Arena<'_>,

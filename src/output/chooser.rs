@@ -6,10 +6,14 @@ use crate::text::{self, Entries, Names, Section, Setting, Value, name_of};
 pub(crate) enum Chooser {
     Multinomial,
     Argmax,
+    Gumbel,
 }
 
-const CHOOSERS: &Names<Chooser> =
-    &[("multinomial", Chooser::Multinomial), ("argmax", Chooser::Argmax)];
+const CHOOSERS: &Names<Chooser> = &[
+    ("multinomial", Chooser::Multinomial),
+    ("argmax", Chooser::Argmax),
+    ("gumbel", Chooser::Gumbel),
+];
 
 impl Setting for Chooser {
     const KEYS: &'static [&'static str] = &["chooser"];

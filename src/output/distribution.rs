@@ -8,6 +8,12 @@ use crate::simd::*;
 /// can tell the difference.
 pub(super) const LOWEST_TEMPERATURE: f64 = 1e-38;
 
+/// The factor on the scores.
+#[inline]
+pub(super) fn gain_at(temperature: f64) -> f32 {
+    temperature.max(LOWEST_TEMPERATURE).recip() as f32
+}
+
 /// The softmax of some scores: a decoder's q, or the raw model's distribution.
 #[derive(Clone, Copy)]
 pub(crate) struct Distribution<'r, 'a> {
@@ -37,7 +43,7 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         let total = sum(block_masses);
         let to_log_prob = ToLogProb {
             max: scores.values().max,
-            gain: temperature.recip() as f32,
+            gain: gain_at(temperature),
             ln_total: libm::log(total) as f32,
         };
         Self { scores, weigher, block_masses, total, to_log_prob }

@@ -25,15 +25,18 @@ const CLOSE_RUNNER_UP: f32 = 10.0;
 /// It does not count the support's own list.
 pub(crate) const METRICS_FOOTPRINT: Footprint = (Distribution::LOG_PROBS_FOOTPRINT)
     .then(Scanned::FOOTPRINT)
+    .then(Scanned::FOOTPRINT)
     .then(List::FOOTPRINT.then(TOP_K_FOOTPRINT))
     .scoped();
 
 impl Metrics {
-    /// `q` has all its mass on `support`, which may be left compact.
+    /// `q` has all its mass on `support`, which may be left compact. p is the softmax of its logits, or of
+    /// `second`, which has an entry at each position of a support that is compact already.
     pub(crate) fn measure<'r, 'a: 'r, S: Simd>(
         simd: S,
         support: &mut Tokens<'r, 'a>,
         q: &Distribution<'_, '_>,
+        second: Option<&[f32]>,
         base_temperature: f64,
         arena: &mut Arena<'a>,
     ) -> Self {
@@ -41,7 +44,7 @@ impl Metrics {
         let scores = q.scores.values();
         let own = Softmax::new(max, gain, ln_total);
         if let (Tokens::Whole(row), Tokens::Whole(_)) = (&*support, q.scores) {
-            return Self::of_aligned(simd, row, scores, own, base_temperature, arena.scope());
+            return Self::of_aligned(simd, row, scores, own, row, base_temperature, arena.scope());
         }
         let (support, mut arena) = (support.compact(simd, arena), arena.scope());
         let (scores, q) = match q.scores {
@@ -52,16 +55,18 @@ impl Metrics {
                 (ln_q, Softmax::new(0.0, 1.0, 0.0))
             }
         };
-        Self::of_aligned(simd, &support.scanned, &scores, q, base_temperature, arena)
+        let base = second.map_or(support.scanned, |row| Scanned::of_own(simd, row, &mut arena));
+        Self::of_aligned(simd, &support.scanned, &scores, q, &base, base_temperature, arena)
     }
 
-    /// `q` is over `scores`, which has an entry at each position of `logits`.
+    /// `q` is over `scores`, and p over `base`. Each has an entry at each position of `logits`.
     #[simd]
     fn of_aligned<S: Simd>(
         simd: S,
         logits: &Scanned<'_>,
         scores: &Scanned<'_>,
         q: Softmax,
+        base: &Scanned<'_>,
         base_temperature: f64,
         mut arena: Arena<'_>,
     ) -> Self {
@@ -69,14 +74,15 @@ impl Metrics {
         let base_gain = base_temperature.recip() as f32;
         // `None` if it is q, as in plain sampling at the base temperature. The divergences are then 0.
         let mut p = None;
-        if !std::ptr::eq(logits.peaks, scores.peaks) || q.gain != base_gain {
-            let total = Weigher::new(logits, base_temperature).total(simd, logits);
-            p = Some(Softmax::new(logits.max, base_gain, libm::log(total) as f32));
+        if !std::ptr::eq(base.peaks, scores.peaks) || q.gain != base_gain {
+            let total = Weigher::new(base, base_temperature).total(simd, base);
+            p = Some(Softmax::new(base.max, base_gain, libm::log(total) as f32));
         }
         // The diversity gap's weights are Δ·e^−Δ, normalised, so any multiple of e^−Δ will do. If p is
         // none, one is taken from the runner-up, however far down that is.
         let (support_size, runner_up) = count_and_runner_up(simd, logits);
-        let decay = (base_gain != 1.0 || logits.max - runner_up > CLOSE_RUNNER_UP)
+        let p_is_one = base_gain == 1.0 && std::ptr::eq(base.peaks, logits.peaks);
+        let decay = (!p_is_one || logits.max - runner_up > CLOSE_RUNNER_UP)
             .then(|| Softmax::new(runner_up, 1.0, 0.0));
 
         let zero = splat(simd, 0.0);
@@ -96,6 +102,8 @@ impl Metrics {
             }
             let block = logits.row.block(simd, index, logit_buffer);
             if let Some(p) = p {
+                let is_own = std::ptr::eq(base.peaks, logits.peaks);
+                let block = if is_own { block } else { base.row.block(simd, index, score_buffer) };
                 for (at, logits) in block.iter().enumerate() {
                     let (p, ln_p) = p.mass_and_log(load(simd, logits));
                     p.store_array(&mut others.0[at]);

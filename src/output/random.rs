@@ -38,6 +38,11 @@ impl Stream {
         Self(split_mix(seed, 5)).branch(0)
     }
 
+    /// The noise of `chooser: gumbel`. It branches by step.
+    pub fn token_noise(seed: u64) -> Self {
+        Self(split_mix(seed, 6)).branch(0)
+    }
+
     /// The seed that takes over from `seed` when a sequence draws again at `step`.
     pub fn redrawn_seed(seed: u64, step: u64) -> u64 {
         split_mix(split_mix(seed, 7), step)
@@ -51,11 +56,27 @@ impl Stream {
     /// 53 random bits in [0, 1).
     #[inline]
     pub fn uniform(self, place: u64) -> f64 {
-        (split_mix(self.0, place) >> 11) as f64 / (1u64 << 53) as f64
+        uniform_of(self.bits(place))
+    }
+
+    #[inline(always)]
+    pub fn bits(self, place: u64) -> u64 {
+        split_mix(self.0, place)
+    }
+
+    /// SplitMix64's state before its first number.
+    pub fn state(self) -> u64 {
+        self.0
     }
 }
 
+/// The top 53 bits, as a number in [0, 1).
 #[inline]
+pub(super) fn uniform_of(bits: u64) -> f64 {
+    (bits >> 11) as f64 / (1u64 << 53) as f64
+}
+
+#[inline(always)]
 fn split_mix(state: u64, index: u64) -> u64 {
     let mut bits = state.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -4,6 +4,7 @@
 
 use super::prepare::Context;
 use super::recipe::Recipe;
+use super::second;
 use super::sequence::SequenceState;
 use super::settled::{self, Found, Unmasked, is_settled};
 use super::workspace::{Workspace, with_workspace};
@@ -46,7 +47,7 @@ pub(crate) fn find_mask(
     let (vocab, words) = (logits.vocab, logits.vocab.div_ceil(MASK_WORD_BITS));
     require_length("the mask to find", mask.len(), words)?;
     with_workspace(|Workspace { memory, editor, buffers }| {
-        let arena = &mut memory.arena(FOOTPRINT, vocab)?;
+        let arena = &mut memory.arena(second::footprint_with(recipe, FOOTPRINT), vocab)?;
         let (past, feedback) = (sequence.past(), sequence.feedback);
         let mut context = Context { recipe, past, feedback, vocab, buffers, first_rule: None };
         let given = logits.given_row(&None);
@@ -55,7 +56,7 @@ pub(crate) fn find_mask(
             Some(allowed) => Some(allowed.narrow(logits.mask, &given, None, vocab, arena)?),
             None => logits.mask,
         };
-        let mut row = Unmasked { given, edits, context };
+        let mut row = Unmasked { logits, given, edits, context };
         let mut found = Found::new(known, vocab, arena);
         dispatch!(Level::active(), simd => search(simd, &mut row, known, &mut found, test, arena))?;
         mask[..words].copy_from_slice(found.allowed);

@@ -1,15 +1,16 @@
 //! From q to what the caller asked for. Nothing here can fail, so a row that fails has written nothing.
 
 use super::draw_state::{DrawState, Feedback};
+use super::pick::Pick;
 use super::prepare::Prepared;
 use super::recipe::Recipe;
 use super::solve::Answer;
-use super::task::{Choice, Wanted};
+use super::task::Wanted;
 use crate::options::{Backend, RankBy};
 use crate::outcome::{Alternative, Metrics, Outcome};
 use crate::output::{
-    Chooser, Detached, Distribution, Drafted, METRICS_FOOTPRINT, RANKING_FOOTPRINT,
-    REJECTION_FOOTPRINT, Trial, Writer,
+    Detached, Distribution, Drafted, METRICS_FOOTPRINT, RANKING_FOOTPRINT, REJECTION_FOOTPRINT,
+    Trial, Writer,
 };
 use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged, Tokens};
 use crate::rules::candidates;
@@ -37,6 +38,7 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     prepared: &mut Prepared<'r, 'a>,
     answer: &Answer<'r, 'a>,
     wanted: &mut Wanted<'_>,
+    pick: Option<Pick>,
     drafted: Option<&Drafted<'_>>,
     state: &mut DrawState,
     arena: &mut Arena<'a>,
@@ -54,12 +56,15 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     let metrics = wanted.metrics.then(|| {
         let mut reached = prepared.fork.as_ref().map(|fork| Tokens::Kept(fork.reached));
         let support = reached.as_mut().unwrap_or(&mut prepared.main.support);
-        Metrics::measure(simd, support, q, recipe.config.base_temperature, arena)
+        let (second, temperature) =
+            (prepared.reference_for_metrics, recipe.config.base_temperature);
+        Metrics::measure(simd, support, q, second, temperature, arena)
     });
-    let from_device = from_device.filter(|_| matches!(wanted.token, Some(Choice::Draw { .. })));
+    let from_device =
+        from_device.filter(|_| matches!(pick, Some(Pick::Mode | Pick::Point(_) | Pick::Gumbel(_))));
     let token = match from_device {
         Some(answer) => Some(state.follow(recipe, answer.drawn)),
-        None => wanted.token.map(|choice| choose(simd, recipe, q, choice, drafted, state, arena)),
+        None => pick.map(|pick| choose(simd, recipe, q, pick, drafted, state, arena)),
     };
     let mut outcome = Outcome {
         token,
@@ -104,20 +109,18 @@ fn choose<S: Simd>(
     simd: S,
     recipe: &Recipe,
     q: &Distribution<'_, '_>,
-    choice: Choice<'_>,
+    pick: Pick,
     drafted: Option<&Drafted<'_>>,
     state: &mut DrawState,
     arena: &mut Arena<'_>,
 ) -> u32 {
-    match (choice, recipe.config.settings.chooser) {
-        (Choice::Given(token), _) => token,
-        (Choice::Draw { .. } | Choice::Verify { .. }, Chooser::Argmax) => q.mode(simd),
-        (Choice::Verify { seed, step, .. }, Chooser::Multinomial) => {
+    match pick {
+        Pick::Given(token) => token,
+        Pick::Mode => q.mode(simd),
+        Pick::Point(point) => state.follow(recipe, q.draw(simd, point)),
+        Pick::Gumbel(noise) => q.winner(simd, noise),
+        Pick::Verify { seed, step } => {
             q.verify(simd, &Trial { seed, step, drafted }, arena.scope())
-        }
-        (Choice::Draw { seed, step }, Chooser::Multinomial) => {
-            let drawn = q.draw(simd, state.point(seed, step));
-            state.follow(recipe, drawn)
         }
     }
 }

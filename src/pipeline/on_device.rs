@@ -48,11 +48,10 @@ impl Task<'_> {
         self.sequence.past(self.past).history.len()
     }
 
-    /// The random number for the row's draw, and the stamp that marks a result as the answer to it.
-    pub fn leave_draw_to_device(&self) -> (f64, u32) {
-        let Some(Choice::Draw { seed, step }) = self.wanted.token else { return (0.0, 0) };
-        let state = self.sequence.state();
-        (state.point(seed, step), state.stamp(seed, step))
+    /// What marks a device's result as the answer to this row's draw.
+    pub fn stamp(&self) -> u32 {
+        let Some(Choice::Draw { seed, step }) = self.wanted.token else { return 0 };
+        self.sequence.state().stamp(seed, step)
     }
 
     /// Tells the row's sampler that a row is being solved at this step, as solving on the CPU would. Its next

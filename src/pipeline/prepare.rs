@@ -5,7 +5,7 @@ use super::recipe::Recipe;
 use crate::adjust::{Buffers, Editor, Past};
 use crate::config::Stage;
 use crate::error::Fault;
-use crate::row::{Compact, Edits, Row, Scanned, TokenBias, Tokens};
+use crate::row::{Compact, Edits, Row, Scanned, SecondLogits, TokenBias, Tokens};
 use crate::rules::{Chain, Rule, Xtc};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
@@ -27,6 +27,8 @@ pub(super) struct Prepared<'r, 'a> {
     pub fork: Option<Fork<'r, 'a>>,
     /// That of the whole row, if this is a list that stands for one.
     pub raw_log_total: Option<f64>,
+    /// The second row on the tokens that the metrics run over, if they are wanted and it is their reference.
+    pub reference_for_metrics: Option<&'a [f32]>,
 }
 
 /// One problem for a solver.
@@ -34,6 +36,8 @@ pub(super) struct Branch<'r, 'a> {
     pub support: Tokens<'r, 'a>,
     /// The score's, if the row decides it.
     pub temperature: Option<f64>,
+    /// The second row on the support, once that has been read.
+    pub second: Option<SecondLogits<'a>>,
 }
 
 /// The outcome in which XTC drops tokens, when it may or may not.
@@ -97,10 +101,18 @@ impl Context<'_> {
                 main: self.branch(simd, chain, arena),
                 fork: None,
                 raw_log_total: None,
+                reference_for_metrics: None,
             });
         };
         let (main, fork) = self.follow_xtc(simd, chain, xtc, later, is_forced, arena)?;
-        Ok(Prepared { row, is_forced, main, fork, raw_log_total: None })
+        Ok(Prepared {
+            row,
+            is_forced,
+            main,
+            fork,
+            raw_log_total: None,
+            reference_for_metrics: None,
+        })
     }
 
     /// Takes each outcome of XTC through the `later` stages.
@@ -186,6 +198,6 @@ impl Context<'_> {
         let own = settings
             .dynamic_temperature
             .map(|dynamic| dynamic.of(simd, temperature, support.values(), listed));
-        Branch { support, temperature: own }
+        Branch { support, temperature: own, second: None }
     }
 }

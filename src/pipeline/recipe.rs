@@ -7,7 +7,7 @@ use super::recent::Recent;
 use crate::adjust::{Adjustment, AllowedTokens};
 use crate::config::{Config, Placed, Stage};
 use crate::error::Fault;
-use crate::objective::{Mix, Objective, Regularizer};
+use crate::objective::{BaseRow, Mix, Objective, Regularizer};
 use crate::output::Chooser;
 use crate::rules::Rule;
 use crate::solver::Plan;
@@ -60,6 +60,9 @@ impl Recipe {
             base_temperature,
             lambda,
             mix: &self.mix,
+            guidance: settings.guidance,
+            base_row: self.config.base_row,
+            second: None,
         }
     }
 
@@ -148,6 +151,19 @@ impl Recipe {
         settings.mirostat.map(|_| "mirostat").or(settings.adaptive_p.map(|_| "adaptive_p"))
     }
 
+    /// The setting that reads a second row of logits, if one does.
+    #[inline]
+    pub fn second_row_key(&self) -> Option<&'static str> {
+        let is_base = self.config.base_row == BaseRow::Second;
+        let guidance = self.config.settings.guidance.is_on().then_some("guidance");
+        guidance.or(is_base.then_some("base_distribution: second_row"))
+    }
+
+    #[inline]
+    pub fn reads_second_row(&self) -> bool {
+        self.second_row_key().is_some()
+    }
+
     /// Refuses a row that has no sampler, if a setting would then be lost.
     pub(super) fn check_without_sampler(&self, has_history: bool) -> Result<(), Fault> {
         if let Some(key) = self.stateful_key() {
@@ -160,9 +176,17 @@ impl Recipe {
         Err(Fault::NeedsHistory(reader.expect("the window is an adjustment's").key()))
     }
 
+    /// Refuses `chooser: gumbel` for a `feature` that is built on the ordinary draw's one random number.
+    pub fn require_ordinary_draws(&self, feature: &'static str) -> Result<(), Fault> {
+        match self.config.settings.chooser {
+            Chooser::Gumbel => Err(Fault::NotUnderGumbel(feature)),
+            Chooser::Multinomial | Chooser::Argmax => Ok(()),
+        }
+    }
+
     /// Whether the chosen token can depend on the seed.
     pub fn draws(&self) -> bool {
-        self.config.settings.chooser == Chooser::Multinomial
+        self.config.settings.chooser != Chooser::Argmax
             && (!matches!(self.plan, Plan::Greedy) || self.has_xtc())
     }
 
@@ -179,6 +203,11 @@ impl Recipe {
         }
     }
 
+    /// Whether all mass goes to the support's largest logit, so that no other token of it has to be read.
+    pub fn takes_the_best_logit(&self) -> bool {
+        matches!(self.plan, Plan::Greedy) && !self.reads_second_row()
+    }
+
     /// How many of the best tokens, after the row's adjustments, decide the support.
     pub fn best_tokens_for_support(&self) -> Option<usize> {
         // A rule that looks only at the best logit keeps the same of the best tokens, whatever else is there.
@@ -192,7 +221,7 @@ impl Recipe {
 
     /// The same, for q alone.
     pub fn best_tokens_for_q(&self) -> Option<usize> {
-        let is_argmax = self.stages().is_empty() && matches!(self.plan, Plan::Greedy);
+        let is_argmax = self.stages().is_empty() && self.takes_the_best_logit();
         if is_argmax { Some(1) } else { self.best_tokens_for_support() }
     }
 }

@@ -5,6 +5,7 @@ use super::finish::{self, finish};
 use super::on_device::DeviceAnswer;
 use super::prepare::{self, Context, Prepared};
 use super::recipe::Recipe;
+use super::second;
 use super::short_list::stand_for_the_row;
 use super::shortcut::{self, token_without_solving};
 use super::solve::{self, adopt, solve};
@@ -26,13 +27,14 @@ fn footprint(recipe: &Recipe, is_adopted: bool) -> Footprint {
             .then(prepare)
             .then(shortcut::FOOTPRINT.or(solve.then(finish::FOOTPRINT)))
     }
-    if is_adopted {
+    let rest = if is_adopted {
         const { of(prepare::FOOTPRINT, solve::ADOPTED_FOOTPRINT) }
     } else if recipe.has_xtc() || recipe.config.settings.adaptive_p.is_some() {
         const { of(prepare::FORKED_FOOTPRINT, solve::FORKED_FOOTPRINT.then(AdaptiveP::FOOTPRINT)) }
     } else {
         const { of(prepare::FOOTPRINT, solve::FOOTPRINT) }
-    }
+    };
+    second::footprint_with(recipe, rest)
 }
 
 pub(crate) struct Finished {
@@ -86,7 +88,7 @@ fn run_in<S: Simd>(
     drafted: Option<&Drafted<'_>>,
     Workspace { memory, editor, buffers }: &mut Workspace,
 ) -> Result<Finished, Fault> {
-    let (recipe, vocab) = (task.recipe, task.logits.vocab);
+    let (recipe, vocab, pick) = (task.recipe, task.logits.vocab, task.pick());
     let arena = &mut memory.arena(footprint(recipe, from_device.is_some()), vocab)?;
     let staged = stage(task, arena)?;
     let given = task.logits.given_row(&staged);
@@ -107,10 +109,12 @@ fn run_in<S: Simd>(
         context.prepare(simd, Row::new(given.values, given.places, adjustments), arena)?;
     prepared.raw_log_total = raw_log_total;
 
-    if task.wanted.is_only_a_token() && matches!(task.logits.buffer, Buffer::Read(_)) {
-        let (choice, state) = (task.wanted.token, task.sequence.state());
+    if recipe.reads_second_row() {
+        prepared.read_second_row(simd, recipe, &task.logits, task.wanted.metrics, arena)?;
+    } else if task.wanted.is_only_a_token() && matches!(task.logits.buffer, Buffer::Read(_)) {
+        let state = task.sequence.state();
         if let Some(outcome) =
-            token_without_solving(simd, recipe, &prepared, choice, state, arena.scope())
+            token_without_solving(simd, recipe, &prepared, pick, state, arena.scope())
         {
             task.sequence.note(recipe, outcome.token, state);
             return Ok(Finished::new(outcome, &prepared));
@@ -128,6 +132,7 @@ fn run_in<S: Simd>(
         &mut prepared,
         &answer,
         &mut task.wanted,
+        pick,
         drafted,
         &mut state,
         arena,

@@ -206,6 +206,9 @@ impl Reader<'_> {
             (self.word()?, self.word()?, self.number()?, self.number()?, self.word()?);
         require(index < count.max(1) && count <= MAX_SAMPLES as u64 && chosen < 1 << 63)?;
         require((0.0..1.0).contains(&point) && (0.0..=1.0).contains(&width))?;
+        if count > 0 {
+            self.recipe.require_ordinary_draws("a spread group")?;
+        }
         Ok((count > 0).then_some(Member {
             index: index as u32,
             count: count as u32,

@@ -10,7 +10,7 @@ use super::solve::{self, solve};
 use crate::config::Stage;
 use crate::error::Fault;
 use crate::objective::Utility;
-use crate::row::{Adjustments, Edits, Row, Scanned};
+use crate::row::{Adjustments, Edits, Logits, Row, Scanned};
 use crate::rules::{Chain, Rule};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
@@ -25,6 +25,7 @@ pub(super) const FOOTPRINT: Footprint = prepare::FOOTPRINT.then(solve::FOOTPRINT
 
 /// A row that can be read under any mask.
 pub(super) struct Unmasked<'r> {
+    pub logits: &'r Logits<'r>,
     pub given: Row<'r>,
     pub edits: Edits<'r>,
     pub context: Context<'r>,
@@ -73,10 +74,10 @@ pub(super) fn is_settled<S: Simd>(
 /// q depends only on this many of the best tokens.
 pub(super) fn deciding_tokens(recipe: &Recipe) -> usize {
     let keeps_the_best = recipe.stages().iter().all(|stage| monotone_rule(stage).is_some());
-    match recipe.plan {
-        Plan::Greedy if keeps_the_best => 1,
-        _ => recipe.best_tokens_for_q().unwrap_or(usize::MAX),
+    if keeps_the_best && recipe.takes_the_best_logit() {
+        return 1;
     }
+    recipe.best_tokens_for_q().unwrap_or(usize::MAX)
 }
 
 fn monotone_rule(stage: &Stage) -> Option<&Rule> {
@@ -123,7 +124,7 @@ fn support_is_fixed<S: Simd>(
 fn newcomers_only_take_mass(recipe: &Recipe, allowed: usize) -> bool {
     let mix = recipe.objective().mix;
     let has_fixed_weights = |best: Option<usize>| best.is_some_and(|best| best <= allowed);
-    matches!(recipe.plan, Plan::Softmax { .. } | Plan::Sparsemax { .. } | Plan::Exact)
+    !matches!(recipe.plan, Plan::MirrorAscent(_))
         && recipe.stages().is_empty()
         && recipe.stateful_key().is_none()
         && recipe.config.settings.dynamic_temperature.is_none()
@@ -131,7 +132,8 @@ fn newcomers_only_take_mass(recipe: &Recipe, allowed: usize) -> bool {
         && mix.utilities.iter().all(|(_, utility)| has_fixed_weights(utility.singles_out()))
 }
 
-/// The mass of the untested tokens, if all of them are allowed.
+/// The mass of the untested tokens, if all of them are allowed. It is taken to be 1 while the second row cannot
+/// say: the grammar may yet forbid the tokens that it lacks.
 #[inline(never)]
 fn most_untested_mass<S: Simd>(
     simd: S,
@@ -141,7 +143,14 @@ fn most_untested_mass<S: Simd>(
 ) -> Result<f64, Fault> {
     let (masked, arena) = (row.under(Some(found.possible)), &mut arena);
     let mut prepared = row.context.prepare(simd, masked, arena)?;
-    let q = solve(simd, row.context.recipe, &mut prepared, false, arena)?.q;
+    let (recipe, logits) = (row.context.recipe, row.logits);
+    if recipe.reads_second_row()
+        && (logits.second.is_none()
+            || prepared.read_second_row(simd, recipe, logits, false, arena).is_err())
+    {
+        return Ok(1.0);
+    }
+    let q = solve(simd, recipe, &mut prepared, false, arena)?.q;
     let known = found.ids[..found.count].iter().map(|&id| libm::exp(q.log_prob(simd, id).into()));
     Ok(1.0 - known.sum::<f64>())
 }

@@ -61,11 +61,12 @@ pub(super) fn solve<'r, 'a: 'r, S: Simd>(
 fn solve_branch<'r, 'a: 'r, S: Simd>(
     simd: S,
     recipe: &Recipe,
-    Branch { support, temperature }: &mut Branch<'r, 'a>,
+    Branch { support, temperature, second }: &mut Branch<'r, 'a>,
     wants_gap: bool,
     arena: &mut Arena<'a>,
 ) -> Result<Answer<'r, 'a>, Fault> {
     let (objective, plan) = recipe.solver_at(*temperature);
+    let objective = Objective { second: *second, ..objective };
     let solved = plan.solve(simd, &objective, support, arena)?;
     let q = Distribution::new(simd, solved.scores, solved.temperature, arena);
     let gap = wants_gap.then(|| gap_of(simd, &objective, plan, support, &q, arena)).transpose()?;

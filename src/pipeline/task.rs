@@ -128,6 +128,9 @@ impl<'a> Task<'a> {
     /// Finds all that can be wrong with it before its logits are read.
     pub fn check(&mut self) -> Result<(), Fault> {
         self.logits.check()?;
+        if let (Some(key), None) = (self.recipe.second_row_key(), &self.logits.second) {
+            return Err(Fault::NeedsSecondRow(key));
+        }
         let vocab = self.logits.vocab;
         match self.wanted.token {
             None if self.wanted.raw_log_prob => {

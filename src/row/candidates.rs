@@ -33,7 +33,7 @@ impl<'a> Staged<'a> {
         .then(Footprint::arrays::<u32>(1).one_in(MASK_WORD_BITS));
 
     /// Ids from `vocab` on are padding, and are left out.
-    fn new(
+    pub(super) fn new(
         ids: &[u32],
         values: Values<'_>,
         vocab: usize,

@@ -50,6 +50,7 @@ pub struct Logits<'a> {
     pub(crate) mask: Option<&'a [u32]>,
     pub(crate) bias: &'a [TokenBias],
     pub(crate) totals: Option<&'a Totals>,
+    pub(crate) second: Option<SecondRow<'a>>,
 }
 
 /// A number to add to one token's logit. See [`Logits::bias`].
@@ -95,6 +96,28 @@ impl Buffer<'_> {
     }
 }
 
+/// A second row as the caller has it: dense, or a list with these `ids`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SecondRow<'a> {
+    pub values: Values<'a>,
+    pub ids: Option<&'a [u32]>,
+}
+
+impl SecondRow<'_> {
+    fn check(&self, vocab: usize) -> Result<(), Fault> {
+        let len = self.values.len();
+        match self.ids {
+            Some(ids) if ids.len() != len => Err(Fault::Length {
+                what: "the second row's id list",
+                found: ids.len(),
+                needed: len,
+            }),
+            Some(_) => Ok(()),
+            None => require_length("the second row", len, vocab),
+        }
+    }
+}
+
 impl<'a> Logits<'a> {
     /// A row that is only read.
     pub fn new<T: Logit>(row: &'a [T]) -> Self {
@@ -120,6 +143,7 @@ impl<'a> Logits<'a> {
             mask: None,
             bias: &[],
             totals: None,
+            second: None,
         }
     }
 
@@ -152,6 +176,19 @@ impl<'a> Logits<'a> {
         Self { totals: Some(totals), ..self }
     }
 
+    /// Gives another model's or prompt's logits over the same vocabulary, for `guidance` and for
+    /// `base_distribution: second_row`. They are read only on the support, where one that is masked, infinite or
+    /// NaN fails the row. A decoder with neither setting does not read them.
+    pub fn second_row<T: Logit>(self, row: &'a [T]) -> Self {
+        Self { second: Some(SecondRow { values: T::values(row), ids: None }), ..self }
+    }
+
+    /// As [`Self::second_row`], for a list in any order: entry `i` of `logits` is that of token `ids[i]`. It
+    /// must list every token of the support. Ids from the vocabulary on are padding.
+    pub fn second_candidates<T: Logit>(self, ids: &'a [u32], logits: &'a [T]) -> Self {
+        Self { second: Some(SecondRow { values: T::values(logits), ids: Some(ids) }), ..self }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Fault> {
         check_vocab(self.vocab)?;
         for &TokenBias { id, bias } in self.bias {
@@ -165,6 +202,7 @@ impl<'a> Logits<'a> {
                 return Err(Fault::Argument("the row's bias holds a NaN"));
             }
         }
+        self.second.map_or(Ok(()), |second| second.check(self.vocab))?;
         let len = self.buffer.values().len();
         if let Buffer::Apart(_, destination, _) = &self.buffer
             && let found = destination.shared().len()

@@ -8,6 +8,7 @@ mod logits;
 mod outline;
 mod places;
 mod scan;
+mod second;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
@@ -21,11 +22,12 @@ pub(crate) use blocks::{
 pub(crate) use candidates::{Packing, Staged};
 pub(crate) use edits::{Edit, Edits};
 pub(crate) use list::List;
-pub(crate) use logits::{Buffer, check_vocab};
+pub(crate) use logits::{Buffer, SecondRow, check_vocab};
 pub use logits::{Logit, Logits, TokenBias, Totals};
 pub(crate) use outline::Outline;
 pub(crate) use places::Places;
 pub(crate) use scan::Scanned;
+pub(crate) use second::SecondLogits;
 pub(crate) use tokens::{Compact, Tokens};
 pub(crate) use values::{Values, ValuesMut};
 pub(crate) use view::{Adjustments, Row};

@@ -114,6 +114,25 @@ impl<'a> Scanned<'a> {
         list.len = out.len;
     }
 
+    /// Calls `visit` with the position and the logit of each entry of block `index` that is at least `floor`.
+    #[inline(always)]
+    pub fn visit_reaching<S: Simd>(
+        &self,
+        index: usize,
+        floor: f32x16<S>,
+        buffer: &mut BlockBuffer,
+        mut visit: impl FnMut(usize, f32),
+    ) {
+        let block = self.row.block(floor.token(), index, buffer);
+        for quarter in quarters_reaching(&self.peaks[index], floor) {
+            let (vectors, start) =
+                (&block.as_chunks().0[quarter], index * BLOCK + quarter * QUARTER);
+            for at in SetBits(entries_reaching(vectors, floor)) {
+                visit(start + at, vectors.as_flattened()[at % QUARTER]);
+            }
+        }
+    }
+
     /// How many unmasked entries are at least `floor`.
     #[simd]
     pub fn count_reaching<S: Simd>(&self, simd: S, floor: f32) -> usize {

@@ -57,7 +57,7 @@ pub(crate) fn optimality_gap<S: Simd>(
         let ln_q = (f64x8::load_f32(simd, ln_q, index) - ln_total).max(f64::from(LOWEST_LOGIT));
         let q = ln_q.exp();
         let mut slope =
-            x.mul_add(gradient.logit_gain, gradient.of_terms(simd, index, x, ln_q, q).value);
+            gradient.linear(simd, index, x, gradient.of_terms(simd, index, x, ln_q, q).value);
         if let Some(custom) = &custom {
             slope -= f64x8::load_f32(simd, custom.mixed, index) * gains.terms;
         }

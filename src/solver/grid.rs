@@ -51,6 +51,7 @@ const TOKEN_BIT: u32 = 40;
 pub(super) fn has_grid(objective: &Objective, tokens: usize) -> bool {
     tokens >= FEWEST_TOKENS
         && objective.mix.customs.is_empty()
+        && !objective.reads_second_row()
         && best_to_list(objective) <= tokens / (2 * TOKENS_PER_ENTRY)
 }
 

@@ -2,11 +2,12 @@
 
 use super::grid::{Grid, TOKENS_PER_ENTRY, has_grid};
 use super::method::{Method, Optimizer};
+use super::scores::LOWEST_SCORE;
 use super::{exact, mirror, sparsemax};
 use crate::error::Fault;
-use crate::objective::{ClosedForm, Objective};
+use crate::objective::{ClosedForm, Gains, Objective, blend_rows};
 use crate::outcome::Solver;
-use crate::row::{Compact, List, Scanned, Tokens};
+use crate::row::{Compact, List, Scanned, SecondLogits, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
@@ -94,7 +95,15 @@ impl Plan {
         support: &mut Tokens<'r, 'a>,
         arena: &mut Arena<'a>,
     ) -> Result<Solved<'r, 'a>, Fault> {
-        let (scores, temperature) = match self {
+        let mut blended;
+        let (plan, support) = match objective.second {
+            Some(second) if !self.is_iterative() => {
+                blended = self.blend(simd, objective, &support.compact(simd, arena), second, arena);
+                (self.at_unit_temperature(), &mut blended)
+            }
+            _ => (self, support),
+        };
+        let (scores, temperature) = match plan {
             Self::Softmax { temperature } => (*support, temperature),
             Self::Greedy => {
                 let mut best = List::new(1, arena);
@@ -123,6 +132,35 @@ impl Plan {
             }
         };
         Ok(Solved { scores, temperature, iterations: 0 })
+    }
+
+    /// The scores that a closed form takes in place of the logits, under a second row. Every temperature is
+    /// already in them.
+    #[inline(never)]
+    fn blend<'r, 'a: 'r, S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        support: &Compact<'a>,
+        second: SecondLogits<'_>,
+        arena: &mut Arena<'a>,
+    ) -> Tokens<'r, 'a> {
+        let gains = match (self, objective.mix.closed_form) {
+            (Self::Greedy, _) => Gains::new(1.0, 0.0),
+            (_, Some(_)) => Gains::exact(objective),
+            (_, None) => Gains::new(objective.temperature.recip(), 0.0),
+        };
+        let scores = arena.take(support.logits.len());
+        blend_rows(simd, support, second, gains.on_rows(objective), LOWEST_SCORE, scores);
+        Solved::iterated(simd, support, scores, 0, arena).scores
+    }
+
+    fn at_unit_temperature(self) -> Self {
+        match self {
+            Self::Softmax { .. } => Self::Softmax { temperature: 1.0 },
+            Self::Sparsemax { .. } => Self::Sparsemax { temperature: 1.0 },
+            other => other,
+        }
     }
 
     /// Whether a support of this size is first tried on a grid.

@@ -34,6 +34,7 @@ IS(CSX_NEEDS_SEED, 1);
 IS(CSX_NEEDS_CHOICE, 2);
 IS(CSX_NEEDS_SAMPLER, 4);
 IS(CSX_NEEDS_PROMPT_LENGTH, 8);
+IS(CSX_NEEDS_SECOND_ROW, 16);
 IS(CSX_ROLE_PROMPT, 0);
 IS(CSX_ROLE_OUTPUT, 1);
 IS(CSX_GPU_WGSL, 1);
@@ -66,7 +67,7 @@ IS(sizeof(csx_status), 4);
 IS(sizeof(csx_error), 512);
 FIELD(csx_error, message, 0, 512);
 
-IS(sizeof(csx_input), 128);
+IS(sizeof(csx_input), 136);
 FIELD(csx_input, struct_size, 0, 8);
 FIELD(csx_input, logits, 8, 8);
 FIELD(csx_input, rows, 16, 8);
@@ -84,6 +85,7 @@ FIELD(csx_input, mask_rows, 96, 8);
 FIELD(csx_input, biases, 104, 8);
 FIELD(csx_input, bias_counts, 112, 8);
 FIELD(csx_input, totals, 120, 8);
+FIELD(csx_input, second, 128, 8);
 
 IS(sizeof(csx_bias), 8);
 FIELD(csx_bias, id, 0, 4);

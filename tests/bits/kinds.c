@@ -89,6 +89,13 @@ static void candidates(const csx_decoder *decoder) {
     solve(decoder, input, CSX_FORM_LOG_PROB);
 }
 
+/* Each row's second is a later recorded row. */
+static void second(const csx_decoder *decoder) {
+    csx_input input = copy_of_recorded(VOCAB, ROWS), beside = input;
+    beside.logits = recorded[ROWS], input.second = &beside;
+    solve(decoder, input, CSX_FORM_LOG_PROB);
+}
+
 /* Each step's ln q, and the saved state, show a last bit that the tokens would not. */
 static void generate(csx_sampler *sampler) {
     for (int index = 0; index < PROMPT_LENGTH; index++) OK(csx_sampler_accept(sampler, PROMPT[index], &error));
@@ -104,7 +111,7 @@ static void generate(csx_sampler *sampler) {
         absorb(logits, 4 * VOCAB);
         absorb(&result.token, sizeof result.token);
     }
-    char saved[1024];
+    char saved[8192];
     size_t size;
     OK(csx_sampler_save(sampler, saved, sizeof saved, &size, &error));
     absorb(saved, size);
@@ -203,7 +210,7 @@ void run_kind(const char *kind, const csx_decoder *decoder) {
         void (*run)(const csx_decoder *);
     } kinds[] = {KIND(rows),       KIND(probs),   KIND(whole),  KIND(f16),  KIND(bf16),       KIND(masked),
                  KIND(candidates), KIND(sampler), KIND(spread), KIND(beam), KIND(drawn_beam), KIND(raw_beam),
-                 KIND(drafts)};
+                 KIND(drafts),     KIND(second)};
     size_t index = 0;
     while (strcmp(kinds[index].name, kind) != 0) REQUIRE(++index < sizeof kinds / sizeof *kinds);
     kinds[index].run(decoder);

@@ -23,6 +23,7 @@ void test_batch(void);
 void test_sequences(void);
 void test_drafts(void);
 void test_engines(void);
+void test_second_row(void);
 void test_handles(void);
 void test_snapshots(void);
 void test_import(void);

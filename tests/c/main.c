@@ -29,6 +29,7 @@ int main(void) {
     test_sequences();
     test_drafts();
     test_engines();
+    test_second_row();
     test_handles();
     test_snapshots();
     test_import();

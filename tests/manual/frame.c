@@ -13,7 +13,7 @@ DEFINITIONS
 
 enum { ROWS = 2, VOCAB = 1000, ROOM = 152064 };
 
-static float logits[ROWS * ROOM], log_q[ROWS * ROOM], row[VOCAB];
+static float logits[ROWS * ROOM], log_q[ROWS * ROOM], amateur_logits[ROWS * VOCAB], row[VOCAB];
 static int32_t ids[ROWS * ROOM];
 static uint32_t bitmask[ROWS * ROOM / 32], mask[(VOCAB + 31) / 32];
 static size_t vocab = VOCAB;

@@ -151,7 +151,7 @@ fn a_new_decoder_keeps_the_tokens_and_only_its_own_kind_of_state() {
     let mut sampler = Sampler::new(&decoder(MIROSTAT), 2);
     take(&mut sampler, 40);
     let (mut same, mut other) = (sampler.clone(), sampler.clone());
-    same.set_decoder(&decoder(format!("{{{MIROSTAT}, threads: 1}}")));
+    same.set_decoder(&decoder(format!("{{{MIROSTAT}, threads: 1}}"))).unwrap();
     assert_eq!(take(&mut same, 30), take(&mut sampler, 30));
     same.undo(30).unwrap();
     assert_refused(same.undo(1), "change of decoder");
@@ -159,7 +159,7 @@ fn a_new_decoder_keeps_the_tokens_and_only_its_own_kind_of_state() {
     let later = decoder("{adaptive_p: 0.2, frequency_penalty: 0.1}");
     let mut fresh = Sampler::new(&later, 2);
     fresh.extend(other.accepted(), Role::Output).unwrap();
-    other.set_decoder(&later);
+    other.set_decoder(&later).unwrap();
     assert_eq!(take(&mut other, 30), take(&mut fresh, 30));
 }
 
@@ -230,7 +230,7 @@ fn a_shift_and_a_new_decoder_give_the_references_q() {
             sampler.forget(2, 3).unwrap();
             expected.forget(2..5);
         } else if round == 7 {
-            sampler.set_decoder(&decoder(&configs[1]));
+            sampler.set_decoder(&decoder(&configs[1])).unwrap();
             expected = expected.under(&configs[1]);
         }
         let q =

@@ -408,3 +408,63 @@ fn the_other_outputs_are_the_cpus() {
     assert_eq!(gpu.len(), cpu.len());
     gpu.into_iter().zip(cpu).for_each(|(found, expected)| assert_near(found, expected.into()));
 }
+#[test]
+#[ignore = "needs an adapter"]
+fn steady_draws_give_the_cpu_s_tokens() {
+    let (mut forced, flat) =
+        (row_of(3000), Vec::from_iter((0..70_001).map(|id| (id % 7) as f32 / 8.0)));
+    [5, 6, 700, 2999].iter().for_each(|&id| forced[id] = f32::INFINITY);
+    // Between them, the keys lie in a short list, a long one, the whole row, a swept row and a row of scores.
+    for keys in [
+        "temperature: 2",
+        "preset: best_of_k",
+        "temperature: 2, top_k: 3000, regularizers: [js, coverage]",
+        "temperature: 2, typical_p: 0.6",
+        "temperature: 2, min_p: 0.001, logit_bias: {0: 12}",
+        "temperature: 3, base_distribution: {temperature: 3}, regularizers: [kl, diversity]",
+    ] {
+        let decoder = decoder(format!("{{chooser: gumbel, {keys}}}"));
+        let rows = [row_of(1), row_of(257), row_of(49_152), forced.clone(), flat.clone()];
+        let [gpu, cpu] = [Backend::Gpu, Backend::Cpu].map(|backend| {
+            let draws = (0..6 * rows.len()).map(|index| {
+                let row = Logits::new(&rows[index % rows.len()]);
+                decoder.request(row).token(u64::MAX - 5, index as u64)
+            });
+            Vec::from_iter(Batch::new().backend(backend).run(draws).into_iter().map(Result::unwrap))
+        });
+        let in_shaders = gpu.iter().filter(|outcome| outcome.backend == Backend::Gpu).count();
+        assert!(in_shaders >= 24, "{keys}: only {in_shaders} rows in shaders");
+        for (gpu, cpu) in gpu.iter().zip(&cpu) {
+            assert_eq!(gpu.token, cpu.token, "{keys}");
+            assert_near(gpu.log_prob.unwrap(), cpu.log_prob.unwrap().into());
+        }
+    }
+}
+
+/// Debian 12's lavapipe would silently end a longer loop.
+#[test]
+#[ignore = "needs an adapter"]
+fn a_steady_draw_reaches_the_end_of_the_largest_row() {
+    let mut row = vec![0.0f32; 1 << 22];
+    row[(1 << 22) - 300_000..].fill(6.0);
+    let decoder = decoder("chooser: gumbel");
+    let draw = |backend| {
+        Batch::new()
+            .backend(backend)
+            .run([decoder.request(Logits::new(&row)).token(1, 0)])
+            .remove(0)
+            .unwrap()
+    };
+    let (gpu, cpu) = (draw(Backend::Gpu), draw(Backend::Cpu));
+    assert_eq!((gpu.backend, gpu.token), (Backend::Gpu, cpu.token));
+    assert_eq!(row[cpu.token.unwrap() as usize], 6.0);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn the_cpu_solves_a_row_that_has_a_second_one() {
+    let (decoder, row, second) =
+        (decoder("{guidance: 1, backend: gpu}"), row_of(600), recorded_row(1));
+    let request = || decoder.request(Logits::new(&row).second_row(&second)).token(1, 0);
+    assert_eq!(request().run(), Batch::new().backend(Backend::Cpu).run([request()]).remove(0));
+}

@@ -100,6 +100,42 @@ fn other_samplers(file: &mut File) {
     }
 }
 
+fn second_rows(file: &mut File) {
+    // The tokens that it masks are outside each support.
+    let second = [1.0, 0.5, NEVER, 3.5, -0.75, NEVER, 1.75, 0.25, 2.0, -1.5, 1.0, 2.5];
+    let rule = |kind: &str, value: f64| json!([{"type": kind, "value": value}]);
+    let terms = json!([{"type": "kl_to_base"}, {"type": "coverage", "top_m": 3}]);
+    let base = json!({"type": "second_row", "temperature": 2});
+    let optimizer = json!({"steps": 10, "lr": 0.1, "tol": 0.0});
+    for (name, config) in [
+        ("contrastive", json!({"support": rule("minp", 0.1), "guidance": 0.5})),
+        (
+            "reference",
+            json!({"support": rule("topm", 8.0), "base_distribution": base, "regularizers": terms}),
+        ),
+        (
+            "blended_best_of_k",
+            json!({"support": rule("topm", 6.0), "guidance": -0.25, "regularizers": terms, "optimizer": optimizer}),
+        ),
+    ] {
+        file.second(name, &config, &LOGITS, &second);
+    }
+}
+
+fn steady_draws(file: &mut File) {
+    let row = Row { logits: &LOGITS, ..Row::default() };
+    // It reaches three blocks of the noise, and is too long for a GPU plan's list.
+    let wide = Vec::from_iter((0..600).map(|id| (id * 37 % 101) as f32 / 16.0));
+    let terms = json!([{"type": "kl_to_base"}, {"type": "coverage"}]);
+    let top = json!([{"type": "topm", "value": 6}]);
+    let solved = json!({"chooser": "gumbel", "support": top, "regularizers": terms});
+    let penalised = json!({"chooser": "gumbel", "frequency_penalty": 0.03125, "temperature": 0.5});
+    file.row("gumbel", &solved, row);
+    file.row("gumbel_wide", &json!({"chooser": "gumbel"}), Row { logits: &wide, ..row });
+    file.sampler("gumbel", &solved, &LOGITS, &[3, 6, 3], None);
+    file.draft("gumbel_by_match", &penalised, &LOGITS, None);
+}
+
 fn drafts(file: &mut File) {
     let config = json!({"temperature": 0.5, "frequency_penalty": 0.03125});
     let d = [0.0, 0.125, 0.0, 0.5, 0.0, 0.0, 0.3125, 0.0, 0.0, 0.0, 0.0625, 0.0];
@@ -158,6 +194,7 @@ fn errors(file: &mut File) {
         let (name, config) = (format!("{key}_without_a_history"), format!("{key}: {value}"));
         file.error(&name, &config, row(&[0.0, 1.0]), 1, &format!("{key} reads the tokens so far"));
     }
+    file.error("guidance_without_a_second_row", "guidance: 1", row(&[0.0, 1.0]), 1, "second row");
     let beside = "{sampler: {top_k: 3}, temperature: 0.2}";
     file.error("key_beside_sampler", beside, row(&[]), 2, "temperature stands beside sampler");
 }
@@ -167,6 +204,8 @@ fn the_file_holds_the_answers_of_the_reference() {
     let mut file = File::default();
     rows(&mut file);
     other_samplers(&mut file);
+    second_rows(&mut file);
+    steady_draws(&mut file);
     drafts(&mut file);
     edited_sequences(&mut file);
     lists(&mut file);

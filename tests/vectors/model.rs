@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::reference::{Objective, log_softmax, support};
+use crate::reference::{Objective, gumbel_draw, log_softmax, noise, support};
 
 pub fn raw_log_probs(row: &[f32]) -> Vec<f64> {
     log_softmax(&row.iter().map(|&logit| logit.into()).collect::<Vec<_>>())
@@ -13,21 +13,9 @@ pub fn masked(row: &[f32], mask: &[u32]) -> Vec<f32> {
     (0..row.len()).map(|id| if allowed(id) { row[id] } else { f32::NEG_INFINITY }).collect()
 }
 
-/// Follows `path` from the seed: each number picks that output of a SplitMix64 stream, which starts the
-/// next. The last output is the result.
-pub fn random_bits(seed: u64, path: &[u64]) -> u64 {
-    let output = |state: u64, index: &u64| {
-        let start = state.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb), (31, 1)]
-            .iter()
-            .fold(start, |bits, &(shift, factor)| (bits ^ bits >> shift).wrapping_mul(factor))
-    };
-    path.iter().fold(seed, output)
-}
-
-/// The same, as a number from 0 to 1.
+/// The number from 0 to 1 that `path` leads to.
 pub fn uniform(seed: u64, path: &[u64]) -> f64 {
-    random_bits(seed, path) as f64 / 2f64.powi(64)
+    noise::random_bits(seed, path) as f64 / 2f64.powi(64)
 }
 
 /// Inverts the cumulative distribution.
@@ -37,8 +25,13 @@ fn token_at(q: &[f64], point: f64) -> usize {
     at(point).unwrap()
 }
 
-pub fn draw(q: &[f64], seed: u64, step: u64) -> usize {
-    token_at(q, uniform(seed, &[0, step]))
+pub fn draw(config: &Value, q: &[f64], seed: u64, step: u64) -> usize {
+    if config["chooser"] != "gumbel" {
+        return token_at(q, uniform(seed, &[0, step]));
+    }
+    let (token, lead) = gumbel_draw(q, seed, step);
+    assert!(lead > 1.001, "rounding could change this draw");
+    token
 }
 
 /// Draws for member `index` of `count`, from q and the step.

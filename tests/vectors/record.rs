@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use serde_json::Value;
 
 use crate::model::{self, Search};
-use crate::reference::Sequence;
+use crate::reference::{Sequence, noise, with_second_row};
 
 const SEED: u64 = 42;
 const STEPS: u64 = 8;
@@ -62,7 +62,8 @@ impl File {
         let (mut q, raw) = (sequence.q(&allowed), model::raw_log_probs(real));
         let metrics = model::metrics(&sequence.adjusted(&allowed), config, &q);
         q.resize(row.logits.len(), 0.0);
-        let tokens: Vec<usize> = (0..STEPS).map(|step| model::draw(&q, SEED, step)).collect();
+        let tokens: Vec<usize> =
+            (0..STEPS).map(|step| model::draw(config, &q, SEED, step)).collect();
         let raw_top = &model::ranked(&raw, f64::MIN)[..3];
         self.reals("q", q.iter().copied());
         self.line("tokens", &tokens);
@@ -72,6 +73,20 @@ impl File {
         self.line("raw_top", raw_top);
         self.reals("raw_top_log_probs", raw_top.iter().map(|&token| raw[token]));
         self.reals("metrics", metrics);
+    }
+
+    pub fn second(&mut self, name: &str, config: &Value, logits: &[f32], second: &[f32]) {
+        self.start("second", name, Some(config));
+        assert!(second.iter().all(|&r| bf16::from_f32(r).to_f32() == r));
+        self.line("logits", logits);
+        self.line("second", second);
+        self.line("second_bf16", second.iter().map(|&r| bf16::from_f32(r).to_bits()));
+        self.line("seed", [SEED]);
+        let both = with_second_row(config, second);
+        let q = Sequence::new(&both, &[]).q(logits);
+        self.reals("q", q.iter().copied());
+        self.line("tokens", (0..STEPS).map(|step| model::draw(config, &q, SEED, step)));
+        self.reals("metrics", model::metrics(logits, &both, &q));
     }
 
     pub fn sampler(
@@ -91,8 +106,9 @@ impl File {
         let mut member = spread.map(|[index, count]| model::spread_draws(SEED, index, count));
         for _ in 0..2 * STEPS {
             let (q, step) = (sequence.q(logits), sequence.history.len() as u64);
-            let token =
-                member.as_mut().map_or_else(|| model::draw(&q, SEED, step), |draw| draw(&q, step));
+            let token = member
+                .as_mut()
+                .map_or_else(|| model::draw(config, &q, SEED, step), |draw| draw(&q, step));
             sequence.advance(logits, token);
         }
         self.line("tokens", &sequence.history[prompt.len()..]);
@@ -115,7 +131,7 @@ impl File {
                     Some(d) => {
                         model::by_rejection(&q, proposed.map(|token| (token, d)), SEED, step)
                     }
-                    None => model::draw(&q, SEED, step),
+                    None => model::draw(config, &q, SEED, step),
                 };
                 sequence.advance(logits, token);
                 (Some(token) != proposed).then_some((index, token))
@@ -138,7 +154,7 @@ impl File {
         let (mut sequence, mut tokens) = (Sequence::new(config, &prompt), Vec::new());
         let mut draw = |sequence: &mut Sequence, seed, steps: std::ops::Range<u64>| {
             for step in steps {
-                let token = model::draw(&sequence.q(logits), seed, step);
+                let token = model::draw(config, &sequence.q(logits), seed, step);
                 sequence.advance(logits, token);
                 tokens.push(token);
             }
@@ -148,7 +164,7 @@ impl File {
         draw(&mut sequence, SEED, 7..11);
         sequence.forget(1..5);
         draw(&mut sequence, SEED, 11..15);
-        let redrawn = model::random_bits(SEED, &[7, 15]);
+        let redrawn = noise::random_bits(SEED, &[7, 15]);
         draw(&mut sequence, redrawn, 15..19);
         draw(&mut sequence, redrawn, 100..104);
         let mut sequence = sequence.under(later_config);
@@ -188,7 +204,8 @@ impl File {
         if ranked[listed..].iter().any(|&id| q[id] > 0.0) {
             return self.line("status", [12]);
         }
-        let tokens: Vec<usize> = (0..STEPS).map(|step| model::draw(&q, SEED, step)).collect();
+        let tokens: Vec<usize> =
+            (0..STEPS).map(|step| model::draw(config, &q, SEED, step)).collect();
         self.reals("q", ranked[..listed].iter().map(|&id| q[id]));
         self.line("tokens", &tokens);
         self.reals("raw_log_probs", tokens.iter().map(|&token| raw[token]));

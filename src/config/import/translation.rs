@@ -132,7 +132,10 @@ impl Translation {
             let mut type_name = stage;
             match stage {
                 "temperature" => {
-                    if self.keys.get("dynamic_temperature").is_none() || temperature > 0.0 {
+                    // With either of these, a temperature of 0 does not leave just the best token.
+                    let is_open = self.keys.get("dynamic_temperature").is_some()
+                        || self.keys.number("guidance").is_some_and(|guidance| guidance != 0.0);
+                    if !is_open || temperature > 0.0 {
                         divisor = temperature;
                     }
                     continue;

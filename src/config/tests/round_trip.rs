@@ -117,8 +117,11 @@ fn config_text() -> impl Strategy<Value = String> {
     let bias = prop_oneof![Just(json!("-inf")), any::<f32>().prop_map(|bias| json!(bias))];
     let biases = btree_map(0..1 << 24, bias, 0..4);
     let penalties = (0.1f32..3.0, any::<f32>(), any::<f32>(), -1..4);
-    let running =
-        (select(&["multinomial", "argmax"][..]), select(&["auto", "cpu", "gpu"][..]), 0..9);
+    let running = (
+        select(&["multinomial", "argmax", "gumbel"][..]),
+        select(&["auto", "cpu", "gpu"][..]),
+        0..9,
+    );
     (objective(), biases, penalties, running).prop_map(
         |(mut config, biases, penalties, running)| {
             config["logit_bias"] = json!(biases);

@@ -2,7 +2,7 @@ use super::super::running::Running;
 use super::super::types::{Config, Settings};
 use super::{assert_refusal_has, assert_refusals, load, refusal};
 use crate::adjust::{LogitBias, Penalties, SequenceBias};
-use crate::objective::{Entropy, Term, TermKind};
+use crate::objective::{BaseRow, Entropy, Guidance, Term, TermKind};
 use crate::options::Backend;
 use crate::output::Chooser;
 use crate::rules::MinKeep;
@@ -29,11 +29,13 @@ fn the_defaults_are_ordinary_sampling() {
     let expected = Config {
         temperature: 1.0,
         support: vec![],
+        base_row: BaseRow::Own,
         base_temperature: 1.0,
         lambda: 1.0,
         terms: vec![Term { alpha: 1.0, kind: TermKind::Entropy(Entropy) }],
         method: Method::ClosedForm,
         settings: Settings {
+            guidance: Guidance(0.0),
             chooser: Chooser::Multinomial,
             running: Running { backend: Backend::Auto, threads: 0 },
             logit_bias: LogitBias::default(),

@@ -96,7 +96,7 @@ impl Utility for Coverage {
         &self,
         simd: S,
         Support { entries, .. }: Support<'_, '_>,
-        reference: &Reference<V>,
+        reference: &Reference<'_, V>,
         factor: f64,
         sums: &mut [V::Array],
         mut arena: Arena<'_>,
@@ -104,7 +104,7 @@ impl Utility for Coverage {
         let Some(weight) = self.weight_of_best(self.top_m.min(entries.ids.len())) else {
             let shifted: Shifted<'_, V> = Shifted::new(simd, entries);
             for (index, sum) in sums.iter_mut().enumerate() {
-                let p = reference.ln_p(shifted.at(simd, index).0).exp();
+                let p = reference.ln_p(index, shifted.at(simd, index).0).exp();
                 p.mul_add(V::of(simd, factor), V::load_array_ref(simd, sum)).store_array(sum);
             }
             return;

@@ -68,7 +68,7 @@ impl Utility for DiversityGap {
         &self,
         simd: S,
         support: Support<'_, '_>,
-        _: &Reference<V>,
+        _: &Reference<'_, V>,
         factor: f64,
         sums: &mut [V::Array],
         _: Arena<'_>,

@@ -106,7 +106,7 @@ macro_rules! terms {
                 &self,
                 simd: S,
                 support: Support<'_, '_>,
-                reference: &Reference<V>,
+                reference: &Reference<'_, V>,
                 factor: f64,
                 sums: &mut [V::Array],
                 arena: Arena<'_>,

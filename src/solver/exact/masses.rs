@@ -55,7 +55,7 @@ impl<'a, S: Simd> Masses<'a, S> {
         let mut best = f64x8::splat(simd, f64::MIN);
         for (index, slot) in intercepts.iter_mut().enumerate() {
             let (x, is_token) = shifted.at(simd, index);
-            let mut intercept = x * gradient.logit_gain;
+            let mut intercept = gradient.linear(simd, index, x, f64x8::splat(simd, 0.0));
             if let Some(constant) = &constant {
                 intercept += f64x8::load_array_ref(simd, &constant.at_zero[index]);
             }
@@ -140,7 +140,7 @@ impl<'a, S: Simd> Masses<'a, S> {
             // Far below p and without utilities, the gradient is linear in ln q; nowhere is it lower.
             let log = gradient.log_gain.unwrap_or(zero);
             let barrier = f64x8::splat(simd, gradient.curve_bounds.barrier);
-            let linear = barrier.mul_add(gradient.reference.ln_p(x), surplus);
+            let linear = barrier.mul_add(gradient.reference.ln_p(index, x), surplus);
             let inverse_slope = (log + barrier).recip().min(f64::MAX);
             let lowest = (linear - gradient.curve_bounds.drop) * inverse_slope;
             least = (lowest.min(zero) * (1.0 + 1e-9) - 1.0).max(LOWEST_LN_Q);

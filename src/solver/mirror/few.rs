@@ -10,14 +10,17 @@
 //!
 //! where a follows from the settings, and the *lift* y is 0 for all but the few. They fit in one vector,
 //! and only it is iterated. The others add Σ e^(a_t·x) to each step's total, which waits for no earlier step.
+//!
+//! With a second row, what is not lift is no multiple of one logit. It is then kept for each token, at the cost of
+//! one multiply-add a step.
 
 use std::f64::consts::LOG2_E;
 
 use super::super::method::Optimizer;
 use super::super::scores::LOWEST_SCORE;
 use super::rounding::Rounding;
-use crate::objective::{Gains, Objective, Utility};
-use crate::row::{Compact, List};
+use crate::objective::{BaseRow, Gains, Objective, Shifted, Utility};
+use crate::row::{Compact, List, MASKED, SecondLogits};
 use crate::scratch::Arena;
 use crate::select::top_k;
 use crate::simd::*;
@@ -50,7 +53,7 @@ impl Few {
             && at_zero * Rounding::of(objective, optimizer).remembered_steps <= LARGEST_LIFT
             // These keep a above 0, so that the best token weighs at least 1 and padding nothing.
             && gains.kept(objective) >= 0.0
-            && gains.on_logits(objective).min(objective.base_temperature.recip()) >= 1e-20;
+            && (objective.reads_second_row() || gains.on_logits(objective).min(objective.base_temperature.recip()) >= 1e-20);
         has_the_form.then_some(Self { count, draws, at_zero })
     }
 
@@ -66,7 +69,31 @@ impl Few {
         mut arena: Arena<'_>,
     ) {
         let mut best = List::new(support.ids.len(), &mut arena);
-        top_k(simd, &support.scanned, self.count, &mut best, arena);
+        top_k(simd, &support.scanned, self.count, &mut best, arena.scope());
+        let lifts = match objective.second {
+            None => self.on_one_row(simd, objective, optimizer, support, &best, out),
+            Some(second) => {
+                let steps =
+                    start_two_rows(simd, objective, optimizer, support, second, out, &mut arena);
+                self.on_two_rows(simd, objective, optimizer, steps, &best, out)
+            }
+        };
+        for (&position, lift) in best.positions[..best.len].iter().zip(lifts.to_array()) {
+            out[position as usize] += lift;
+        }
+    }
+
+    /// Writes each token's ln q without its lift, and returns the lifts of the `best`.
+    #[inline(always)]
+    fn on_one_row<S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        optimizer: Optimizer,
+        support: &Compact<'_>,
+        best: &List<'_>,
+        out: &mut [f32],
+    ) -> f32x16<S> {
         let (max, zero) = (support.scanned.max, splat(simd, 0.0));
         let few = load(simd, &best.vectors()[0]) - max;
         let all = &mut out.as_chunks_mut().0[..support.ids.len().div_ceil(LANES)];
@@ -88,16 +115,85 @@ impl Few {
             let few = few.max(floor);
             let lifted = exp2_from_parts(few.mul_add(a as f32, lifts), log2_e);
             let total = (unlifted - exp2_from_parts(few, scale) + lifted).reduce_sum();
-            let miss = (splat(simd, 1.0) - lifted / total).max(zero);
-            lifts = miss.powi(self.draws - 1).mul_add(self.at_zero as f32, lifts * kept as f32);
+            lifts = self.next_lifts(lifts, lifted / total, kept);
             a = kept * a + logit_gain;
         }
 
         for x in all {
             (load(simd, x) * a as f32).max(LOWEST_SCORE as f32).store_array(x);
         }
-        for (&position, lift) in best.positions[..best.len].iter().zip(lifts.to_array()) {
-            out[position as usize] += lift;
-        }
+        lifts
     }
+
+    /// As [`Self::on_one_row`], from what [`start_two_rows`] gives.
+    #[inline(always)]
+    fn on_two_rows<S: Simd>(
+        self,
+        simd: S,
+        objective: &Objective,
+        optimizer: Optimizer,
+        steps: &[Lanes],
+        best: &List<'_>,
+        out: &mut [f32],
+    ) -> f32x16<S> {
+        let (mut few, mut few_steps) = ([MASKED; LANES], [MASKED; LANES]);
+        for (lane, &position) in best.positions[..best.len].iter().enumerate() {
+            few[lane] = out[position as usize];
+            few_steps[lane] = steps.as_flattened()[position as usize];
+        }
+        let (mut few, few_steps) = (load(simd, &few), load(simd, &few_steps));
+        let kept = Gains::ascent(objective, optimizer.lr).kept(objective);
+        let (floor, log2_e) = ((LOWEST_POWER / LOG2_E) as f32, splat(simd, LOG2_E as f32));
+        let (mut peak, mut lifts) = (0.0, splat(simd, 0.0));
+        for _ in 0..optimizer.steps {
+            let (mut unlifted, mut peaks) = (splat(simd, 0.0), splat(simd, f32::MIN));
+            for (logs, step) in out.as_chunks_mut().0.iter_mut().zip(steps) {
+                let shifted = load(simd, logs) - peak;
+                unlifted += exp2_from_parts(shifted.max(floor), log2_e);
+                let next = shifted.mul_add(kept as f32, load(simd, step));
+                next.store_array(logs);
+                peaks = peaks.max(next);
+            }
+            let shifted = few - peak;
+            let lifted = exp2_from_parts(shifted.max(floor) + lifts, log2_e);
+            let total =
+                (unlifted - exp2_from_parts(shifted.max(floor), log2_e) + lifted).reduce_sum();
+            lifts = self.next_lifts(lifts, lifted / total, kept);
+            (few, peak) = (shifted.mul_add(kept as f32, few_steps), peaks.reduce_max());
+        }
+        lifts
+    }
+
+    /// One step, for the few whose masses are `q`.
+    #[inline(always)]
+    fn next_lifts<S: Simd>(self, lifts: f32x16<S>, q: f32x16<S>, kept: f64) -> f32x16<S> {
+        let miss = (splat(q.token(), 1.0) - q).max(splat(q.token(), 0.0));
+        miss.powi(self.draws - 1).mul_add(self.at_zero as f32, lifts * kept as f32)
+    }
+}
+
+/// Writes ln p less its largest, and returns what each step adds to that, besides a lift. Padding is far below
+/// every token in both.
+#[inline(always)]
+fn start_two_rows<'a, S: Simd>(
+    simd: S,
+    objective: &Objective,
+    optimizer: Optimizer,
+    support: &Compact<'_>,
+    second: SecondLogits<'_>,
+    out: &mut [f32],
+    arena: &mut Arena<'a>,
+) -> &'a [Lanes] {
+    let own: Shifted<'_, f32x16<S>> = Shifted::new(simd, support);
+    let (second, padding) = (own.beside(simd, second), splat(simd, MASKED));
+    let [on_own, on_second] = Gains::ascent(objective, optimizer.lr).on_rows(objective);
+    let steps: &mut [Lanes] = arena.take(own.vectors);
+    for (index, step) in steps.iter_mut().enumerate() {
+        let ((x, is_token), (y, _)) = (own.at(simd, index), second.at(simd, index));
+        let base = if objective.base_row == BaseRow::Own { x } else { y };
+        let start = base * objective.base_temperature.recip() as f32;
+        is_token.select(start, padding).store_f32(out, index);
+        is_token.select(x.mul_add(on_own as f32, y * on_second as f32), padding).store_array(step);
+    }
+    steps
 }

@@ -6,7 +6,7 @@ mod tail;
 
 use few::Few;
 pub(crate) use rounding::Rounding;
-use rounding::f32_is_enough;
+use rounding::{f32_is_enough, f32_spans};
 use tail::Tail;
 pub(crate) use tail::has_tail;
 
@@ -37,11 +37,14 @@ pub(super) fn solve<S: Simd>(
     let (suits_f32, tokens) = (f32_is_enough(objective, optimizer), support.ids.len());
     if suits_f32
         && tokens < tail::FEWEST_TOKENS
+        && (objective.second.is_none() || f32_spans(objective, optimizer, spread(simd, support)))
         && let Some(few) = Few::of(objective, optimizer, tokens)
     {
         few.ascend(simd, objective, optimizer, support, ln_q, arena);
         Ok(Some(optimizer.steps))
-    } else if suits_f32 && spread(simd, Grid::or_whole(grid, support).entries) <= 1e20 {
+    } else if suits_f32
+        && f32_spans(objective, optimizer, spread(simd, Grid::or_whole(grid, support).entries))
+    {
         ascend::<S, f32x16<S>>(simd, objective, optimizer, support, grid, ln_q, arena)
     } else {
         ascend::<S, f64x8<S>>(simd, objective, optimizer, support, grid, ln_q, arena)
@@ -153,8 +156,10 @@ fn ascend<S: Simd, V: Real<S>>(
         inverse_total: zero,
     };
     for slot in 0..slots {
-        let (x, is_token) = shifted.at(simd, state.index(slot));
-        is_token.select(x * gradient.reference.gain, absent).store_array(&mut state.logs[slot]);
+        let index = state.index(slot);
+        let (x, is_token) = shifted.at(simd, index);
+        let start = gradient.reference.ln_weight(index, x);
+        is_token.select(start, absent).store_array(&mut state.logs[slot]);
     }
     state.normalise(simd, zero);
 
@@ -180,7 +185,7 @@ fn ascend<S: Simd, V: Real<S>>(
             let (x, is_token) = shifted.at(simd, index);
             let (ln_q, q) = (state.ln_q(simd, slot), state.q(simd, slot));
             let mut step =
-                x.mul_add(gradient.logit_gain, gradient.of_terms(simd, index, x, ln_q, q).value);
+                gradient.linear(simd, index, x, gradient.of_terms(simd, index, x, ln_q, q).value);
             if let Some(custom) = &custom {
                 step -= V::load_f32(simd, custom.mixed, index) * V::of(simd, gains.terms);
             }

@@ -1,7 +1,7 @@
 //! How rounding errors build up in mirror ascent, and so which precision it needs.
 
 use super::super::method::Optimizer;
-use crate::objective::{Gains, Objective, Utility};
+use crate::objective::{BaseRow, Gains, Objective, Utility};
 
 /// How the iteration treats rounding errors. Each step keeps a fixed share of the last ln q.
 pub(crate) struct Rounding {
@@ -25,7 +25,7 @@ impl Rounding {
     }
 }
 
-/// Whether f32 stays well within L1 1e-4 of the true iterate, and finite on logits within 1e20 of the best.
+/// Whether f32 stays well within L1 1e-4 of the true iterate, on logits that it [spans](f32_spans).
 pub(super) fn f32_is_enough(objective: &Objective, optimizer: Optimizer) -> bool {
     let gains = Gains::ascent(objective, optimizer.lr);
     let Rounding { remembered_steps, cancels_the_start } = Rounding::of(objective, optimizer);
@@ -42,4 +42,22 @@ pub(super) fn f32_is_enough(objective: &Objective, optimizer: Optimizer) -> bool
         && (optimizer.tol == 0.0 || optimizer.lr <= 1.0)
         && largest_gain <= 1e6
         && objective.mix.customs.is_empty()
+}
+
+/// Whether f32 also suits a support whose lowest logit is `spread` below its best.
+///
+/// With one row, a token that has mass is near the top at every step, where f32 is precise, so the steps need
+/// only stay finite. With two, it may start far behind, or owe its place to two large numbers that cancel.
+pub(super) fn f32_spans(objective: &Objective, optimizer: Optimizer, spread: f64) -> bool {
+    /// A number of this size rounds by at most 3e-5.
+    const LARGEST_SUM: f64 = 1024.0;
+    let Some(second) = objective.second else { return spread <= 1e20 };
+    let second_spread = f64::from(second.max) - f64::from(second.min);
+    let base_spread = if objective.base_row == BaseRow::Own { spread } else { second_spread };
+    let [on_own, on_second] = Gains::ascent(objective, optimizer.lr).on_rows(objective);
+    let step = on_own.abs() * spread + on_second.abs() * second_spread;
+    let steps = Rounding::of(objective, optimizer).remembered_steps;
+    // The steps' errors are independent, so they add up as a random walk does.
+    (base_spread / objective.base_temperature + steps * step) * steps.sqrt() <= LARGEST_SUM
+        && spread.max(second_spread).max(on_own.abs()).max(on_second.abs()) <= 1e20
 }

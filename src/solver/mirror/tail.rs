@@ -44,7 +44,7 @@ type Slopes = [f32; 2];
 
 /// Whether the closed form holds and pays, on a support of this size.
 pub(crate) fn has_tail(objective: &Objective, optimizer: Optimizer, tokens: usize) -> bool {
-    let is_linear = objective.mix.is_linear_in_the_tail();
+    let is_linear = objective.mix.is_linear_in_the_tail() && !objective.reads_second_row();
     let overshoots = Gains::ascent(objective, optimizer.lr).kept(objective) < 0.0;
     let pays = tokens >= FEWEST_TOKENS && optimizer.steps <= MOST_STEPS;
     // A stopping test needs every token's gradient.

@@ -2,13 +2,15 @@
 //! a config in its long form.
 
 mod edits;
+pub mod noise;
 mod objective;
 mod sequence;
 mod support;
 
+pub use noise::gumbel_draw;
 pub use objective::Objective;
 pub use sequence::Sequence;
-use serde_json::Value;
+use serde_json::{Value, json};
 pub use support::support;
 
 fn number(config: &Value, key: &str, default: f64) -> f64 {
@@ -19,6 +21,23 @@ pub fn log_softmax(scores: &[f64]) -> Vec<f64> {
     let max = scores.iter().copied().fold(f64::MIN, f64::max);
     let ln_total = scores.iter().map(|score| (score - max).exp()).sum::<f64>().ln();
     scores.iter().map(|score| score - max - ln_total).collect()
+}
+
+/// `config` and a second row as one value, which is how the functions here take both.
+pub fn with_second_row(config: &Value, second: &[f32]) -> Value {
+    let mut both = config.clone();
+    both["second_row"] = json!(second);
+    both
+}
+
+fn second_logit(config: &Value, id: usize) -> f64 {
+    config["second_row"][id].as_f64().expect("the second row has each token of the support")
+}
+
+/// The score times the temperature, for a token whose own logit is `z`.
+fn guided(config: &Value, id: usize, z: f64) -> f64 {
+    let guidance = number(config, "guidance", 0.0);
+    if guidance == 0.0 { z } else { z + guidance * (z - second_logit(config, id)) }
 }
 
 /// q for every token of the row.

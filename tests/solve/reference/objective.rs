@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{log_softmax, number};
+use super::{guided, log_softmax, number, second_logit};
 
 enum Term {
     Entropy,
@@ -14,7 +14,7 @@ enum Term {
 pub struct Objective {
     pub ln_p: Vec<f64>,
     z: Vec<f64>,
-    temperature: f64,
+    scores: Vec<f64>,
     /// Each with its λ·α.
     terms: Vec<(f64, Term)>,
 }
@@ -27,9 +27,20 @@ impl Objective {
             .map(|&id| if best.is_finite() { f64::from(row[id]) - best } else { 0.0 })
             .collect();
         let base = number(&config["base_distribution"], "temperature", 1.0);
-        let ln_p = log_softmax(&z.iter().map(|logit| logit / base).collect::<Vec<_>>());
-        let mut objective =
-            Self { ln_p, z, temperature: number(config, "temperature", 1.0), terms: Vec::new() };
+        let base_logit = |(&id, &z): (&usize, &f64)| {
+            if config["base_distribution"]["type"] == "second_row" {
+                second_logit(config, id)
+            } else {
+                z
+            }
+        };
+        let ln_p =
+            log_softmax(&Vec::from_iter(ids.iter().zip(&z).map(|each| base_logit(each) / base)));
+        let guided = Vec::from_iter(ids.iter().zip(&z).map(|(&id, &z)| guided(config, id, z)));
+        let (top, temperature) =
+            (guided.iter().copied().fold(f64::MIN, f64::max), number(config, "temperature", 1.0));
+        let scores = guided.iter().map(|guided| (guided - top) / temperature).collect();
+        let mut objective = Self { ln_p, z, scores, terms: Vec::new() };
         let default = json!([{"type": "entropy"}]);
         let terms = config.get("regularizers").unwrap_or(&default).as_array().unwrap();
         for term in terms {
@@ -82,7 +93,7 @@ impl Objective {
                 -weights[v] * k * (-ln_q.exp_m1()).max(0.0).powf(k - 1.0)
             }
         };
-        self.z[v] / self.temperature
+        self.scores[v]
             - self.terms.iter().map(|(strength, term)| strength * slope(term)).sum::<f64>()
     }
 
@@ -95,7 +106,7 @@ impl Objective {
     }
 
     pub fn value(&self, q: &[f64]) -> f64 {
-        let score: f64 = q.iter().zip(&self.z).map(|(q, z)| q * z / self.temperature).sum();
+        let score: f64 = q.iter().zip(&self.scores).map(|(q, score)| q * score).sum();
         score
             - self.terms.iter().map(|(strength, term)| strength * self.omega(term, q)).sum::<f64>()
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{edits, log_softmax, number, solve_on, support};
+use super::{edits, guided, log_softmax, number, solve_on, support};
 
 #[derive(Clone)]
 pub struct Sequence<'a> {
@@ -181,7 +181,10 @@ impl<'a> Sequence<'a> {
             return solve_on(row, &ids, &config);
         }
         let mut q = vec![0.0; row.len()];
-        let on_support = probabilities(&ids, number(&config, "temperature", 1.0).max(1e-12));
+        let heat = number(&config, "temperature", 1.0).max(1e-12);
+        let on_support = softmax(&Vec::from_iter(
+            ids.iter().map(|&id| guided(&config, id, row[id].into()) / heat),
+        ));
         ids.iter().zip(on_support).for_each(|(&id, p)| q[id] = p);
         q
     }
