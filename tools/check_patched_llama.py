@@ -21,6 +21,8 @@ SMALL = ["-t", "1", "-c", "1024", "-np", "4"]
 VOCAB = 49152
 LETTER_A, DOOR = 49, 6644
 UNFILTERED = {"top_k": 0, "top_p": 1, "min_p": 0}
+# At this temperature the last bits of the logits, which vary with the batch, decide nothing.
+STEADY = {"chooser": "gumbel", "temperature": 1e9, "allowed_token_ids": [33, 34, 35]}
 
 
 def expect(holds: bool, claim: str) -> None:
@@ -124,6 +126,11 @@ def check_field(patched: Server) -> None:
         next_q(patched, dry_multiplier=0.8, **breakers),
         "DRY in the field takes the request's breakers",
     )
+    expect_close(
+        next_q(patched, composimplex={"chooser": "gumbel"}),
+        next_q(patched),
+        "the gumbel chooser reports the q that it follows",
+    )
     own_bias = {"logit_bias": {str(DOOR): 1}}
     text = complete(patched, composimplex=own_bias, logit_bias=[[LETTER_A, 99]])["content"]
     expect(text == "A" * 8, "the field's bias leaves the request's in place")
@@ -139,6 +146,7 @@ def check_field(patched: Server) -> None:
         ({"threads": 2}, "threads"),
         ({"logit_bias": {str(VOCAB): 1}}, str(VOCAB)),
         (heavy, "this server allows 3000000"),
+        ({"guidance": 0.5}, "second row"),
         (7, "composimplex"),
     ]:
         expect_refusal(complete(patched, composimplex=config), cause)
@@ -298,6 +306,10 @@ def check_drafter(build: Build, plain: Server, verification: str, *options: str)
         text = complete(server, **mode)["content"]
         expect(text == complete(plain, **mode)["content"], f"and argmax stays argmax: {text!r}")
 
+        steady = UNFILTERED | {"composimplex": STEADY, "seed": 4, "n_predict": 12}
+        text = complete(server, **steady)["content"]
+        expect(text == complete(plain, **steady)["content"], f"and gumbel keeps its text: {text!r}")
+
         record = {"prompt": "A person, as JSON:", "json_schema": PERSON, "n_predict": 150}
         text = complete(server, composimplex=BEST_OF_K, seed=1, **record)["content"]
         expect(list(json.loads(text)) == PERSON["required"], "and a schema holds")
@@ -382,6 +394,8 @@ def check_tool(command: list[str], config: str, expected: str) -> None:
     good, bad = run(config), run("temprature: 1")
     expect(good.returncode == 0 and expected in good.stdout, f"{name} follows the config")
     expect(bad.returncode != 0 and "did you mean" in bad.stderr, f"{name} refuses a bad config")
+    paired = run("guidance: 1")
+    expect(paired.returncode != 0 and "second row" in paired.stderr, "and one for a second row")
 
 
 def main() -> None:

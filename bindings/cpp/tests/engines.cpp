@@ -156,3 +156,29 @@ TEST(a_verification_that_is_refused_or_throws_says_so_in_its_verdict) {
     }
     CHECK(Verification::run({}));
 }
+
+TEST(a_second_row_goes_wherever_logits_do) {
+    Decoder contrast = decoder_of("{temperature: 0, guidance: 1}");
+    const std::vector<float> expert{2, 1.5, 0}, amateur{3, 1, 0}, listed{0, 1, 3};
+    const int32_t ids[] = {2, 1, 0};
+    CHECK(contrast.needs(3)->flags & CSX_NEEDS_SECOND_ROW);
+    for (const Logits &second : {Logits(amateur), Logits(listed).vocab(3).candidates(ids), Logits::from_rows(Span(&amateur, 1))}) {
+        const Logits both = Logits(expert).second(second);
+        Sampler sampler = Sampler::create(contrast, 1).value();
+        Batch batch;
+        CHECK(batch.add_advancing(sampler).run(both, Outputs().token_alone()) && batch.results()[0].token == 1);
+        CHECK(sampler.verify(both, {})->token == 1 && Verification(sampler, both, {}).run()->token == 1);
+        BeamOptions options{1, 2};
+        options.decoder = contrast;
+        CHECK(BeamSearch::create(options)->step(both)->at(0).token == 1);
+    }
+    CHECK_REFUSED(contrast.sample(expert, 1, 0), "second row");
+    CHECK_REFUSED(Batch().add(contrast).run(Logits(expert).second({amateur, 2}), {}), "evenly");
+    CHECK_REFUSED(Batch().add(contrast).run(Logits(expert).second({amateur, 3}), {}), "second");
+}
+
+TEST(the_gumbel_chooser_has_a_name) {
+    Decoder steady = Decoder::create(Config().chooser(Chooser::gumbel)).value();
+    CHECK(steady.needs(10)->flags == (CSX_NEEDS_CHOICE | CSX_NEEDS_SEED));
+    CHECK_REFUSED(Sampler::spread(steady, 1, 0, 2), "gumbel");
+}

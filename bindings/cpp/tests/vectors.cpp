@@ -38,6 +38,12 @@ void check_distribution(const Case &row, const std::vector<float> &found) {
     CHECK(distance <= 1e-4);
 }
 
+void check_metrics(const Case &row, const csx_result &r) {
+    double metrics[] = {r.kl_q_p,        r.js_q_p,        r.entropy,           r.unique_token_coverage,
+                        r.topm_coverage, r.diversity_gap, r.effective_choices, double(r.support_size)};
+    for (size_t index = 0; index < 8; index++) CHECK(near(metrics[index], row.list<double>("metrics").at(index)));
+}
+
 void check_listings(const Case &row, const Batch &batch) {
     std::vector<float> q(row.list<float>("logits").size());
     std::vector<int32_t> sparse, raw_top;
@@ -53,11 +59,7 @@ void check_listings(const Case &row, const Batch &batch) {
         raw_top.push_back(alternative.id);
     }
     CHECK(raw_top == row.list<int32_t>("raw_top"));
-
-    const csx_result &r = batch.results()[0];
-    double metrics[] = {r.kl_q_p,        r.js_q_p,        r.entropy,           r.unique_token_coverage,
-                        r.topm_coverage, r.diversity_gap, r.effective_choices, double(r.support_size)};
-    for (size_t index = 0; index < 8; index++) CHECK(near(metrics[index], row.list<double>("metrics").at(index)));
+    check_metrics(row, batch.results()[0]);
 }
 
 void check_row(const Case &row) {
@@ -100,6 +102,26 @@ void check_row(const Case &row) {
         for (size_t index = 0; index < asked.size(); index++) allowed[index] = mask.at(asked[index] / 32) >> asked[index] % 32 & 1;
     }).value();
     check_q();
+}
+
+void check_second(const Case &pair) {
+    Decoder decoder = decoder_of(pair.text("config"));
+    const auto first = pair.list<float>("logits"), f32 = pair.list<float>("second");
+    const auto bf16 = pair.list<uint16_t>("second_bf16");
+    const auto tokens = pair.list<int32_t>("tokens");
+    CHECK(!tokens.empty());
+    for (const Logits &second : {Logits(f32), Logits::bf16(bf16)}) {
+        const Logits both = Logits(first).second(second);
+        Batch batch;
+        for (size_t step = 0; step < tokens.size(); step++) {
+            CHECK(batch.clear().add(decoder, pair.one<uint64_t>("seed"), step).run(both, Outputs().token()));
+            CHECK(batch.results()[0].token == tokens[step]);
+        }
+        std::vector<float> q(first.size());
+        CHECK(batch.run(both, Outputs().write_to(q, Form::prob).metrics()));
+        check_distribution(pair, q);
+        check_metrics(pair, batch.results()[0]);
+    }
 }
 
 Sampler sampler_of(const Case &sequence) {
@@ -238,7 +260,7 @@ int main(int argc, char **argv) {
     CHECK(argc == 2);
     const std::map<std::string, void (*)(const Case &)> kinds{
         {"row", check_row},   {"sampler", check_sampler}, {"draft", check_draft}, {"edited", check_edited},
-        {"list", check_list}, {"beam", check_beam},       {"error", check_error}};
+        {"list", check_list}, {"second", check_second},   {"beam", check_beam},   {"error", check_error}};
     auto cases = read_cases(argv[1]);
     CHECK(!cases.empty());
     for (const Case &one : cases) {

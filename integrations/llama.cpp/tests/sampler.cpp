@@ -82,6 +82,22 @@ TEST(under_argmax_the_choice_has_all_the_probability) {
     }
 }
 
+TEST(a_steady_draw_is_the_librarys_and_no_later_stage_draws_again) {
+    const char *config = "{temperature: 2, chooser: gumbel}";
+    llama_sampler_ptr samplers[] = {llama_sampler_ptr(ours(config, 5)), chain({ours(config, 5), llama_sampler_init_dist(1)})};
+    for (uint64_t step = 0; step < 8; step++) {
+        llama_token token = decoder_of(config).sample(recorded[0], 5, step).value();
+        for (const llama_sampler_ptr &sampler : samplers) CHECK(run(sampler, 1)[0] == token);
+    }
+    CHECK(!llama::sampler_init_spread(decoder_of(config), VOCAB, 1, 0, 2));
+}
+
+TEST(a_decoder_that_reads_a_second_row_fails_by_name) {
+    llama_sampler_ptr sampler(ours("guidance: 1"));
+    CHECK(Candidates(recorded[0]).apply(sampler).token() == LLAMA_TOKEN_NULL);
+    CHECK_REFUSED(llama::outcome(sampler.get()), "guidance reads a second row");
+}
+
 TEST(seeds_resets_and_clones) {
     llama_sampler_ptr sampler = chain({ours(VARIED, 5)});
     CHECK(std::string(llama_sampler_name(llama_sampler_chain_get(sampler.get(), 0))) == "composimplex");

@@ -248,7 +248,9 @@ TEST(a_request_is_refused_or_falls_back_with_the_cause) {
     Params allowed = with_field(heavy);
     allowed.composimplex_max_work = UINT64_MAX;
     CHECK(refusal(allowed).empty());
-    for (const char *harmless : {"top_k: 5 # tuned on the GPU box", R"({"\u0074op_k": 5})"}) CHECK(refusal(with_field(harmless)).empty());
+    for (const char *harmless : {"top_k: 5 # tuned on the GPU box", R"({"\u0074op_k": 5})", "dry: {multiplier: 1, window: -1}"}) {
+        CHECK(refusal(with_field(context = harmless)).empty());
+    }
 
     // The operator may name a backend, but no flag lets the config name a token that the model lacks.
     Params operators;
@@ -300,6 +302,32 @@ TEST(the_completions_of_a_spread_request_are_one_group) {
         // A verifier must not replace a member's draw.
         auto q = member.q();
         CHECK(q[member.storage[0].id] == 1);
+    }
+}
+
+TEST(a_steady_draw_reports_q_and_is_never_replaced_by_a_verifier) {
+    const char *config = "{support: full, temperature: 2, chooser: gumbel}";
+    Params params = with_field(config);
+    params.n_probs = 2;
+    Completion steady(params);
+    auto expected = solved(config, logits());
+    for (uint64_t step = 0; step < 8; step++) {
+        llama_token token = decoder_of(config).sample(logits(), 1, step).value();
+        CHECK(steady.q()[token] == 1);
+        auto listed = steady.in_chain().probs(steady.stages.get());
+        CHECK(listed.size() >= 2);
+        for (auto entry : listed) CHECK(std::abs(entry.p / expected[entry.id] - 1) < 1e-4);
+        steady.accept(token);
+    }
+    params.composimplex_spread = true, params.composimplex_count = 2;
+    CHECK(holds(refusal(params), "gumbel"));
+}
+
+TEST(a_config_that_reads_a_second_row_is_refused_whoever_gives_it) {
+    for (const char *config : {"guidance: 0.5", "base_distribution: {type: second_row}"}) {
+        Params operators;
+        operators.composimplex = context = config;
+        CHECK(holds(refusal(with_field(config)), "second row") && holds(refusal(operators), "second row"));
     }
 }
 

@@ -9,7 +9,7 @@
 namespace composimplex {
 
 enum class Solver { automatic, closed_form, mirror_ascent, exact, softmax };
-enum class Chooser { multinomial, argmax };
+enum class Chooser { multinomial, argmax, gumbel };
 enum class Backend { automatic, cpu, gpu };
 enum class WeightMode { reference, topm, topm_l2, topm_uniform };
 enum class Penalty { repetition, presence, frequency };
@@ -147,7 +147,7 @@ public:
         return choice("solver", value, {"auto", "closed_form", "mirror_ascent", "exact", "softmax"});
     }
     Config &optimizer(const Optimizer &value) { return set("optimizer", value.json()); }
-    Config &chooser(Chooser value) { return choice("chooser", value, {"multinomial", "argmax"}); }
+    Config &chooser(Chooser value) { return choice("chooser", value, {"multinomial", "argmax", "gumbel"}); }
     Config &backend(Backend value) { return choice("backend", value, {"auto", "cpu", "gpu"}); }
     Config &threads(int value) { return number("threads", value); }
 

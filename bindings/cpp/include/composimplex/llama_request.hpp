@@ -26,6 +26,13 @@ struct Prepared {
     Fields used_fields;
 };
 
+// The decoder, unless it needs what llama.cpp's tools cannot give.
+inline Result<Decoder> if_servable(Result<Decoder> made) {
+    // That flag is the same for every vocabulary.
+    if (!made || (made->needs(size_t{1} << 24)->flags & CSX_NEEDS_SECOND_ROW) == 0) return made;
+    return Error(CSX_INVALID_CONFIG, "`guidance` and `second_row` read a second row of logits, and llama.cpp has none to give");
+}
+
 // What one model's requests share. Any thread may use it.
 class ModelCache {
 public:
@@ -36,7 +43,7 @@ public:
         auto key = std::make_tuple(settings, config, is_operators, max_work);
         if (auto known = decoders_.find(key); known != decoders_.end()) return known->second;
 
-        auto made = settings.empty() ? trusted().create(config) : import(recipe);
+        auto made = if_servable(settings.empty() ? trusted().create(config) : import(recipe));
         if (!made) return made.error();
         if (decoders_.size() == MOST_DECODERS) decoders_.clear();
         Prepared prepared{made.value(), made->config().value(), {}};

@@ -16,7 +16,7 @@ class Cache {
 };
 
 // Throws if the operator's config is bad.
-inline void check_config(const std::string &config) { Decoder::create(config).value(); }
+inline void check_config(const std::string &config) { detail::if_servable(Decoder::create(config)).value(); }
 
 // What the log and /props say, as JSON on one line. It is empty if no flag is on.
 template <class Params>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -97,6 +98,9 @@ public:
         totals_ = of_rows;
         return *this;
     }
+    // Another model's or prompt's logits, row for row, for a decoder with guidance or a second row as its base.
+    // They have a type and a layout of their own.
+    Logits &second(Logits rows);
 
 private:
     friend class Batch;
@@ -104,6 +108,8 @@ private:
     friend class Sampler;
     friend class Verification;
     friend class detail::Results;
+
+    struct Second;
 
     // An array for each row, as C takes them. An empty one starts at null.
     template <class T>
@@ -183,6 +189,10 @@ private:
             if (totals_->size() != rows_) return detail::bad_argument("give totals for each row");
             input.totals = totals_->data();
         }
+        if (second_) {
+            if (!second_input()) return second_input().error();
+            input.second = &second_input().value();
+        }
         if (ids_) {
             if (!vocab_ || ids_->size() != size_ || !(counts_.empty() || counts_.size() == rows_)) {
                 return detail::bad_argument("candidates need vocab(), an id for each logit, and no counts or one a row");
@@ -192,6 +202,8 @@ private:
         }
         return input;
     }
+
+    const Result<csx_input> &second_input() const;
 
     const void *values_;
     // In place of `values_`, for rows that lie anywhere.
@@ -206,6 +218,22 @@ private:
     std::optional<Span<const csx_totals>> totals_;
     std::optional<Span<const int32_t>> ids_;
     Span<const size_t> counts_;
+    std::shared_ptr<const Second> second_;
 };
+
+// It never moves, so that its C form can point into it.
+struct Logits::Second {
+    explicit Second(Logits given) : rows(std::move(given)), input(rows.to_c()) {}
+
+    Logits rows;
+    Result<csx_input> input;
+};
+
+inline Logits &Logits::second(Logits rows) {
+    second_ = std::make_shared<const Second>(std::move(rows));
+    return *this;
+}
+
+inline const Result<csx_input> &Logits::second_input() const { return second_->input; }
 
 }  // namespace composimplex
