@@ -56,7 +56,7 @@ struct Session {
     bool is_stochastic = false;
 
     void start() {
-        decoder = load(choose.config(), choose.rarely() ? choose.any<float>() : 0);
+        decoder = load(choose.config(), choose.term());
         sampler = started(decoder, 1);
         check_needs(decoder, choose.below(300));
     }
@@ -79,6 +79,7 @@ struct Session {
         std::vector<size_t> prompt_lengths(rows, choose.below(4));
         std::vector<int32_t> given(rows, choose.below(8) == 1 ? int32_t(choose.below(9)) - 2 : -1);
         if (!given.empty() && given[0] != -1) settings.given_tokens = given.data();
+        if (choose.rarely()) settings.row_labels = prompt_lengths.data();
         if (size_t source = choose.below(4); source == 1) {
             settings.samplers = samplers.data();
         } else if (source == 2) {

@@ -64,17 +64,36 @@ inline Sampler loaded(const Decoder &decoder, const std::vector<uint8_t> &bytes)
     return owned(csx_sampler_load(decoder.get(), bytes.data(), bytes.size(), &made, &error), made, csx_sampler_free);
 }
 
-// The user data is the value to give every token, and 1 fails.
-inline int32_t constant_gradient(void *value, const csx_iterate *at, float *gradient) {
-    std::fill_n(gradient, at->count, *static_cast<float *>(value));
-    return *gradient == 1;
-}
+// A custom regulariser. Its gradient is `offset` plus a multiple of one of these shapes, and an offset of 1 fails.
+struct Term {
+    enum Shape { flat, root, reciprocal, kink, coupled, shapes };
+    Shape shape = flat;
+    float offset = 0, scale = 1;
+    size_t history = 0;
+    uint32_t flags = 0;
+
+    static int32_t gradient(void *self, const csx_iterate *at, float *out) {
+        const Term &term = *static_cast<Term *>(self);
+        REQUIRE(at->history_length <= term.history && at->prompt_length <= at->history_length);
+        // It reads every token, so that the sanitizer would see a length that is wrong.
+        float pull = float(std::count(at->history, at->history + at->history_length, at->ids[0]));
+        for (size_t i = 0; i < at->count; i++) {
+            float q = at->q[i], p = at->p[i];
+            REQUIRE(q > 0 && q <= 1.0001f && p > 0);
+            float slopes[shapes] = {0, std::sqrt(q), -p / q, float(q > p), i % 2 ? q : at->q[0]};
+            out[i] = term.offset + term.scale * slopes[term.shape] + (i == 0 ? pull : 0);
+        }
+        return term.offset == 1;
+    }
+};
 
 // Null if the config is refused.
-inline Decoder load(const std::string &config, float gradient = 0) {
-    auto value = std::make_unique<float>(gradient);
-    csx_regularizer custom{sizeof custom, nullptr, constant_gradient, value.get(),
-                           [](void *released) { delete static_cast<float *>(released); }};
+inline Decoder load(const std::string &config, const Term &term = {}) {
+    auto value = std::make_unique<Term>(term);
+    csx_regularizer custom{};
+    custom.struct_size = sizeof custom, custom.gradient = Term::gradient, custom.user_data = value.get();
+    custom.release = [](void *released) { delete static_cast<Term *>(released); };
+    custom.history = term.history, custom.flags = term.flags;
     csx_decoder *decoder;
     if (!succeeded(csx_decoder_new_custom(config.c_str(), &custom, 1, &decoder, &error))) return nullptr;
     static_cast<void>(value.release());

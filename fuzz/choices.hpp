@@ -29,6 +29,15 @@ public:
     template <class T>
     T one_of(std::initializer_list<T> options) { return options.begin()[below(options.size())]; }
 
+    Term term() {
+        Term term{Term::Shape(below(Term::shapes))};
+        if (rarely()) term.offset = any<float>();
+        if (rarely()) term.scale = any<float>();
+        term.history = one_of<size_t>({0, 0, 2, SIZE_MAX});
+        term.flags = often() ? CSX_SUM_OVER_TOKENS : 0;
+        return term;
+    }
+
     std::string config() {
         std::string text = "{backend: cpu, temperature: " + scale() + ", lambda: " + scale() +
                            ", base_distribution: {temperature: " + scale() + "}, support: [";
@@ -45,7 +54,7 @@ public:
                     ", weight_mode: " + one_of({"topm", "reference", "topm_l2", "topm_uniform"}) + "},";
         }
         if (often()) text += "{type: diversity, gap_tau: " + scale() + ", normalize: " + one_of({"true", "false"}) + "},";
-        text += rarely() ? "custom]" : "]";
+        text += below(12) == 11 ? "custom]" : "]";
         if (often()) {
             text += ", optimizer: {steps: " + std::to_string(1 + below(20)) + ", lr: " + scale() +
                     ", tol: " + one_of({"0", "1e-5"}) + "}";

@@ -51,6 +51,16 @@
 // For `csx_settings.threads`: as many as there are cores.
 #define CSX_THREADS_ALL -1
 
+// In `csx_regularizer.flags`: each token's gradient depends on no other token's q. Such a term is solved in
+// far fewer calls, with exact zeros, and need not be smooth. The q that it is shown need not sum to 1.
+#define CSX_SUM_OVER_TOKENS 1
+
+// In `csx_iterate.flags`: the row has a sampler, or its call gives a step.
+#define CSX_ITERATE_HAS_STEP 1
+
+// In `csx_iterate.flags`: the row has a sampler, or its call says where the prompt ends.
+#define CSX_ITERATE_HAS_PROMPT_LENGTH 2
+
 // For csx_gpu_shader: WGSL text, for WebGPU. Every build has it.
 #define CSX_GPU_WGSL 1
 
@@ -108,7 +118,7 @@
 // In `csx_needs.flags`: it keeps state from token to token, and so runs only through a sampler.
 #define CSX_NEEDS_SAMPLER 4
 
-// In `csx_needs.flags`: it must know where the prompt ends.
+// In `csx_needs.flags`: it reads where the prompt ends.
 #define CSX_NEEDS_PROMPT_LENGTH 8
 
 // In `csx_needs.flags`: each row must come with a second one, in `csx_input.second`.
@@ -226,38 +236,60 @@ typedef struct csx_vocabulary {
     void *user_data;
 } csx_vocabulary;
 
-// Where mirror ascent stands. The library fills it in, and it is valid during the callback only.
+// Where a gradient is wanted. The library fills it in, and it is valid during the callback only.
 typedef struct csx_iterate {
     // The size of the library's version of this struct.
     size_t struct_size;
-    // The number of tokens in the support, and the length of each array.
+    // The number of tokens in the support, and the length of the next four arrays.
     size_t count;
     // The token ids, ascending.
     const int32_t *ids;
     // The logits, after the bias and the penalties, before any temperature.
     const float *logits;
-    // The reference distribution. A tiny probability may have rounded to 0.
+    // The reference distribution. No entry is below FLT_MIN.
     const float *p;
-    // The current distribution. A tiny probability may have rounded to 0.
+    // The distribution that is being tried. No entry is 0.
     const float *q;
+    // The row's index in its batch, or its entry of `csx_settings.row_labels`. It is 0 for a single row.
+    size_t row;
+    // The sampler's step or the call's, with CSX_ITERATE_HAS_STEP. Otherwise 0.
+    uint64_t step;
+    // The latest tokens, oldest first.
+    const int32_t *history;
+    // Their number, which is at most `csx_regularizer.history`.
+    size_t history_length;
+    // How many of the first of them are the prompt, with CSX_ITERATE_HAS_PROMPT_LENGTH. Otherwise 0.
+    size_t prompt_length;
+    // CSX_ITERATE_ flags, or-ed together.
+    uint32_t flags;
+    // 0.
+    uint32_t reserved;
 } csx_iterate;
 
-// A regulariser of your own. Growable.
+// A convex regulariser of your own. A row gets the optimum under it, or fails with CSX_REGULARIZER_FAILED. A
+// config with an `optimizer` gets that many steps of mirror ascent instead. Growable.
 typedef struct csx_regularizer {
     // sizeof(csx_regularizer).
     size_t struct_size;
     // Matches `{type: custom, name: NAME}` in the config. NULL is "custom", the config's default.
     const char *name;
     // Writes the regulariser's derivative by q for each token, over zeros, and returns 0. Any other
-    // return, or a derivative that is not finite, fails the row with CSX_REGULARIZER_FAILED.
+    // return, a NaN or an infinity fails the row with CSX_REGULARIZER_FAILED. A formula may overflow,
+    // though, where q is far from p or close to 0.
     //
-    // It is called once a step for each row, possibly from several threads at once. It may call
-    // the library. It must return: no exception and no longjmp.
+    // It is called many times for each row, possibly from several threads at once, and must give the same
+    // for the same `at`. It may call the library. It must return: no exception and no longjmp.
     int32_t (*gradient)(void *user_data, const struct csx_iterate *at, float *gradient);
     // Passed to both callbacks. It must stay valid until `release` would be called.
     void *user_data;
     // Optional. Called once, when nothing can call `gradient` any more.
     void (*release)(void *user_data);
+    // How many of the latest tokens it reads; SIZE_MAX is all. Above 0, a call that gives no history is refused.
+    size_t history;
+    // 0, or CSX_SUM_OVER_TOKENS.
+    uint32_t flags;
+    // Must be 0.
+    uint32_t reserved;
 } csx_regularizer;
 
 // A client's request, and the server's terms for it. Growable.
@@ -382,7 +414,7 @@ typedef struct csx_settings {
     const struct csx_sampler *const *samplers;
     // A seed for each row. Needed, with `steps`, if any row draws a token.
     const uint64_t *seeds;
-    // A step for each row.
+    // A step for each row. Custom regularisers see it, whether or not a token is drawn.
     const uint64_t *steps;
     // For each row, the tokens so far, oldest first. If this is NULL, a row fails whose decoder reads
     // them, as penalties, DRY and bans on n-grams or sequences do.
@@ -404,6 +436,9 @@ typedef struct csx_settings {
     // Optional, with `histories`. How many of each history's first tokens are the prompt. A decoder
     // with `penalties_skip_prompt` fails a row whose history comes without it.
     const size_t *prompt_lengths;
+    // Optional. For each row, what custom regularisers get as `csx_iterate.row`, in place of its index. It
+    // is for a host that sends only some of its rows, or sends them in another order.
+    const size_t *row_labels;
 } csx_settings;
 
 // The results for one row. It may grow at the end: see `csx_output.result_size`.
@@ -785,7 +820,7 @@ typedef struct csx_gpu_candidates {
 // A bug in the library. What the call wrote is unspecified.
 #define CSX_INTERNAL 7
 
-// A custom regulariser failed, or gave a gradient that is not finite.
+// A custom regulariser failed or gave a gradient that is not finite, or its optimum was not reached.
 #define CSX_REGULARIZER_FAILED 8
 
 // The row does not match the snapshot that it was compared with.

@@ -51,7 +51,7 @@ lint-python: lint-rivals
 lint-rivals:
 	cd $(PYTHON_DIR) && $(PYTHON) -m mypy ../../benches/rivals
 
-BENCHMARKS := $(addprefix $(BUILD)/bench-,costs cliffs batches proportion spread growth engine second_row steady_draws)
+BENCHMARKS := $(addprefix $(BUILD)/bench-,costs cliffs batches proportion spread growth engine second_row steady_draws custom)
 
 # All but rten.so, which takes minutes.
 benchmarks: $(BENCHMARKS) $(BUILD)/bench-versus_gpu $(BUILD)/versus_release $(CPP_RIVALS)

@@ -19,7 +19,7 @@ pub enum ErrorKind {
     BackendUnavailable,
     /// Memory ran out.
     OutOfMemory,
-    /// A custom regulariser failed, or gave a gradient that is not finite.
+    /// A custom regulariser failed or gave a gradient that is not finite, or its optimum was not reached.
     RegularizerFailed,
     /// A row does not match the text that it was compared with.
     SnapshotDiffers,
@@ -136,6 +136,16 @@ pub(crate) enum Fault {
     Regularizer { name: Arc<str>, reason: String },
     #[error("custom regulariser {name:?} gave token {token} a gradient that is not finite")]
     Gradient { name: Arc<str>, token: u32 },
+    #[error(
+        "the optimum under custom regulariser {name:?} was not reached: the gap is still {gap:.1e}. A term must be \
+         convex, and smooth unless it is declared a sum over tokens, which it must then be"
+    )]
+    NotConverged { name: Arc<str>, gap: f32 },
+    #[error(
+        "the optimum under custom regulariser {name:?} depends on a p below 1e-38, which f32 cannot hold: raise \
+         base_distribution's temperature, or keep such tokens out of the support"
+    )]
+    ReferenceTooSmall { name: Arc<str> },
     #[error("the row is not ln q, as solving writes it: its probabilities add up to {0:.3?}")]
     NotSolved(f32),
     #[error("{0}")]
@@ -203,7 +213,10 @@ impl Error {
             Fault::HandedBack => ErrorKind::HandedBack,
             Fault::ListTooShort(_) => ErrorKind::ListTooShort,
             Fault::OutOfMemory => ErrorKind::OutOfMemory,
-            Fault::Regularizer { .. } | Fault::Gradient { .. } => ErrorKind::RegularizerFailed,
+            Fault::Regularizer { .. }
+            | Fault::Gradient { .. }
+            | Fault::NotConverged { .. }
+            | Fault::ReferenceTooSmall { .. } => ErrorKind::RegularizerFailed,
             Fault::SnapshotDiffers(_) => ErrorKind::SnapshotDiffers,
             Fault::Callback(_) | Fault::CallbackReturned(_) => ErrorKind::CallbackFailed,
         }

@@ -25,7 +25,8 @@ pub struct Outcome {
     pub solver: Solver,
     /// Where it ran: never [`Backend::Auto`].
     pub backend: Backend,
-    /// Steps of mirror ascent, or rounds of the exact solver's search; otherwise 0.
+    /// Steps of mirror ascent, or rounds of the exact solver's search, or the gradients that it took of custom
+    /// terms; otherwise 0.
     pub iterations: u32,
 }
 
@@ -39,7 +40,7 @@ pub enum Solver {
     ClosedForm,
     /// The paper's iteration.
     MirrorAscent,
-    /// The optimum, by root search.
+    /// The optimum, by a search.
     Exact,
 }
 

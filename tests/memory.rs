@@ -131,11 +131,40 @@ fn running_out_of_memory_is_an_error_that_leaves_the_row_alone() {
 fn what_calls_allocate() {
     scratch_is_enough_for_small_vocabularies();
     writing_a_warm_gpu_step_allocates_nothing();
+    a_warm_search_under_a_custom_term_allocates_nothing();
     scratch_is_enough_for_xtc_and_adaptive_p();
     running_out_of_memory_is_an_error_that_leaves_the_row_alone();
     scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing();
     a_new_thread_finds_scratch_waiting();
     beams_share_their_prompt_and_take_memory_by_their_number();
+}
+
+fn a_warm_search_under_a_custom_term_allocates_nothing() {
+    struct Kink;
+    impl Regularizer for Kink {
+        fn gradient(
+            &self,
+            at: &Iterate<'_>,
+            out: &mut [f32],
+        ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+            out.iter_mut().zip(at.q).for_each(|(out, q)| *out = (q - 0.3).signum());
+            Ok(())
+        }
+
+        fn is_sum_over_tokens(&self) -> bool {
+            true
+        }
+    }
+    let config =
+        "regularizers: [custom, {type: coverage, K: 2, top_m: 999999}, {type: diversity, K: 3}]";
+    for term in [Arc::new(Nothing) as Arc<dyn Regularizer>, Arc::new(Kink)] {
+        let decoder = Decoder::with_regularizers(config, &[("custom", term)]).unwrap();
+        for vocab in [2, 257, 3000] {
+            let row = Vec::from_iter((0..vocab).map(|id| id as f32 * -0.1));
+            assert!(ask_for_everything(&decoder, &row) <= 160 * vocab + (49 << 10));
+            assert_eq!(ask_for_everything(&decoder, &row), 0);
+        }
+    }
 }
 
 fn scratch_is_enough_for_xtc_and_adaptive_p() {

@@ -56,6 +56,21 @@ impl Buffers {
         Ok(())
     }
 
+    /// The latest `count` tokens in one slice. They are copied only if they lie in both pieces of the history.
+    pub fn latest<'s>(
+        &'s mut self,
+        history: History<'s>,
+        count: usize,
+    ) -> Result<&'s [u32], Fault> {
+        let places = history.latest(count);
+        if history.later.is_empty() {
+            return Ok(&history.earlier[places]);
+        }
+        reset(&mut self.tokens, places.len())?;
+        self.tokens.extend(history.span(places));
+        Ok(&self.tokens)
+    }
+
     /// Makes the changes to the tokens that the rules have kept so far, all of which stay.
     pub fn change_list(&self, kept: &mut List<'_>) {
         for (id, logit) in kept.positions[..kept.len].iter().zip(kept.logits.iter_mut()) {

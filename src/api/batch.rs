@@ -62,10 +62,10 @@ impl Batch {
         let scheduler =
             Scheduler { gpu: Gpu::global(), backend: self.backend, threads: self.threads };
         let first_error = FirstError::default();
-        let rows = requests
-            .into_iter()
-            .enumerate()
-            .map(|(index, (request, tag))| (request.0, (index, tag)));
+        let rows = requests.into_iter().enumerate().map(|(index, (Request(mut task), tag))| {
+            task.row.get_or_insert(index);
+            (task, (index, tag))
+        });
         scheduler.run(rows, |(index, tag), result| {
             let result = result.map_err(|fault| Error::from(fault).in_row(index));
             if let Err(error) = &result {

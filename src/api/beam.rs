@@ -223,7 +223,8 @@ impl BeamSearch {
 
         let beams = self.live.iter().zip(&mut dead_ends).enumerate();
         let requests = rows.into_iter().zip(beams).map(|(row, (index, (beam, dead_end)))| {
-            let mut request = self.proposer.request(row);
+            let mut request =
+                self.proposer.request(row).step((prompt.len() + beam.tokens.len()) as u64);
             let parent =
                 Parent { index: index as u32, log_prob: beam.log_prob, perturbed: beam.perturbed };
             request.0.past =

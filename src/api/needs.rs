@@ -26,7 +26,7 @@ pub struct Needs {
     pub choice: bool,
     /// Whether it keeps state from token to token, and so runs only through a [`Sampler`](crate::Sampler).
     pub sampler: bool,
-    /// Whether it must know where the prompt ends.
+    /// Whether it reads where the prompt ends.
     pub prompt_length: bool,
     /// Whether each row must come with a [second row](crate::Logits::second_row).
     pub second_row: bool,

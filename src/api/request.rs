@@ -47,6 +47,19 @@ impl<'a> Request<'a> {
     /// Asks for a token, and its log-probability under q. The same seed and step give the same one.
     pub fn token(mut self, seed: u64, step: u64) -> Self {
         self.0.wanted.token = Some(Choice::Draw { seed, step });
+        self.step(step)
+    }
+
+    /// Tells custom regularisers the step, where no token is drawn. A sampler's request has its own.
+    pub fn step(mut self, step: u64) -> Self {
+        self.0.step = Some(step);
+        self
+    }
+
+    /// Gives custom regularisers this as the [row](crate::Iterate::row), in place of its index in the batch. It is
+    /// for a host that sends only some of its rows, or sends them in another order.
+    pub fn row_label(mut self, label: usize) -> Self {
+        self.0.row = Some(label);
         self
     }
 

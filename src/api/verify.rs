@@ -172,9 +172,9 @@ pub(crate) fn verify_all<'a, H: Host<'a>>(
     while !live.is_empty() {
         results.resize(live.len(), Err(Fault::OutOfMemory.into()));
         if let Ok(mut requests) = with_capacity(live.len()) {
-            for ((_, verifying), slot) in live.iter_mut().zip(&mut results) {
+            for ((index, verifying), slot) in live.iter_mut().zip(&mut results) {
                 match verifying.request() {
-                    Ok(request) => requests.push((request, slot)),
+                    Ok(request) => requests.push((request.row_label(*index), slot)),
                     Err(error) => *slot = Err(error),
                 }
             }

@@ -2,7 +2,7 @@
 
 use super::types::Config;
 use super::{method, support, terms};
-use crate::objective::{BASE_ROWS, Shape};
+use crate::objective::{BASE_ROWS, Shape, Term};
 use crate::text::{Value, name_of};
 
 impl Config {
@@ -18,18 +18,22 @@ impl Config {
         entries.extend([
             ("base_distribution", Value::map(base)),
             ("lambda", Value::Number(self.lambda)),
-            ("regularizers", Value::List(self.terms.iter().map(terms::write).collect())),
+            ("regularizers", Value::List(self.written_terms().map(terms::write).collect())),
         ]);
         method::write(self.method, &mut entries);
         self.settings.write(&mut entries);
         Value::map(entries).to_json()
     }
 
+    fn written_terms(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().chain(&self.idle_terms)
+    }
+
     /// The most memory that [`Self::to_json`] can take.
     pub(crate) fn memory_to_write(&self) -> usize {
         const FIXED: usize = 64 << 10;
         const FOR_EACH_VALUE: usize = 256;
-        let names = self.terms.iter().map(|term| match term.kind.shape() {
+        let names = self.written_terms().map(|term| match term.kind.shape() {
             Shape::Custom(name) => 1024 + 16 * name.len(),
             _ => 0,
         });

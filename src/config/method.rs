@@ -45,11 +45,10 @@ pub(super) fn choose(
     lambda: f64,
     terms: &[Term],
 ) -> Result<Method> {
-    let has_custom = terms.iter().any(|term| matches!(term.kind.shape(), Shape::Custom(_)));
     let has_closed_form = matches!(terms, [only] if only.kind.closed_form().is_some());
     let mirror_ascent = || {
         let optimizer = optimizer.unwrap_or(DEFAULT_OPTIMIZER);
-        check_convergence(optimizer.lr, lambda, terms, has_custom)?;
+        check_convergence(optimizer.lr, lambda, terms)?;
         Ok(Method::MirrorAscent(optimizer))
     };
     match solver {
@@ -61,11 +60,7 @@ pub(super) fn choose(
         _ if lambda == 0.0 || terms.is_empty() => Ok(Method::Greedy),
         SolverKey::MirrorAscent => mirror_ascent(),
         _ if has_closed_form => Ok(Method::ClosedForm),
-        SolverKey::Auto if has_custom || optimizer.is_some() => mirror_ascent(),
-        SolverKey::ClosedForm | SolverKey::Exact if has_custom => {
-            let name = if solver == SolverKey::Exact { "exact" } else { "closed_form" };
-            Err(format!("solver: {name} cannot run a custom regularizer; use auto or mirror_ascent"))
-        }
+        SolverKey::Auto if optimizer.is_some() => mirror_ascent(),
         SolverKey::ClosedForm => Err("solver: closed_form needs entropy, kl_to_base or quadratic as the only \
              regularizer; use auto, exact or mirror_ascent"
             .to_owned()),
@@ -75,7 +70,7 @@ pub(super) fn choose(
 
 /// Logarithmic terms and barriers scale the error in ln q by 1 - lr * curvature at each step, so
 /// from lr * curvature = 2 on it no longer shrinks.
-fn check_convergence(lr: f64, lambda: f64, terms: &[Term], has_custom: bool) -> Result<()> {
+fn check_convergence(lr: f64, lambda: f64, terms: &[Term]) -> Result<()> {
     let share = |term: &Term| match term.kind.shape() {
         Shape::Logarithmic { .. } => term.alpha,
         Shape::Curve(index) if CURVES[index].1.is_barrier => term.alpha * CURVES[index].1.scale,
@@ -86,9 +81,8 @@ fn check_convergence(lr: f64, lambda: f64, terms: &[Term], has_custom: bool) -> 
     if lr * curvature < 2.0 - 1e-12 {
         return Ok(());
     }
-    let alternative = if has_custom { "" } else { ", or solver: exact" };
     Err(format!(
-        "mirror ascent cannot converge with optimizer.lr {} at lambda {}; use an lr below {}{alternative}",
+        "mirror ascent cannot converge with optimizer.lr {} at lambda {}; use an lr below {}, or solver: exact",
         rounded(lr),
         rounded(lambda),
         rounded(2.0 / curvature),

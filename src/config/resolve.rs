@@ -47,6 +47,7 @@ pub(super) fn config(document: &Field, end_tokens: &[u32]) -> Result<Config> {
         (None, None) if solver == SolverKey::Softmax => Vec::new(),
         (None, None) => vec![Term { alpha: 1.0, kind: TermKind::Entropy(Entropy) }],
     };
+    let (terms, idle_terms) = terms::split(terms);
     let optimizer = top.read_or("optimizer", preset.optimizer, |field| {
         method::optimizer(field, preset.optimizer).map(Some)
     })?;
@@ -64,6 +65,7 @@ pub(super) fn config(document: &Field, end_tokens: &[u32]) -> Result<Config> {
         lambda,
         method: method::choose(solver, optimizer, settings.hottest(temperature), lambda, &terms)?,
         terms,
+        idle_terms,
         settings,
     };
     combinations::check(&config)?;

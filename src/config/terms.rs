@@ -8,7 +8,6 @@ use crate::text::{Field, Range, Result, Section, Value, quoted, rounded};
 /// 1e-6, and room for rounding, so that three alphas of 0.333333 pass.
 const ALPHA_SUM_TOLERANCE: f64 = 1e-6 + 1e-12;
 
-/// Checks every term, and returns those with a positive weight.
 pub(super) fn list(field: &Field, default_draws: u32) -> Result<Vec<Term>> {
     let items = field.items().ok_or_else(|| field.refusal("a list, such as [kl, coverage]"))?;
     let mut seen = HashSet::new();
@@ -27,7 +26,13 @@ pub(super) fn list(field: &Field, default_draws: u32) -> Result<Vec<Term>> {
         alphas.push(alpha);
     }
     let terms = weights(&alphas)?.into_iter().zip(kinds).map(|(alpha, kind)| Term { alpha, kind });
-    Ok(terms.filter(|term| term.alpha > 0.0).collect())
+    Ok(terms.collect())
+}
+
+/// Separates the terms with a weight from the custom ones without. The rest are dropped.
+pub(super) fn split(terms: Vec<Term>) -> (Vec<Term>, Vec<Term>) {
+    let is_kept = |term: &Term| term.alpha > 0.0 || matches!(term.kind.shape(), Shape::Custom(_));
+    terms.into_iter().filter(is_kept).partition(|term| term.alpha > 0.0)
 }
 
 fn term(field: &Field, default_draws: u32) -> Result<(TermKind, Option<f64>)> {

@@ -22,6 +22,9 @@ pub(crate) struct Config {
     pub lambda: f64,
     /// Only terms with a positive weight, each kind (or custom name) at most once.
     pub terms: Vec<Term>,
+    /// Custom terms with a weight of 0. They do nothing, but stay in the long form, so that a host can tell a
+    /// regulariser that is switched off from one that the config forgot.
+    pub idle_terms: Vec<Term>,
     pub method: Method,
     pub settings: Settings,
 }

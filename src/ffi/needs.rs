@@ -13,7 +13,7 @@ pub const CSX_NEEDS_SEED: u32 = 1;
 pub const CSX_NEEDS_CHOICE: u32 = 2;
 /// In `csx_needs.flags`: it keeps state from token to token, and so runs only through a sampler.
 pub const CSX_NEEDS_SAMPLER: u32 = 4;
-/// In `csx_needs.flags`: it must know where the prompt ends.
+/// In `csx_needs.flags`: it reads where the prompt ends.
 pub const CSX_NEEDS_PROMPT_LENGTH: u32 = 8;
 /// In `csx_needs.flags`: each row must come with a second one, in `csx_input.second`.
 pub const CSX_NEEDS_SECOND_ROW: u32 = 16;

@@ -176,7 +176,9 @@ impl<'a> Entries<'a> {
                 CSX_F16 => TypedGrid::F16(Grids::new(input, shape, counts, target)?),
                 CSX_BF16 => TypedGrid::Bf16(Grids::new(input, shape, counts, target)?),
                 _ => {
-                    return Err(Fault::Argument("input.dtype must be CSX_F32, CSX_F16 or CSX_BF16"));
+                    return Err(Fault::Argument(
+                        "input.dtype must be CSX_F32, CSX_F16 or CSX_BF16",
+                    ));
                 }
             }
         };

@@ -24,7 +24,7 @@ pub struct csx_settings {
     pub samplers: *const *const csx_sampler,
     /// A seed for each row. Needed, with `steps`, if any row draws a token.
     pub seeds: *const u64,
-    /// A step for each row.
+    /// A step for each row. Custom regularisers see it, whether or not a token is drawn.
     pub steps: *const u64,
     /// For each row, the tokens so far, oldest first. If this is NULL, a row fails whose decoder reads
     /// them, as penalties, DRY and bans on n-grams or sequences do.
@@ -46,6 +46,9 @@ pub struct csx_settings {
     /// Optional, with `histories`. How many of each history's first tokens are the prompt. A decoder
     /// with `penalties_skip_prompt` fails a row whose history comes without it.
     pub prompt_lengths: *const usize,
+    /// Optional. For each row, what custom regularisers get as `csx_iterate.row`, in place of its index. It
+    /// is for a host that sends only some of its rows, or sends them in another order.
+    pub row_labels: *const usize,
 }
 
 enum Source<'a> {
@@ -64,6 +67,7 @@ pub(super) struct PerRow<'a> {
     histories: Option<(&'a [*const i32], &'a [usize])>,
     prompt_lengths: Option<&'a [usize]>,
     given_tokens: Option<&'a [i32]>,
+    row_labels: Option<&'a [usize]>,
 }
 
 // SAFETY: the raw pointers are histories, which are only read, and samplers, each of which belongs to
@@ -99,6 +103,7 @@ impl<'a> PerRow<'a> {
                     rows,
                 )?,
                 given_tokens: optional_slice("settings.given_tokens", settings.given_tokens, rows)?,
+                row_labels: optional_slice("settings.row_labels", settings.row_labels, rows)?,
             }
         };
         let advances = matches!(this.source, Source::Advancing(_));
@@ -132,6 +137,7 @@ impl<'a> PerRow<'a> {
             let [seed, step] =
                 [self.seeds, self.steps].map(|column| column.map_or(0, |column| column[index]));
             let mut request = decoder.0.request(logits).token(seed, step);
+            request.0.step.take_if(|_| self.steps.is_none());
             if let Some(history) = self.history(index).expect("`new` checked each history") {
                 request = request.history(history);
             }
@@ -152,6 +158,7 @@ impl<'a> PerRow<'a> {
         if let Some(token) = self.given_token(index) {
             request = request.given_token(token);
         }
+        request.0.row = self.row_labels.map(|labels| labels[index]);
         request
     }
 

@@ -26,7 +26,7 @@ pub const CSX_BACKEND_UNAVAILABLE: csx_status = 5;
 pub const CSX_OUT_OF_MEMORY: csx_status = 6;
 /// A bug in the library. What the call wrote is unspecified.
 pub const CSX_INTERNAL: csx_status = 7;
-/// A custom regulariser failed, or gave a gradient that is not finite.
+/// A custom regulariser failed or gave a gradient that is not finite, or its optimum was not reached.
 pub const CSX_REGULARIZER_FAILED: csx_status = 8;
 /// The row does not match the snapshot that it was compared with.
 pub const CSX_SNAPSHOT_DIFFERS: csx_status = 9;

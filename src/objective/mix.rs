@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::second_row::{BaseRow, Guidance};
 use super::term::{ClosedForm, Utility};
-use super::terms::custom::{Bound, Regularizer};
+use super::terms::custom::{Bound, Position, Regularizer};
 use super::terms::{CURVES, Shape, Term, UtilityKind};
 use crate::error::Fault;
 use crate::row::SecondLogits;
@@ -33,6 +33,8 @@ pub(crate) struct Objective<'a> {
     pub base_temperature: f64,
     pub lambda: f64,
     pub mix: &'a Mix,
+    /// Only custom terms read it.
+    pub position: &'a Position<'a>,
     pub guidance: Guidance,
     pub base_row: BaseRow,
     /// The second row's logits on the support. A solver gets them whenever a setting reads them.
@@ -76,6 +78,11 @@ impl Mix {
             };
         }
         Ok(mix)
+    }
+
+    /// How many of the latest tokens the custom terms read.
+    pub fn history(&self) -> usize {
+        self.customs.iter().map(|term| term.history).max().unwrap_or(0)
     }
 
     /// Whether the gradient is linear in ln q wherever q is tiny.

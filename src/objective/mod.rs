@@ -10,7 +10,7 @@ mod second_row;
 mod term;
 mod terms;
 
-pub(crate) use custom_gradient::CustomGradient;
+pub(crate) use custom_gradient::{CustomGradient, LEAST_MASS, LEAST_SHOWN};
 pub(crate) use dynamic_temperature::DynamicTemperature;
 pub(crate) use gradient::{GRADIENT_FOOTPRINT, Gains, Gradient};
 pub(crate) use logits::{Shifted, Support};
@@ -18,6 +18,7 @@ pub(crate) use mix::{Mix, Objective};
 pub(crate) use second_row::{BASE_ROWS, BaseRow, Guidance, blend_rows};
 pub(crate) use term::{ClosedForm, DEFAULT_DRAWS, Utility, read_draws};
 pub(crate) use terms::coverage::{Coverage, WeightMode};
+pub(crate) use terms::custom::Position;
 pub use terms::custom::{Iterate, Regularizer};
 pub(crate) use terms::diversity_gap::DiversityGap;
 pub(crate) use terms::{CURVES, Shape, Term, TermKind, UtilityKind, entropy::Entropy, kl::Kl};

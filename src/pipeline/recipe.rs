@@ -7,7 +7,7 @@ use super::recent::Recent;
 use crate::adjust::{Adjustment, AllowedTokens};
 use crate::config::{Config, Placed, Stage};
 use crate::error::Fault;
-use crate::objective::{BaseRow, Mix, Objective, Regularizer};
+use crate::objective::{BaseRow, Mix, Objective, Position, Regularizer};
 use crate::output::Chooser;
 use crate::rules::Rule;
 use crate::solver::Plan;
@@ -21,7 +21,7 @@ pub(crate) struct Recipe {
     pub(super) has_adjustments: bool,
     /// How many edits lead the support list. Those are made to the row, with the others.
     leading_edits: usize,
-    /// How many of the latest tokens the adjustments read.
+    /// How many of the latest tokens the adjustments and the custom terms read.
     pub window: usize,
     pub recent: Recent,
     /// The JSON that admission kept for the host, or nothing.
@@ -48,7 +48,8 @@ impl Recipe {
         };
         recipe.plan = Plan::new(recipe.config.method, &recipe.objective());
         let window = recipe.adjustments().map(Adjustment::window).max();
-        (recipe.has_adjustments, recipe.window) = (window.is_some(), window.unwrap_or(0));
+        (recipe.has_adjustments, recipe.window) =
+            (window.is_some(), window.unwrap_or(0).max(recipe.mix.history()));
         Ok(recipe)
     }
 
@@ -63,6 +64,7 @@ impl Recipe {
             guidance: settings.guidance,
             base_row: self.config.base_row,
             second: None,
+            position: &Position::NOWHERE,
         }
     }
 
@@ -133,7 +135,9 @@ impl Recipe {
     /// Whether a result can depend on where the prompt ends.
     pub fn needs_prompt_len(&self) -> bool {
         let settings = &self.config.settings;
-        settings.penalties.needs_prompt_len() || settings.min_tokens.needs_prompt_len()
+        settings.penalties.needs_prompt_len()
+            || settings.min_tokens.needs_prompt_len()
+            || self.mix.history() > 0
     }
 
     /// What is left of the support list once the row has been adjusted.
@@ -173,7 +177,12 @@ impl Recipe {
             return Ok(());
         }
         let reader = self.adjustments().find(|each| each.window() > 0);
-        Err(Fault::NeedsHistory(reader.expect("the window is an adjustment's").key()))
+        Err(Fault::NeedsHistory(reader.map_or("a custom regulariser", Adjustment::key)))
+    }
+
+    /// Whether it searches for the optimum under a custom term.
+    pub fn searches_custom_terms(&self) -> bool {
+        matches!(self.plan, Plan::Exact) && !self.mix.customs.is_empty()
     }
 
     /// Refuses `chooser: gumbel` for a `feature` that is built on the ordinary draw's one random number.

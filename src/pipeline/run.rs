@@ -18,6 +18,7 @@ use crate::output::{AdaptiveP, Drafted};
 use crate::row::{Adjustments, Buffer, Packing, Row, Staged};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
+use crate::solver::CUSTOM_FOOTPRINT;
 
 /// Nearly every decoder takes the same scratch, so that a workspace seldom has to grow for another.
 fn footprint(recipe: &Recipe, is_adopted: bool) -> Footprint {
@@ -34,6 +35,7 @@ fn footprint(recipe: &Recipe, is_adopted: bool) -> Footprint {
     } else {
         const { of(prepare::FOOTPRINT, solve::FOOTPRINT) }
     };
+    let rest = if recipe.searches_custom_terms() { rest.then(CUSTOM_FOOTPRINT) } else { rest };
     second::footprint_with(recipe, rest)
 }
 
@@ -122,7 +124,10 @@ fn run_in<S: Simd>(
     }
     let answer = match from_device {
         Some(from_device) => adopt(simd, recipe, &mut prepared, from_device, &task.wanted, arena)?,
-        None => solve(simd, recipe, &mut prepared, task.wanted.gap, arena)?,
+        None => {
+            let position = task.position(buffers)?;
+            solve(simd, recipe, &mut prepared, &position, task.wanted.gap, arena)?
+        }
     };
     let mut state = task.sequence.state();
     let (outcome, q) = finish(

@@ -9,7 +9,7 @@ use super::recipe::Recipe;
 use super::solve::{self, solve};
 use crate::config::Stage;
 use crate::error::Fault;
-use crate::objective::Utility;
+use crate::objective::{Position, Utility};
 use crate::row::{Adjustments, Edits, Logits, Row, Scanned};
 use crate::rules::{Chain, Rule};
 use crate::scratch::{Arena, Footprint};
@@ -129,6 +129,7 @@ fn newcomers_only_take_mass(recipe: &Recipe, allowed: usize) -> bool {
         && recipe.stateful_key().is_none()
         && recipe.config.settings.dynamic_temperature.is_none()
         && !mix.reads_reference
+        && mix.customs.is_empty()
         && mix.utilities.iter().all(|(_, utility)| has_fixed_weights(utility.singles_out()))
 }
 
@@ -150,7 +151,7 @@ fn most_untested_mass<S: Simd>(
     {
         return Ok(1.0);
     }
-    let q = solve(simd, recipe, &mut prepared, false, arena)?.q;
+    let q = solve(simd, recipe, &mut prepared, &Position::NOWHERE, false, arena)?.q;
     let known = found.ids[..found.count].iter().map(|&id| libm::exp(q.log_prob(simd, id).into()));
     Ok(1.0 - known.sum::<f64>())
 }

@@ -5,7 +5,7 @@ use super::prepare::{Branch, Prepared};
 use super::recipe::Recipe;
 use super::task::Wanted;
 use crate::error::Fault;
-use crate::objective::Objective;
+use crate::objective::{Objective, Position};
 use crate::outcome::Solver;
 use crate::output::Distribution;
 use crate::row::{Compact, LOWEST_LOGIT, List, Tokens};
@@ -42,14 +42,15 @@ pub(super) fn solve<'r, 'a: 'r, S: Simd>(
     simd: S,
     recipe: &Recipe,
     prepared: &mut Prepared<'r, 'a>,
+    position: &Position<'_>,
     wants_gap: bool,
     arena: &mut Arena<'a>,
 ) -> Result<Answer<'r, 'a>, Fault> {
     let Some(fork) = &mut prepared.fork else {
-        return solve_branch(simd, recipe, &mut prepared.main, wants_gap, arena);
+        return solve_branch(simd, recipe, &mut prepared.main, position, wants_gap, arena);
     };
-    let main = solve_branch(simd, recipe, &mut prepared.main, wants_gap, arena)?;
-    let other = solve_branch(simd, recipe, &mut fork.branch, wants_gap, arena)?;
+    let main = solve_branch(simd, recipe, &mut prepared.main, position, wants_gap, arena)?;
+    let other = solve_branch(simd, recipe, &mut fork.branch, position, wants_gap, arena)?;
     Ok(Answer {
         q: main.q.mixed_with(simd, &other.q, fork.probability, &fork.reached, arena),
         iterations: main.iterations.max(other.iterations),
@@ -62,11 +63,12 @@ fn solve_branch<'r, 'a: 'r, S: Simd>(
     simd: S,
     recipe: &Recipe,
     Branch { support, temperature, second }: &mut Branch<'r, 'a>,
+    position: &Position<'_>,
     wants_gap: bool,
     arena: &mut Arena<'a>,
 ) -> Result<Answer<'r, 'a>, Fault> {
     let (objective, plan) = recipe.solver_at(*temperature);
-    let objective = Objective { second: *second, ..objective };
+    let objective = Objective { second: *second, position, ..objective };
     let solved = plan.solve(simd, &objective, support, arena)?;
     let q = Distribution::new(simd, solved.scores, solved.temperature, arena);
     let gap = wants_gap.then(|| gap_of(simd, &objective, plan, support, &q, arena)).transpose()?;

@@ -4,8 +4,9 @@ use super::drafted::DraftRow;
 use super::draw_state::DrawState;
 use super::recipe::Recipe;
 use super::sequence::SequenceState;
-use crate::adjust::Past;
+use crate::adjust::{Buffers, Past};
 use crate::error::Fault;
+use crate::objective::Position;
 use crate::options::RankBy;
 use crate::outcome::{Alternative, TokenProb};
 use crate::output::{Parent, Shortlist};
@@ -19,6 +20,9 @@ pub(crate) struct Task<'a> {
     pub past: Option<Past<'a>>,
     pub sequence: Link<'a>,
     pub wanted: Wanted<'a>,
+    /// What custom terms are told of the row: its place in the caller's batch, and its step if it has no sequence.
+    pub row: Option<usize>,
+    pub step: Option<u64>,
 }
 
 /// The sequence that a row belongs to.
@@ -122,7 +126,34 @@ impl Link<'_> {
 
 impl<'a> Task<'a> {
     pub fn new(recipe: &'a Recipe, logits: Logits<'a>) -> Self {
-        Self { recipe, logits, past: None, sequence: Link::None, wanted: Wanted::default() }
+        Self {
+            recipe,
+            logits,
+            past: None,
+            sequence: Link::None,
+            wanted: Wanted::default(),
+            row: None,
+            step: None,
+        }
+    }
+
+    /// Where the row stands, with as much of the history as its custom terms read.
+    #[inline]
+    pub(super) fn position<'s>(&'s self, buffers: &'s mut Buffers) -> Result<Position<'s>, Fault> {
+        let mix = self.recipe.objective().mix;
+        if mix.customs.is_empty() {
+            return Ok(Position::NOWHERE);
+        }
+        let whole = self.sequence.past(self.past).history;
+        let history = buffers.latest(whole, mix.history())?;
+        Ok(Position {
+            row: self.row.unwrap_or(0),
+            step: self.sequence.get().map(SequenceState::step).or(self.step),
+            history,
+            prompt_length: whole
+                .prompt_len
+                .map(|length| length.saturating_sub(whole.len() - history.len())),
+        })
     }
 
     /// Finds all that can be wrong with it before its logits are read.

@@ -6,7 +6,7 @@ use crate::adjust::Adjustment;
 use crate::config::Stage;
 use crate::pipeline::{Recipe, Task};
 use crate::row::Buffer;
-use crate::solver::{Plan, has_tail};
+use crate::solver::{MOST_GRADIENTS, Plan, has_tail};
 
 /// The least work, in nanoseconds, that repays waking a thread and being woken by it.
 pub(super) const WORK_PER_THREAD: f64 = 150e3;
@@ -119,8 +119,13 @@ pub(crate) fn work_bound(recipe: &Recipe, vocab: usize, history: usize) -> u64 {
         let best = stage.rule().and_then(|rule| rule.best_tokens());
         tokens = best.map_or(tokens, |best| tokens.min(best).max(SHORTEST_PASS));
     }
-    let solving =
-        if matches!(recipe.plan, Plan::Exact) { EXACT_PASSES } else { steps(recipe.plan).max(1) };
+    let solving = if recipe.searches_custom_terms() {
+        MOST_GRADIENTS
+    } else if matches!(recipe.plan, Plan::Exact) {
+        EXACT_PASSES
+    } else {
+        steps(recipe.plan).max(1)
+    };
     let others = [
         settings.mirostat.is_some(),
         settings.dynamic_temperature.is_some(),

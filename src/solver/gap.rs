@@ -6,7 +6,9 @@
 //! inflated by tokens with hardly any mass.
 
 use crate::error::Fault;
-use crate::objective::{CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, Objective, Support};
+use crate::objective::{
+    CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, LEAST_MASS, Objective, Support,
+};
 use crate::row::Compact;
 use crate::row::LOWEST_LOGIT;
 use crate::scratch::{Arena, Footprint};
@@ -37,15 +39,18 @@ pub(crate) fn optimality_gap<S: Simd>(
     }
     let ln_total = libm::log(total.reduce_sum());
 
-    let mut custom = CustomGradient::new(simd, &objective.mix.customs, support, &gradient, arena);
+    let mut custom = CustomGradient::new(simd, objective, support, &gradient, arena);
     if let Some(custom) = &mut custom {
         let mut arena = arena.scope();
         let q = arena.take(ln_q.len());
         for index in 0..shifted.vectors {
-            f64x8::load_f32(simd, ln_q, index).exp().store_f32(q, index);
+            f64x8::load_f32(simd, ln_q, index).exp().max(f64::from(LEAST_MASS)).store_f32(q, index);
         }
         custom.evaluate(q)?;
     }
+
+    // A custom term is shown no less than `LEAST_MASS`, so the other terms take their tangent there too.
+    let lowest = if custom.is_some() { libm::log(LEAST_MASS.into()) } else { LOWEST_LOGIT.into() };
 
     // `raised` is g + c·ln q: the gradient of everything but c·Σ q ln q.
     let strength = gains.on_ln_q(objective);
@@ -54,8 +59,8 @@ pub(crate) fn optimality_gap<S: Simd>(
     let (mut mean, mut steepest, mut highest) = (zero, absent, absent);
     for (index, slot) in raised.iter_mut().enumerate() {
         let (x, is_token) = shifted.at(simd, index);
-        let ln_q = (f64x8::load_f32(simd, ln_q, index) - ln_total).max(f64::from(LOWEST_LOGIT));
-        let q = ln_q.exp();
+        let ln_q = f64x8::load_f32(simd, ln_q, index) - ln_total;
+        let (q, ln_q) = (ln_q.exp(), ln_q.max(lowest));
         let mut slope =
             gradient.linear(simd, index, x, gradient.of_terms(simd, index, x, ln_q, q).value);
         if let Some(custom) = &custom {

@@ -10,6 +10,7 @@ mod plan;
 mod scores;
 mod sparsemax;
 
+pub(crate) use exact::custom::{CUSTOM_FOOTPRINT, MOST_GRADIENTS};
 pub(crate) use gap::{GAP_FOOTPRINT, optimality_gap};
 pub(crate) use method::{Method, Optimizer};
 pub(crate) use mirror::{Rounding, has_tail};

@@ -209,6 +209,9 @@ impl Plan {
             Self::MirrorAscent(optimizer) => {
                 mirror::solve(simd, objective, optimizer, support, grid, ln_q, arena)
             }
+            _ if !objective.mix.customs.is_empty() => {
+                exact::custom::solve(simd, objective, support, ln_q, arena).map(Some)
+            }
             _ => Ok(exact::solve(simd, objective, support, grid, ln_q, arena)),
         }
     }

@@ -127,7 +127,7 @@ FIELD(csx_verdict, token, 4, 4);
 FIELD(csx_verdict, accepted, 8, 4);
 FIELD(csx_verdict, has_ended, 12, 4);
 
-IS(sizeof(csx_settings), 96);
+IS(sizeof(csx_settings), 104);
 FIELD(csx_settings, struct_size, 0, 8);
 FIELD(csx_settings, decoder, 8, 8);
 FIELD(csx_settings, decoders, 16, 8);
@@ -141,6 +141,7 @@ FIELD(csx_settings, threads, 68, 4);
 FIELD(csx_settings, advancing_samplers, 72, 8);
 FIELD(csx_settings, given_tokens, 80, 8);
 FIELD(csx_settings, prompt_lengths, 88, 8);
+FIELD(csx_settings, row_labels, 96, 8);
 
 IS(sizeof(csx_needs), 56);
 FIELD(csx_needs, struct_size, 0, 8);
@@ -217,20 +218,33 @@ IS(sizeof(csx_extension), 8);
 FIELD(csx_extension, parent, 0, 4);
 FIELD(csx_extension, token, 4, 4);
 
-IS(sizeof(csx_iterate), 48);
+IS(sizeof(csx_iterate), 96);
 FIELD(csx_iterate, struct_size, 0, 8);
 FIELD(csx_iterate, count, 8, 8);
 FIELD(csx_iterate, ids, 16, 8);
 FIELD(csx_iterate, logits, 24, 8);
 FIELD(csx_iterate, p, 32, 8);
 FIELD(csx_iterate, q, 40, 8);
+FIELD(csx_iterate, row, 48, 8);
+FIELD(csx_iterate, step, 56, 8);
+FIELD(csx_iterate, history, 64, 8);
+FIELD(csx_iterate, history_length, 72, 8);
+FIELD(csx_iterate, prompt_length, 80, 8);
+FIELD(csx_iterate, flags, 88, 4);
+FIELD(csx_iterate, reserved, 92, 4);
+IS(CSX_ITERATE_HAS_STEP, 1);
+IS(CSX_ITERATE_HAS_PROMPT_LENGTH, 2);
 
-IS(sizeof(csx_regularizer), 40);
+IS(sizeof(csx_regularizer), 56);
 FIELD(csx_regularizer, struct_size, 0, 8);
 FIELD(csx_regularizer, name, 8, 8);
 FIELD(csx_regularizer, gradient, 16, 8);
 FIELD(csx_regularizer, user_data, 24, 8);
 FIELD(csx_regularizer, release, 32, 8);
+FIELD(csx_regularizer, history, 40, 8);
+FIELD(csx_regularizer, flags, 48, 4);
+FIELD(csx_regularizer, reserved, 52, 4);
+IS(CSX_SUM_OVER_TOKENS, 1);
 
 IS(CSX_ADMIT_TRUSTED, 1);
 IS(sizeof(csx_admission), 128);

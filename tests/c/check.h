@@ -25,6 +25,7 @@ void test_drafts(void);
 void test_engines(void);
 void test_second_row(void);
 void test_handles(void);
+void test_custom_terms(void);
 void test_snapshots(void);
 void test_import(void);
 void test_admission(void);

@@ -62,8 +62,8 @@ static void count_release(void *released) { ++*(int *)released; }
 static void custom_regularizers(void) {
     int released = 0, spare_released = 0;
     csx_regularizer given[2] = {
-        {sizeof *given, "spare", own_kl, &spare_released, count_release},
-        {sizeof *given, NULL, own_kl, &released, count_release},
+        {sizeof *given, "spare", own_kl, &spare_released, count_release, 0, 0, 0},
+        {sizeof *given, NULL, own_kl, &released, count_release, 0, 0, 0},
     };
     const char *config = "{preset: best_of_k, regularizers: [custom, {type: coverage, weight_mode: topm_l2}]}";
     csx_decoder *own, *built_in = decoder_of("best_of_k");

@@ -31,6 +31,7 @@ int main(void) {
     test_engines();
     test_second_row();
     test_handles();
+    test_custom_terms();
     test_snapshots();
     test_import();
     test_admission();

@@ -23,6 +23,50 @@ impl Regularizer for PerToken {
     }
 }
 
+type Gradient = dyn Fn(&Iterate<'_>, &mut [f32]) + Send + Sync;
+
+/// A regulariser that cannot fail, and what it declares.
+pub struct Term {
+    pub gradient: Box<Gradient>,
+    pub is_sum: bool,
+    pub history: usize,
+}
+
+impl Term {
+    pub fn new(gradient: impl Fn(&Iterate<'_>, &mut [f32]) + Send + Sync + 'static) -> Self {
+        Self { gradient: Box::new(gradient), is_sum: false, history: 0 }
+    }
+
+    pub fn of_tokens(slope: impl Fn(&Iterate<'_>, usize) -> f32 + Send + Sync + 'static) -> Self {
+        Self::new(move |at, out| {
+            out.iter_mut().enumerate().for_each(|(v, out)| *out = slope(at, v))
+        })
+    }
+
+    pub fn in_config(self, config: &str) -> Decoder {
+        Decoder::with_regularizers(config, &[("custom", Arc::new(self))]).unwrap()
+    }
+}
+
+impl Regularizer for Term {
+    fn gradient(
+        &self,
+        at: &Iterate<'_>,
+        gradient: &mut [f32],
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
+        (self.gradient)(at, gradient);
+        Ok(())
+    }
+
+    fn is_sum_over_tokens(&self) -> bool {
+        self.is_sum
+    }
+
+    fn history(&self) -> usize {
+        self.history
+    }
+}
+
 pub fn with(config: &str, slope: fn(&Iterate<'_>, usize) -> Option<f32>) -> Decoder {
     Decoder::with_regularizers(config, &[("custom", Arc::new(PerToken(slope)))]).unwrap()
 }

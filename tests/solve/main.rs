@@ -4,6 +4,8 @@ mod batch;
 mod beam;
 mod common;
 mod custom;
+mod custom_optima;
+mod custom_positions;
 mod drafts;
 mod editing;
 #[cfg(feature = "gpu")]

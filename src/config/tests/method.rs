@@ -64,14 +64,20 @@ fn softmax_is_greedy_only_at_temperature_zero_and_takes_no_terms() {
 }
 
 #[test]
-fn a_custom_term_needs_mirror_ascent() {
-    assert_eq!(method("regularizers: [custom]"), ASCENT);
-    for solver in ["exact", "closed_form"] {
-        assert_eq!(
-            refusal(&format!("regularizers: [kl, custom]\nsolver: {solver}")),
-            format!("solver: {solver} cannot run a custom regularizer; use auto or mirror_ascent")
-        );
-    }
+fn a_custom_term_is_solved_as_a_built_in_one_is() {
+    assert_eq!(method("regularizers: [custom]"), Method::Exact);
+    assert_eq!(method("{regularizers: [custom], solver: exact, optimizer: {}}"), Method::Exact);
+    assert_eq!(method("{regularizers: [custom], optimizer: {}}"), ASCENT);
+    assert_eq!(method("{regularizers: [custom], solver: mirror_ascent}"), ASCENT);
+    assert_eq!(method("{regularizers: [custom], preset: best_of_k}"), method("best_of_k"));
+    assert_refusal_has("{regularizers: [custom], solver: closed_form}", "use auto, exact or");
+}
+
+#[test]
+fn a_custom_term_without_weight_stays_in_the_long_form() {
+    let config = load("regularizers: [{type: custom, name: off, alpha: 0}, {type: kl, alpha: 1}]");
+    assert!(config.to_json().contains("\"off\""));
+    assert_eq!(load(&config.to_json()), config);
 }
 
 #[test]
@@ -87,7 +93,7 @@ fn a_step_that_cannot_converge_is_refused() {
         assert_eq!(method(&format!("{keys}, lambda: {}", limit - 0.001)), ASCENT);
         assert_refusal_has(&format!("{{{keys}, lambda: {limit}}}"), "use an lr below 0.5");
     }
-    assert!(refusal("{regularizers: [kl, custom], lambda: 8}").ends_with("below 0.5"));
+    assert_refusal_has("{regularizers: [kl, custom], lambda: 8, optimizer: {}}", "below 0.5");
 }
 
 #[test]

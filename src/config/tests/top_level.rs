@@ -33,6 +33,7 @@ fn the_defaults_are_ordinary_sampling() {
         base_temperature: 1.0,
         lambda: 1.0,
         terms: vec![Term { alpha: 1.0, kind: TermKind::Entropy(Entropy) }],
+        idle_terms: vec![],
         method: Method::ClosedForm,
         settings: Settings {
             guidance: Guidance(0.0),

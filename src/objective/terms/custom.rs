@@ -6,24 +6,38 @@ use super::super::term::{ClosedForm, TermType};
 use crate::error::Fault;
 use crate::text::{self, Entries, Section, Value};
 
-/// A regulariser Ω, given by its gradient. Mirror ascent subtracts λ·α·Ω from the objective.
+/// A convex regulariser Ω, given by its gradient. λ·α·Ω is subtracted from the objective.
 ///
 /// Name it in the config with `{type: custom, name: NAME}`, and pass it to
-/// [`Decoder::with_regularizers`](crate::Decoder::with_regularizers). It is called once a step for
-/// each row, possibly from several threads at once.
+/// [`Decoder::with_regularizers`](crate::Decoder::with_regularizers). A row then gets the optimum, or fails.
+/// A config with an `optimizer` gets that many steps of mirror ascent instead.
 pub trait Regularizer: Send + Sync {
-    /// Writes ∂Ω/∂q for each token of the support. `gradient` starts as zeros.
+    /// Writes ∂Ω/∂q for each token of the support. `gradient` starts as zeros. It is called many times for
+    /// each row, possibly from several threads at once, and must depend on `at` alone.
     ///
-    /// An error, or a gradient that is not finite, fails the row with
-    /// [`ErrorKind::RegularizerFailed`](crate::ErrorKind::RegularizerFailed).
+    /// An error, a NaN or an infinity fails the row with
+    /// [`ErrorKind::RegularizerFailed`](crate::ErrorKind::RegularizerFailed). A formula may overflow, though,
+    /// where q is far from p or close to 0.
     fn gradient(
         &self,
         at: &Iterate<'_>,
         gradient: &mut [f32],
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+    /// Whether each token's gradient depends on no other token's q. Such a term is solved in far fewer calls,
+    /// with exact zeros, and need not be smooth. The q that it is shown need not sum to 1.
+    fn is_sum_over_tokens(&self) -> bool {
+        false
+    }
+
+    /// How many of the latest tokens it reads; `usize::MAX` is all. Above 0, a call that gives no history is
+    /// refused.
+    fn history(&self) -> usize {
+        0
+    }
 }
 
-/// Where mirror ascent stands. Each slice has an entry for each token of the support.
+/// Where a gradient is wanted. The first four slices have an entry for each token of the support.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Iterate<'a> {
@@ -31,10 +45,39 @@ pub struct Iterate<'a> {
     pub ids: &'a [u32],
     /// The logits, after the bias and the penalties, before any temperature.
     pub logits: &'a [f32],
-    /// The reference distribution. A tiny probability may have rounded to 0.
+    /// The reference distribution. No entry is below `f32::MIN_POSITIVE`.
     pub p: &'a [f32],
-    /// The current distribution. A tiny probability may have rounded to 0.
+    /// The distribution that is being tried. No entry is 0.
     pub q: &'a [f32],
+    /// The row's index in its batch, or its [label](crate::Request::row_label). It is 0 for a single row.
+    pub row: usize,
+    /// The sampler's step, or the call's if it gives one.
+    pub step: Option<u64>,
+    /// The latest tokens, oldest first: at most [`Regularizer::history`] of them.
+    pub history: &'a [u32],
+    /// How many of the first tokens of `history` are the prompt, unless the call does not say.
+    pub prompt_length: Option<usize>,
+}
+
+/// Where a row stands in its batch and its sequence. The fields are those of [`Iterate`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Position<'a> {
+    pub row: usize,
+    pub step: Option<u64>,
+    pub history: &'a [u32],
+    pub prompt_length: Option<usize>,
+}
+
+impl Position<'_> {
+    /// For an objective that belongs to no row.
+    pub const NOWHERE: Self = Self { row: 0, step: None, history: &[], prompt_length: None };
+
+    /// The same, with only the latest `count` tokens.
+    pub fn latest(self, count: usize) -> Self {
+        let dropped = self.history.len().saturating_sub(count);
+        let prompt_length = self.prompt_length.map(|length| length.saturating_sub(dropped));
+        Self { history: &self.history[dropped..], prompt_length, ..self }
+    }
 }
 
 /// The term that stands for a [`Regularizer`] in a config.
@@ -66,6 +109,9 @@ pub(crate) struct Bound {
     pub name: Arc<str>,
     pub alpha: f64,
     pub regularizer: Arc<dyn Regularizer>,
+    /// What it declares is read once, so that a decoder's needs cannot change.
+    pub is_sum_over_tokens: bool,
+    pub history: usize,
 }
 
 impl Bound {
@@ -76,9 +122,13 @@ impl Bound {
     ) -> Result<Self, Fault> {
         let mut matches = regularizers.iter().filter(|(given, _)| *given == name);
         match (matches.next(), matches.next()) {
-            (Some((_, regularizer)), None) => {
-                Ok(Self { name: name.into(), alpha, regularizer: Arc::clone(regularizer) })
-            }
+            (Some((_, regularizer)), None) => Ok(Self {
+                name: name.into(),
+                alpha,
+                regularizer: Arc::clone(regularizer),
+                is_sum_over_tokens: regularizer.is_sum_over_tokens(),
+                history: regularizer.history(),
+            }),
             (Some(_), Some(_)) => {
                 Err(Fault::Argument("two custom regularisers have the same name"))
             }

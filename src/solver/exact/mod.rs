@@ -8,12 +8,14 @@
 //! That splits the problem in two searches, each for one number:
 //!
 //! 1. Given a level, each token fills until its gradient has fallen to it (`masses`).
-//! 2. The total mass falls as the level rises. This file finds the level at which it is 1, by
-//!    Newton's method inside a shrinking bracket.
+//! 2. The total mass falls as the level rises. The second finds the level at which it is 1 (`search`).
 
+pub(super) mod custom;
 mod masses;
+mod search;
 
 use masses::{Masses, TINY_LEVEL};
+use search::Search;
 
 use super::grid::Grid;
 use crate::objective::{GRADIENT_FOOTPRINT, Gains, Gradient, Objective};
@@ -23,13 +25,6 @@ use crate::simd::*;
 
 /// All masses move the same way with the level, so the total's error is also the L1 error.
 const TOLERANCE: f64 = 1e-7;
-
-/// After this many rounds, bisection halves the range of bit patterns, which ends within 64 more
-/// halvings whatever the level's magnitude.
-const ROUNDS_BY_VALUE: u32 = 24;
-
-/// A halving comes at least every third round unless the error itself halves.
-const MAX_ROUNDS: u32 = 400;
 
 /// The masses are three arrays.
 pub(super) const FOOTPRINT: Footprint = GRADIENT_FOOTPRINT.then(Footprint::arrays::<f64>(3));
@@ -66,75 +61,4 @@ pub(super) fn solve<S: Simd>(
     let is_met = (total - 1.0).abs() <= TOLERANCE;
     masses.write_ln_q(simd, left_over, ln_q);
     (is_met || grid.is_none()).then_some(search.rounds + 1)
-}
-
-struct Search {
-    level: f64,
-    /// The total is at least 1 at `low`, and at most 1 at `high`.
-    low: f64,
-    high: f64,
-    /// If no term's gradient can be negative, the best token's gradient stays at or above 0, and so does the
-    /// level. It may be as small as (1 − q)^4095, so it is searched on a logarithmic scale.
-    positive: bool,
-    /// Whether masses are exponential in the level, which makes ln(total) the straighter function.
-    logarithmic: bool,
-    /// The sizes of the last two errors, older first.
-    errors: [f64; 2],
-    rounds: u32,
-}
-
-impl Search {
-    fn new(low: f64, high: f64, positive: bool, logarithmic: bool) -> Self {
-        // A utility alone is flat at the lower end, and gives Newton's method no slope there.
-        let start = if positive && !logarithmic { high } else { low };
-        Self {
-            level: if positive { start.max(TINY_LEVEL) } else { start },
-            low: if positive && low <= TINY_LEVEL { 0.0 } else { low },
-            high,
-            positive,
-            logarithmic,
-            errors: [f64::INFINITY; 2],
-            rounds: 0,
-        }
-    }
-
-    /// Moves on, given the total at this level and how fast it falls. False if no level is left.
-    fn advance(&mut self, total: f64, fall: f64) -> bool {
-        if total > 1.0 {
-            self.low = self.level;
-        } else {
-            self.high = self.level;
-        }
-        let error = if self.logarithmic { libm::log(total) } else { total - 1.0 };
-        let step = error * if self.logarithmic { total } else { 1.0 } / fall;
-        let converging = error.abs() <= self.errors[0] / 2.0;
-        self.errors = [self.errors[1], error.abs()];
-
-        let by_ratio = || (self.level * libm::exp(step / self.level)).max(TINY_LEVEL);
-        let newton = [self.positive.then(by_ratio), Some(self.level + step)];
-        let next = (newton.into_iter().flatten())
-            .filter(|_| converging)
-            .chain([self.middle()])
-            .find(|&level| level > self.low && level < self.high);
-        match next {
-            Some(level) if self.rounds < MAX_ROUNDS => {
-                (self.level, self.rounds) = (level, self.rounds + 1);
-                true
-            }
-            _ => false,
-        }
-    }
-
-    fn middle(&self) -> f64 {
-        if self.positive {
-            let geometric = self.low.sqrt() * self.high.sqrt();
-            return geometric.max(TINY_LEVEL);
-        }
-        if self.rounds < ROUNDS_BY_VALUE {
-            return self.low.midpoint(self.high);
-        }
-        let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
-        let ordered = |value: f64| flip(value.to_bits().cast_signed());
-        f64::from_bits(flip(ordered(self.low).midpoint(ordered(self.high))).cast_unsigned())
-    }
 }

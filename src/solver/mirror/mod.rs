@@ -14,7 +14,9 @@ use super::grid::Grid;
 use super::method::Optimizer;
 use super::scores::LOWEST_SCORE;
 use crate::error::Fault;
-use crate::objective::{CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, Objective, Shifted};
+use crate::objective::{
+    CustomGradient, GRADIENT_FOOTPRINT, Gains, Gradient, LEAST_SHOWN, Objective, Shifted,
+};
 use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
@@ -141,7 +143,7 @@ fn ascend<S: Simd, V: Real<S>>(
     let gains = Gains::ascent(objective, optimizer.lr);
     let gradient =
         Gradient::<S, V>::new(simd, objective, gains, Grid::or_whole(grid, support), arena);
-    let mut custom = CustomGradient::new(simd, &objective.mix.customs, support, &gradient, arena);
+    let mut custom = CustomGradient::new(simd, objective, support, &gradient, arena);
     let shifted = gradient.shifted;
     // Padding lanes hold `absent`, which has no weight and leaves room to subtract from.
     let (zero, absent) = (V::of(simd, 0.0), V::of(simd, V::LOWEST / 2.0));
@@ -167,7 +169,7 @@ fn ascend<S: Simd, V: Real<S>>(
     while steps < optimizer.steps {
         if let Some(custom) = &mut custom {
             for index in 0..shifted.vectors {
-                state.q(simd, index).store_f32(out, index);
+                state.q(simd, index).max(V::of(simd, LEAST_SHOWN.into())).store_f32(out, index);
             }
             custom.evaluate(out)?;
         }

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::custom::{Formula, formula};
 use super::{guided, log_softmax, number, second_logit};
 
 enum Term {
@@ -7,6 +8,7 @@ enum Term {
     Kl,
     Js,
     Quadratic,
+    Custom(Formula),
     Utility { k: f64, weights: Vec<f64> },
 }
 
@@ -58,6 +60,7 @@ impl Objective {
             "kl_to_base" => return Term::Kl,
             "js_to_base" => return Term::Js,
             "quadratic" => return Term::Quadratic,
+            "custom" => return Term::Custom(formula(term["name"].as_str().unwrap())),
             "diversity_gap" => {
                 let tau = number(term, "gap_tau", 1.0);
                 let raw: Vec<f64> = self.z.iter().map(|z| -z * (z / tau).exp()).collect();
@@ -89,6 +92,7 @@ impl Objective {
                 (2f64.ln() - (ln_p - ln_q).max(0.0) - (-(ln_p - ln_q).abs()).exp().ln_1p()) / 2.0
             }
             Term::Quadratic => ln_q.exp(),
+            Term::Custom(formula) => (formula.slope)(ln_q.exp(), ln_p.exp()),
             Term::Utility { k, weights } => {
                 -weights[v] * k * (-ln_q.exp_m1()).max(0.0).powf(k - 1.0)
             }
@@ -127,6 +131,7 @@ impl Objective {
                     (weighted_log(q, 2.0 * q / (q + p)) + weighted_log(p, 2.0 * p / (q + p))) / 2.0
                 }
                 Term::Quadratic => q * q / 2.0,
+                Term::Custom(formula) => (formula.value)(q, p),
                 Term::Utility { k, weights } => -weights[v] * (1.0 - (1.0 - q).max(0.0).powf(*k)),
             }
         };

@@ -54,10 +54,16 @@ public:
         return *this;
     }
 
+    // What custom regularisers get as each row's `row`, in place of its index. They are borrowed too.
+    Batch &row_labels(Span<const size_t> labels) {
+        labels_ = labels;
+        return *this;
+    }
+
     // How many rows were added.
     size_t size() const { return decoders_.size() + samplers_.size() + advancing_.size(); }
 
-    // Forgets the rows and the given tokens. The backend, the threads and the last results stay.
+    // Forgets the rows, their labels and the given tokens. The backend, the threads and the last results stay.
     Batch &clear() {
         decoders_.clear();
         seeds_.clear();
@@ -69,6 +75,7 @@ public:
         samplers_.clear();
         advancing_.clear();
         given_.reset();
+        labels_.reset();
         return *this;
     }
 
@@ -115,12 +122,14 @@ private:
             return detail::bad_argument("give a prompt length for every row that has a history, or for none");
         }
         if (given_ && given_->size() != rows) return detail::bad_argument("give one token for each row");
+        if (labels_ && labels_->size() != rows) return detail::bad_argument("give one label for each row");
 
         csx_settings settings{};
         settings.struct_size = sizeof settings;
         settings.backend = backend_;
         settings.threads = threads_;
         if (given_) settings.given_tokens = given_->data();
+        if (labels_) settings.row_labels = labels_->data();
         if (!samplers_.empty()) settings.samplers = samplers_.data();
         if (!advancing_.empty()) settings.advancing_samplers = advancing_.data();
         if (decoders_.empty()) return settings;
@@ -142,6 +151,7 @@ private:
     std::vector<const csx_sampler *> samplers_;
     std::vector<csx_sampler *> advancing_;
     std::optional<Span<const int32_t>> given_;
+    std::optional<Span<const size_t>> labels_;
     int32_t backend_ = 0, threads_ = 0;
 };
 

@@ -11,7 +11,7 @@
 
 namespace composimplex {
 
-// Copies share the lambda, and a Decoder keeps one.
+// A convex regulariser, as csx_regularizer describes it. Copies share the lambda, and a Decoder keeps one.
 class Regularizer {
 public:
     // `gradient(const csx_iterate &at, Span<float> out)` writes the derivative by q for each token.
@@ -47,6 +47,18 @@ public:
 #endif
     }
 
+    // Declares that each token's gradient depends on no other token's q: see CSX_SUM_OVER_TOKENS.
+    Regularizer &sum_over_tokens() {
+        flags_ |= CSX_SUM_OVER_TOKENS;
+        return *this;
+    }
+
+    // Declares how many of the latest tokens it reads; SIZE_MAX is all.
+    Regularizer &history(size_t tokens) {
+        history_ = tokens;
+        return *this;
+    }
+
     // The latest exception that the lambda threw, on any thread, or null.
     std::exception_ptr last_exception() const {
         std::lock_guard<std::mutex> lock(caught_->mutex);
@@ -62,7 +74,17 @@ private:
     };
 
     // The table owns `this`, which must come from `new`.
-    csx_regularizer to_c() { return {sizeof(csx_regularizer), name_.c_str(), evaluate, this, release}; }
+    csx_regularizer to_c() {
+        csx_regularizer table{};
+        table.struct_size = sizeof table;
+        table.name = name_.c_str();
+        table.gradient = evaluate;
+        table.user_data = this;
+        table.release = release;
+        table.history = history_;
+        table.flags = flags_;
+        return table;
+    }
 
     static int32_t evaluate(void *self, const csx_iterate *at, float *out) noexcept {
         return static_cast<Regularizer *>(self)->gradient_(*at, {out, at->count}) ? 0 : 1;
@@ -71,6 +93,8 @@ private:
     static void release(void *self) noexcept { delete static_cast<Regularizer *>(self); }
 
     std::string name_;
+    size_t history_ = 0;
+    uint32_t flags_ = 0;
     std::shared_ptr<Caught> caught_ = std::make_shared<Caught>();
     std::function<bool(const csx_iterate &, Span<float>)> gradient_;
 };

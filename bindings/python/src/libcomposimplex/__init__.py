@@ -13,7 +13,7 @@ from ._draft import Draft
 from ._errors import ConfigError, Error, HandedBackError, RowError, SnapshotError, Status
 from ._native import simd_level, version
 from ._needs import Needs
-from ._regularizer import Iterate, Regularizer
+from ._regularizer import Iterate, Regularizer, regularizer
 from ._results import METRICS, Results
 from ._sampler import Sampler
 from ._snapshot import assert_snapshot, render_snapshot
@@ -42,6 +42,7 @@ __all__ = [
     "assert_snapshot",
     "dry_breakers",
     "gpu_adapter",
+    "regularizer",
     "render_snapshot",
     "run",
     "simd_level",

@@ -46,6 +46,7 @@ def run(
     rank_by: Literal["decoder", "raw_model"] = "decoder",
     backend: Literal["auto", "cpu", "gpu"] | None = None,
     threads: int | None = None,
+    row_labels: Integers | None = None,
 ) -> Results:
     """Solves a batch in one call, with the GIL released.
 
@@ -63,7 +64,7 @@ def run(
         prompt_length: How many of a history's first tokens are prompt, for each row or for all.
             Needed if a penalty skips the prompt.
         seed: One for each row. Needed to draw a token.
-        step: One for each row or for all; 0 by default.
+        step: One for each row or for all; 0 by default for a draw.
         overwrite: Replaces the logits, or `out` if it is given, with ln q or q.
         out: An array like the logits, which gets ln q unless `overwrite` says q.
         token: Chooses a token, and gives its `log_prob`.
@@ -76,6 +77,7 @@ def run(
         alternatives: Lists this many of the likeliest tokens, by `rank_by`.
         backend: Overrides the first decoder's.
         threads: Overrides the first decoder's; 0 is all cores.
+        row_labels: What custom regularisers get as each row's `row`, in place of its index.
 
     Raises:
         RowError: Some rows failed. The others were solved.
@@ -96,6 +98,8 @@ def run(
         settings.set_histories([history] if logits.ndim == 1 else history)
     if prompt_length is not None:
         settings.set_prompt_lengths(prompt_length)
+    if row_labels is not None:
+        settings.set_row_labels(row_labels)
     if backend is not None:
         settings.struct.backend = choice(BACKENDS, backend, "backend")
     if threads is not None:
@@ -205,6 +209,10 @@ class Settings:
     def set_prompt_lengths(self, lengths: object) -> None:
         self._prompt_lengths = self._for_each_or_all(lengths, np.uintp, "prompt_length")
         self.struct.prompt_lengths = pointer("size_t *", self._prompt_lengths)
+
+    def set_row_labels(self, labels: object) -> None:
+        self._row_labels = one_for_each_row(labels, np.uintp, self._rows, "row_labels")
+        self.struct.row_labels = pointer("size_t *", self._row_labels)
 
     def _for_each_or_all(
         self, values: object, dtype: type[np.integer[Any]], name: str

@@ -24,9 +24,9 @@ from ._config import (
 )
 from ._errors import ConfigError
 from ._handles import DecoderHandle
-from ._native import c_string, ffi, lib, text
+from ._native import c_string, ffi, growable, lib, text
 from ._needs import Needs, read_needs
-from ._regularizer import Callback, Regularizer
+from ._regularizer import Callback, Registry, Regularizer, table_of
 from ._vocabulary import Pieces, Tokenize, described
 
 
@@ -37,6 +37,7 @@ class Decoder(DecoderHandle):
         config: A dict, JSON or YAML text, a preset's name, or a path. A string is a path if it
             ends in .json, .yaml or .yml.
         regularizers: The function for each `{type: custom, name: NAME}` in the config, by name.
+            One that the config never names is an error.
 
     The methods take their arguments as `run` does, and raise `RowError` if a row fails.
     """
@@ -48,6 +49,8 @@ class Decoder(DecoderHandle):
         self._regularizers = dict(regularizers or {})
         with naming_files(config):
             self._open()
+            if self._regularizers:
+                self._drop_unnamed(may_be_unnamed=isinstance(regularizers, Registry))
 
     @classmethod
     def from_settings(
@@ -58,6 +61,7 @@ class Decoder(DecoderHandle):
         *,
         pieces: Pieces | None = None,
         tokenize: Tokenize | None = None,
+        regularizers: Mapping[str, Regularizer] | None = None,
     ) -> Self:
         """A decoder that gives another tool's distribution. Its `config` shows the translation.
 
@@ -67,23 +71,39 @@ class Decoder(DecoderHandle):
             overrides: A config of ours, whose keys replace the translation's.
             pieces: Each token's text, which llama.cpp's DRY breakers and biases on text need.
             tokenize: As for `dry_breakers`. Without it, a biased text must be one piece.
+            regularizers: The function for each custom term that `overrides` names.
         """
         settings = as_settings(settings)
-        ours = ffi.NULL if overrides is None else config_text(overrides)
-        texts = c_string(dialect, "a dialect"), config_text(settings), ours
+        ours = ffi.NULL if overrides is None else ffi.new("char[]", config_text(overrides))
+        texts = c_string(dialect, "a dialect"), ffi.new("char[]", config_text(settings)), ours
+        callbacks = [Callback(*entry) for entry in (regularizers or {}).items()]
+        admission, table = growable("csx_admission"), table_of(callbacks)
+        admission.dialect, admission.settings, admission.config = texts
+        admission.regularizers, admission.regularizer_count = table, len(table)
+        admission.flags = lib.CSX_ADMIT_TRUSTED
         vocabulary = nullcontext(ffi.NULL) if pieces is None else described(pieces, tokenize)
-        with naming_files(settings, overrides), vocabulary as struct:
-            handle = new_handle("decoder", lib.csx_decoder_import_with_vocabulary, *texts, struct)
-        return cls(text(fetch("char", lib.csx_decoder_config, handle)))
+        with naming_files(settings, overrides), vocabulary as admission.vocabulary:
+            handle = new_handle("decoder", lib.csx_decoder_admit, admission)
+        translation = text(fetch("char", lib.csx_decoder_config, handle))
+        return cls(translation, regularizers) if regularizers else cls(translation)
 
     def _open(self) -> None:
         self._needs: dict[int, Needs] = {}
         self._callbacks = [Callback(*entry) for entry in self._regularizers.items()]
-        size = ffi.sizeof("csx_regularizer")
-        table = ffi.new("csx_regularizer[]", [(size, c.name, c.gradient) for c in self._callbacks])
+        table = table_of(self._callbacks)
         self._handle = new_handle(
             "decoder", lib.csx_decoder_new_custom, self._text, table, len(table)
         )
+
+    def _drop_unnamed(self, *, may_be_unnamed: bool) -> None:
+        named = [term["name"] for term in self.config["regularizers"] if term["type"] == "custom"]
+        if not may_be_unnamed and (unnamed := [n for n in self._regularizers if n not in named]):
+            raise ConfigError(
+                f"the config never names the regulariser {unnamed[0]!r}, so it would have no "
+                f"effect: add {{type: custom, name: {json.dumps(unnamed[0])}}} to its regularizers"
+            )
+        self._callbacks = [c for n, c in zip(self._regularizers, self._callbacks) if n in named]
+        self._regularizers = {n: each for n, each in self._regularizers.items() if n in named}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"config": self._text, "regularizers": self._regularizers}
@@ -127,6 +147,7 @@ class Decoder(DecoderHandle):
         mask: Array | None = None,
         history: Integers | Sequence[Integers] | None = None,
         prompt_length: int | Integers | None = None,
+        step: int | Integers | None = None,
         out: Array | None = None,
     ) -> None:
         """Overwrites each row, or that of `out` if it is given, with ln q: -inf where q is 0."""
@@ -137,6 +158,7 @@ class Decoder(DecoderHandle):
             mask=mask,
             history=history,
             prompt_length=prompt_length,
+            step=step,
             overwrite="log_prob",
             out=out,
         )

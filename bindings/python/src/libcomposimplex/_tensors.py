@@ -181,6 +181,7 @@ class Solver:
                 metrics=self.wants_metrics,
                 backend=self.backend,
                 threads=self.threads,
+                row_labels=[row.index for row in rows],
             )
         except RowError as error:
             results = error.results
@@ -219,7 +220,7 @@ class Solver:
             settings["prompt_length"] = self._prompt_lengths(rows)
         if decides:
             settings["seed"] = [row.seed or 0 for row in rows]
-            settings["step"] = [row.step for row in rows]
+        settings["step"] = [row.step for row in rows]
         return settings
 
 
