@@ -15,20 +15,24 @@ type callback[F any] struct {
 	panicked any
 }
 
-// withCallback lends user data for runCallback to call. Once the library has returned, the function's
-// panic goes on, or its error becomes the failure's cause.
+// withCallback lends user data for runCallback to call.
 func withCallback[F any](function F, call func(userData unsafe.Pointer) error) error {
 	host := &callback[F]{function: function}
 	userData := retain(host)
 	defer composimplexRelease(userData)
 	err := call(userData)
-	if host.panicked != nil {
-		panic(host.panicked)
-	}
-	if failed, ok := errors.AsType[*Error](err); ok && host.err != nil {
-		failed.Message, failed.Cause = failed.Message+": "+host.err.Error(), host.err
-	}
+	host.explain(err)
 	return err
+}
+
+// explain runs once the library has returned. The function's panic goes on, or its error becomes the cause of err.
+func (c *callback[F]) explain(err error) {
+	if c.panicked != nil {
+		panic(c.panicked)
+	}
+	if failed, ok := errors.AsType[*Error](err); ok && c.err != nil {
+		failed.Message, failed.Cause = failed.Message+": "+c.err.Error(), c.err
+	}
 }
 
 // runCallback gives C the result of run, or -1 after an error or a panic.

@@ -98,6 +98,7 @@ type Chooser string
 const (
 	Multinomial Chooser = "multinomial"
 	Argmax      Chooser = "argmax"
+	Gumbel      Chooser = "gumbel" // draws as Multinomial does, but a small change in the logits seldom changes the token
 )
 
 // A Preset is a named config.

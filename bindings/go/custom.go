@@ -46,11 +46,19 @@ func NewCustomDecoder(config Config, gradients Gradients) (*Decoder, error) {
 }
 
 // ParseCustomDecoder is [ParseDecoder] for a config with custom terms.
-func ParseCustomDecoder(text string, gradients Gradients) (decoder *Decoder, err error) {
+func ParseCustomDecoder(text string, gradients Gradients) (*Decoder, error) {
 	config, err := cString(text, "the config", ErrInvalidConfig)
 	if err != nil {
 		return nil, err
 	}
+	return gradients.decoder(func(terms []C.csx_regularizer, out **C.csx_decoder) error {
+		var cause C.csx_error
+		return check(C.csx_decoder_new_custom(config, (*C.csx_regularizer)(address(terms)), C.size_t(len(terms)), out, &cause), &cause)
+	})
+}
+
+// decoder describes the gradients to create, which makes a decoder that takes them over.
+func (gradients Gradients) decoder(create func([]C.csx_regularizer, **C.csx_decoder) error) (decoder *Decoder, err error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	var terms []C.csx_regularizer
@@ -79,9 +87,7 @@ func ParseCustomDecoder(text string, gradients Gradients) (decoder *Decoder, err
 		})
 	}
 	var pointer *C.csx_decoder
-	var cause C.csx_error
-	status := C.csx_decoder_new_custom(config, (*C.csx_regularizer)(address(terms)), C.size_t(len(terms)), &pointer, &cause)
-	if err := check(status, &cause); err != nil {
+	if err := create(terms, &pointer); err != nil {
 		return nil, err
 	}
 	decoder = decoderOf(pointer)

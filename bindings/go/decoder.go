@@ -51,32 +51,27 @@ func (d *Decoder) ResolvedConfig() (text string, err error) {
 // token of a sequence. For a mask, use a [Sampler]. A decoder that reads the history, as penalties
 // do, needs one too, and is refused here.
 func (d *Decoder) Sample(logits []float32, seed, step uint64) (int32, error) {
-	if d.callsBack {
-		return onlyToken(d.Run(copiedRow(logits, nil), Outputs{Token: true}, RowState{Seed: seed, Step: step}))
-	}
-	token := C.int32_t(-1)
-	err := d.handle.read(func(decoder *C.csx_decoder) error {
+	token := int32(-1)
+	err := d.handle.read(func(decoder *C.csx_decoder) (err error) {
 		if err := checkVocab(len(logits)); err != nil {
+			return err
+		}
+		if d.callsBack {
+			token, err = drawCallingBack(logits, nil, []RowState{{Seed: seed, Step: step}}, rowSource{shared: decoder})
 			return err
 		}
 		var cause C.csx_error
 		return check(C.csx_sample(decoder, (*C.float)(&logits[0]), 1, C.size_t(len(logits)),
-			(*C.uint64_t)(&seed), C.uint64_t(step), &token, nil, &cause), &cause)
+			(*C.uint64_t)(&seed), C.uint64_t(step), (*C.int32_t)(&token), nil, &cause), &cause)
 	})
-	return int32(token), err
+	return token, err
 }
 
-// copiedRow takes one row to the general call. Passing the slices themselves would move every caller's
-// to the heap, even those who never come this way.
-func copiedRow(logits []float32, mask []uint32) Batch {
-	row := Batch{Float32: append([]float32(nil), logits...)}
-	if mask != nil {
-		row.Masks = append([]uint32{}, mask...)
-	}
-	return row
-}
-
-func onlyToken(results []Result, err error) (int32, error) {
+// drawCallingBack draws from one row through the general call, which may run a Gradient. Passing the slices
+// themselves would move every caller's to the heap, even those who never come this way.
+func drawCallingBack(logits []float32, mask []uint32, states []RowState, source rowSource) (int32, error) {
+	row := Batch{Float32: append([]float32(nil), logits...), Masks: append([]uint32(nil), mask...)}
+	results, err := run(&row, &Outputs{TokenAlone: true}, states, source)
 	if err != nil {
 		return -1, err
 	}

@@ -25,6 +25,7 @@ const (
 	ErrSnapshotDiffers    Status = C.CSX_SNAPSHOT_DIFFERS    // a [Snapshot] does not match its text
 	ErrCallbackFailed     Status = C.CSX_CALLBACK_FAILED     // another function of yours failed
 	ErrHandedBack         Status = C.CSX_HANDED_BACK         // a GPU plan, which only other bindings make, left the row to the CPU
+	ErrListTooShort       Status = C.CSX_LIST_TOO_SHORT      // a list with [Totals] may not give its row's result: give a longer one, or the row
 	ErrInternal           Status = C.CSX_INTERNAL            // a bug in the library
 )
 

@@ -40,15 +40,10 @@ func ImportDecoder(dialect Dialect, settings string, options ImportOptions) (*De
 		return nil, err
 	}
 	var pointer *C.csx_decoder
-	create := func(vocabulary *C.csx_vocabulary) error {
+	err = options.Vocabulary.use(func(vocabulary *C.csx_vocabulary) error {
 		var cause C.csx_error
 		return check(C.csx_decoder_import_with_vocabulary(cDialect, cSettings, overrides, vocabulary, &pointer, &cause), &cause)
-	}
-	if options.Vocabulary == nil {
-		err = create(nil)
-	} else {
-		err = options.Vocabulary.use(create)
-	}
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -15,9 +15,10 @@ type Needs struct {
 	Work                 uint64 // a bound on one row's work, in tokens visited
 
 	Seed         bool // the token depends on the seed
-	Choice       bool // the chooser is Argmax: take the decoder's token, and do not draw from its distribution
+	Choice       bool // take the decoder's token, and do not draw yourself: the chooser is Argmax, or with Seed it is Gumbel
 	Sampler      bool // it keeps state, and works only through a [Sampler]
-	PromptLength bool // a penalty skips the prompt
+	PromptLength bool // it reads where the prompt ends
+	SecondRow    bool // each row must come with a second one, in [Batch.Second]
 
 	Backend Backend // the config's
 	Threads int     // the config's; 0 is all cores
@@ -42,6 +43,7 @@ func (d *Decoder) Needs(vocab int) (Needs, error) {
 		Choice:               needs.flags&C.CSX_NEEDS_CHOICE != 0,
 		Sampler:              needs.flags&C.CSX_NEEDS_SAMPLER != 0,
 		PromptLength:         needs.flags&C.CSX_NEEDS_PROMPT_LENGTH != 0,
+		SecondRow:            needs.flags&C.CSX_NEEDS_SECOND_ROW != 0,
 		Backend:              backendOf(needs.backend),
 		Threads:              int(needs.threads),
 	}, err
@@ -56,4 +58,34 @@ func (d *Decoder) NamedTokens() (tokens []int32, err error) {
 		return err
 	})
 	return tokens, err
+}
+
+// A Selection is the tokens to list in place of a whole row. For a row with [Batch.Biases], add those tokens, and
+// as many more of the best.
+type Selection struct {
+	Best int // how many of the highest logits, as the model gave them; the vocabulary's size is the whole row
+	// NeedsEdited asks also for the latest [Needs.History] tokens and the [Decoder.NamedTokens], wherever they rank.
+	NeedsEdited bool
+	// Certain says that such a list always gives the row's distribution, if ties for its last place go to the lower
+	// ids. Any other needs [Totals] with a Ceiling, and may prove too short.
+	Certain          bool
+	TotalTemperature float64 // that of [Totals.LogTotal], or 0 if that is not needed
+}
+
+// Selection says which tokens of a row to fetch from a device, for these outputs after at most historyLength tokens.
+func (d *Decoder) Selection(vocab, historyLength int, wanted RowOutputs) (Selection, error) {
+	if historyLength < 0 {
+		return Selection{}, invalidArgument("the history's length is %d; it must be at least 0", historyLength)
+	}
+	selection := C.csx_selection{struct_size: C.sizeof_csx_selection}
+	err := d.handle.read(func(decoder *C.csx_decoder) error {
+		var cause C.csx_error
+		return check(C.csx_decoder_selection(decoder, C.size_t(vocab), C.size_t(historyLength), wanted.flags(), &selection, &cause), &cause)
+	})
+	return Selection{
+		Best:             int(selection.best),
+		NeedsEdited:      selection.flags&C.CSX_SELECTION_NEEDS_EDITED != 0,
+		Certain:          selection.flags&C.CSX_SELECTION_CERTAIN != 0,
+		TotalTemperature: float64(selection.total_temperature),
+	}, err
 }

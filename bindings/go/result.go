@@ -57,26 +57,58 @@ type Metrics struct {
 	SupportSize         int
 }
 
-// collect makes the general call, with buffers for what output asks for.
-func collect(input *C.csx_input, settings *C.csx_settings, output *C.csx_output, pinner *runtime.Pinner) ([]Result, error) {
-	written := make([]C.csx_result, input.rows)
-	sparse := make([]TokenProb, input.rows*output.sparse_capacity)
-	alternatives := make([]Alternative, input.rows*output.alternative_capacity)
-	output.results = (*C.csx_result)(pinned(pinner, written))
-	output.sparse = (*C.csx_token_prob)(pinned(pinner, sparse))
-	output.alternatives = (*C.csx_alternative)(pinned(pinner, alternatives))
+// A resultRoom is the memory that C writes each row's results to.
+type resultRoom struct {
+	written      []C.csx_result
+	sparse       []TokenProb
+	alternatives []Alternative
+	output       C.csx_output // it says how long each row's lists may be
+}
 
+// makeRoom gives output the buffers for what it asks for.
+func makeRoom(output *C.csx_output, rows int, pinner *runtime.Pinner) resultRoom {
+	room := resultRoom{
+		written:      make([]C.csx_result, rows),
+		sparse:       make([]TokenProb, rows*int(output.sparse_capacity)),
+		alternatives: make([]Alternative, rows*int(output.alternative_capacity)),
+	}
+	output.results = (*C.csx_result)(pinned(pinner, room.written))
+	output.sparse = (*C.csx_token_prob)(pinned(pinner, room.sparse))
+	output.alternatives = (*C.csx_alternative)(pinned(pinner, room.alternatives))
+	room.output = *output
+	return room
+}
+
+// results reads the first count rows.
+func (r *resultRoom) results(count int) []Result {
+	results, rows := make([]Result, count), len(r.written)
+	for row := range results {
+		from := &r.written[row]
+		results[row] = resultOf(from)
+		results[row].Sparse = rowOf(r.sparse, row, rows, int(min(C.size_t(from.sparse_count), r.sparseLength(row))))
+		results[row].Alternatives = rowOf(r.alternatives, row, rows, int(from.alternative_count))
+	}
+	return results
+}
+
+// sparseLength is the most pairs that a row wants. Its count of tokens with mass may be larger.
+func (r *resultRoom) sparseLength(row int) C.size_t {
+	if r.output.row_sparse == nil {
+		return r.output.sparse_capacity
+	}
+	return unsafe.Slice(r.output.row_sparse, len(r.written))[row]
+}
+
+// collect makes the general call.
+func collect(input *C.csx_input, settings *C.csx_settings, output *C.csx_output, pinner *runtime.Pinner) ([]Result, error) {
+	room := makeRoom(output, int(input.rows), pinner)
 	var cause C.csx_error
 	status := C.csx_batch_run(input, settings, output, &cause)
 
-	results := make([]Result, len(written))
+	results := room.results(int(input.rows))
 	var failedRows []int
-	for row := range written {
-		from := &written[row]
-		results[row] = resultOf(from, output.wanted&C.CSX_WANT_METRICS != 0)
-		results[row].Sparse = rowOf(sparse, row, output.sparse_capacity, from.sparse_count)
-		results[row].Alternatives = rowOf(alternatives, row, output.alternative_capacity, from.alternative_count)
-		if from.status != C.CSX_OK {
+	for row := range results {
+		if results[row].Err != nil {
 			failedRows = append(failedRows, row)
 		}
 	}
@@ -93,15 +125,14 @@ func collect(input *C.csx_input, settings *C.csx_settings, output *C.csx_output,
 }
 
 // rowOf is the filled part of one row's list, capped so that an append cannot reach the next row.
-func rowOf[T any](lists []T, row int, capacity C.size_t, count C.uint32_t) []T {
-	filled := min(int(count), int(capacity))
+func rowOf[T any](lists []T, row, rows, filled int) []T {
 	if filled == 0 {
 		return nil
 	}
-	return lists[row*int(capacity):][:filled:filled]
+	return lists[row*(len(lists)/rows):][:filled:filled]
 }
 
-func resultOf(from *C.csx_result, hasMetrics bool) Result {
+func resultOf(from *C.csx_result) Result {
 	result := Result{
 		Token:       int32(from.token),
 		LogProb:     float32(from.log_prob),
@@ -115,7 +146,7 @@ func resultOf(from *C.csx_result, hasMetrics bool) Result {
 		return result
 	}
 	result.Backend, result.Solver = backendOf(from.backend), solverOf(from.solver)
-	if hasMetrics {
+	if from.support_size > 0 { // it is 0 only if metrics were not asked for
 		result.Metrics = &Metrics{
 			KL:                  float32(from.kl_q_p),
 			JS:                  float32(from.js_q_p),

@@ -60,9 +60,9 @@ func (ss Samplers) Run(batch Batch, wanted Outputs) (results []Result, err error
 }
 
 // Next is [Samplers.Run], but each row picks a token, which its sampler accepts. A row that fails changes
-// nothing. No sampler may appear twice.
+// nothing. No sampler may appear twice. The token comes with its log-probability, unless [Outputs.TokenAlone] is set.
 func (ss Samplers) Next(batch Batch, wanted Outputs) (results []Result, err error) {
-	wanted.Token = true
+	wanted = wanted.withToken()
 	err = useAll(ss, writing, func(samplers []*C.csx_sampler) error {
 		results, err = run(&batch, &wanted, nil, rowSource{advancing: samplers})
 		return err
@@ -113,10 +113,8 @@ func run(batch *Batch, wanted *Outputs, states []RowState, source rowSource) ([]
 	if err := setStates(&settings, states, int(input.rows), &pinner); err != nil {
 		return nil, err
 	}
-	if batch.GivenTokens != nil && len(batch.GivenTokens) != int(input.rows) {
-		return nil, wrongCount("tokens", len(batch.GivenTokens), int(input.rows))
-	}
 	settings.given_tokens = (*C.int32_t)(pinned(&pinner, batch.GivenTokens))
+	settings.row_labels = (*C.size_t)(pinned(&pinner, batch.Labels))
 	if err := wanted.setOptions(&settings); err != nil {
 		return nil, err
 	}

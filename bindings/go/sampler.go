@@ -3,8 +3,8 @@ package composimplex
 // // These let a draw keep its arguments on the stack.
 // #cgo noescape csx_sampler_sample
 // #cgo nocallback csx_sampler_sample
-// #cgo noescape csx_sampler_accept
-// #cgo nocallback csx_sampler_accept
+// #cgo noescape csx_sampler_accept_all
+// #cgo nocallback csx_sampler_accept_all
 // #cgo noescape csx_sampler_next
 // #cgo nocallback csx_sampler_next
 // #include <composimplex.h>
@@ -12,16 +12,19 @@ import "C"
 
 import "unsafe"
 
-// A Sampler follows one sequence. It holds a decoder, a seed and the accepted tokens, whose number
-// is the step; so a draw that is never accepted changes no later draw.
+// A Sampler follows one sequence. It holds a decoder, a seed, the tokens so far, and the state of spread draws,
+// Mirostat and adaptive-p.
+//
+// [Sampler.Next] draws a token and adds it, [Sampler.Extend] adds tokens that it did not draw, and [Sampler.Undo]
+// takes either back; only its own draws move the state. [Sampler.Sample] only looks.
 type Sampler struct {
 	handle    handle[*C.csx_sampler]
-	callsBack bool // as its decoder's
+	callsBack bool // as its decoder's, and under the handle's lock, since the decoder can change
 }
 
 // NewSampler starts a sequence at step 0.
 func (d *Decoder) NewSampler(seed uint64) (*Sampler, error) {
-	return samplerFrom(&d.handle, d.callsBack, func(decoder *C.csx_decoder, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
+	return samplerFrom(&d.handle, &d.callsBack, func(decoder *C.csx_decoder, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
 		return C.csx_sampler_new(decoder, C.uint64_t(seed), out, cause)
 	})
 }
@@ -29,7 +32,7 @@ func (d *Decoder) NewSampler(seed uint64) (*Sampler, error) {
 // NewSpreadSampler starts member index of a group of count that share a seed and a prompt. Each follows
 // the decoder's distribution, and together they repeat one another as little as that allows.
 func (d *Decoder) NewSpreadSampler(seed uint64, index, count int) (*Sampler, error) {
-	return samplerFrom(&d.handle, d.callsBack, func(decoder *C.csx_decoder, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
+	return samplerFrom(&d.handle, &d.callsBack, func(decoder *C.csx_decoder, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
 		return C.csx_sampler_new_spread(decoder, C.uint64_t(seed), C.size_t(index), C.size_t(count), out, cause)
 	})
 }
@@ -50,28 +53,30 @@ func (d *Decoder) NewSpreadGroup(seed uint64, count int) (Samplers, error) {
 
 // LoadSampler goes on from the bytes that [Sampler.Save] gave, in this or any other binding.
 func (d *Decoder) LoadSampler(saved []byte) (*Sampler, error) {
-	return samplerFrom(&d.handle, d.callsBack, func(decoder *C.csx_decoder, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
+	return samplerFrom(&d.handle, &d.callsBack, func(decoder *C.csx_decoder, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
 		return C.csx_sampler_load(decoder, address(saved), C.size_t(len(saved)), out, cause)
 	})
 }
 
 // Clone makes an independent copy.
 func (s *Sampler) Clone() (*Sampler, error) {
-	return samplerFrom(&s.handle, s.callsBack, func(original *C.csx_sampler, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
+	return samplerFrom(&s.handle, &s.callsBack, func(original *C.csx_sampler, out **C.csx_sampler, cause *C.csx_error) C.csx_status {
 		return C.csx_sampler_clone(original, out, cause)
 	})
 }
 
-func samplerFrom[P comparable](source *handle[P], callsBack bool, create func(P, **C.csx_sampler, *C.csx_error) C.csx_status) (*Sampler, error) {
+// samplerFrom reads callsBack under the source's lock.
+func samplerFrom[P comparable](source *handle[P], callsBack *bool, create func(P, **C.csx_sampler, *C.csx_error) C.csx_status) (*Sampler, error) {
 	var pointer *C.csx_sampler
+	sampler := new(Sampler)
 	err := source.read(func(from P) error {
+		sampler.callsBack = *callsBack
 		var cause C.csx_error
 		return check(create(from, &pointer, &cause), &cause)
 	})
 	if err != nil {
 		return nil, err
 	}
-	sampler := &Sampler{callsBack: callsBack}
 	sampler.handle.own(pointer, func(pointer *C.csx_sampler) { C.csx_sampler_free(pointer) })
 	return sampler, nil
 }
@@ -96,37 +101,39 @@ func (s *Sampler) Save() (saved []byte, err error) {
 // Next is [Sampler.Sample], and accepts the token. A row that fails changes nothing. For other types
 // and more outputs, use [Samplers.Next].
 func (s *Sampler) Next(logits []float32, mask []uint32) (int32, error) {
-	if s.callsBack {
-		return onlyToken(Samplers{s}.Next(copiedRow(logits, mask), Outputs{}))
-	}
-	token := C.int32_t(-1)
-	err := s.handle.write(func(sampler *C.csx_sampler) error {
+	token := int32(-1)
+	err := s.handle.write(func(sampler *C.csx_sampler) (err error) {
 		if err := checkLengths(len(logits), mask); err != nil {
+			return err
+		}
+		if s.callsBack {
+			token, err = drawCallingBack(logits, mask, nil, rowSource{advancing: []*C.csx_sampler{sampler}})
 			return err
 		}
 		var cause C.csx_error
 		return check(C.csx_sampler_next(sampler, (*C.float)(&logits[0]), C.size_t(len(logits)),
-			(*C.uint32_t)(address(mask)), &token, &cause), &cause)
+			(*C.uint32_t)(address(mask)), (*C.int32_t)(&token), &cause), &cause)
 	})
-	return int32(token), err
+	return token, err
 }
 
 // Sample picks the next token from one row without accepting it, or returns -1 and an error. The
 // mask is nil, or laid out as [Batch.Masks]. It allocates as [Decoder.Sample] does.
 func (s *Sampler) Sample(logits []float32, mask []uint32) (int32, error) {
-	if s.callsBack {
-		return onlyToken(Samplers{s}.Run(copiedRow(logits, mask), Outputs{Token: true}))
-	}
-	token := C.int32_t(-1)
-	err := s.handle.read(func(sampler *C.csx_sampler) error {
+	token := int32(-1)
+	err := s.handle.read(func(sampler *C.csx_sampler) (err error) {
 		if err := checkLengths(len(logits), mask); err != nil {
+			return err
+		}
+		if s.callsBack {
+			token, err = drawCallingBack(logits, mask, nil, rowSource{samplers: []*C.csx_sampler{sampler}})
 			return err
 		}
 		var cause C.csx_error
 		return check(C.csx_sampler_sample(sampler, (*C.float)(&logits[0]), C.size_t(len(logits)),
-			(*C.uint32_t)(address(mask)), &token, &cause), &cause)
+			(*C.uint32_t)(address(mask)), (*C.int32_t)(&token), &cause), &cause)
 	})
-	return int32(token), err
+	return token, err
 }
 
 func checkLengths(vocab int, mask []uint32) error {
@@ -139,19 +146,15 @@ func checkLengths(vocab int, mask []uint32) error {
 	return nil
 }
 
-// Accept adds tokens, and moves on a step for each. It stops at the first that is refused.
+// Accept adds tokens, all or none: the latest draw as [Sampler.Next] would have, and any other as
+// [Sampler.Extend] would. Tokens accepted before the first draw are the prompt.
 //
-// Tokens accepted before the first draw are the prompt. With spread draws, Mirostat or adaptive-p, only
-// the latest draw's own token can follow it; add any other with [Sampler.Extend].
+// With spread draws, Mirostat or adaptive-p, it refuses any token but the latest draw once it or a clone has solved
+// a row at this place, since the state would miss a draw.
 func (s *Sampler) Accept(tokens ...int32) error {
 	return s.handle.write(func(sampler *C.csx_sampler) error {
 		var cause C.csx_error
-		for _, token := range tokens {
-			if err := check(C.csx_sampler_accept(sampler, C.int32_t(token), &cause), &cause); err != nil {
-				return err
-			}
-		}
-		return nil
+		return check(C.csx_sampler_accept_all(sampler, (*C.int32_t)(address(tokens)), C.size_t(len(tokens)), 0, &cause), &cause)
 	})
 }
 
@@ -170,21 +173,5 @@ func (s *Sampler) Extend(role Role, tokens ...int32) error {
 	return s.handle.write(func(sampler *C.csx_sampler) error {
 		var cause C.csx_error
 		return check(C.csx_sampler_extend(sampler, (*C.int32_t)(address(tokens)), C.size_t(len(tokens)), C.int32_t(role), &cause), &cause)
-	})
-}
-
-// Reset forgets the accepted tokens and any state, and goes back to step 0. The seed stays.
-func (s *Sampler) Reset() error {
-	return s.handle.write(func(sampler *C.csx_sampler) error {
-		C.csx_sampler_reset(sampler)
-		return nil
-	})
-}
-
-// SetSeed changes the seed, so that clones made after a shared prompt can go their own ways.
-func (s *Sampler) SetSeed(seed uint64) error {
-	return s.handle.write(func(sampler *C.csx_sampler) error {
-		C.csx_sampler_set_seed(sampler, C.uint64_t(seed))
-		return nil
 	})
 }

@@ -27,6 +27,7 @@ func (v vector) seed() uint64 { return must(strconv.ParseUint(v["seed"], 10, 64)
 func TestVectors(t *testing.T) {
 	checks := map[string]func(*testing.T, vector){
 		"row": checkRow, "sampler": checkSampler, "draft": checkDraft, "beam": checkBeam, "error": checkError,
+		"edited": checkEdited, "list": checkList, "second": checkSecond,
 	}
 	seen := map[string]bool{}
 	text := string(must(os.ReadFile("../../tests/vectors/vectors.txt")))
@@ -55,7 +56,7 @@ func checkRow(t *testing.T, v vector) {
 	for step := range states {
 		states[step] = RowState{Seed: v.seed(), Step: uint64(step), History: history}
 	}
-	wanted := Outputs{Token: true, RawLogProb: true, Metrics: true, Sparse: 100, Alternatives: 3, RankByRawModel: true}
+	wanted := Outputs{Token: true, RawLogProb: true, Metrics: true, Sparse: len(logits), Alternatives: 3, RankByRawModel: true}
 	ids, listed := make([]int32, len(logits)), slices.Clone(logits)
 	for id := range ids {
 		ids[id] = int32(id)
@@ -133,13 +134,74 @@ func checkListsAndMetrics(t *testing.T, v vector, result Result) {
 		expectNear(t, "raw alternative", alternative.RawLogProb, numbers[float32](v, "raw_top_log_probs")[rank])
 	}
 	expectEqual(t, "alternatives", top, numbers[int32](v, "raw_top"))
+	checkMetrics(t, v, result.Metrics)
+}
 
-	m := result.Metrics
+func checkMetrics(t *testing.T, v vector, m *Metrics) {
 	for index, found := range []float32{
 		m.KL, m.JS, m.Entropy, m.UniqueTokenCoverage, m.TopMCoverage, m.DiversityGap, m.EffectiveChoices, float32(m.SupportSize),
 	} {
 		expectNear(t, "metric "+strconv.Itoa(index), found, numbers[float32](v, "metrics")[index])
 	}
+}
+
+// checkDraws solves one row at each step, and returns the results.
+func checkDraws(t *testing.T, v vector, row Batch, wanted Outputs) (results []Result) {
+	decoder, q := open(t, v["config"]), make([]float32, len(row.Float32))
+	wanted.Token, wanted.Overwrite, wanted.Destination = true, Probs, &Destination{Float32: q}
+	for step, token := range numbers[int32](v, "tokens") {
+		state := RowState{Seed: v.seed(), Step: uint64(step)}
+		results = append(results, must(decoder.Run(row, wanted, state))[0])
+		alone := must(decoder.Run(row, Outputs{TokenAlone: true}, state))[0]
+		expectEqual(t, "tokens", []int32{results[step].Token, alone.Token}, []int32{token, token})
+	}
+	expectDistribution(t, "q", q, numbers[float32](v, "q"))
+	return results
+}
+
+func checkSecond(t *testing.T, v vector) {
+	for _, other := range []Batch{{Float32: numbers[float32](v, "second")}, {BFloat16: numbers[uint16](v, "second_bf16")}} {
+		row := Batch{Float32: numbers[float32](v, "logits"), Second: &other}
+		checkMetrics(t, v, checkDraws(t, v, row, Outputs{Metrics: true})[0].Metrics)
+	}
+}
+
+func checkList(t *testing.T, v vector) {
+	totals := numbers[float64](v, "totals")
+	row := Batch{
+		Float32: numbers[float32](v, "logits"), Vocab: v.integer("vocab"), Candidates: numbers[int32](v, "ids"),
+		Totals: []Totals{{&totals[0], &totals[1], &totals[2]}}, Biases: make([][]Bias, 1),
+	}
+	for index, token := range numbers[int32](v, "bias_ids") {
+		row.Biases[0] = append(row.Biases[0], Bias{token, numbers[float32](v, "bias_values")[index]})
+	}
+	if v["status"] != "" {
+		expectIs(t, "status", open(t, v["config"]).Solve(row), Status(v.integer("status")))
+		return
+	}
+	for step, result := range checkDraws(t, v, row, Outputs{RawLogProb: true}) {
+		expectNear(t, "raw log-probability", result.RawLogProb, numbers[float32](v, "raw_log_probs")[step])
+	}
+}
+
+func checkEdited(t *testing.T, v vector) {
+	sampler, logits := v.sampler(t), numbers[float32](v, "logits")
+	var drawn []int32
+	drawAfter := func(err error) {
+		expectIs(t, "an edit", err, nil)
+		drawn = append(drawn, draws(sampler, logits, 4)...)
+	}
+	drawAfter(sampler.Accept(numbers[int32](v, "prompt")...))
+	drawAfter(sampler.Undo(0))
+	drawAfter(sampler.Undo(4))
+	drawAfter(sampler.Forget(1, 4))
+	drawAfter(sampler.Redraw())
+	drawAfter(sampler.SetStep(100))
+	drawAfter(sampler.SetDecoder(open(t, v["later_config"])))
+	expectEqual(t, "tokens", drawn, numbers[int32](v, "tokens"))
+	history := numbers[int32](v, "history")
+	expectEqual(t, "history", must(sampler.Tokens(0)), history)
+	expectEqual(t, "info", must(sampler.Info()), SamplerInfo{len(history), v.integer("prompt_length"), uint64(v.integer("step")), v.seed()})
 }
 
 func (v vector) sampler(t *testing.T) *Sampler {

@@ -20,7 +20,7 @@ type Draft struct {
 //
 // Without Distributions, a token stands if the sampler draws it too, so the text is the one that
 // [Sampler.Next] gives. With them it is by rejection, which accepts more and follows the same law; a
-// member of a spread group refuses that.
+// member of a spread group refuses that. For log-probabilities, end tokens or a grammar, use [Samplers.Verify].
 func (s *Sampler) Verify(target Batch, draft Draft) (accepted int, token int32, err error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
@@ -58,7 +58,6 @@ func (d *Draft) describe(pinner *runtime.Pinner) (C.csx_draft, error) {
 		return draft, nil
 	}
 	rows, err := d.Distributions.rowsOnly(pinner)
-	pinner.Pin(&rows)
-	draft.distributions = &rows
+	draft.distributions = pinnedCopy(pinner, rows)
 	return draft, err
 }

@@ -24,16 +24,13 @@ type Vocabulary struct {
 func (v Vocabulary) DRYBreakers(texts ...string) (breakers [][]int32, err error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
-	cTexts := make([]*C.char, len(texts))
-	for index, text := range texts {
-		if cTexts[index], err = cString(text, "a breaker", ErrInvalidArgument); err != nil {
-			return nil, err
-		}
-		pinner.Pin(cTexts[index])
+	cTexts, err := cStrings(&pinner, texts, "a breaker")
+	if err != nil {
+		return nil, err
 	}
 	err = v.use(func(vocabulary *C.csx_vocabulary) error {
 		text, err := sizedOutput(func(buffer *C.char, capacity C.size_t, size *C.size_t, cause *C.csx_error) C.csx_status {
-			return C.csx_dry_breakers((**C.char)(address(cTexts)), C.size_t(len(cTexts)), vocabulary, buffer, capacity, size, cause)
+			return C.csx_dry_breakers(cTexts, C.size_t(len(texts)), vocabulary, buffer, capacity, size, cause)
 		})
 		if err != nil {
 			return err
@@ -43,8 +40,11 @@ func (v Vocabulary) DRYBreakers(texts ...string) (breakers [][]int32, err error)
 	return breakers, err
 }
 
-// use describes the vocabulary to C for the duration of call.
-func (v Vocabulary) use(call func(*C.csx_vocabulary) error) error {
+// use describes the vocabulary to C for the duration of call. A nil one stays nil.
+func (v *Vocabulary) use(call func(*C.csx_vocabulary) error) error {
+	if v == nil {
+		return call(nil)
+	}
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	// One buffer takes one pin. Its extra byte gives an empty last piece an address.
