@@ -23,8 +23,6 @@ public struct RowState: Hashable, Sendable {
     }
 }
 
-typealias RowResults = [Result<RowResult, ComposimplexError>]
-
 /// The general call, which every other that solves rows comes down to.
 struct BatchCall {
     /// What decodes the rows.
@@ -51,9 +49,15 @@ struct BatchCall {
 
     private func run(_ logits: RawLogits, layout: BatchLayout) throws(ComposimplexError) -> RowResults {
         try layout.withInput(logits) { input throws(ComposimplexError) in
-            var output = try outputs.description(for: input)
+            let room = try OutputRoom(for: input, outputs, extra: options.extraOutputs)
+            var (input, output) = (input, room.output)
             try options.destination?.set(in: &output, for: input)
-            return try withSettings(rows: input.rows) { outputs.collect(input, $0, output) }.get()
+            let error = try withSettings(rows: input.rows) { settings in
+                var settings = settings
+                return failure { csx_batch_run(&input, &settings, &output, $0) }
+            }
+            let statuses = (0..<input.rows).map(room.status(ofRow:))
+            return try results(of: "row", statuses: statuses, error: error, value: room.result(ofRow:))
         }
     }
 
@@ -64,8 +68,10 @@ struct BatchCall {
         return withSource(&settings) { settings in
             withStates(&settings) { settings in
                 withStart(of: options.givenTokens?.map { $0 ?? -1 }) { given in
-                    settings.given_tokens = given
-                    return body(settings)
+                    withStart(of: options.labels) { labels in
+                        (settings.given_tokens, settings.row_labels) = (given, labels)
+                        return body(settings)
+                    }
                 }
             }
         }
@@ -80,6 +86,7 @@ struct BatchCall {
         }
         try requireOneEach(states.isEmpty ? nil : states.count, "row states", rows: rows)
         try requireOneEach(options.givenTokens?.count, "tokens", rows: rows)
+        try requireOneEach(options.labels?.count, "labels", rows: rows)
         if hasPromptLengths, let row = states.firstIndex(where: { $0.promptLength == nil && !$0.history.isEmpty }) {
             throw .invalidArgument("row \(row) has no promptLength, while other rows have one")
         }

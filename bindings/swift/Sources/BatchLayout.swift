@@ -1,8 +1,6 @@
-internal import CComposimplex
-
-/// How logits that lie end to end divide into rows, and which tokens each row allows.
+/// How logits divide into rows, and what comes with each row.
 ///
-/// With neither `vocabulary` nor `width`, all the logits are one row.
+/// With neither `vocabulary` nor `width`, all the logits are one row, or each of some ``LogitRows`` is.
 public struct BatchLayout: Sendable {
     /// The number of tokens in a row. The default is `width`.
     public var vocabulary: Int?
@@ -13,7 +11,7 @@ public struct BatchLayout: Sendable {
     /// t % 32 of word t / 32 is set. A row has the words that cover its vocabulary, or its width.
     public var masks: [UInt32]?
     /// The number of entries from the start of one row to the start of the next. The default is `width`.
-    /// The logits may end with the last row's last entry.
+    /// The logits may end with the last row's last entry. With ``LogitRows``, it is that of `candidates` alone.
     public var stride: Int?
     /// The same for `masks`, in words, if they lie further apart.
     public var maskStride: Int?
@@ -23,10 +21,21 @@ public struct BatchLayout: Sendable {
     public var candidates: [Int32]?
     /// How much of its width each list uses. The default is all.
     public var candidateCounts: [Int]?
+    /// Makes each list stand for its whole row. Every output is then the whole row's, or the row fails with
+    /// `listTooShort`. ``TokenDecoder/selection(vocabulary:historyLength:outputs:)`` says which tokens to list.
+    public var totals: [RowTotals]?
+    /// In place of `masks`: each row's own, or nil for a row that has none.
+    public var rowMasks: [[UInt32]?]?
+    /// For each row, what to add to some logits before all that its decoder does. The logits stay as they are, and
+    /// so does the raw model. They may be in any order, and those of one token add up.
+    public var biases: [[TokenBias]]?
+    /// For a decoder that needs a ``DecoderNeeds/secondRow``. Any other passes them over.
+    public var second: SecondRows?
 
     public init(
         vocabulary: Int? = nil, width: Int? = nil, masks: [UInt32]? = nil, stride: Int? = nil,
-        maskStride: Int? = nil, candidates: [Int32]? = nil, candidateCounts: [Int]? = nil
+        maskStride: Int? = nil, candidates: [Int32]? = nil, candidateCounts: [Int]? = nil, totals: [RowTotals]? = nil,
+        rowMasks: [[UInt32]?]? = nil, biases: [[TokenBias]]? = nil, second: SecondRows? = nil
     ) {
         self.vocabulary = vocabulary
         self.width = width
@@ -35,85 +44,20 @@ public struct BatchLayout: Sendable {
         self.maskStride = maskStride
         self.candidates = candidates
         self.candidateCounts = candidateCounts
+        self.totals = totals
+        self.rowMasks = rowMasks
+        self.biases = biases
+        self.second = second
     }
 }
 
-extension BatchLayout {
-    /// Checks every length, and describes the logits to C for the duration of `body`.
-    func withInput<Value>(
-        _ logits: RawLogits, _ body: (csx_input) throws(ComposimplexError) -> Value
-    ) throws(ComposimplexError) -> Value {
-        var input = try shape(of: logits.count)
-        (input.logits, input.dtype) = (logits.start, logits.dtype)
-        return try withStart(of: masks) { masks in
-            withStart(of: candidates) { candidates in
-                withStart(of: candidateCounts) { counts in
-                    (input.masks, input.candidate_ids, input.candidate_counts) = (masks, candidates, counts)
-                    return Result { () throws(ComposimplexError) in try body(input) }
-                }
-            }
-        }.get()
+/// A number to add to one token's logit. -infinity bans the token.
+public struct TokenBias: Hashable, Sendable {
+    public var token: Int32
+    public var value: Float
+
+    public init(token: Int32, value: Float) {
+        self.token = token
+        self.value = value
     }
-
-    /// The same for logits that still have their type.
-    func withInput<Value>(
-        of logits: some Collection<some Logit>, _ body: (csx_input) throws(ComposimplexError) -> Value
-    ) throws(ComposimplexError) -> Value {
-        var result: Result<Value, ComposimplexError>?
-        try RawLogits.lend(logits) { raw in
-            result = Result { () throws(ComposimplexError) in try withInput(raw, body) }
-        }
-        return try result!.get()
-    }
-
-    private func shape(of count: Int) throws(ComposimplexError) -> csx_input {
-        var input = csx_input()
-        input.struct_size = MemoryLayout<csx_input>.size
-        if let candidates {
-            guard let vocabulary, vocabulary >= 1 else { throw .invalidArgument("candidates need the vocabulary") }
-            guard candidates.count == count else {
-                throw .invalidArgument("\(candidates.count) candidates were given for \(count) logits")
-            }
-            (input.vocab, input.width) = (vocabulary, width ?? count)
-        } else {
-            (input.vocab, input.width) = (vocabulary ?? width ?? count, width ?? vocabulary ?? count)
-            guard input.vocab >= 1, input.width >= input.vocab else {
-                throw .invalidArgument("the vocabulary is \(input.vocab); it must be from 1 to the width")
-            }
-        }
-        input.stride = stride ?? input.width
-        guard let rows = wholeRows(in: count, width: input.width, stride: input.stride) else {
-            throw .invalidArgument("\(count) logits do not make whole rows of \(input.width), \(input.stride) apart")
-        }
-        input.rows = rows
-        try requireOneEach(candidateCounts?.count, "candidate counts", rows: rows)
-        if let masks { input.mask_stride = try strideOfMasks(masks.count, input) }
-        return input
-    }
-
-    private func strideOfMasks(_ found: Int, _ input: csx_input) throws(ComposimplexError) -> Int {
-        let (narrow, wide) = (maskWords(for: input.vocab), maskWords(for: max(input.vocab, input.width)))
-        if let maskStride {
-            if wholeRows(in: found, width: narrow, stride: maskStride) == input.rows { return maskStride }
-        } else {
-            if wholeRows(in: found, width: narrow, stride: narrow) == input.rows { return narrow }
-            if wholeRows(in: found, width: wide, stride: wide) == input.rows { return wide }
-        }
-        throw .invalidArgument("\(found) words do not make \(input.rows) masks of \(narrow)")
-    }
-}
-
-var maxVocabulary: Int { 1 << 24 }
-
-func maskWords(for tokens: Int) -> Int { (tokens - 1) / 32 + 1 }
-
-/// Counts the rows in `count` entries. It is nil if they overlap, or the last is cut short.
-func wholeRows(in count: Int, width: Int, stride: Int) -> Int? {
-    guard width >= 1, stride >= width else { return nil }
-    let (rows, rest) = count.quotientAndRemainder(dividingBy: stride)
-    return rest == 0 ? rows : rest >= width ? rows + 1 : nil
-}
-
-func requireOneEach(_ found: Int?, _ what: String, rows: Int) throws(ComposimplexError) {
-    if let found, found != rows { throw .invalidArgument("\(found) \(what) were given for \(rows) rows") }
 }

@@ -1,10 +1,12 @@
 internal import CComposimplex
 
-/// What holds for one call as a whole.
+/// What holds for one call, beside its rows and the outputs that they all want.
 public struct BatchOptions {
     /// Where each row's distribution is written, in the logits' own type and width.
     public struct Destination {
-        fileprivate let bytes: UnsafeMutableRawBufferPointer
+        /// Nil for the logits' own rows, which then start at `rowStarts`.
+        fileprivate let bytes: UnsafeMutableRawBufferPointer?
+        fileprivate var rowStarts: [UnsafeRawPointer?] = []
         fileprivate let element: any Logit.Type
         fileprivate let form: TokenDecoder.Form
         fileprivate let stride: Int?
@@ -22,6 +24,16 @@ public struct BatchOptions {
             self.form = form
             self.stride = stride
         }
+
+        /// Overwrites ``LogitRows`` where they lie. Give the same rows again, none of which may overlap another.
+        public init<Element: Logit>(
+            rows: [UnsafeMutableBufferPointer<Element>], form: TokenDecoder.Form = .logProbabilities
+        ) {
+            (bytes, stride) = (nil, nil)
+            rowStarts = rows.map { UnsafeRawPointer($0.baseAddress) }
+            element = Element.self
+            self.form = form
+        }
     }
 
     /// A row that fails is not written.
@@ -33,15 +45,22 @@ public struct BatchOptions {
     public var backend: DecoderConfig.Backend?
     /// At most this many, in place of the decoders' own; 0 is all cores.
     public var threads: Int?
+    /// What each row wants on top of the call's outputs. A row pays only for its own.
+    public var extraOutputs: [RowOutputs]?
+    /// For each row, what a ``CustomRegularizer`` gets in place of its index. It is for a host that sends only some of
+    /// its rows.
+    public var labels: [Int]?
 
     public init(
         destination: Destination? = nil, givenTokens: [Int32?]? = nil, backend: DecoderConfig.Backend? = nil,
-        threads: Int? = nil
+        threads: Int? = nil, extraOutputs: [RowOutputs]? = nil, labels: [Int]? = nil
     ) {
         self.destination = destination
         self.givenTokens = givenTokens
         self.backend = backend
         self.threads = threads
+        self.extraOutputs = extraOutputs
+        self.labels = labels
     }
 }
 
@@ -64,22 +83,24 @@ extension BatchOptions.Destination {
         guard try element.dtype() == input.dtype else {
             throw .invalidArgument("the destination must have the logits' type")
         }
-        let size = input.dtype == CSX_F32 ? 4 : 2
-        let isInPlace = UnsafeRawPointer(bytes.baseAddress) == input.logits
-        let stride = stride ?? (isInPlace ? input.stride : input.width)
-        guard wholeRows(in: bytes.count / size, width: input.width, stride: stride) == input.rows else {
-            throw .invalidArgument("the destination must hold \(input.rows) rows of \(input.width), \(stride) apart")
-        }
-        guard input.rows > 0, let logits = input.logits, let start = bytes.baseAddress else { return }
-        if isInPlace, stride == input.stride {
-            output.overwrite = start
+        guard let bytes else {
+            guard rowStarts == (0..<input.rows).map({ input.logit_rows?[$0] }), input.logits == nil else {
+                throw .invalidArgument("a destination's rows must be those of the LogitRows")
+            }
+            output.overwrite = UnsafeMutableRawPointer(mutating: input.logit_rows)
             return
         }
-        let read = logits..<logits + ((input.rows - 1) * input.stride + input.width) * size
-        guard !read.overlaps(UnsafeRawPointer(start)..<UnsafeRawPointer(start + bytes.count)) else {
-            throw .invalidArgument("the destination overlaps the logits")
+        let isInPlace = UnsafeRawPointer(bytes.baseAddress) == input.logits
+        let stride = stride ?? (isInPlace ? input.stride : input.width)
+        guard wholeRows(in: bytes.count / input.entrySize, width: input.width, stride: stride) == input.rows else {
+            throw .invalidArgument("the destination must hold \(input.rows) rows of \(input.width), \(stride) apart")
         }
-        (output.destination, output.destination_stride) = (start, stride)
+        guard input.rows > 0 else { return }
+        if isInPlace, stride == input.stride {
+            output.overwrite = bytes.baseAddress
+        } else {
+            (output.destination, output.destination_stride) = (bytes.baseAddress, stride)
+        }
     }
 }
 

@@ -17,29 +17,24 @@ extension Array where Element == SequenceSampler {
         _ logits: some Collection<some Logit>, layout: BatchLayout, outputs: RowOutputs,
         options: BatchOptions = BatchOptions()
     ) throws(ComposimplexError) -> [Result<RowResult, ComposimplexError>] {
-        var rows: RowResults?
-        for sampler in self { sampler.pending?.use { $0.beginSolve() } }
-        defer {
-            for index in indices { self[index].pending?.use { $0.endSolve(try? rows?[index].get()) } }
-        }
-        let solved = try BatchCall(source: .samplers(map { $0.handle }), outputs: outputs, options: options)
+        try BatchCall(source: .samplers(map { $0.handle }), outputs: outputs, options: options)
             .run(logits, layout: layout)
-        rows = solved
-        return solved
     }
 
     /// Picks each row's next token with its own sampler, which accepts it. A row that fails changes nothing.
+    ///
+    /// The token comes with its log-probability, unless `outputs` asks for it alone.
     ///
     /// - Throws: Only if the call as a whole is refused.
     public mutating func next(
         _ logits: some Collection<some Logit>, layout: BatchLayout, outputs: RowOutputs = RowOutputs(),
         options: BatchOptions = BatchOptions()
     ) throws(ComposimplexError) -> [Result<RowResult, ComposimplexError>] {
-        for index in indices { try self[index].unshare() }
-        let source = BatchCall.Source.advancingSamplers(map { $0.handle })
-        let rows = try BatchCall(source: source, outputs: outputs.withToken, options: options)
+        try BatchCall(source: .advancingSamplers(ownHandles()), outputs: outputs.withToken, options: options)
             .run(logits, layout: layout)
-        for case (let sampler, .success) in zip(self, rows) { sampler.clearPending() }
-        return rows
+    }
+
+    mutating func ownHandles() throws(ComposimplexError) -> [Handle] {
+        try indices.map { index throws(ComposimplexError) in try self[index].ownHandle() }
     }
 }

@@ -9,9 +9,37 @@ final class CArray<Element> {
         _ = buffer.initialize(fromContentsOf: elements)
     }
 
+    init(repeating element: Element, count: Int) {
+        buffer = .allocate(capacity: count)
+        buffer.initialize(repeating: element)
+    }
+
     deinit { buffer.deinitialize().deallocate() }
 
     var start: UnsafePointer<Element>? { UnsafePointer(buffer.start) }
+    var writableStart: UnsafeMutablePointer<Element>? { buffer.start }
+}
+
+/// Any number of such arrays, for a C struct with more pointers than closures could lend. Each call gives nil for
+/// nothing, and otherwise an address that holds for as long as the object lives.
+final class CCopies {
+    private var arrays: [AnyObject] = []
+
+    func start<Element>(of elements: [Element]?) -> UnsafePointer<Element>? {
+        guard let elements, !elements.isEmpty else { return nil }
+        return kept(CArray(elements)).start
+    }
+
+    func text(_ text: String?) -> UnsafePointer<CChar>? { text.flatMap { kept(CArray($0.utf8CString)).start } }
+
+    func room<Element>(repeating element: Element, count: Int) -> UnsafeMutablePointer<Element>? {
+        count == 0 ? nil : kept(CArray(repeating: element, count: count)).writableStart
+    }
+
+    private func kept<Element>(_ array: CArray<Element>) -> CArray<Element> {
+        arrays.append(array)
+        return array
+    }
 }
 
 // C reads a pointer that is not NULL as a buffer that was given, and an empty array has one.

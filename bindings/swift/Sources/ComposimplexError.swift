@@ -28,6 +28,8 @@ public struct ComposimplexError: Error, Hashable, CustomStringConvertible {
         public static let callbackFailed = Code(rawValue: CSX_CALLBACK_FAILED)
         /// A ``GPUPlan`` could not solve the row in `Float`. Its logits are as they were, for the CPU.
         public static let handedBack = Code(rawValue: CSX_HANDED_BACK)
+        /// A list with ``RowTotals`` may not give its whole row's result. Give a longer one, or the row.
+        public static let listTooShort = Code(rawValue: CSX_LIST_TOO_SHORT)
         /// A bug in the library.
         public static let internalError = Code(rawValue: CSX_INTERNAL)
 
@@ -44,6 +46,11 @@ public struct ComposimplexError: Error, Hashable, CustomStringConvertible {
 
     static func invalidArgument(_ description: String) -> Self {
         Self(code: .invalidArgument, description: description)
+    }
+
+    /// Adds what a callback threw, if it did.
+    func quoting(_ thrown: (any Error)?) -> Self {
+        thrown.map { Self(code: code, description: "\(description): \($0)", failedRows: failedRows) } ?? self
     }
 }
 

@@ -16,6 +16,8 @@ public struct DecoderConfig: Hashable, Sendable {
 
     public enum Chooser: String, Sendable {
         case multinomial, argmax
+        /// Draws as `multinomial` does, but a small change in the logits seldom changes the token.
+        case gumbel
     }
 
     public enum Backend: String, Sendable {

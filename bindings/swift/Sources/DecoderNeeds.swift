@@ -13,12 +13,14 @@ public struct DecoderNeeds: Hashable, Sendable {
     public let work: UInt64
     /// The token depends on the seed.
     public let seed: Bool
-    /// The chooser is argmax: take the decoder's token, and do not draw from its distribution.
+    /// Take the decoder's token, and do not draw yourself: the chooser is `argmax`, or with `seed` it is `gumbel`.
     public let choice: Bool
     /// It keeps state, and works only through a ``SequenceSampler``.
     public let sampler: Bool
-    /// A penalty skips the prompt.
+    /// It reads where the prompt ends.
     public let promptLength: Bool
+    /// Each row must come with a second one, in ``BatchLayout/second``.
+    public let secondRow: Bool
     /// The config's.
     public let backend: DecoderConfig.Backend
     /// The config's; 0 is all cores.
@@ -36,7 +38,8 @@ extension TokenDecoder {
             history: Int(clamping: UInt(bitPattern: needs.history)), bestTokens: needs.best_tokens,
             bestTokensForMetrics: needs.best_tokens_for_metrics, work: needs.work, seed: has(CSX_NEEDS_SEED),
             choice: has(CSX_NEEDS_CHOICE), sampler: has(CSX_NEEDS_SAMPLER), promptLength: has(CSX_NEEDS_PROMPT_LENGTH),
-            backend: DecoderConfig.Backend(constant: needs.backend), threads: needs.threads)
+            secondRow: has(CSX_NEEDS_SECOND_ROW), backend: DecoderConfig.Backend(constant: needs.backend),
+            threads: needs.threads)
     }
 
     /// The tokens that the config may bias or ban whatever the history holds, ascending.

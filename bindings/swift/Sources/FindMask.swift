@@ -16,7 +16,7 @@ extension SequenceSampler {
         test: (_ tokens: [Int32]) throws -> [Bool]
     ) throws -> [UInt32] {
         try withoutActuallyEscaping(test) { test in
-            let callback = TestCallback(test)
+            let callback = TestCallback { try test($1) }
             do throws(ComposimplexError) {
                 return try layout.withInput(of: logits) { row throws(ComposimplexError) in try findMask(row, callback) }
             } catch {
@@ -32,7 +32,7 @@ extension SequenceSampler {
         defer { withExtendedLifetime(callback) {} }
         try handle.call { sampler, error in
             csx_sampler_find_mask(
-                sampler, &row, { Unmanaged<TestCallback>.fromOpaque($0!).takeUnretainedValue().call($1, $2, $3) },
+                sampler, &row, { TestCallback.call($0, row: 0, $1, $2, $3) },
                 Unmanaged.passUnretained(callback).toOpaque(), &mask, error)
         }
         return mask
@@ -40,22 +40,26 @@ extension SequenceSampler {
 }
 
 /// The user data of a token test.
-private final class TestCallback {
-    private let test: ([Int32]) throws -> [Bool]
+final class TestCallback {
+    private let test: SequenceSampler.Draft.Test
     private(set) var thrown: (any Error)?
 
-    init(_ test: @escaping ([Int32]) throws -> [Bool]) { self.test = test }
+    init(_ test: @escaping SequenceSampler.Draft.Test) { self.test = test }
 
-    func call(_ tokens: UnsafePointer<Int32>?, _ count: Int, _ allowed: UnsafeMutablePointer<UInt8>?) -> Int32 {
+    static func call(
+        _ userData: UnsafeMutableRawPointer?, row: Int, _ tokens: UnsafePointer<Int32>?, _ count: Int,
+        _ allowed: UnsafeMutablePointer<UInt8>?
+    ) -> Int32 {
+        let callback = Unmanaged<TestCallback>.fromOpaque(userData!).takeUnretainedValue()
         do {
-            let flags = try test(Array(UnsafeBufferPointer(start: tokens, count: count)))
+            let flags = try callback.test(row, Array(UnsafeBufferPointer(start: tokens, count: count)))
             guard flags.count == count else {
                 throw ComposimplexError.invalidArgument("the test gave \(flags.count) answers for \(count) tokens")
             }
             for (index, flag) in flags.enumerated() where flag { allowed?[index] = 1 }
             return 0
         } catch {
-            thrown = error
+            callback.thrown = error
             return -1
         }
     }

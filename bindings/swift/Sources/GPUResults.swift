@@ -71,9 +71,7 @@ extension SequenceSampler {
     /// - Throws: The row's failure, or `invalidArgument` for a result of another seed or step. Neither changes
     ///   the sampler.
     public mutating func accept(_ result: GPUResult) throws(ComposimplexError) {
-        try unshare()
         var plain = result.plain
-        try handle.call { csx_sampler_accept_gpu($0, &plain, $1) }
-        clearPending()
+        try ownHandle().call { csx_sampler_accept_gpu($0, &plain, $1) }
     }
 }

@@ -46,6 +46,8 @@ struct RawLogits {
     let start: UnsafeRawPointer?
     let count: Int
     let dtype: Int32
+    /// In place of `start` and `count`, for rows that lie apart.
+    var rows: [(start: UnsafeRawPointer?, count: Int)] = []
 
     /// Runs `body` once.
     static func lend<Logits: Collection>(_ logits: Logits, to body: (RawLogits) -> Void) throws(ComposimplexError)
@@ -54,6 +56,11 @@ struct RawLogits {
         func call(_ buffer: UnsafeBufferPointer<Logits.Element>) {
             body(RawLogits(start: buffer.baseAddress, count: buffer.count, dtype: dtype))
         }
-        if logits.withContiguousStorageIfAvailable(call) == nil { Array(logits).withUnsafeBufferPointer(call) }
+        if logits.withContiguousStorageIfAvailable(call) != nil { return }
+        guard let apart = logits as? LogitRows<Logits.Element> else {
+            return Array(logits).withUnsafeBufferPointer(call)
+        }
+        let rows = apart.rows.map { (UnsafeRawPointer($0.baseAddress), $0.count) }
+        body(RawLogits(start: nil, count: 0, dtype: dtype, rows: rows))
     }
 }

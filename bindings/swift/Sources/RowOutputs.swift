@@ -11,7 +11,9 @@ public struct RowOutputs: Sendable {
 
     /// A token, and its log-probability.
     public var token: Bool
-    /// That token's log-probability under the raw model. Needs `token`.
+    /// The same token without its log-probability, which is often much quicker. It is in ``RowResult/tokenID``.
+    public var tokenAlone: Bool
+    /// That token's log-probability under the raw model. Needs `token` or `tokenAlone`.
     public var rawLogProbability: Bool
     /// Up to this many of the tokens that have mass.
     public var sparse: Int
@@ -23,10 +25,11 @@ public struct RowOutputs: Sendable {
     public var gap: Bool
 
     public init(
-        token: Bool = false, rawLogProbability: Bool = false, sparse: Int = 0, alternatives: Int = 0,
-        ranking: Ranking = .decoder, metrics: Bool = false, gap: Bool = false
+        token: Bool = false, tokenAlone: Bool = false, rawLogProbability: Bool = false, sparse: Int = 0,
+        alternatives: Int = 0, ranking: Ranking = .decoder, metrics: Bool = false, gap: Bool = false
     ) {
         self.token = token
+        self.tokenAlone = tokenAlone
         self.rawLogProbability = rawLogProbability
         self.sparse = sparse
         self.alternatives = alternatives
@@ -37,65 +40,38 @@ public struct RowOutputs: Sendable {
 }
 
 extension RowOutputs {
-    static let tokenOnly = RowOutputs(token: true)
+    static let tokenOnly = RowOutputs(tokenAlone: true)
 
+    /// For a call that always picks a token.
     var withToken: RowOutputs {
         var outputs = self
-        outputs.token = true
+        outputs.token = token || !tokenAlone
         return outputs
     }
 
-    /// Makes the general call, with buffers for what `output` asks for.
-    func collect(
-        _ input: csx_input, _ settings: csx_settings, _ output: csx_output
-    ) -> Result<RowResults, ComposimplexError> {
-        var (input, settings, output) = (input, settings, output)
-        var results = Array(repeating: csx_result(), count: input.rows)
-        var pairs = Array(repeating: csx_token_prob(), count: input.rows * output.sparse_capacity)
-        var likely = Array(repeating: csx_alternative(), count: input.rows * output.alternative_capacity)
-        let error = results.withUnsafeMutableBufferPointer { results in
-            pairs.withUnsafeMutableBufferPointer { pairs in
-                likely.withUnsafeMutableBufferPointer { likely in
-                    (output.results, output.sparse, output.alternatives) = (results.start, pairs.start, likely.start)
-                    return failure { csx_batch_run(&input, &settings, &output, $0) }
-                }
-            }
-        }
-        let firstBad = results.firstIndex { $0.status != CSX_OK }
-        // A refused call marks no row, and after an internal error no result can be trusted.
-        if let error, firstBad == nil || error.code == .internalError { return .failure(error) }
+    /// A raw log-probability is reported in a whole ``RowResult/Token``, and so brings the other one.
+    var wantsWholeToken: Bool { token || (tokenAlone && rawLogProbability) }
 
-        let rows = results.enumerated().map { row, result -> Result<RowResult, ComposimplexError> in
-            guard result.status == CSX_OK else {
-                return .failure(rowError(row, result.status, cause: row == firstBad ? error : nil))
-            }
-            let pairs = pairs[(row * output.sparse_capacity)...].prefix(output.sparse_capacity)
-            let likely = likely[(row * output.alternative_capacity)...].prefix(output.alternative_capacity)
-            return .success(RowResult(result, outputs: self, pairs: pairs, likely: likely))
-        }
-        return .success(rows)
+    var flags: UInt32 {
+        func flag(_ isSet: Bool, _ value: Int32) -> UInt32 { isSet ? UInt32(value) : 0 }
+        return flag(wantsWholeToken, CSX_WANT_TOKEN) | flag(tokenAlone, CSX_WANT_TOKEN_ALONE)
+            | flag(rawLogProbability, CSX_WANT_RAW_LOG_PROB) | flag(metrics, CSX_WANT_METRICS) | flag(gap, CSX_WANT_GAP)
     }
 
-    /// Everything but the buffers.
-    func description(for input: csx_input) throws(ComposimplexError) -> csx_output {
-        guard sparse >= 0, alternatives >= 0 else {
+    /// All that either wants, with no list longer than the vocabulary.
+    func adding(_ other: RowOutputs, vocabulary: Int) throws(ComposimplexError) -> RowOutputs {
+        guard min(sparse, alternatives, other.sparse, other.alternatives) >= 0 else {
             throw .invalidArgument("sparse and alternatives must be at least 0")
         }
-        var output = csx_output()
-        output.struct_size = MemoryLayout<csx_output>.size
-        output.result_size = MemoryLayout<csx_result>.stride
-        output.sparse_capacity = min(sparse, input.vocab)
-        output.alternative_capacity = min(alternatives, input.vocab)
-        output.rank_by = ranking == .rawModel ? CSX_RANK_BY_RAW_MODEL : CSX_RANK_BY_DECODER
-        output.wanted = UInt32(
-            (token ? CSX_WANT_TOKEN : 0) | (rawLogProbability ? CSX_WANT_RAW_LOG_PROB : 0)
-                | (metrics ? CSX_WANT_METRICS : 0) | (gap ? CSX_WANT_GAP : 0))
-        return output
+        guard alternatives == 0 || other.alternatives == 0 || ranking == other.ranking else {
+            throw .invalidArgument("all the alternatives of a call must have the same ranking")
+        }
+        return RowOutputs(
+            token: token || other.token, tokenAlone: tokenAlone || other.tokenAlone,
+            rawLogProbability: rawLogProbability || other.rawLogProbability,
+            sparse: min(max(sparse, other.sparse), vocabulary),
+            alternatives: min(max(alternatives, other.alternatives), vocabulary),
+            ranking: alternatives > 0 ? ranking : other.ranking, metrics: metrics || other.metrics,
+            gap: gap || other.gap)
     }
-}
-
-/// The library describes only the first bad row of a call.
-private func rowError(_ row: Int, _ status: csx_status, cause: ComposimplexError?) -> ComposimplexError {
-    let code = ComposimplexError.Code(rawValue: status)
-    return ComposimplexError(code: code, description: cause?.description ?? "row \(row): \(code)", failedRows: [row])
 }

@@ -38,8 +38,10 @@ public struct RowResult: Hashable, Sendable {
         public static let exact = Solver(constant: CSX_SOLVER_EXACT)
     }
 
-    /// The chosen token.
+    /// The chosen token, if its log-probability was asked for.
     public let token: Token?
+    /// The chosen token, with or without that.
+    public let tokenID: Int32?
     /// Best first.
     public let sparse: [Entry]
     /// How many tokens have mass, which may be more than `sparse` holds.
@@ -59,10 +61,12 @@ public struct RowResult: Hashable, Sendable {
 extension RowResult {
     init(
         _ result: csx_result, outputs: RowOutputs,
-        pairs: ArraySlice<csx_token_prob>, likely: ArraySlice<csx_alternative>
+        pairs: UnsafeBufferPointer<csx_token_prob>, likely: UnsafeBufferPointer<csx_alternative>
     ) {
         let raw = outputs.rawLogProbability ? result.raw_log_prob : nil
-        token = outputs.token ? Token(id: result.token, logProbability: result.log_prob, rawLogProbability: raw) : nil
+        let chosen = Token(id: result.token, logProbability: result.log_prob, rawLogProbability: raw)
+        token = outputs.wantsWholeToken ? chosen : nil
+        tokenID = outputs.token || outputs.tokenAlone ? chosen.id : nil
         sparse = pairs.prefix(Int(result.sparse_count)).map { Entry(id: $0.id, probability: $0.prob) }
         sparseCount = outputs.sparse > 0 ? Int(result.sparse_count) : nil
         alternatives = likely.prefix(Int(result.alternative_count)).map {

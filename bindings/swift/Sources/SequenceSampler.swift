@@ -1,6 +1,9 @@
 internal import CComposimplex
 
-/// One sequence: a decoder, a seed and the accepted tokens, whose number is the step.
+/// One sequence: a decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.
+///
+/// `next` draws a token and adds it, `extend` adds tokens that it did not draw, and `undo` takes either back; only
+/// its own draws move the state. `sample` only looks.
 ///
 /// It is a value. A copy is independent of its original, and costs nothing until one of them changes.
 public struct SequenceSampler: Sendable {
@@ -13,35 +16,32 @@ public struct SequenceSampler: Sendable {
     }
 
     private(set) var handle: Handle
-    /// Shared as `handle` is, and nil if a draw leaves no trace.
-    private(set) var pending: Locked<PendingDraws>?
+    /// Nobody asked for its seed, so starting again takes another.
+    var hasRandomSeed = false
 
-    /// Starts at step 0.
-    public init(decoder: TokenDecoder, seed: UInt64) throws(ComposimplexError) {
-        try self.init(decoder, mayBeSpread: false) { csx_sampler_new($0, seed, $1, $2) }
+    /// Starts at step 0. Without a seed it takes a random one, and another at each `reset`.
+    public init(decoder: TokenDecoder, seed: UInt64? = nil) throws(ComposimplexError) {
+        try self.init(decoder) { csx_sampler_new($0, seed ?? .random(in: 0...UInt64.max), $1, $2) }
+        hasRandomSeed = seed == nil
     }
 
     /// Starts member `index` of a group of `count` that share a seed and a prompt. Each follows the decoder's
     /// distribution, and together they repeat one another as little as that allows.
     public init(decoder: TokenDecoder, seed: UInt64, member index: Int, of count: Int) throws(ComposimplexError) {
-        try self.init(decoder, mayBeSpread: true) { csx_sampler_new_spread($0, seed, index, count, $1, $2) }
+        try self.init(decoder) { csx_sampler_new_spread($0, seed, index, count, $1, $2) }
     }
 
     /// Goes on from the bytes that `saved()` gave, in this or any other binding.
     public init(decoder: TokenDecoder, saved: some Sequence<UInt8>) throws(ComposimplexError) {
         let bytes = Array(saved)
-        try self.init(decoder, mayBeSpread: true) { csx_sampler_load($0, bytes, bytes.count, $1, $2) }
+        try self.init(decoder) { csx_sampler_load($0, bytes, bytes.count, $1, $2) }
     }
 
     private init(
-        _ decoder: TokenDecoder, mayBeSpread: Bool,
+        _ decoder: TokenDecoder,
         make: (OpaquePointer, UnsafeMutablePointer<OpaquePointer?>, UnsafeMutablePointer<csx_error>) -> csx_status
     ) throws(ComposimplexError) {
         handle = try Handle(free: csx_sampler_free) { out, error in decoder.handle.use { make($0, out, error) } }
-        let needs = try decoder.needs(vocabulary: maxVocabulary)
-        if mayBeSpread || needs.sampler || needs.promptLength {
-            pending = Locked(PendingDraws(skipsPrompt: needs.promptLength))
-        }
     }
 
     /// Every member of a group of spread draws, in order.
@@ -65,37 +65,31 @@ public struct SequenceSampler: Sendable {
     public mutating func next(
         _ logits: some Collection<some Logit>, mask: [UInt32]? = nil
     ) throws(ComposimplexError) -> Int32 {
-        try unshare()
-        let token = try drawDirectly(logits, mask: mask) { [handle] row, count, mask, token, error in
+        _ = try ownHandle()
+        let token = try drawDirectly(logits, mask: mask) { row, count, mask, token, error in
             handle.use { csx_sampler_next($0, row, count, mask, token, error) }
         }
-        guard let token else { return try next(logits, layout: BatchLayout(masks: mask)).token!.id }
-        clearPending()
-        return token
+        if let token { return token }
+        return try next(logits, layout: BatchLayout(masks: mask), outputs: .tokenOnly).tokenID!
     }
 
-    /// The same for any layout, with any outputs beside the token.
+    /// The same for any layout and any outputs. The token comes with its log-probability, unless you ask for it alone.
     public mutating func next(
         _ logits: some Collection<some Logit>, layout: BatchLayout, outputs: RowOutputs = RowOutputs(),
         options: BatchOptions = BatchOptions()
     ) throws(ComposimplexError) -> RowResult {
-        try unshare()
-        let call = BatchCall(source: .advancingSamplers([handle]), outputs: outputs.withToken, options: options)
-        let row = try call.run(logits, layout: layout)[0].get()
-        clearPending()
-        return row
+        try BatchCall(source: .advancingSamplers([ownHandle()]), outputs: outputs.withToken, options: options)
+            .run(logits, layout: layout)[0].get()
     }
 
     /// Picks the next token from one row. Until you accept it, no later draw changes.
     public func sample(_ logits: some Collection<some Logit>, mask: [UInt32]? = nil) throws(ComposimplexError) -> Int32
     {
-        if pending == nil {
-            let token = try drawDirectly(logits, mask: mask) { row, count, mask, token, error in
-                handle.use { csx_sampler_sample($0, row, count, mask, token, error) }
-            }
-            if let token { return token }
+        let token = try drawDirectly(logits, mask: mask) { row, count, mask, token, error in
+            handle.use { csx_sampler_sample($0, row, count, mask, token, error) }
         }
-        return try run(logits, layout: BatchLayout(masks: mask), outputs: .tokenOnly).token!.id
+        if let token { return token }
+        return try run(logits, layout: BatchLayout(masks: mask), outputs: .tokenOnly).tokenID!
     }
 
     /// Solves one row at this sampler's seed, step and history. It accepts nothing.
@@ -103,63 +97,37 @@ public struct SequenceSampler: Sendable {
         _ logits: some Collection<some Logit>, layout: BatchLayout = BatchLayout(), outputs: RowOutputs,
         options: BatchOptions = BatchOptions()
     ) throws(ComposimplexError) -> RowResult {
-        var row: RowResult?
-        pending?.use { $0.beginSolve() }
-        defer { pending?.use { $0.endSolve(row) } }
-        row = try BatchCall(source: .samplers([handle]), outputs: outputs, options: options)
+        try BatchCall(source: .samplers([handle]), outputs: outputs, options: options)
             .run(logits, layout: layout)[0].get()
-        return row!
     }
 
-    /// Adds a token, and moves on a step. Tokens accepted before the first draw are the prompt.
+    /// Adds the latest draw as `next` would have, or any other token as `extend` would. Tokens accepted before the
+    /// first draw are the prompt.
     ///
-    /// With spread draws, Mirostat, adaptive-p or a penalty that skips the prompt, a draw must be followed by
-    /// its own token. That is refused too if this sampler, or a copy that has not changed since, also drew it
-    /// from another distribution. `next` and `extend` have no such limits.
-    public mutating func accept(_ token: Int32) throws(ComposimplexError) {
-        try unshare()
-        if let refusal = pending?.use({ $0.refusal(of: token) }) { throw refusal }
-        try handle.call { csx_sampler_accept($0, token, $1) }
-        clearPending()
-    }
+    /// With spread draws, Mirostat or adaptive-p, a draw must be followed by its own token. That is refused too if
+    /// this sampler, or a copy that has not changed since, also drew it from another distribution.
+    public mutating func accept(_ token: Int32) throws(ComposimplexError) { try accept(contentsOf: [token]) }
 
-    /// Adds tokens, such as a prompt that the penalties should see. It stops at the first it refuses.
+    /// Accepts each token in turn, or none if one is refused.
     public mutating func accept(contentsOf tokens: some Sequence<Int32>) throws(ComposimplexError) {
-        for token in tokens { try accept(token) }
+        let tokens = Array(tokens)
+        // `sample` does not mutate, so copies draw on the one C object that they share. A copy that has since gone
+        // leaves no trace here, so even a sampler that is now alone may have been shared.
+        try ownHandle().call { csx_sampler_accept_all($0, tokens, tokens.count, UInt32(CSX_ACCEPT_SHARED), $1) }
     }
 
     /// Adds tokens that the sampler did not draw, all or none. The state of spread draws, Mirostat and
     /// adaptive-p stays as it is.
     public mutating func extend(_ tokens: some Sequence<Int32>, as role: Role) throws(ComposimplexError) {
-        try unshare()
-        let tokens = Array(tokens)
-        let role = role == .prompt ? CSX_ROLE_PROMPT : CSX_ROLE_OUTPUT
-        try handle.call { csx_sampler_extend($0, tokens, tokens.count, role, $1) }
-        if !tokens.isEmpty { clearPending() }
+        let (tokens, role) = (Array(tokens), role == .prompt ? CSX_ROLE_PROMPT : CSX_ROLE_OUTPUT)
+        try ownHandle().call { csx_sampler_extend($0, tokens, tokens.count, role, $1) }
     }
 
-    /// Forgets the accepted tokens and any state, and goes back to step 0. The seed stays.
-    public mutating func reset() throws(ComposimplexError) {
-        try unshare()
-        handle.use(csx_sampler_reset)
-        clearPending()
-    }
-
-    /// Changes the seed, so that copies made after a shared prompt can go their own ways.
-    public mutating func reseed(_ seed: UInt64) throws(ComposimplexError) {
-        try unshare()
-        handle.use { csx_sampler_set_seed($0, seed) }
-    }
-
-    mutating func unshare() throws(ComposimplexError) {
-        if isKnownUniquelyReferenced(&handle) { return }
+    /// The C object, for a call that changes it. If copies share it, this sampler first takes a clone.
+    mutating func ownHandle() throws(ComposimplexError) -> Handle {
+        if isKnownUniquelyReferenced(&handle) { return handle }
         let shared = handle
-        handle = try Handle(free: csx_sampler_free) { out, error in
-            shared.use { csx_sampler_clone($0, out, error) }
-        }
-        // After the clone, so that the record covers every draw that the clone can remember.
-        pending = pending.map { Locked($0.use { $0 }) }
+        handle = try Handle(free: csx_sampler_free) { out, error in shared.use { csx_sampler_clone($0, out, error) } }
+        return handle
     }
-
-    func clearPending() { pending?.use { $0.clear() } }
 }

@@ -36,9 +36,16 @@ public struct TokenDecoder: Sendable {
     /// The same, for a config with `custom` terms.
     public init(text: String, custom regularizers: [CustomRegularizer]) throws(ComposimplexError) {
         try refuseNUL(in: text, "the config", .invalidConfig)
+        try self.init(custom: regularizers) { csx_decoder_new_custom(text, $0, $0.count, $1, $2) }
+    }
+
+    init(
+        custom regularizers: [CustomRegularizer],
+        make: ([csx_regularizer], UnsafeMutablePointer<OpaquePointer?>, UnsafeMutablePointer<csx_error>) -> csx_status
+    ) throws(ComposimplexError) {
         let terms = try regularizers.map(GradientCallback.init).map { $0.retained() }
         do {
-            handle = try Handle(free: csx_decoder_free) { csx_decoder_new_custom(text, terms, terms.count, $0, $1) }
+            handle = try Handle(free: csx_decoder_free) { make(terms, $0, $1) }
         } catch {
             // The library takes them over only on success.
             for term in terms { term.release(term.user_data) }
@@ -69,7 +76,7 @@ public struct TokenDecoder: Sendable {
         }
         let states = [RowState(seed: seed, step: step)]
         return try run(logits, layout: BatchLayout(masks: mask), states: states, outputs: .tokenOnly)[0]
-            .get().token!.id
+            .get().tokenID!
     }
 
     /// Solves a batch, and gives each row's outputs or its failure.

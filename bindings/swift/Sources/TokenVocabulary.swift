@@ -22,10 +22,11 @@ public struct TokenVocabulary {
     /// Turns texts, such as a newline, into the token sequences for ``DecoderConfig/DRY``.
     public func dryBreakers(for texts: [String]) throws(ComposimplexError) -> [[Int32]] {
         for text in texts { try refuseNUL(in: text, "a breaker", .invalidArgument) }
-        let copies = texts.map { CArray($0.utf8CString) }
+        let copies = CCopies()
         defer { withExtendedLifetime(copies) {} }
+        let starts = texts.map(copies.text)
         let json = try use { vocabulary throws(ComposimplexError) in
-            try textOutput { csx_dry_breakers(copies.map(\.start), copies.count, vocabulary, $0, $1, $2, $3) }
+            try textOutput { csx_dry_breakers(starts, starts.count, vocabulary, $0, $1, $2, $3) }
         }
         // A list of lists of ids.
         return json.split(separator: "]").map { $0.split { !$0.isNumber }.map { Int32($0)! } }.filter { !$0.isEmpty }
@@ -53,8 +54,7 @@ public struct TokenVocabulary {
         do {
             return try body(&vocabulary)
         } catch {
-            guard let thrown = callback?.thrown else { throw error }
-            throw ComposimplexError(code: error.code, description: "\(error): \(thrown)")
+            throw error.quoting(callback?.thrown)
         }
     }
 }

@@ -31,7 +31,7 @@ extension SequenceSampler {
 }
 
 extension [Result<RowResult, ComposimplexError>] {
-    func tokens() throws -> [Int32] { try map { try XCTUnwrap($0.get().token).id } }
+    func tokens() throws -> [Int32] { try map { try XCTUnwrap($0.get().tokenID) } }
 }
 
 @discardableResult

@@ -36,6 +36,7 @@ final class VectorTests: XCTestCase {
         let vectors = text.components(separatedBy: "\n\n").map(Vector.init).filter { !$0.fields.isEmpty }
         let checks: [Substring: (Vector) throws -> Void] = [
             "row": checkRow, "sampler": checkSampler, "draft": checkDraft, "beam": checkBeam, "error": checkError,
+            "edited": checkEdited, "list": checkList, "second": checkSecond,
         ]
         XCTAssertEqual(Set(vectors.map(\.kind)), Set(checks.keys))
         for vector in vectors { try checks[vector.kind]?(vector) }
@@ -88,7 +89,7 @@ final class VectorTests: XCTestCase {
         let rows = try vector.decoder().run(
             tokens.flatMap { _ in logits }, layout: layout, states: states,
             outputs: RowOutputs(
-                token: true, rawLogProbability: true, sparse: 100, alternatives: 3, ranking: .rawModel, metrics: true)
+                token: true, rawLogProbability: true, sparse: .max, alternatives: 3, ranking: .rawModel, metrics: true)
         ).map { try $0.get() }
 
         XCTAssertEqual(rows.compactMap(\.token?.id), tokens)
@@ -102,13 +103,81 @@ final class VectorTests: XCTestCase {
             XCTAssertEqual(row.alternatives.map(\.id), vector.list("raw_top"))
             assertNear(row.alternatives.compactMap(\.rawLogProbability), vector.list("raw_top_log_probs"))
             assertDistribution(row.alternatives.map { exp($0.logProbability) }, row.alternatives.map { q[Int($0.id)] })
-            let metrics = try XCTUnwrap(row.metrics)
-            let found = [
-                metrics.klDivergence, metrics.jsDivergence, metrics.entropy, metrics.uniqueTokenCoverage,
-                metrics.topMCoverage, metrics.diversityGap, metrics.effectiveChoices, Float(metrics.supportSize),
-            ]
-            assertNear(found, vector.list("metrics"))
+            try checkMetrics(vector, row)
         }
+    }
+
+    private func checkMetrics(_ vector: Vector, _ row: RowResult) throws {
+        let metrics = try XCTUnwrap(row.metrics)
+        let found = [
+            metrics.klDivergence, metrics.jsDivergence, metrics.entropy, metrics.uniqueTokenCoverage,
+            metrics.topMCoverage, metrics.diversityGap, metrics.effectiveChoices, Float(metrics.supportSize),
+        ]
+        assertNear(found, vector.list("metrics"))
+    }
+
+    /// Solves one row at each step, and returns the results.
+    private func checkDraws(_ vector: Vector, _ layout: BatchLayout, _ outputs: RowOutputs) throws -> [RowResult] {
+        let (decoder, logits, tokens): (_, [Float], [Int32]) = (
+            try vector.decoder(), vector.list("logits"), vector.list("tokens")
+        )
+        var q = logits
+        try decoder.solve(&q, layout: layout, form: .probabilities)
+        assertDistribution(q, vector.list("q"))
+        func results(_ outputs: RowOutputs) throws -> [RowResult] {
+            try tokens.indices.map { step in
+                let state = RowState(seed: vector.one("seed"), step: UInt64(step))
+                return try decoder.run(logits, layout: layout, states: [state], outputs: outputs)[0].get()
+            }
+        }
+        let rows = try results(outputs)
+        XCTAssertEqual(rows.map(\.token?.id), tokens)
+        XCTAssertEqual(try results(RowOutputs(tokenAlone: true)).map(\.tokenID), tokens)
+        return rows
+    }
+
+    private func checkSecond(_ vector: Vector) throws {
+        let halves = vector.list("second_bf16").map(BFloat16.init(bitPattern:))
+        for second in [SecondRows(vector.list("second") as [Float]), SecondRows(halves)] {
+            let rows = try checkDraws(vector, BatchLayout(second: second), RowOutputs(token: true, metrics: true))
+            try checkMetrics(vector, rows[0])
+        }
+    }
+
+    private func checkList(_ vector: Vector) throws {
+        let totals: [Double] = vector.list("totals")
+        let layout = BatchLayout(
+            vocabulary: vector.one("vocab"), candidates: vector.list("ids"),
+            totals: [RowTotals(rawLogTotal: totals[0], logTotal: totals[1], ceiling: totals[2])],
+            biases: [zip(vector.list("bias_ids"), vector.list("bias_values")).map(TokenBias.init)])
+        if vector.fields["status"] != nil {
+            var logits: [Float] = vector.list("logits")
+            assertThrows(.init(rawValue: vector.one("status")), try vector.decoder().solve(&logits, layout: layout))
+            return
+        }
+        let rows = try checkDraws(vector, layout, RowOutputs(token: true, rawLogProbability: true))
+        assertNear(rows.compactMap(\.token?.rawLogProbability), vector.list("raw_log_probs"))
+    }
+
+    private func checkEdited(_ vector: Vector) throws {
+        let edits: [(inout SequenceSampler) throws -> Void] = [
+            { try $0.accept(contentsOf: vector.list("prompt") as [Int32]) },
+            { try $0.undo(0) },
+            { try $0.undo(4) },
+            { try $0.forget(1..<5) },
+            { try $0.redraw() },
+            { try $0.setStep(100) },
+            { try $0.setDecoder(TokenDecoder(text: vector.fields["later_config"]!)) },
+        ]
+        var (sampler, drawn) = (try vector.sampler(), [Int32]())
+        for edit in edits {
+            try edit(&sampler)
+            drawn += try sampler.draws(vector.list("logits"), 4)
+        }
+        XCTAssertEqual(drawn, vector.list("tokens"))
+        XCTAssertEqual(sampler.tokens, vector.list("history"))
+        XCTAssertEqual(sampler.promptLength, vector.one("prompt_length"))
+        XCTAssertEqual([sampler.step, sampler.seed], [vector.one("step"), vector.one("seed")])
     }
 
     private func checkSampler(_ vector: Vector) throws {
