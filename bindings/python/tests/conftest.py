@@ -3,9 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
-from libcomposimplex import _tensors
+from libcomposimplex import _device
 
 
 @pytest.fixture(scope="session")
@@ -28,16 +27,16 @@ def from_release_1_0():
 
 @pytest.fixture
 def as_if_on_a_device(monkeypatch):
-    """Call it to send CPU tensors down the accelerators' route. It lists the shapes they move."""
+    """Call it to send CPU tensors down the accelerators' route. It lists each copy's bytes."""
     moved = []
 
     def to_host(tensor):
-        moved.append(tuple(tensor.shape))
-        return tensor.clone(memory_format=torch.contiguous_format)
+        moved.append(tensor.nbytes)
+        return tensor.clone()
 
     def switch():
-        monkeypatch.setattr(_tensors, "is_on_host", lambda tensor: False)
-        monkeypatch.setattr(_tensors, "to_host", to_host)
+        monkeypatch.setattr(_device, "is_on_host", lambda tensor: False)
+        monkeypatch.setattr(_device, "to_host", to_host)
         return moved
 
     return switch

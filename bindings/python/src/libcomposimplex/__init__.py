@@ -4,6 +4,7 @@ The processors are in `libcomposimplex.transformers` and `libcomposimplex.vllm`,
 a host's own GPU in `libcomposimplex.gpu`.
 """
 
+from ._admission import Admission
 from ._batch import run
 from ._beam import BeamSearch, FinishedSequence
 from ._calls import gpu_adapter
@@ -11,19 +12,23 @@ from ._config import Config
 from ._decoder import Decoder
 from ._draft import Draft
 from ._errors import ConfigError, Error, HandedBackError, RowError, SnapshotError, Status
+from ._input import Candidates, Totals
 from ._native import simd_level, version
-from ._needs import Needs
+from ._needs import Needs, Selection
 from ._regularizer import Iterate, Regularizer, regularizer
 from ._results import METRICS, Results
 from ._sampler import Sampler
 from ._snapshot import assert_snapshot, render_snapshot
+from ._verify import Verdict, Verification, VerifyError, verify
 from ._vocabulary import dry_breakers
 
 __version__ = version()
 
 __all__ = [
     "METRICS",
+    "Admission",
     "BeamSearch",
+    "Candidates",
     "Config",
     "ConfigError",
     "Decoder",
@@ -37,8 +42,13 @@ __all__ = [
     "Results",
     "RowError",
     "Sampler",
+    "Selection",
     "SnapshotError",
     "Status",
+    "Totals",
+    "Verdict",
+    "Verification",
+    "VerifyError",
     "assert_snapshot",
     "dry_breakers",
     "gpu_adapter",
@@ -46,4 +56,5 @@ __all__ = [
     "render_snapshot",
     "run",
     "simd_level",
+    "verify",
 ]

@@ -27,6 +27,10 @@ def is_tensor(value: object) -> TypeGuard[torch.Tensor]:
     return module is not None and isinstance(value, module.Tensor)
 
 
+def is_array(value: object) -> TypeGuard[Array]:
+    return isinstance(value, np.ndarray) or is_tensor(value)
+
+
 def pointer(c_type: str, array: NDArray[Any]) -> CData:
     """The array's address. The caller keeps the array alive."""
     return ffi.cast(c_type, array.ctypes.data)
@@ -70,10 +74,11 @@ def _tensor_view(tensor: torch.Tensor, writable: bool) -> tuple[NDArray[Any], in
     return array, _DTYPES.get(array.dtype)
 
 
-def mark_overwritten(array: Array) -> None:
+def mark_overwritten(rows: Array | Sequence[Array]) -> None:
     """Tells autograd, so that a `backward` that needs the old values raises."""
-    if is_tensor(array) and not array.is_inference():
-        sys.modules["torch"].autograd.graph.increment_version(array)
+    for array in rows if isinstance(rows, Sequence) else [rows]:
+        if is_tensor(array) and not array.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(array)
 
 
 def _check_strides(rows: NDArray[Any]) -> None:
@@ -120,9 +125,9 @@ def token_list(values: object, name: str) -> NDArray[np.int32]:
     return tokens
 
 
-def checked_seed(seed: int) -> int:
+def checked_seed(seed: int, name: str = "a seed") -> int:
     if not 0 <= operator.index(seed) < 2**64:
-        raise ValueError(f"a seed must be from 0 to 2^64 - 1, but is {seed}")
+        raise ValueError(f"{name} must be from 0 to 2^64 - 1, but is {seed}")
     return int(seed)
 
 

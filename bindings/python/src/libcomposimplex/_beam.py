@@ -9,13 +9,14 @@ from typing import NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, Integers, checked_seed, pointer, token_list
+from ._arrays import Integers, checked_seed, pointer, token_list
 from ._calls import call, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
-from ._input import Input
+from ._input import Input, Masks, Second
 from ._native import ffi, growable, lib
 from ._regularizer import call_with
+from ._rows import Logits
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,18 @@ class BeamSearch:
         return self._live
 
     def step(
-        self, logits: Array, *, vocab: int | None = None, mask: Array | None = None
+        self,
+        logits: Logits,
+        *,
+        vocab: int | None = None,
+        mask: Masks | None = None,
+        second: Second | None = None,
     ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Takes a row for each live beam, and returns (parents, tokens) for the new ones.
 
         New beam i is row `parents[i]` followed by `tokens[i]`. A failure changes nothing.
         """
-        batch = Input(logits, vocab=vocab, mask=mask)
+        batch = Input(logits, vocab=vocab, mask=mask, second=second)
         extensions = np.empty((self._width, 2), np.int32)
         out, live = pointer("csx_extension *", extensions), ffi.new("size_t *")
         with self._lock:

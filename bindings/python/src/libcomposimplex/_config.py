@@ -52,16 +52,23 @@ def naming_files(*configs: Config | None) -> Iterator[None]:
 def config_text(config: Config) -> bytes:
     """The config as UTF-8, which is read from the file if it names one."""
     if path := config_path(config):
-        text = path.read_bytes()
-    elif isinstance(config, str):
-        text = config.encode(errors="surrogatepass")
-    elif isinstance(config, Mapping):
-        try:
-            text = json.dumps(_plain(config)).encode()
-        except (TypeError, RecursionError) as error:
-            raise ConfigError(f"the config cannot be written as JSON: {error}") from None
-    else:
+        return _without_nul(path.read_bytes())
+    if not isinstance(config, str | Mapping):
         raise TypeError(f"a config is a dict, text, path or preset, not {type(config).__name__}")
+    return literal_text(config)
+
+
+def literal_text(config: Mapping[str, Any] | str) -> bytes:
+    """The config as UTF-8. It takes no text for the name of a file."""
+    if isinstance(config, str):
+        return _without_nul(config.encode(errors="surrogatepass"))
+    try:
+        return json.dumps(_plain(config)).encode()
+    except (TypeError, RecursionError) as error:
+        raise ConfigError(f"the config cannot be written as JSON: {error}") from None
+
+
+def _without_nul(text: bytes) -> bytes:
     if b"\0" in text:
         raise ConfigError("the config holds a NUL byte; it must be UTF-8 text")
     return text
@@ -72,9 +79,16 @@ def as_settings(settings: Config | GenerationConfig) -> Config:
     if isinstance(settings, GenerationConfig):
         return settings.to_json_string()
     if isinstance(settings, str) and not config_path(settings):
-        # A message may hold half of a character, which only JSON's escapes can spell.
-        return settings.encode(errors="backslashreplace").decode()
+        return literal_settings(settings).decode()
     return settings
+
+
+def literal_settings(settings: Mapping[str, Any] | str) -> bytes:
+    """As `literal_text`, for another tool's settings."""
+    if isinstance(settings, str):
+        # A message may hold half of a character, which only JSON's escapes can spell.
+        return _without_nul(settings.encode(errors="backslashreplace"))
+    return literal_text(settings)
 
 
 def _key(key: Any) -> Any:

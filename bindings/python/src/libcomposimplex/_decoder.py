@@ -24,9 +24,11 @@ from ._config import (
 )
 from ._errors import ConfigError
 from ._handles import DecoderHandle
-from ._native import c_string, ffi, growable, lib, text
-from ._needs import Needs, read_needs
+from ._input import Masks, Second
+from ._native import CData, c_string, ffi, growable, lib, text
+from ._needs import Needs, Selection, read_needs, read_selection
 from ._regularizer import Callback, Registry, Regularizer, table_of
+from ._rows import Logits
 from ._vocabulary import Pieces, Tokenize, described
 
 
@@ -41,6 +43,8 @@ class Decoder(DecoderHandle):
 
     The methods take their arguments as `run` does, and raise `RowError` if a row fails.
     """
+
+    _host_settings = "{}"
 
     def __init__(
         self, config: Config = "{}", regularizers: Mapping[str, Regularizer] | None = None
@@ -87,6 +91,21 @@ class Decoder(DecoderHandle):
         translation = text(fetch("char", lib.csx_decoder_config, handle))
         return cls(translation, regularizers) if regularizers else cls(translation)
 
+    @classmethod
+    def _admitted(
+        cls, handle: CData, registry: Mapping[str, Regularizer], callbacks: list[Callback]
+    ) -> Self:
+        """Takes over a handle that was made with those callbacks, one for each of the registry."""
+        decoder = cls.__new__(cls)
+        decoder._handle, decoder._needs = handle, {}
+        decoder._regularizers, decoder._callbacks = dict(registry), callbacks
+        # It has the host's end tokens filled in, so a pickle needs no admission.
+        decoder._text = ffi.string(fetch("char", lib.csx_decoder_config, handle))
+        decoder._host_settings = text(fetch("char", lib.csx_decoder_host_settings, handle))
+        if registry:
+            decoder._drop_unnamed(may_be_unnamed=True)
+        return decoder
+
     def _open(self) -> None:
         self._needs: dict[int, Needs] = {}
         self._callbacks = [Callback(*entry) for entry in self._regularizers.items()]
@@ -106,10 +125,12 @@ class Decoder(DecoderHandle):
         self._regularizers = {n: each for n, each in self._regularizers.items() if n in named}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"config": self._text, "regularizers": self._regularizers}
+        state = {"config": self._text, "regularizers": self._regularizers}
+        return state | {"host_settings": self._host_settings}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._text, self._regularizers = state["config"], state["regularizers"]
+        self._host_settings = state.get("host_settings", "{}")
         try:
             self._open()
         except ConfigError as refusal:
@@ -127,11 +148,23 @@ class Decoder(DecoderHandle):
         """The config with every default filled in. It loads again."""
         return dict(json.loads(text(fetch("char", lib.csx_decoder_config, self._handle))))
 
+    @property
+    def host_settings(self) -> dict[str, Any]:
+        """The request's values for the `host_keys` of its `Admission`, if it had any."""
+        return dict(json.loads(self._host_settings))
+
     def needs(self, vocab: int) -> Needs:
         """What a host must supply for rows of `vocab` tokens, and what they cost."""
         if vocab not in self._needs:
             self._needs[vocab] = read_needs(self._handle, vocab)
         return self._needs[vocab]
+
+    def selection(self, vocab: int, history_length: int = 0, *, metrics: bool = False) -> Selection:
+        """Which tokens of a row to fetch from a device, after at most `history_length` tokens.
+
+        For a row with a `bias` of its own, add those tokens, and as many more of the best.
+        """
+        return read_selection(self._handle, vocab, history_length, metrics)
 
     @functools.cached_property
     def named_tokens(self) -> NDArray[np.int32]:
@@ -141,14 +174,15 @@ class Decoder(DecoderHandle):
 
     def solve(
         self,
-        logits: Array,
+        logits: Logits,
         *,
         vocab: int | None = None,
-        mask: Array | None = None,
+        mask: Masks | None = None,
+        second: Second | None = None,
         history: Integers | Sequence[Integers] | None = None,
         prompt_length: int | Integers | None = None,
         step: int | Integers | None = None,
-        out: Array | None = None,
+        out: Logits | None = None,
     ) -> None:
         """Overwrites each row, or that of `out` if it is given, with ln q: -inf where q is 0."""
         run(
@@ -156,6 +190,7 @@ class Decoder(DecoderHandle):
             logits,
             vocab=vocab,
             mask=mask,
+            second=second,
             history=history,
             prompt_length=prompt_length,
             step=step,
@@ -166,12 +201,13 @@ class Decoder(DecoderHandle):
     @overload
     def sample(
         self,
-        logits: Array,
+        logits: Logits,
         seed: int,
         step: int = 0,
         *,
         vocab: int | None = None,
-        mask: Array | None = None,
+        mask: Masks | None = None,
+        second: Second | None = None,
         history: Integers | None = None,
         prompt_length: int | None = None,
     ) -> int: ...
@@ -179,24 +215,26 @@ class Decoder(DecoderHandle):
     @overload
     def sample(
         self,
-        logits: Array,
+        logits: Logits,
         seed: Integers,
         step: int | Integers = 0,
         *,
         vocab: int | None = None,
-        mask: Array | None = None,
+        mask: Masks | None = None,
+        second: Second | None = None,
         history: Sequence[Integers] | Array | None = None,
         prompt_length: int | Integers | None = None,
     ) -> NDArray[np.int32]: ...
 
     def sample(
         self,
-        logits: Array,
+        logits: Logits,
         seed: int | Integers,
         step: int | Integers = 0,
         *,
         vocab: int | None = None,
-        mask: Array | None = None,
+        mask: Masks | None = None,
+        second: Second | None = None,
         history: Integers | Sequence[Integers] | None = None,
         prompt_length: int | Integers | None = None,
     ) -> int | NDArray[np.int32]:
@@ -210,22 +248,16 @@ class Decoder(DecoderHandle):
             logits,
             vocab=vocab,
             mask=mask,
+            second=second,
             history=history,
             prompt_length=prompt_length,
             seed=seed,
             step=step,
             token=True,
+            log_prob=False,
         ).token
         return int(tokens[0]) if isinstance(seed, int | np.integer) else tokens.copy()
 
 
 def as_decoder(decoder: Decoder | Config) -> Decoder:
     return decoder if isinstance(decoder, Decoder) else Decoder(decoder)
-
-
-def decoder_from_text(text: bytes) -> Decoder:
-    """For text that must never be taken for a path."""
-    decoder = Decoder.__new__(Decoder)
-    decoder._text, decoder._regularizers = text, {}
-    decoder._open()
-    return decoder

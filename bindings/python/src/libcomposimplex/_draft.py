@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from ._arrays import Array, Integers, choice, pointer, token_list
-from ._batch import FORMS
 from ._input import Input
 from ._native import growable
+from ._output import FORMS
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,6 @@ class DescribedDraft:
             self._distributions = Input(
                 draft.distributions,
                 vocab=vocab,
-                mask=None,
                 candidates=draft.candidates,
                 candidate_counts=draft.candidate_counts,
             )

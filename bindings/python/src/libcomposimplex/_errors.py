@@ -21,6 +21,7 @@ class Status(IntEnum):
     SNAPSHOT_DIFFERS = 9
     CALLBACK_FAILED = 10
     HANDED_BACK = 11
+    LIST_TOO_SHORT = 12
 
 
 class Error(Exception):

@@ -19,17 +19,22 @@ TokenTest: TypeAlias = Callable[[NDArray[np.int32]], ArrayLike]
 """Says, for each of these token ids, whether it is allowed."""
 
 
+def answer(test: TokenTest, start: CData, count: int, allowed: CData) -> int:
+    """Puts the library's question to `test`, and returns the callback's code for success."""
+    # A copy, because `test` may keep it.
+    flags = as_numpy(test(np.frombuffer(ffi.buffer(start, 4 * count), np.int32).copy()))
+    is_allowed = flags.astype(np.bool_)
+    if flags.shape != (count,) or (flags != is_allowed).any():
+        raise ValueError(f"the test must return a boolean for each of {count} tokens")
+    ffi.buffer(allowed, count)[:] = is_allowed.tobytes()
+    return 0
+
+
 def find_mask(
     sampler: CData, regularizers: Collection[Callback], row: Input, test: TokenTest
 ) -> NDArray[np.uint32]:
     def ask(_user_data: CData, start: CData, count: int, allowed: CData) -> int:
-        # A copy, because `test` may keep it.
-        flags = as_numpy(test(np.frombuffer(ffi.buffer(start, 4 * count), np.int32).copy()))
-        is_allowed = flags.astype(np.bool_)
-        if flags.shape != (count,) or (flags != is_allowed).any():
-            raise ValueError(f"the test must return a boolean for each of {count} tokens")
-        ffi.buffer(allowed, count)[:] = is_allowed.tobytes()
-        return 0
+        return answer(test, start, count, allowed)
 
     # The library refuses a larger vocabulary before it writes.
     words = np.empty(words_for(min(row.struct.vocab, 2**24)), np.uint32)

@@ -1,15 +1,54 @@
-"""Describes logits, masks and candidate lists to the library."""
+"""Describes logits, and all that comes with each row, to the library."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Array, Integers, integers, logit_rows, pointer
+from ._arrays import Array, Integers, as_numpy, integers, is_array, pointer
 from ._masks import mask_words
-from ._native import CData, growable
+from ._native import CData, ffi, growable
+from ._results import record_type
+from ._rows import Logits, Rows
+
+Masks: TypeAlias = "Array | Sequence[Array | None]"
+Bias: TypeAlias = Mapping[int, float] | Sequence[Mapping[int, float] | None]
+
+_BIAS = record_type("csx_bias")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Totals:
+    """What lists of candidates leave out of their rows: a number for each row, or one for all.
+
+    They describe the logits z as the model gave them. NaN is "not known". Sum in f32 or better.
+    """
+
+    raw_log_total: ArrayLike = math.nan
+    """ln of the sum of exp(z) over the whole row, for the raw model's outputs."""
+    log_total: ArrayLike = math.nan
+    """The same of z / `Selection.total_temperature`, for a decoder that starts with top-p."""
+    ceiling: ArrayLike = math.nan
+    """No token that is left out has a higher logit. A `Selection` that is certain needs none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Second rows that are lists. They must hold every token of the support."""
+
+    logits: Logits
+    ids: Array
+    """The token id of each logit."""
+    counts: Integers | None = None
+    """How many candidates each row has, if not all."""
+
+
+Second: TypeAlias = "Logits | Candidates"
 
 
 class Input:
@@ -17,25 +56,22 @@ class Input:
 
     def __init__(
         self,
-        logits: Array,
+        logits: Logits,
         *,
         vocab: int | None,
-        mask: Array | None,
+        mask: Masks | None = None,
         candidates: Array | None = None,
         candidate_counts: Integers | None = None,
-        out: Array | None = None,
+        totals: Totals | None = None,
+        bias: Bias | None = None,
+        second: Second | None = None,
+        out: Logits | None = None,
     ) -> None:
         """`out` is where the distribution will go, which may be the logits."""
-        self._logits, dtype = logit_rows(logits, writable=False)
-        self._out = None
-        if out is not None:
-            self._out, out_dtype = logit_rows(out, writable=True)
-            if out.shape != logits.shape or out_dtype != dtype:
-                raise ValueError(
-                    f"`out` must have the logits' shape and type, {tuple(logits.shape)} of "
-                    f"{logits.dtype}, not {tuple(out.shape)} of {out.dtype}"
-                )
-        self.rows, width = self._logits.shape
+        self._logits = Rows(logits)
+        self._out = None if out is None else self._writable(out)
+        self.rows, width = self._logits.count, self._logits.width
+        self.is_flat = len(self._logits.shape) == 1
         if vocab is None:
             if candidates is not None:
                 raise ValueError("candidates need `vocab`, the size of the whole vocabulary")
@@ -43,38 +79,65 @@ class Input:
         if vocab < 1 or width < 1:
             raise ValueError("a row needs at least one token")
 
-        struct = self.struct = growable("csx_input")
-        struct.logits = pointer("void *", self._logits)
-        struct.rows, struct.vocab, struct.width, struct.dtype = self.rows, vocab, width, dtype
-        struct.stride = _stride(self._logits)
+        self.struct = growable("csx_input")
+        self.struct.vocab = vocab
+        self._logits.describe(self.struct)
         if mask is not None:
-            padded_vocab = max(vocab, width) if candidates is None else vocab
-            self._masks = mask_words(mask, self.rows, vocab, padded_vocab)
-            if self._out is not None and np.may_share_memory(self._masks, self._out):
-                self._masks = self._masks.copy()
-            struct.masks = pointer("uint32_t *", self._masks)
-            struct.mask_stride = self._masks.shape[1]
+            self._set_masks(mask, vocab, max(vocab, width) if candidates is None else vocab)
         if candidates is not None:
             self._set_candidates(candidates, candidate_counts)
         elif candidate_counts is not None:
             raise ValueError("candidate_counts needs candidates")
+        if totals is not None:
+            self._set_totals(totals)
+        if bias is not None:
+            self._set_biases([bias] * self.rows if isinstance(bias, Mapping) else bias)
+        if second is not None:
+            self._set_second(second, vocab)
 
     def set_destination(self, output: CData) -> None:
         """Points a `csx_output` at `out`."""
         if self._out is None:
             return
-        start, stride = pointer("void *", self._out), _stride(self._out)
-        if (start, stride) == (self.struct.logits, self.struct.stride):
-            output.overwrite = start
-        elif np.may_share_memory(self._out, self._logits):
+        if self._out.is_same_as(self._logits):
+            if self._out.overlap_each_other():
+                raise ValueError("rows that overlap each other cannot be overwritten")
+            output.overwrite = self._logits.start
+        elif self._out.is_separate:
+            raise ValueError("`out` must be the logits themselves, or one array for all rows")
+        elif self._out.overlap(self._logits):
             raise ValueError("`out` must be the logits themselves, or not overlap them")
         else:
-            output.destination, output.destination_stride = start, stride
+            output.destination, output.destination_stride = self._out.start, self._out.stride
+
+    def _writable(self, out: Logits) -> Rows:
+        rows, logits = Rows(out, writable=True), self._logits
+        if (rows.shape, rows.dtype) != (logits.shape, logits.dtype):
+            found = "another type" if rows.shape == logits.shape else rows.shape
+            raise ValueError(
+                f"`out` must have the logits' shape and type, but has {found}, and they have the "
+                f"shape {logits.shape}"
+            )
+        return rows
+
+    def _set_masks(self, mask: Masks, vocab: int, padded_vocab: int) -> None:
+        def words(given: Any, rows: int) -> NDArray[Any]:
+            packed = mask_words(given, rows, vocab, padded_vocab)
+            return packed.copy() if self._out and self._out.may_hold(packed) else packed
+
+        if isinstance(mask, Sequence) and len(mask) == self.rows and all(map(_is_one_mask, mask)):
+            self._masks = [None if each is None else words(each, 1) for each in mask]
+            starts = [ffi.NULL if m is None else pointer("uint32_t *", m) for m in self._masks]
+            self.struct.mask_rows = self._mask_starts = ffi.new("uint32_t *[]", starts)
+        else:
+            self._words = words(mask, self.rows)
+            self.struct.masks = pointer("uint32_t *", self._words)
+            self.struct.mask_stride = self._words.shape[1]
 
     def _set_candidates(self, candidates: Array, counts: Integers | None) -> None:
         ids = np.atleast_2d(integers(candidates, np.int32, "candidates"))
-        if ids.shape != self._logits.shape:
-            raise ValueError(f"candidates has the shape {ids.shape}, not {self._logits.shape}")
+        if ids.shape != (shape := (self.rows, self._logits.width)):
+            raise ValueError(f"candidates has the shape {ids.shape}, not {shape}")
         # The library reads them with the stride of the logits.
         self._ids = np.empty((self.rows, self.struct.stride), np.int32)
         self._ids[:, : ids.shape[1]] = ids
@@ -83,9 +146,47 @@ class Input:
             self._counts = one_for_each_row(counts, np.uintp, self.rows, "candidate_counts")
             self.struct.candidate_counts = pointer("size_t *", self._counts)
 
+    def _set_totals(self, totals: Totals) -> None:
+        self._totals = np.empty((self.rows, 3), np.float64)
+        for column, (name, _) in enumerate(ffi.typeof("csx_totals").fields):
+            values = as_numpy(getattr(totals, name))
+            if values.shape not in ((), (self.rows,)):
+                raise ValueError(f"{name} has the shape {values.shape}, for {self.rows} rows")
+            self._totals[:, column] = values
+        self.struct.totals = pointer("csx_totals *", self._totals)
 
-def _stride(rows: NDArray[Any]) -> int:
-    return int(rows.strides[0] // rows.itemsize if len(rows) > 1 else rows.shape[1])
+    def _set_biases(self, biases: Sequence[Mapping[int, float] | None]) -> None:
+        if len(biases) != self.rows:
+            raise ValueError(f"there are {len(biases)} biases for {self.rows} rows")
+        self._biases = [_bias_entries(bias or {}) for bias in biases]
+        starts = ffi.new("csx_bias *[]", [pointer("csx_bias *", each) for each in self._biases])
+        self.struct.biases = self._bias_starts = starts
+        counts = ffi.new("size_t[]", [len(each) for each in self._biases])
+        self.struct.bias_counts = self._bias_counts = counts
+
+    def _set_second(self, second: Second, vocab: int) -> None:
+        if isinstance(second, Candidates):
+            self._second = Input(
+                second.logits, vocab=vocab, candidates=second.ids, candidate_counts=second.counts
+            )
+        else:
+            self._second = Input(second, vocab=vocab)
+        if self._second.rows != self.rows:
+            raise ValueError(f"there are {self._second.rows} second rows for {self.rows} rows")
+        if self._out and self._out.overlap(self._second._logits):
+            raise ValueError("the second rows may not overlap the rows that are written")
+        self.struct.second = self._second.struct
+
+
+def _is_one_mask(mask: object) -> bool:
+    return mask is None or isinstance(mask, Sequence) or (is_array(mask) and mask.ndim == 1)
+
+
+def _bias_entries(bias: Mapping[int, float]) -> NDArray[np.void]:
+    entries = np.empty(len(bias), _BIAS)
+    entries["id"] = integers(list(bias), np.int32, "a bias's tokens")
+    entries["bias"] = list(bias.values())
+    return entries
 
 
 def one_for_each_row(

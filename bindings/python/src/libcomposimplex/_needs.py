@@ -25,15 +25,37 @@ class Needs:
     seed: bool
     """Whether the token depends on the seed."""
     choice: bool
-    """Whether the host must take the decoder's token, which is q's mode, and not draw from q."""
+    """Whether the host must take the decoder's token, and not draw from q itself.
+
+    With `seed` that token is a draw from q, as under `chooser: gumbel`. Without, it is q's mode.
+    """
     sampler: bool
     """Whether it keeps state, and so works only through a `Sampler`."""
     prompt_length: bool
-    """Whether a penalty skips the prompt, so that a history must say where that ends."""
+    """Whether it reads where the prompt ends, so that a history must say."""
     backend: str
     """The config's: "auto", "cpu" or "gpu"."""
     threads: int
     """The config's. 0 is all cores."""
+    second_row: bool = False
+    """Whether each row must come with a second one."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The tokens to fetch from a device in place of a whole row."""
+
+    best: int
+    """How many of the highest logits. The vocabulary's size means the whole row."""
+    needs_edited: bool
+    """Whether the latest `Needs.history` tokens and the `named_tokens` must come too."""
+    is_certain: bool
+    """Whether such a list always gives the row's q, if ties for its last place go to lower ids.
+
+    If not, it needs `Totals` with a ceiling, and its row may fail with `Status.LIST_TOO_SHORT`.
+    """
+    total_temperature: float | None
+    """The temperature of `Totals.log_total`, if that is needed."""
 
 
 def read_needs(decoder: CData, vocab: int) -> Needs:
@@ -50,4 +72,16 @@ def read_needs(decoder: CData, vocab: int) -> Needs:
         prompt_length=bool(needs.flags & lib.CSX_NEEDS_PROMPT_LENGTH),
         backend=BACKEND_NAMES[needs.backend],
         threads=needs.threads,
+        second_row=bool(needs.flags & lib.CSX_NEEDS_SECOND_ROW),
+    )
+
+
+def read_selection(decoder: CData, vocab: int, history_length: int, metrics: bool) -> Selection:
+    selection, wanted = growable("csx_selection"), lib.CSX_WANT_METRICS if metrics else 0
+    call(lib.csx_decoder_selection, decoder, vocab, history_length, wanted, selection)
+    return Selection(
+        best=selection.best,
+        needs_edited=bool(selection.flags & lib.CSX_SELECTION_NEEDS_EDITED),
+        is_certain=bool(selection.flags & lib.CSX_SELECTION_CERTAIN),
+        total_temperature=selection.total_temperature or None,
     )

@@ -58,6 +58,10 @@ class Results:
     def __len__(self) -> int:
         return len(self._records)
 
+    def _cut_to(self, rows: int) -> None:
+        self._records = self._records[:rows]
+        self._sparse, self._alternatives = self._sparse[:rows], self._alternatives[:rows]
+
     @property
     def status(self) -> NDArray[np.int32]:
         """`Status.OK`, which is 0, or why the row failed."""

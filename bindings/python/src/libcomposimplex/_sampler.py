@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-import struct
+import sys
 import threading
 from typing import Any, Literal, Self
 
@@ -15,31 +15,37 @@ from ._batch import run
 from ._calls import call, fetch, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
-from ._draft import DescribedDraft, Draft
+from ._draft import Draft
 from ._find_mask import TokenTest, find_mask
 from ._handles import SamplerHandle
-from ._input import Input
-from ._native import ffi, lib
-from ._regularizer import call_with
+from ._input import Input, Masks, Second
+from ._native import CData, ffi, lib
 from ._results import GPU_RESULT
+from ._rows import Logits
+from ._verify import RowTest, Verification, verify
 
 _ROLES = {"prompt": lib.CSX_ROLE_PROMPT, "output": lib.CSX_ROLE_OUTPUT}
 
 
 class Sampler(SamplerHandle):
-    """One sequence: a decoder, a seed, and the accepted tokens, whose number is the step.
+    """One sequence: a decoder, a seed, its tokens, and the state of spread draws and the like.
 
-    Without a seed it takes a random one. A copy or a pickle is an independent branch, with the
-    state of spread draws, Mirostat and adaptive-p.
+    `next` draws a token and adds it, `extend` adds tokens that it did not draw, and `undo` takes
+    either back; only its own draws move the state. `sample` only looks, and `accept` then adds that
+    draw as `next` would have, or any other token as `extend` would. With state, it refuses that
+    other token once it or a copy has solved a row at this place.
+
+    Without a seed it takes a random one. A copy or a pickle is an independent branch. A callback
+    may read a sampler during a call, and sees it as it was before that call.
     """
 
     def __init__(self, decoder: Decoder | Config, seed: int | None = None) -> None:
-        self._decoder = as_decoder(decoder)
-        self._callbacks = self._decoder._callbacks
-        self._seed = secrets.randbits(64) if seed is None else checked_seed(seed)
-        self._tokens = []
-        self._handle = new_handle("sampler", lib.csx_sampler_new, self._decoder._handle, self._seed)
-        self._lock = threading.Lock()
+        decoder, seed = as_decoder(decoder), secrets.randbits(64) if seed is None else seed
+        self._adopt(decoder, lib.csx_sampler_new, decoder._handle, checked_seed(seed))
+
+    def _adopt(self, decoder: Decoder, constructor: CData, *arguments: object) -> None:
+        self._handle = new_handle("sampler", constructor, *arguments)
+        self._decoder, self._callbacks, self._lock = decoder, decoder._callbacks, threading.Lock()
 
     @classmethod
     def spread(cls, decoder: Decoder | Config, seed: int, index: int, count: int) -> Self:
@@ -49,15 +55,9 @@ class Sampler(SamplerHandle):
         """
         if not 0 <= index < count:
             raise ValueError(f"a group of {count} has no member {index}")
-        member = cls(decoder, checked_seed(seed))
-        member._handle = new_handle(
-            "sampler",
-            lib.csx_sampler_new_spread,
-            member._decoder._handle,
-            member._seed,
-            index,
-            count,
-        )
+        decoder, seed = as_decoder(decoder), checked_seed(seed)
+        member = cls(decoder, seed)
+        member._adopt(decoder, lib.csx_sampler_new_spread, decoder._handle, seed, index, count)
         return member
 
     @classmethod
@@ -83,17 +83,21 @@ class Sampler(SamplerHandle):
             return bytes(ffi.buffer(fetch("uint8_t", lib.csx_sampler_save, self._handle)))
 
     def _restore(self, saved: bytes) -> None:
-        source = ffi.from_buffer(saved)
-        self._handle = new_handle(
-            "sampler", lib.csx_sampler_load, self._decoder._handle, source, len(source)
-        )
-        # No call reads these back. Saving again gives the format of the library in this package.
-        current = self.save()
-        self._seed, count = struct.unpack_from("<8xQQ", current)
-        self._tokens = list(struct.unpack_from(f"<{count}i", current, len(current) - 4 * count))
+        decoder, source = self._decoder, ffi.from_buffer(saved)
+        self._adopt(decoder, lib.csx_sampler_load, decoder._handle, source, len(source))
+
+    def __copy__(self) -> Self:
+        branch = object.__new__(type(self))
+        with self._lock:
+            vars(branch).update(vars(self))
+            branch._adopt(self._decoder, lib.csx_sampler_clone, self._handle)
+        return branch
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._decoder, self._seed), self.save()
+        return type(self), (self._decoder, self.seed), self.save()
 
     def __setstate__(self, state: bytes | list[int]) -> None:
         if isinstance(state, list):  # From release 1.0, where the tokens were all the state.
@@ -102,63 +106,126 @@ class Sampler(SamplerHandle):
             self._restore(state)
 
     @property
+    def decoder(self) -> Decoder:
+        """Set it to decode with another from here on. The tokens, the seed and the step stay.
+
+        So does what Mirostat or adaptive-p has learnt, if its settings are the same.
+        """
+        return self._decoder
+
+    @decoder.setter
+    def decoder(self, decoder: Decoder | Config) -> None:
+        new = as_decoder(decoder)
+        with self._lock:
+            # Ctrl-C may come between the next two lines, and must find neither set of these freed.
+            self._callbacks = self._callbacks + new._callbacks
+            call(lib.csx_sampler_set_decoder, self._handle, new._handle)
+            self._decoder, self._callbacks = new, new._callbacks
+
+    @property
     def seed(self) -> int:
-        return self._seed
+        return int(self._read()[0].seed)
 
     @seed.setter
     def seed(self, seed: int) -> None:
         with self._lock:
-            self._seed = checked_seed(seed)
-            lib.csx_sampler_set_seed(self._handle, self._seed)
+            lib.csx_sampler_set_seed(self._handle, checked_seed(seed))
+
+    @property
+    def step(self) -> int:
+        """That of the next draw. Each token adds 1. Set it to number the draws in your own way."""
+        return int(self._read()[0].step)
+
+    @step.setter
+    def step(self, step: int) -> None:
+        with self._lock:
+            lib.csx_sampler_set_step(self._handle, checked_seed(step, "a step"))
+
+    @property
+    def length(self) -> int:
+        """How many tokens it has."""
+        return int(self._read()[0].length)
+
+    @property
+    def prompt_length(self) -> int:
+        """How many of the first tokens are the prompt."""
+        return int(self._read()[0].prompt_length)
 
     @property
     def tokens(self) -> list[int]:
         """The accepted tokens."""
-        return list(self._tokens)
+        return self.latest(sys.maxsize)
 
-    def sample(self, logits: Array, *, vocab: int | None = None, mask: Array | None = None) -> int:
-        """Chooses the next token from one row, without accepting it."""
-        return int(run([self], logits, vocab=vocab, mask=mask, token=True).token[0])
+    def latest(self, count: int) -> list[int]:
+        """The last `count` tokens, or all if it has fewer. It reads no others."""
+        return list(self._read(_counted(count))[1].tolist())
 
-    def next(self, logits: Array, *, vocab: int | None = None, mask: Array | None = None) -> int:
-        """Chooses the next token from one row, and accepts it. A row that fails changes nothing."""
-        return int(run([self], logits, vocab=vocab, mask=mask, advance=True).token[0])
-
-    def verify(
+    def sample(
         self,
         logits: Array,
-        draft: Integers | Draft,
         *,
         vocab: int | None = None,
         mask: Array | None = None,
+        second: Second | None = None,
+    ) -> int:
+        """Chooses the next token from one row, without accepting it."""
+        return self._draw(logits, vocab=vocab, mask=mask, second=second)
+
+    def next(
+        self,
+        logits: Array,
+        *,
+        vocab: int | None = None,
+        mask: Array | None = None,
+        second: Second | None = None,
+    ) -> int:
+        """Chooses the next token from one row, and accepts it. A row that fails changes nothing."""
+        return self._draw(logits, vocab=vocab, mask=mask, second=second, advance=True)
+
+    def _draw(self, logits: Array, **arguments: Any) -> int:
+        return int(run([self], logits, token=True, log_prob=False, **arguments).token[0])
+
+    def verify(
+        self,
+        logits: Logits,
+        draft: Integers | Draft,
+        *,
+        vocab: int | None = None,
+        mask: Masks | None = None,
         candidates: Array | None = None,
         candidate_counts: Integers | None = None,
+        second: Second | None = None,
+        end_tokens: int | Integers = (),
+        test: RowTest | None = None,
     ) -> tuple[int, int]:
         """Accepts the first drafted tokens that stand, and one more. Returns how many, and that one.
 
-        `logits` has a row for each drafted token and one after them, described as for `run`.
-        A token stands if the sampler draws it too, so the text is the one that `next` gives. A
-        `Draft` with distributions is verified by rejection, which accepts more and follows the
-        same law; a member of a spread group refuses that. A failure changes nothing.
+        The arguments are those of a `Verification`. For more outputs, or many sequences, use the
+        function `verify`. A failure changes nothing.
         """
-        target = Input(
-            logits, vocab=vocab, mask=mask, candidates=candidates, candidate_counts=candidate_counts
+        verification = Verification(
+            self,
+            logits,
+            draft,
+            vocab=vocab,
+            mask=mask,
+            candidates=candidates,
+            candidate_counts=candidate_counts,
+            second=second,
+            end_tokens=end_tokens,
+            test=test,
         )
-        drafted = DescribedDraft(
-            draft if isinstance(draft, Draft) else Draft(draft), target.struct.vocab
-        )
-        accepted, token = ffi.new("size_t *"), ffi.new("int32_t *", -1)
-        with self._lock:
-            arguments = self._handle, target.struct, drafted.struct, accepted, token
-            try:
-                call_with(self._callbacks, lib.csx_sampler_verify, *arguments)
-            finally:  # Ctrl-C can arrive after the library has moved on.
-                if token[0] >= 0:
-                    self._tokens += [*drafted.tokens[: accepted[0]].tolist(), token[0]]
-        return accepted[0], token[0]
+        [verdict] = verify([verification])
+        return verdict.accepted, verdict.token
 
     def find_mask(
-        self, logits: Array, test: TokenTest, *, vocab: int | None = None, mask: Array | None = None
+        self,
+        logits: Array,
+        test: TokenTest,
+        *,
+        vocab: int | None = None,
+        mask: Array | None = None,
+        second: Second | None = None,
     ) -> NDArray[np.uint32]:
         """A packed mask for one row, from testing its best tokens first, and as few as it can.
 
@@ -166,25 +233,18 @@ class Sampler(SamplerHandle):
         `test` takes an array of token ids, and returns a boolean for each. What it raises is
         raised again. Tokens outside `mask` are not tested.
         """
-        # On a clone, so that no lock is held while `test` runs.
-        with self._lock:
-            clone = new_handle("sampler", lib.csx_sampler_clone, self._handle)
-        return find_mask(clone, self._callbacks, Input(logits, vocab=vocab, mask=mask), test)
+        # On a copy, so that no lock is held while `test` runs.
+        copy, row = self.__copy__(), Input(logits, vocab=vocab, mask=mask, second=second)
+        return find_mask(copy._handle, copy._callbacks, row, test)
 
     def accept(self, tokens: int | Integers) -> None:
         """Adds a token, or several such as a prompt: all of them, or none if one is refused.
 
         After `sample`, a sampler with state accepts only that draw: see `extend`.
         """
-        listed = token_list(tokens, "tokens").tolist()
+        ids = token_list(tokens, "tokens")
         with self._lock:
-            handle = self._handle
-            if len(listed) > 1:
-                handle = new_handle("sampler", lib.csx_sampler_clone, handle)
-            for token in listed:
-                call(lib.csx_sampler_accept, handle, token)
-            self._handle = handle
-            self._tokens += listed
+            call(lib.csx_sampler_accept_all, self._handle, pointer("int32_t *", ids), len(ids), 0)
 
     def accept_gpu(self, result: np.void) -> int:
         """Accepts the token in this sampler's row of a GPU plan's results, and returns it.
@@ -199,7 +259,6 @@ class Sampler(SamplerHandle):
         record = ffi.new("csx_gpu_result *", result.item())
         with self._lock:
             call(lib.csx_sampler_accept_gpu, self._handle, record)
-            self._tokens.append(record.token)
         return int(record.token)
 
     def extend(self, tokens: int | Integers, role: Literal["prompt", "output"]) -> None:
@@ -210,10 +269,35 @@ class Sampler(SamplerHandle):
         ids, code = token_list(tokens, "tokens"), choice(_ROLES, role, "role")
         with self._lock:
             call(lib.csx_sampler_extend, self._handle, pointer("int32_t *", ids), len(ids), code)
-            self._tokens += ids.tolist()
+
+    def undo(self, count: int = 1) -> None:
+        """Takes back the last `count` tokens. It is then, bit for bit, what it was before them.
+
+        It refuses to go past a forgotten token or a change of decoder, and then changes nothing.
+        """
+        with self._lock:
+            call(lib.csx_sampler_undo, self._handle, _counted(count))
+
+    def forget(self, start: int, count: int) -> None:
+        """Drops `count` tokens from `start` on, as a context shift does. Step and state stay."""
+        with self._lock:
+            call(lib.csx_sampler_forget, self._handle, _counted(start, "start"), _counted(count))
+
+    def redraw(self) -> None:
+        """Takes fresh random numbers for this place and all later ones. They follow from the seed.
+
+        It discards the latest draw. A member of a spread group leaves its place in the group.
+        """
+        with self._lock:
+            lib.csx_sampler_redraw(self._handle)
 
     def reset(self) -> None:
         """Forgets the accepted tokens, and restarts any state. The seed stays."""
         with self._lock:
             lib.csx_sampler_reset(self._handle)
-            self._tokens.clear()
+
+
+def _counted(number: int, name: str = "count") -> int:
+    if number < 0:
+        raise ValueError(f"{name} must be 0 or more, but is {number}")
+    return number

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
 
@@ -11,11 +12,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from . import _device
 from ._batch import run
 from ._decoder import Decoder
+from ._device import Block, Source, Wish
 from ._errors import RowError
+from ._input import Candidates
 from ._native import ffi, growable, lib
-from ._results import METRICS
+from ._results import METRICS, Results
 from ._sampler import Sampler
 
 NO_TOKENS: NDArray[np.int32] = np.empty(0, np.int32)
@@ -50,6 +54,8 @@ class Row:
     """One made from `decoder`. It draws, with its own history, seed and step."""
     extra_ids: int = field(default=0, kw_only=True)
     """How many ids past the vocabulary the history, or the sampler's, uses for placeholders."""
+    scale: float = field(default=1.0, kw_only=True)
+    """What ln q is multiplied by, for a host that is about to divide it by a temperature."""
 
 
 @dataclass
@@ -63,10 +69,10 @@ class Solver:
     threads: int | None = None
     out: torch.Tensor | None = field(default=None, kw_only=True)
     """A tensor like `logits`, which are then only read."""
-    candidates: NDArray[Any] | None = field(default=None, kw_only=True)
-    """The token id of each logit, if the rows are lists of candidates, which are on the host."""
-    advance: bool = field(default=False, kw_only=True)
-    """Whether each sampler accepts its token."""
+    second: torch.Tensor | None = field(default=None, kw_only=True)
+    """A second row for each row of `logits`, of any type and on any device."""
+    wants_log_prob: bool = field(default=True, kw_only=True)
+    """Whether a token that the library chooses is left at its ln q. If not, it is left at 0."""
     wants_distributions: bool = field(default=False, kw_only=True)
 
     failures: list[tuple[list[int], RowError]] = field(default_factory=list, init=False)
@@ -77,131 +83,144 @@ class Solver:
     """By row index, where the library chose."""
     distributions: dict[int, Distribution] = field(default_factory=dict, init=False)
     """By row index. Each is whole, even if its row is left with one token."""
+    _fetched: list[Block] | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if self.second is not None:
+            self.second = self.second[:, : self.vocab].to(self.logits.device)
+        self._source = Source(self.logits, self.vocab, self.second)
+        self._destination = self.logits if self.out is None else self.out
+
+    def fetch_ahead(
+        self, indices: torch.Tensor, wishes: Sequence[Wish | None], *also: torch.Tensor
+    ) -> Sequence[torch.Tensor]:
+        """For a host that learns its rows from the device. It gets `also` back, on the host."""
+        if _device.is_on_host(self.logits):
+            return also
+        self._fetched, found = self._source.fetch(indices, wishes, self.wants_metrics, *also)
+        return found
 
     def solve(self, rows: Sequence[Row]) -> None:
-        """The rows are in ascending order."""
-        # One call of the library has one vocabulary, and takes either samplers or decoders.
-        calls: dict[tuple[bool, int], list[Row]] = {}
-        for row in rows:
-            calls.setdefault((row.sampler is None, row.extra_ids), []).append(row)
-        for alike in calls.values():
-            self._solve_alike(alike)
-
-    def _solve_alike(self, rows: Sequence[Row]) -> None:
-        if self.candidates is not None or is_on_host(self.logits):
-            self._solve_whole(rows)
+        """Each sampler accepts its token."""
+        if _device.is_on_host(self.logits):
+            places = {row.index: row.index for row in rows}
+            self.failures += self._solve_in(Block(places, self.logits, self.second), rows)
             return
-        narrow: list[Row] = []
-        whole: list[Row] = []
+        # A list may prove too short. The whole row settles that, and any other doubt.
+        again: set[int] = set()
+        for block in self._fetch(rows) if self._fetched is None else self._fetched:
+            failures = self._solve_in(block, rows)
+            if block.ids is None:
+                self.failures += failures
+            else:
+                again.update(index for indices, _ in failures for index in indices)
+        if again:
+            self.failures += self._solve_in(self._source.fetch_whole(sorted(again)), rows)
+
+    def _fetch(self, rows: Sequence[Row]) -> list[Block]:
+        if not rows:
+            return []
+        histories = [
+            row.sampler.latest(row.decoder.needs(self.vocab).history)
+            if row.sampler
+            else row.history
+            for row in rows
+        ]
+        tokens = _device.upload(np.concatenate(histories), self.logits)
+        pieces = torch.split(tokens, [len(history) for history in histories])
+        wishes = [Wish(row.decoder, piece) for row, piece in zip(rows, pieces, strict=True)]
+        indices = _device.upload([row.index for row in rows], self.logits)
+        return self._source.fetch(indices, wishes, self.wants_metrics)[0]
+
+    def _solve_in(self, block: Block, rows: Sequence[Row]) -> list[tuple[list[int], RowError]]:
+        """Solves those of the rows that the block has, and returns the failures."""
+        # One call of the library has one vocabulary, takes either samplers or decoders, and writes
+        # the distributions of all its rows or of none.
+        calls: dict[tuple[int, bool, bool], list[Row]] = {}
         for row in rows:
-            # A candidate takes three times the bytes of a logit, with its 64-bit id.
-            (narrow if 3 * self._reach(row) < self.vocab else whole).append(row)
-        self._solve_candidates(narrow)
-        self._solve_whole(whole)
-
-    @property
-    def _destination(self) -> torch.Tensor:
-        return self.logits if self.out is None else self.out
-
-    def _reach(self, row: Row) -> int:
-        """Each token with a bias or a penalty may fall, and let one more in."""
-        needs = row.decoder.needs(self.vocab)
-        edits = len(row.decoder.named_tokens) + min(len(self._history(row)), self.vocab)
-        return edits + (needs.best_tokens_for_metrics if self.wants_metrics else needs.best_tokens)
-
-    def _history(self, row: Row) -> NDArray[Any]:
-        window = row.decoder.needs(self.vocab).history
-        if row.sampler is None or not window:
-            return row.history
-        return np.array(row.sampler._tokens[-window:], np.int32)
+            if row.index in block.places:
+                kind = row.extra_ids, row.sampler is None, self._is_decided(row)
+                calls.setdefault(kind, []).append(row)
+        failures = [self._solve_alike(block, alike) for alike in calls.values()]
+        return [failure for failure in failures if failure]
 
     def _is_decided(self, row: Row) -> bool:
         draws = row.seed is not None or row.sampler is not None
         return draws or row.decoder.needs(self.vocab).choice
 
-    def _solve_whole(self, rows: Sequence[Row]) -> None:
-        if not rows:
-            return
-        selection = _selection(rows)
-        ids = None if self.candidates is None else self.candidates[selection]
-        block = self.logits[selection]
-        is_here = ids is not None or is_on_host(block)
-        if is_here and isinstance(selection, slice):
-            self._run(rows, block, self._destination[selection], ids)
-            return
-        block = block if is_here else to_host(block)
-        solved = self._run(rows, block, block, ids)
-        if not solved.all():
-            selection = [row.index for row, ok in zip(rows, solved, strict=True) if ok]
-            block = block[torch.from_numpy(solved)]
-        self._destination[selection] = block.to(self.logits.device)
+    def _solve_alike(self, block: Block, rows: list[Row]) -> tuple[list[int], RowError] | None:
+        indices, is_decided = [row.index for row in rows], self._is_decided(rows[0])
+        places = [block.places[index] for index in indices]
+        values = out = _take(block.values, places)
+        is_copy = block.values is not self.logits
+        if not is_copy and self.out is not None:
+            if isinstance(values, list):
+                # The library writes to a destination only at one stride.
+                copy = Block(dict(zip(indices, range(len(rows)))), self.logits[indices])
+                second = None if self.second is None else self.second[indices]
+                return self._solve_alike(replace(copy, second=second), rows)
+            out = _take(self.out, places)
 
-    def _solve_candidates(self, rows: Sequence[Row]) -> None:
-        if not rows:
-            return
-        device = self.logits.device
-        block = self.logits[_selection(rows), : self.vocab]
-        best = best_tokens(block, max(self._reach(row) for row in rows))
-        # Tokens with a bias or a penalty may rise from anywhere, so they all come too.
-        edited = [np.union1d(row.decoder.named_tokens, self._history(row)) for row in rows]
-        extra = np.zeros((len(rows), max(map(len, edited))), np.int64)
-        for slots, tokens in zip(extra, edited, strict=True):
-            # An id outside the vocabulary must not reach `gather`. The library will report it.
-            slots[: len(tokens)] = tokens.clip(0, self.vocab - 1)
-        wanted = torch.cat([best, torch.from_numpy(extra).to(device)], dim=1)
-        values, ids = to_host(block.gather(1, wanted)), to_host(wanted).numpy()
-        if extra.size:
-            _turn_repeats_into_padding(ids, self.vocab)
-
-        solved = self._run(rows, values, values, ids)
-        indices = np.array([row.index for row in rows])
-        self._destination.index_fill_(0, torch.from_numpy(indices[solved]).to(device), -torch.inf)
-        at, slots = np.nonzero((values > -torch.inf).numpy() & solved[:, np.newaxis])
-        places = torch.from_numpy(np.stack([indices[at], ids[at, slots]])).to(device)
-        self._destination[places[0], places[1]] = values[at, slots].to(device)
-
-    def _run(
-        self, rows: Sequence[Row], values: torch.Tensor, out: torch.Tensor, ids: NDArray[Any] | None
-    ) -> NDArray[np.bool_]:
-        """Solves a block on the host, and says which of its rows succeeded."""
-        decided = list(map(self._is_decided, rows))
-        vocab = self.vocab + rows[0].extra_ids
-        if vocab > self.vocab:
-            # The placeholders are masked by being left out of a list of candidates.
-            ids = np.broadcast_to(np.arange(values.shape[1]), values.shape) if ids is None else ids
-            ids = np.where(ids < self.vocab, ids, vocab)
+        arguments = self._input(block, places, rows[0].extra_ids) | self._settings(rows)
+        failure = None
         try:
             results = run(
-                **self._settings(rows, any(decided)),
+                **arguments,
                 logits=values,
-                vocab=vocab,
-                candidates=ids,
-                out=None if all(decided) and not self.wants_distributions else out,
-                token=any(decided),
+                out=out if self.wants_distributions or not is_decided else None,
+                token=is_decided,
+                log_prob=self.wants_log_prob,
                 metrics=self.wants_metrics,
                 backend=self.backend,
                 threads=self.threads,
-                row_labels=[row.index for row in rows],
+                row_labels=indices,
             )
         except RowError as error:
             results = error.results
-            failed = np.flatnonzero(results.status).tolist()
-            self.failures.append(([rows[at].index for at in failed], error))
+            failed = [indices[at] for at in np.flatnonzero(results.status)]
+            # The library numbers the rows of this call, which the host knows by their indices.
+            error.args = (re.sub(r"^row \d+", f"row {failed[0]}", str(error)),)
+            failure = failed, error
 
-        solved: NDArray[np.bool_] = results.status == 0
-        if self.wants_distributions:
-            for at in np.flatnonzero(solved).tolist():
-                listed = None if ids is None else ids[at]
-                self.distributions[rows[at].index] = _distribution(out[at], listed)
-        for at in np.flatnonzero(solved & decided).tolist():
-            token = self.tokens[rows[at].index] = int(results.token[at])
-            out[at] = -torch.inf
-            place = token if ids is None else (ids[at] == token).argmax()
-            out[at, place] = float(results.log_prob[at])
-        if self.wants_metrics:
-            table = np.stack([results.metrics[name] for name in METRICS], axis=1).tolist()
-            self.metrics.update((r.index, m) for r, m, ok in zip(rows, table, solved) if ok)
-        return solved
+        solved = {at: rows[at] for at in np.flatnonzero(results.status == 0).tolist()}
+        self._record(solved, results, out, arguments["candidates"])
+        if solved and is_decided:
+            self._leave_tokens(solved, results)
+        elif solved:
+            for at, row in solved.items():
+                if row.scale != 1:
+                    out[at].mul_(row.scale)
+            if is_copy:
+                _device.write_back(block, [row.index for row in solved.values()], self._destination)
+        return failure
+
+    def _input(self, block: Block, places: list[int], extra_ids: int) -> dict[str, Any]:
+        """The arguments of `run` that say what the rows hold."""
+        ids: Any = None if block.ids is None else block.ids[places]
+        vocab = self.vocab + extra_ids
+        if extra_ids:
+            # The placeholders are masked by being left out of a list of candidates.
+            shape = len(places), block.values.shape[1]
+            ids = np.broadcast_to(np.arange(shape[1]), shape) if ids is None else ids
+            ids = np.where(ids < self.vocab, ids, vocab)
+        second: Any = None if block.second is None else _take(block.second, places)
+        if block.second is not None and ids is not None:
+            second = Candidates(second, ids[:, : block.second.shape[1]])
+        return {"vocab": vocab, "candidates": ids, "totals": block.totals(places), "second": second}
+
+    def _settings(self, rows: Sequence[Row]) -> dict[str, Any]:
+        """The arguments of `run` that say how each row is decoded."""
+        if rows[0].sampler is not None:
+            return {"decoders": [row.sampler for row in rows], "advance": True}
+        settings: dict[str, Any] = {
+            "decoders": [row.decoder for row in rows],
+            "seed": np.array([row.seed or 0 for row in rows], np.uint64),
+            "step": [row.step for row in rows],
+        }
+        if any(row.decoder.needs(self.vocab).history for row in rows):
+            settings["history"] = [row.history for row in rows]
+            settings["prompt_length"] = self._prompt_lengths(rows)
+        return settings
 
     def _prompt_lengths(self, rows: Sequence[Row]) -> list[int] | None:
         """None unless each row that needs one has one, so that the library names the omission."""
@@ -210,18 +229,25 @@ class Solver:
             return None
         return [row.prompt_length or 0 for row in rows]
 
-    def _settings(self, rows: Sequence[Row], decides: bool) -> dict[str, Any]:
-        """The arguments of `run` that say how each row is decoded."""
-        if rows[0].sampler is not None:
-            return {"decoders": [row.sampler for row in rows], "advance": self.advance}
-        settings: dict[str, Any] = {"decoders": [row.decoder for row in rows]}
-        if any(row.decoder.needs(self.vocab).history for row in rows):
-            settings["history"] = [row.history for row in rows]
-            settings["prompt_length"] = self._prompt_lengths(rows)
-        if decides:
-            settings["seed"] = [row.seed or 0 for row in rows]
-        settings["step"] = [row.step for row in rows]
-        return settings
+    def _record(
+        self, solved: dict[int, Row], results: Results, log_q: Any, ids: NDArray[Any] | None
+    ) -> None:
+        """`solved` has each row by its place in the call."""
+        if self.wants_distributions:
+            for at, row in solved.items():
+                listed = None if ids is None else ids[at]
+                self.distributions[row.index] = _distribution(log_q[at], listed)
+        if self.wants_metrics:
+            table = np.stack([results.metrics[name] for name in METRICS], axis=1).tolist()
+            self.metrics.update((row.index, table[at]) for at, row in solved.items())
+
+    def _leave_tokens(self, solved: dict[int, Row], results: Results) -> None:
+        indices, tokens = [row.index for row in solved.values()], results.token[list(solved)]
+        self.tokens.update(zip(indices, tokens.tolist(), strict=True))
+        values = np.zeros(len(solved), np.float32)
+        if self.wants_log_prob:
+            values[:] = results.log_prob[list(solved)] * [row.scale for row in solved.values()]
+        _device.leave_only(self._destination, indices, tokens, values)
 
 
 def try_plain_solve(decoder: Decoder, logits: torch.Tensor, vocab: int, out: torch.Tensor) -> bool:
@@ -229,7 +255,7 @@ def try_plain_solve(decoder: Decoder, logits: torch.Tensor, vocab: int, out: tor
 
     A model's step leaves the caches cold, and `run`'s own checks then add a tenth to the call.
     """
-    if logits.dtype != torch.float32 or decoder._callbacks or not is_on_host(logits):
+    if logits.dtype != torch.float32 or decoder._callbacks or not _device.is_on_host(logits):
         return False
     batch, settings, output = map(growable, ("csx_input", "csx_settings", "csx_output"))
     batch.logits, batch.vocab = ffi.cast("void *", logits.data_ptr()), vocab
@@ -237,26 +263,6 @@ def try_plain_solve(decoder: Decoder, logits: torch.Tensor, vocab: int, out: tor
     settings.decoder = decoder._handle
     output.destination = ffi.cast("void *", out.data_ptr())
     return bool(lib.csx_batch_run(batch, settings, output, ffi.NULL) == lib.CSX_OK)
-
-
-def is_on_host(tensor: torch.Tensor) -> bool:
-    return tensor.is_cpu
-
-
-def to_host(tensor: torch.Tensor) -> torch.Tensor:
-    """Every logit that leaves the device goes through here."""
-    return tensor.cpu().contiguous()
-
-
-def best_tokens(logits: torch.Tensor, count: int) -> torch.Tensor:
-    """The ids of each row's `count` best tokens, with ties to the lower id. NaN counts as best."""
-    values, ids = logits.topk(count, dim=1)
-    last = values[:, -1:]
-    # `topk` takes any of the tokens that tie for the last place: put the first ones there instead.
-    tied = values == last
-    ties_so_far = (logits == last).cumsum(1, dtype=torch.int32)
-    first_ties = torch.searchsorted(ties_so_far, tied.cumsum(1, dtype=torch.int32))
-    return torch.where(tied, first_ties, ids)
 
 
 def _distribution(log_q: torch.Tensor, ids: NDArray[Any] | None) -> Distribution:
@@ -267,14 +273,8 @@ def _distribution(log_q: torch.Tensor, ids: NDArray[Any] | None) -> Distribution
     return Distribution(tokens[order].astype(np.int32), values[places[order]])
 
 
-def _selection(rows: Sequence[Row]) -> slice | list[int]:
-    """A slice if the rows are neighbours, since that indexes without a copy."""
-    first, last = rows[0].index, rows[-1].index
-    return slice(first, last + 1) if last - first + 1 == len(rows) else [r.index for r in rows]
-
-
-def _turn_repeats_into_padding(ids: NDArray[Any], vocab: int) -> None:
-    for row in ids:
-        repeated = np.ones(len(row), np.bool_)
-        repeated[np.unique(row, return_index=True)[1]] = False
-        row[repeated] = vocab
+def _take(rows: torch.Tensor, places: list[int]) -> torch.Tensor | list[torch.Tensor]:
+    """Those rows, with no copy."""
+    if places == list(range(places[0], places[0] + len(places))):
+        return rows[places[0] : places[-1] + 1]
+    return [rows[place] for place in places]

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Integers, choice, pointer
-from ._batch import Settings
 from ._calls import call, new_handle
 from ._decoder import Decoder
+from ._handles import hold
 from ._native import CData, ffi, growable, lib, text
 from ._results import GPU_RESULT, record_type
 from ._sampler import Sampler
+from ._settings import Settings
 
 __all__ = ["Buffer", "Dispatch", "Plan", "check_trial", "shader"]
 
@@ -199,7 +200,7 @@ class Plan:
         room, size = np.empty(self._capacity, np.uint8), ffi.new("size_t *")
         start = pointer("void *", room)
         with ExitStack() as held:
-            settings.hold_samplers(held)
+            hold(settings.samplers, held)
             call(lib.csx_gpu_plan_write_step, self._handle, struct, start, len(room), size)
         return room[: size[0]].tobytes()
 

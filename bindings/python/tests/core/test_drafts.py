@@ -78,3 +78,70 @@ def test_a_regularisers_exception_is_the_cause():
     with pytest.raises(csx.Error) as failure:
         csx.Sampler(decoder).verify(ROWS, [0])
     assert isinstance(failure.value.__cause__, ZeroDivisionError)
+
+
+def test_many_sequences_are_verified_with_their_outputs(recorded):
+    config, rows = {"temperature": 2, "frequency_penalty": 1}, recorded[:4]
+    twins = [csx.Sampler(config, seed) for seed in range(3)]
+    steps = [
+        [csx.run([twin], row, advance=True, raw_log_prob=True, alternatives=2) for row in rows]
+        for twin in twins
+    ]
+    texts = [twin.tokens for twin in twins]
+    samplers = [csx.Sampler(config, seed) for seed in range(3)]
+    wanted = {"log_prob": True, "raw_log_prob": True, "alternatives": 2}
+    verdicts = csx.verify(
+        [
+            csx.Verification(samplers[0], rows, texts[0][:3], **wanted),
+            csx.Verification(samplers[1], list(rows), [texts[1][0], 0, 0], **wanted),
+            csx.Verification(samplers[2], rows, texts[2][:3], end_tokens=texts[2][2], **wanted),
+        ]
+    )
+    assert [(v.accepted, v.has_ended) for v in verdicts] == [(3, False), (1, False), (2, True)]
+    for verdict, sampler, text, own in zip(verdicts, samplers, texts, steps, strict=True):
+        reached, results = own[: verdict.accepted + 1], verdict.results
+        assert sampler.tokens == results.token.tolist() == text[: len(reached)]
+        assert verdict.token == sampler.tokens[-1]
+        assert results.log_prob.tolist() == [step.log_prob[0] for step in reached]
+        assert results.raw_log_prob.tolist() == [step.raw_log_prob[0] for step in reached]
+        assert results.alternatives[-1].tolist() == reached[-1].alternatives[0].tolist()
+    assert csx.verify([]) == []
+
+
+def test_a_grammar_is_asked_about_each_row_and_may_read_the_sampler():
+    sampler, seen = csx.Sampler("greedy"), []
+    sampler.extend([2], "prompt")
+
+    def test(row, tokens):
+        seen.append((row, sampler.tokens))
+        return tokens != row
+
+    assert sampler.verify(ROWS, [1], test=test) == (1, 0)
+    assert seen[0] == (0, [2]) and seen[-1] == (1, [2]) and sampler.tokens == [2, 1, 0]
+
+
+def test_a_sequence_that_fails_leaves_the_others_their_verdicts():
+    broken, sound = csx.Sampler("greedy"), csx.Sampler("greedy")
+    with pytest.raises(csx.VerifyError, match="sequence 0") as failure:
+        csx.verify(
+            [
+                csx.Verification(
+                    broken, ROWS, [0], test=lambda row, tokens: tokens >= 1 // (1 - row) - 1
+                ),
+                csx.Verification(sound, ROWS, [0]),
+            ]
+        )
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
+    found = [(v.status, v.token, len(v.results)) for v in failure.value.verdicts]
+    assert found == [(csx.Status.CALLBACK_FAILED, -1, 0), (csx.Status.OK, 0, 2)]
+    assert (broken.tokens, sound.tokens) == ([], [0, 0])
+    with pytest.raises(csx.Error, match="twice"):
+        csx.verify([csx.Verification(sound, ROWS, [0])] * 2)
+
+
+def test_an_interrupt_in_a_grammar_passes_through():
+    def test(row, tokens):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        csx.Sampler("greedy").verify(ROWS, [0], test=test)

@@ -96,6 +96,76 @@ def test_a_member_takes_a_token_that_it_did_not_draw_only_by_extend():
     assert member.tokens == [other]
 
 
+def test_undo_restores_the_state_and_forget_repeats_no_number(recorded):
+    sampler = csx.Sampler({"mirostat": {"version": 2, "eta": 1}}, 3)
+    sampler.extend([4, 5], "prompt")
+    before, text = sampler.save(), [sampler.next(row) for row in recorded]
+    assert (sampler.length, sampler.prompt_length, sampler.step) == (10, 2, 10)
+    assert sampler.latest(3) == text[-3:] and sampler.latest(0) == []
+    sampler.undo(8)
+    assert sampler.save() == before
+    assert [sampler.next(row) for row in recorded] == text
+
+    flat, shifting, steady = (
+        np.zeros(1000, np.float32),
+        csx.Sampler(PLAIN, 1),
+        csx.Sampler(PLAIN, 1),
+    )
+    for _ in range(5):
+        assert shifting.next(flat) == steady.next(flat)
+        shifting.forget(0, 1)
+    assert (shifting.tokens, shifting.step) == ([], 5)
+
+
+def test_a_refused_edit_changes_nothing():
+    sampler = csx.Sampler(PLAIN, 1)
+    sampler.accept([1, 2])
+    before = sampler.save()
+    for edit in (lambda: sampler.undo(3), lambda: sampler.forget(1, 2)):
+        with pytest.raises(csx.Error):
+            edit()
+    for edit in (
+        lambda: sampler.undo(-1),
+        lambda: sampler.forget(-1, 1),
+        lambda: sampler.latest(-1),
+        lambda: setattr(sampler, "step", -1),
+        lambda: setattr(sampler, "decoder", "top_k: many"),
+    ):
+        with pytest.raises(ValueError):
+            edit()
+    assert (sampler.save(), sampler.decoder) == (before, PLAIN)
+
+
+def test_a_new_decoder_brings_its_regularisers_and_is_pickled():
+    sampler = csx.Sampler(PLAIN, 1)
+    sampler.decoder = csx.Decoder("regularizers: [kl, custom]", {"custom": lambda at: 1 // 0})
+    with pytest.raises(csx.RowError) as failure:
+        sampler.next(ROW)
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
+    sampler.decoder = {"logit_bias": {2: 99}}
+    assert pickle.loads(pickle.dumps(sampler)).next(ROW) == 2
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_draw_on_a_copy_is_not_taken_for_a_forced_token(duplicate):
+    original = csx.Sampler({"mirostat": {"version": 2}}, 1)
+    token = duplicate(original).sample(ROW)
+    with pytest.raises(csx.Error, match="extend"):
+        original.accept(token)
+
+
+def test_a_regulariser_may_read_the_sampler_that_it_serves():
+    seen = set()
+
+    def reads(at):
+        seen.add((*sampler.tokens, sampler.seed))
+        return at.q
+
+    sampler = csx.Sampler(csx.Decoder("regularizers: [kl, custom]", {"custom": reads}), 9)
+    first, second = sampler.next(ROW), sampler.next(ROW)
+    assert seen == {(9,), (first, 9)} and sampler.tokens == [first, second]
+
+
 def test_a_failed_row_does_not_advance():
     samplers, twin = [csx.Sampler(PLAIN, 1), csx.Sampler(PLAIN, 1)], csx.Sampler(PLAIN, 1)
     with pytest.raises(csx.RowError):

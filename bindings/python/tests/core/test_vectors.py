@@ -1,5 +1,7 @@
 """The test vectors that every binding shares."""
 
+import functools
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +104,67 @@ def check_draft(case):
     assert [sampler.verify(rows, draft) for _ in expected] == expected
 
 
+def check_edited(case):
+    sampler, row, drawn = prompted(case), case.reals("logits"), []
+    for edit in (
+        lambda: None,
+        lambda: sampler.undo(0),
+        lambda: sampler.undo(4),
+        lambda: sampler.forget(1, 4),
+        sampler.redraw,
+        lambda: setattr(sampler, "step", 100),
+        lambda: setattr(sampler, "decoder", case["later_config"]),
+    ):
+        edit()
+        drawn += [sampler.next(row) for _ in range(4)]
+    assert (drawn, sampler.tokens) == (case.ints("tokens"), case.ints("history"))
+    assert (sampler.prompt_length, sampler.step) == (case.int("prompt_length"), case.int("step"))
+
+
+def check_list(case):
+    names, figures = ("raw_log_total", "log_total", "ceiling"), map(float, case["totals"].split())
+    bias = defaultdict(float)
+    for token, value in zip(case.ints("bias_ids"), case.reals("bias_values"), strict=True):
+        bias[token] += value
+    solve = functools.partial(
+        csx.run,
+        csx.Decoder(case["config"]),
+        case.reals("logits"),
+        vocab=case.int("vocab"),
+        candidates=case.ints("ids"),
+        totals=csx.Totals(**dict(zip(names, figures, strict=True))),
+        bias=bias,
+        seed=case.int("seed"),
+    )
+    if "status" in case:
+        with pytest.raises(csx.RowError) as failure:
+            solve(token=True)
+        assert failure.value.status == case.int("status")
+        return
+    q = np.empty_like(case.reals("q"))
+    solve(out=q, overwrite="prob")
+    assert np.abs(q - case.reals("q")).sum() <= 1e-4
+    steps = range(len(case.ints("tokens")))
+    draws = [solve(step=step, token=True, raw_log_prob=True) for step in steps]
+    assert [draw.token[0] for draw in draws] == case.ints("tokens")
+    case.assert_close("raw_log_probs", [draw.raw_log_prob[0] for draw in draws])
+
+
+def check_second(case):
+    decoder, row, seed = csx.Decoder(case["config"]), case.reals("logits"), case.int("seed")
+    dense = case.reals("second")
+    half = torch.from_numpy(np.array(case.ints("second_bf16"), np.uint16)).view(torch.bfloat16)
+    listed = csx.Candidates(dense[::-1].copy(), np.arange(len(dense))[::-1])
+    for second in (dense, half, listed):
+        q, sampler = np.empty_like(row), csx.Sampler(decoder, seed)
+        results = csx.run(decoder, row, second=second, out=q, overwrite="prob", metrics=True)
+        assert np.abs(q - case.reals("q")).sum() <= 1e-4
+        case.assert_close("metrics", [column[0] for column in results.metrics.values()])
+        for step, token in enumerate(case.ints("tokens")):
+            assert decoder.sample(row, seed, step, second=second) == token
+            assert sampler.next(row, second=second) == token
+
+
 def check_beam(case):
     table = case.reals("table").reshape(case.int("vocab"), -1)
     search = csx.BeamSearch(
@@ -139,6 +202,9 @@ CHECKS = {
     "row": check_row,
     "sampler": check_sampler,
     "draft": check_draft,
+    "edited": check_edited,
+    "list": check_list,
+    "second": check_second,
     "beam": check_beam,
     "error": check_error,
 }

@@ -1,11 +1,12 @@
-"""The route for accelerators, on CPU tensors. It must match the whole-row route bit for bit."""
+"""The route for accelerators, on CPU tensors. It must give the whole row's result."""
 
 import numpy as np
 import pytest
 import torch
 
 import libcomposimplex as csx
-from libcomposimplex._tensors import Row, Solver, best_tokens
+from libcomposimplex._device import best_tokens
+from libcomposimplex._tensors import Row, Solver
 
 NARROW = [
     "best_of_k",
@@ -16,6 +17,16 @@ NARROW = [
     {"top_k": 5, "logit_bias": {0: 60, 49000: 55, 260: "-inf", 253: -30}},
     {"top_k": 5, "repetition_penalty": 9, "penalty_window": -1},
     {"top_k": 5, "presence_penalty": -40},
+]
+WITH_TOTALS = [
+    {"top_p": 0.9},
+    {"top_p": 0.95, "temperature": 0.6, "min_p": 0.01},
+    {"top_p": 0.5, "temperature": 0.01},
+    {"top_p": 0.8, "repetition_penalty": 1.3},
+    {"top_p": 0.8, "logit_bias": {49000: 25, 260: "-inf"}, "regularizers": ["kl", "coverage"]},
+    {"min_p": 0.05},
+    {"min_p": 0.1, "temperature": 1.5, "typical_p": 0.9},
+    {"min_p": 0.05, "presence_penalty": -40},
 ]
 LATER_EDITS = [
     {"top_k": 5, "dry": {"multiplier": 30, "allowed_length": 1}},
@@ -56,7 +67,84 @@ def test_candidates_give_the_whole_rows_result(recorded, as_if_on_a_device, dtyp
         assert not narrow.failures
         assert torch.equal(narrow.logits, whole.logits)
         assert narrow.metrics == whole.metrics
-    assert max(width for _, width in moved) < 250
+    assert len(moved) == len(batches) and max(moved) < 8 * 250 * 8
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("seed", [None, 5])
+def test_top_p_and_min_p_move_lists(recorded, as_if_on_a_device, dtype, seed):
+    logits = torch.from_numpy(recorded).to(dtype)
+    batches = [WITH_TOTALS] + [[config] * 8 for config in WITH_TOTALS]
+    expected = [solved(logits, batch, 49100, seed) for batch in batches]
+    moved = as_if_on_a_device()
+    for batch, whole in zip(batches, expected, strict=True):
+        listed = solved(logits, batch, 49100, seed)
+        assert not listed.failures and listed.tokens == whole.tokens
+        assert torch.equal(listed.logits, whole.logits)
+    assert len(moved) == len(batches) and max(moved) < 8 * 1060 * 8
+
+
+@pytest.mark.parametrize("config", [{"top_p": 0.9, "temperature": 1.3}, {"min_p": 1e-4}])
+def test_only_a_list_that_is_too_short_is_followed_by_its_row(recorded, as_if_on_a_device, config):
+    logits = torch.from_numpy(recorded[[0, 0, 0]]) * torch.tensor([[3], [0.3], [3]])
+    expected = solved(logits, [config] * 3).logits
+    assert expected.isfinite().sum(1).gt(1024).tolist() == [False, True, False]
+    moved = as_if_on_a_device()
+    assert torch.equal(solved(logits, [config] * 3).logits, expected)
+    assert moved[0] < 3 * 1030 * 8 and moved[1:] == [8 + 49152 * 4]
+
+
+def test_a_total_leaves_out_what_half_precision_masks(as_if_on_a_device):
+    logits = torch.full((1, 20000), torch.finfo(torch.float16).min, dtype=torch.float16)
+    logits[0, :1000] = 0
+    config = {"support": {"type": "top_p", "value": 0.02, "temperature": 1e9}}
+    as_if_on_a_device()
+    assert solved(logits, [config]).logits.isfinite().sum() == 20
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"top_k": 2, "allowed_token_ids": [5, 900, 49000]},
+        {"top_p": 0.99, "allowed_token_ids": [5, 900, 49000], "presence_penalty": 1},
+        {"top_k": 2, "min_tokens": 50, "end_tokens": [260, 253, 724, 216]},
+        {"top_p": 0.7, "min_tokens": 50, "end_tokens": [260, 253, 724, 216, 2]},
+        {"top_k": 50, "chooser": "gumbel"},
+        {"top_p": 0.8, "chooser": "gumbel"},
+    ],
+    ids=str,
+)
+def test_restrictions_and_gumbel_noise_need_no_whole_row(recorded, as_if_on_a_device, config):
+    logits = torch.from_numpy(recorded)
+    expected = solved(logits, [config] * 8, seed=3).logits
+    moved = as_if_on_a_device()
+    assert torch.equal(solved(logits, [config] * 8, seed=3).logits, expected)
+    assert sum(moved) < 8 * 1060 * 8
+
+
+@pytest.mark.parametrize("extra_ids", [0, 1])
+@pytest.mark.parametrize("on_a_device", [False, True])
+def test_a_second_row_crosses_only_where_the_first_does(
+    recorded, as_if_on_a_device, on_a_device, extra_ids
+):
+    logits, second = torch.from_numpy(recorded), torch.from_numpy(recorded).roll(1, 0).bfloat16()
+    configs = {
+        0: {"top_k": 20, "guidance": 1},
+        2: {"min_p": 0.1, "guidance": 0.5, "temperature": 0},
+        3: {"top_p": 0.8, "regularizers": ["kl"], "base_distribution": "second_row"},
+        5: {"guidance": -0.5},
+    }
+    rows = [Row(at, csx.Decoder(config), extra_ids=extra_ids) for at, config in configs.items()]
+    expected = torch.zeros_like(logits)
+    for row in rows:
+        row.decoder.solve(logits[row.index], second=second[row.index], out=expected[row.index])
+    moved = as_if_on_a_device() if on_a_device else []
+    solver = Solver(logits, 49152, out=torch.zeros_like(logits), second=second)
+    solver.solve(rows)
+    assert not solver.failures
+    torch.testing.assert_close(solver.out, expected, rtol=0, atol=1e-5)
+    # One whole row of each, and three lists.
+    assert sum(moved) < 49152 * 6 + 2100 * 10
 
 
 @pytest.mark.parametrize(
@@ -77,7 +165,7 @@ def test_a_sampler_draws_the_same_sequence_on_either_route(recorded, as_if_on_a_
     as_if_on_a_device()
     for row in torch.from_numpy(np.tile(recorded, (3, 1))):
         whole.next(row)
-        Solver(row[None].clone(), len(row), advance=True).solve([Row(0, decoder, sampler=narrow)])
+        Solver(row[None].clone(), len(row)).solve([Row(0, decoder, sampler=narrow)])
     assert narrow.tokens == whole.tokens
 
 
@@ -89,15 +177,23 @@ def test_ties_go_to_the_lowest_ids():
         assert torch.equal(best_tokens(logits, count).sort().values, expected.sort().values)
 
 
-def test_only_rows_that_do_not_start_with_top_k_move_whole(recorded, as_if_on_a_device):
+def test_a_row_moves_whole_only_if_no_short_list_can_decide_it(recorded, as_if_on_a_device):
     late_top_k = {"support": ["typical", "top_k"]}
-    configs = ["best_of_k", {"top_p": 0.9}, "greedy", late_top_k, {"top_k": 40000}]
+    configs = ["best_of_k", {}, "greedy", late_top_k, {"top_k": 40000}]
     logits = torch.from_numpy(recorded)
     expected = solved(logits, configs).logits
     moved = as_if_on_a_device()
     assert torch.equal(solved(logits, configs).logits, expected)
-    assert moved == [(2, 200), (2, 200), (3, 49152)]
+    assert moved == [2 * (8 + 200 * 8) + 3 * (8 + 49152 * 4)]
     assert torch.equal(expected[5:], logits[5:])
+
+
+def test_vllms_top_k_with_min_p_moves_forty_tokens(recorded, as_if_on_a_device):
+    config = csx.Decoder.from_settings("vllm", {"top_k": 40, "min_p": 0.05}).config
+    expected = solved(torch.from_numpy(recorded), [config]).logits
+    moved = as_if_on_a_device()
+    assert torch.equal(solved(torch.from_numpy(recorded), [config]).logits, expected)
+    assert moved == [8 + 40 * 8]
 
 
 def test_greedy_metrics_see_the_whole_row(recorded, as_if_on_a_device):
@@ -106,14 +202,15 @@ def test_greedy_metrics_see_the_whole_row(recorded, as_if_on_a_device):
     assert metrics[0][csx.METRICS.index("support_size")] == 49152
 
 
-def test_special_logits(recorded, as_if_on_a_device):
+@pytest.mark.parametrize("config", ["best_of_k", {"top_p": 0.8}, {"min_p": 0.1}], ids=str)
+def test_special_logits(recorded, as_if_on_a_device, config):
     logits = torch.from_numpy(recorded)
     logits[0, 30000] = torch.nan
     logits[1] = -torch.inf
     logits[2, 100:] = -torch.inf
     logits[3, 1000::7] = torch.inf
     logits[4, 3:] = torch.finfo(torch.float32).min
-    configs = ["best_of_k"] * 5 + [{"top_k": 3, "logit_bias": {60000: 1}}]
+    configs = [config] * 5 + [{"top_k": 3, "logit_bias": {60000: 1}}]
     whole = solved(logits, configs)
     as_if_on_a_device()
     narrow = solved(logits, configs)
@@ -145,7 +242,7 @@ def test_samplers_and_decoders_share_a_batch_and_a_destination(
 
     if on_a_device:
         as_if_on_a_device()
-    solver = Solver(logits, 49152, out=torch.full_like(logits, 7), advance=True)
+    solver = Solver(logits, 49152, out=torch.full_like(logits, 7))
     solver.solve([Row(i, decoders[i], sampler=samplers.get(i)) for i in range(7)])
     assert [rows for rows, _ in solver.failures] == [[6]]
     assert torch.equal(solver.out, expected)

@@ -119,6 +119,37 @@ def test_rejected_drafts_leave_no_trace(toy, drafter):
         assert generate(toy, prompt, processor, 12, **more) == [expected]
 
 
+def test_a_loop_of_your_own_may_go_back_to_its_own_draws(recorded):
+    config, rows = {"mirostat": {"version": 2, "tau": 3, "eta": 1}}, torch.from_numpy(recorded)
+    sampler, processor = csx.Sampler(config, 1), DecoderProcessor(config, seeds=[1])
+    sampler.extend([9], "prompt")
+    text = [sampler.next(row) for row in rows]
+
+    def draw(output):
+        return int(processor(torch.tensor([[9, *output]]), rows[len(output)][None]).argmax())
+
+    assert [draw(text[:count]) for count in range(5)] == text[:5]
+    assert [draw(text[:count]) for count in range(2, 6)] == text[2:6]
+    # A draft that goes wrong, and then the token that was drawn in its place.
+    draw([*text[:5], 0]), draw([*text[:5], 0, 0])
+    assert [draw(text[:count]) for count in (6, 7)] == text[6:]
+
+
+def test_a_row_that_is_solved_again_beside_an_ended_one_moves_once(toy):
+    config = {"mirostat": {"version": 2, "tau": 3, "eta": 1}}
+    expected = alone(toy, PROMPTS[1], csx.Sampler(config, 1), 8)
+
+    def first_ends_and_then_fails(input_ids, scores):
+        scores = scores.clone()
+        scores[0] = -torch.inf
+        scores[0, 299] = 0 if input_ids.shape[1] == PROMPTS.shape[1] else torch.nan
+        return scores
+
+    processor = DecoderProcessor(config, seeds=[0, 1])
+    more = generate_arguments(processor, first_ends_and_then_fails)
+    assert generate(toy, PROMPTS, processor, 8, eos_token_id=299, **more)[1] == expected
+
+
 def test_mistakes_are_named(toy):
     scores = torch.zeros(2, 300)
     for options, message in [

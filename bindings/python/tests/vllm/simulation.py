@@ -218,7 +218,7 @@ class OnDevice(torch.Tensor):
     """A tensor that claims to be on an accelerator, and lists the calls that would wait for it."""
 
     is_cpu = False
-    waits: list  # Each is a name, and the number of entries.
+    waits: list  # Each is a name, and the number of bytes.
     READS = frozenset(
         "cpu tolist numpy item nonzero unique masked_select __bool__ __int__ __index__".split()  # noqa: SIM905
     )
@@ -228,7 +228,7 @@ class OnDevice(torch.Tensor):
         name, kwargs = func.__name__, kwargs or {}
         result = super().__torch_function__(func, types, args, kwargs)
         if name in cls.READS or (name == "repeat_interleave" and "output_size" not in kwargs):
-            cls.waits.append((name, args[0].numel()))
+            cls.waits.append((name, args[0].nbytes))
         if name in ("__getitem__", "__setitem__"):
             # torch copies a list to the device, and counts a mask's entries, before it goes on.
             parts = args[1] if isinstance(args[1], tuple) else [args[1]]

@@ -3,8 +3,9 @@
 from types import FunctionType, SimpleNamespace
 
 import pytest
-from simulation import V2Runner, front_end, request
+from simulation import END, V2Runner, front_end, request
 
+import libcomposimplex as csx
 from libcomposimplex.vllm import FAILED, DecoderProcessor
 
 BANS = {"logit_bias": {5: "-inf", 6: "-inf"}}
@@ -15,7 +16,7 @@ BANS = {"logit_bias": {5: "-inf", 6: "-inf"}}
     [
         ("temprature: 1", {}, "did you mean"),
         (["best_of_k"], {}, "not list"),
-        ("config.yaml", {}, "cannot name a file"),
+        ("config.yaml", {}, "config.yaml"),
         ({"backend": "gpu"}, {}, "backend"),
         ({"sampler": {"Backend": "cpu"}}, {}, "backend"),
         ({"threads": 64}, {}, "threads"),
@@ -25,6 +26,13 @@ BANS = {"logit_bias": {5: "-inf", 6: "-inf"}}
         ({"logit_bias": {1000000: 1}}, {}, "1000000, outside the vocabulary of 49152"),
         ({"logit_bias": {49152: 1}}, {}, "49152, outside"),
         (BANS, {"allowed_token_ids": [5, 6, 6]}, "masked"),
+        ({"allowed_token_ids": [4]}, {"allowed_token_ids": [5]}, "no token in common"),
+        ({**BANS, "allowed_token_ids": [4, 5]}, {"allowed_token_ids": [5, 7]}, "masked"),
+        ({"allowed_token_ids": [END], "min_tokens": 1}, {}, "no first token"),
+        ({"guidance": 1}, {}, "`guidance` .* second row"),
+        ({"regularizers": ["kl"], "base_distribution": "second_row"}, {}, "second row"),
+        ({"chooser": "gumbel"}, {"spread": True}, "gumbel"),
+        pytest.param("best_of_k" + " " * 2**16, {"top_k": 5}, "65536", id="too long"),
     ],
 )
 def test_a_bad_request_is_refused(runner, config, options, message):
@@ -36,6 +44,10 @@ def test_what_only_just_works_is_admitted(runner):
     assert runner.admit(request({"logit_bias": {49151: 1, 0: "-inf"}}))
     assert runner.admit(request(BANS, allowed_token_ids=[5, 6, 7]))
     assert runner.admit(request("greedy", temperature=0))
+    assert runner.admit(request({"allowed_token_ids": [9, 40000]}, allowed_token_ids=[5, 40000]))
+    assert runner.admit(request(BANS, allowed_token_ids=list(range(5, 49152))))
+    assert runner.admit(request("top_k: 5 # tuned on the GPU box, \\ and all"))
+    assert runner.admit(request({"regularizers": ["kl", "coverage"]}))
 
 
 def test_the_vocabulary_is_the_operators_or_else_a_generous_one(monkeypatch):
@@ -47,21 +59,15 @@ def test_the_vocabulary_is_the_operators_or_else_a_generous_one(monkeypatch):
         V2Runner().admit(request({"logit_bias": {49100: 1}}))
 
 
-@pytest.mark.parametrize(
-    ("config", "work"),
-    [
-        ("best_of_k", 2**18 + 200 * 10),
-        ({"top_k": 1, "top_p": 0.5, "presence_penalty": 1}, 64 + 2**18 + 64 + 64),
-        ({"regularizers": ["js"], "logit_bias": {1: 1}}, 1 + 50 * 2**18),
-    ],
-)
-def test_the_operators_cap_counts_as_it_was_released(monkeypatch, config, work):
+def test_the_operators_cap_is_on_the_config_and_vllms_filters_together(monkeypatch):
+    runner, config = V2Runner(), {"regularizers": ["js"]}
+    work = csx.Decoder(config).needs(49152).work
     monkeypatch.setenv("COMPOSIMPLEX_VLLM_MAX_WORK", str(work))
-    DecoderProcessor.validate_params(request(config))
+    assert runner.admit(request(config))
     monkeypatch.setenv("COMPOSIMPLEX_VLLM_MAX_WORK", str(work - 1))
-    with pytest.raises(ValueError, match=f"asks for {work:,} .* allows {work - 1:,}"):
-        DecoderProcessor.validate_params(request(config))
-    DecoderProcessor.validate_params(request(top_k=5))
+    with pytest.raises(ValueError, match=f"asks for {work} .* allows {work - 1}"):
+        runner.admit(request(config))
+    assert runner.admit(request(config, top_k=5))
 
 
 def test_our_own_draw_is_refused_where_it_would_defeat_the_engines_settings(runner, monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from expected_rows import PENALISED, assert_rows, solved
-from simulation import PROMPT, OnDevice, V2Runner, request
+from simulation import END, PROMPT, OnDevice, V2Runner, generate, request
 
 import libcomposimplex as csx
 
@@ -43,10 +43,28 @@ def test_a_step_waits_for_the_device_once_and_only_for_a_config(runner, logits):
     assert OnDevice.waits == []
     actual = runner.apply(logits, batch)
     [(name, moved)] = OnDevice.waits
-    # One whole row, for top-p, and a few candidates of the others.
-    assert (name, moved // 1000) == ("cpu", logits.shape[1] // 1000)
+    # About a thousand candidates for top-p, and a few of the others, each with its id.
+    assert name == "cpu" and moved < 1200 * 8
     assert_rows(actual, logits, configs, [history] * 4)
     assert actual[1, worst] > -torch.inf and actual[1, 48000] > -torch.inf
+
+
+@pytest.mark.parametrize(
+    ("own", "scale", "most_bytes"),
+    [
+        ({"top_k": 40, "min_p": 0.05}, 1, [44 * 8]),
+        ({"top_p": 0.9}, 1, [1035 * 8]),
+        ({"min_p": 0.05}, 1, [1035 * 8]),
+        ({"top_p": 0.9}, 0.2, [1035 * 8, 49154 * 4]),
+    ],
+    ids=str,
+)
+def test_only_a_row_that_is_too_flat_crosses_whole(runner, logits, own, scale, most_bytes):
+    runner, logits = type(runner)(OnDevice.wrap), logits * scale
+    actual = runner.apply(logits, [runner.start(request({}, skip_clone=True, **own))])
+    assert [name for name, _ in OnDevice.waits] == ["cpu"] * len(most_bytes)
+    assert all(moved <= most for (_, moved), most in zip(OnDevice.waits, most_bytes))
+    assert_rows(actual, logits, [own])
 
 
 @pytest.mark.parametrize("window", [-1, 2, 4])
@@ -158,3 +176,37 @@ def test_a_callers_own_filters_stay_as_given_and_act_once(runner, vllms_distribu
         assert (token, params.top_p) == (same.sample(row, seed), 0.85)
         drawn.add(token)
     assert drawn == {10, 11, 12}
+
+
+@pytest.mark.parametrize("device", [[], [OnDevice.wrap]], ids=["host", "device"])
+def test_gumbel_noise_follows_the_requests_seed_and_step(runner, logits, device):
+    config, logits[:, :3] = {"top_p": 0.9, "chooser": "gumbel"}, -torch.inf
+    runner, decoder, texts = type(runner)(*device), csx.Decoder(config), [[], []]
+
+    def model(tokens):
+        return logits[hash(tuple(tokens)) % len(logits)]
+
+    for seed, text in enumerate(texts, 7):
+        text += (decoder.sample(model(PROMPT + text), seed, step) for step in range(8))
+    sequences = runner.admit(request(config, seed=7, n=2, max_tokens=8))
+    assert [each.output for each in generate(runner, model, sequences, trouble=1)] == texts
+    unseeded = generate(runner, model, runner.admit(request(config, n=3, max_tokens=8)))
+    assert len({tuple(each.output) for each in unseeded}) == 3
+
+
+@pytest.mark.parametrize("device", [[], [OnDevice.wrap]], ids=["host", "device"])
+@pytest.mark.parametrize("spread", [None, True])
+def test_a_configs_minimum_counts_the_output_and_bans_vllms_end_tokens(runner, spread, device):
+    row = torch.zeros(49152)
+    row[END], row[9], row[700], row[504] = 5, 4, 3, 2
+    config = {"temperature": 0, "min_tokens": 3, "allowed_token_ids": [END, 9, 504]}
+    runner = type(runner)(*device)
+    for trouble in (None, 0, 1):
+        sequences = runner.admit(request(config, spread, stop_token_ids=[9]))
+        assert generate(runner, lambda _: row, sequences, trouble)[0].output == [504] * 3 + [END]
+
+
+def test_vllms_own_minimum_and_allowed_tokens_are_left_to_vllm(runner, logits):
+    # Here vLLM has not applied them, so a row that showed them would have got them from us.
+    params = request({}, min_tokens=5, allowed_token_ids=[END, 7])
+    assert_rows(runner.apply(logits, [runner.start(params)]), logits, [{"top_k": 0}])

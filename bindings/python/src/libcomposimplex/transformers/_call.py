@@ -33,7 +33,9 @@ def _code_with(method: str, variables: str) -> CodeType:
     return code
 
 
-_GENERATE = _code_with("generate", "generation_config input_ids inputs_tensor kwargs model_kwargs")
+_GENERATE = _code_with(
+    "generate", "generation_config input_ids inputs_tensor kwargs logits_processor model_kwargs"
+)
 _SAMPLE = _code_with("_sample", "unfinished_sequences")
 _ASSISTED = _code_with("_assisted_decoding", "candidate_input_ids cur_len i new_logits")
 
@@ -68,6 +70,14 @@ class Generation:
         """Whether the caller left it to the model's generation config."""
         own = getattr(self._model.generation_config, setting)
         return setting not in self._names["kwargs"] and own == getattr(self.config, setting)
+
+    def only_draws_from(self, processor: object) -> bool:
+        """Whether the processor's scores go neither to the caller nor to another processor."""
+        given = self._names["logits_processor"]
+        is_custom = self._names.get("custom_generate") is not None
+        return (
+            bool(given) and given[-1] is processor and not (self.config.output_scores or is_custom)
+        )
 
     def has_watermark(self) -> bool:
         """Whether the model's generation config, or one passed whole, has a watermark."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import deque
 from typing import Any
 
@@ -51,9 +52,9 @@ class DecoderProcessor(LogitsProcessor):
         indices: Which member each sequence is, if the batch is not whole groups in order. `spread`
             is then the size of a group, and `seeds` has each sequence's group's.
 
-    The library also draws under `spread`, Mirostat and adaptive-p. Where it draws, it leaves that
-    token alone in the scores, with its ln q. A processor that keeps state or records refuses to
-    serve two calls of `generate` at once.
+    The library also draws under `spread`, Mirostat, adaptive-p and `chooser: gumbel`. Where it
+    draws, it leaves that token alone in the scores, with its ln q. A processor that keeps state or
+    records, or takes seeds from torch, refuses to serve two calls of `generate` at once.
     """
 
     supports_continuous_batching = False
@@ -71,6 +72,8 @@ class DecoderProcessor(LogitsProcessor):
         indices: Integers | None = None,
     ) -> None:
         self._decoder = as_decoder(decoder)
+        if self._decoder.needs(1).second_row:
+            raise ValueError("the decoder reads a second row, and this processor has none")
         self._vocab = vocab
         self._mask = None if attention_mask is None else as_numpy(attention_mask) != 0
         self._draws = Draws(seeds, spread, indices)
@@ -89,6 +92,7 @@ class DecoderProcessor(LogitsProcessor):
         self._recorded: list[list[list[float]]] = []
         self._distributions: list[list[Distribution]] = []
         self._sequences: list[Sequence] = []
+        self._seeds: list[int] = []
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the settings and the records, and no part in a generation under way."""
@@ -130,7 +134,9 @@ class DecoderProcessor(LogitsProcessor):
         vocab = scores.shape[1] if self._vocab is None else min(self._vocab, scores.shape[1])
         needs, call = self._decoder.needs(vocab), running_call()
         has_state = bool(self._draws.spread) or needs.sampler
-        draws = has_state or self._draws.seeds is not None
+        # Gumbel noise is steady only if one seed serves the whole sequence.
+        takes_torchs_seeds = needs.choice and needs.seed and self._draws.seeds is None
+        draws = has_state or takes_torchs_seeds or self._draws.seeds is not None
         if call and call.generation and call.identity is not self._checked_call:
             refuse_what_would_change_q(call.generation, leaves_one_token=draws or not needs.seed)
             self._checked_call = call.identity
@@ -145,29 +151,30 @@ class DecoderProcessor(LogitsProcessor):
         if is_plain and try_plain_solve(self._decoder, logits, vocab, log_q):
             return log_q
 
-        if call is None and (draws or records or needs.prompt_length):
+        if call is None and (draws or records or needs.prompt_length or self._decoder._callbacks):
             call = self._own_loop.call(input_ids)
         call = call or Call(None, input_ids.shape[1])
-        if has_state or records:
+        if has_state or takes_torchs_seeds or records:
             self._serve(call)
         step = max(0, input_ids.shape[1] - call.prompt_width)
         if has_state:
-            rows = self._rows_of_samplers(input_ids, vocab, call)
+            ask = functools.partial(self._rows_of_samplers, input_ids, vocab, call)
         else:
-            rows = self._plain_rows(input_ids, len(scores), vocab, call, step)
-        solver = self._solve(logits, rows, vocab, log_q)
-        for index, sequence in enumerate(self._sequences):
-            sequence.drawn = solver.tokens.get(index)
+            seeds = self._seeds_for(len(scores)) if draws else [None] * len(scores)
+            ask = functools.partial(self._plain_rows, input_ids, seeds, vocab, call, step)
+        solve = functools.partial(self._solve, vocab=vocab, log_q=log_q, call=call)
+        solver = solve(logits, ask())
         if call.asker == "drafter":
             return self._with_bans_alone(scores, vocab) if solver.failures else log_q
 
         discarded = discarded_rows() if solver.failures or records else set()
         if solver.failures:
             failed = {index for indices, _ in solver.failures for index in indices}
-            solver = self._solve(*excuse(logits, rows, failed, discarded), vocab, log_q)
+            # Asking again takes back the draws of the rows that were solved.
+            solver = solve(*excuse(logits, ask(), failed, discarded))
         if solver.failures:
             raise solver.failures[0][1]
-        if records and len(discarded) < len(rows):
+        if records and len(discarded) < len(scores):
             self._record(step, solver, discarded)
         return log_q
 
@@ -183,10 +190,18 @@ class DecoderProcessor(LogitsProcessor):
         self._start(call.identity)
 
     def _solve(
-        self, logits: torch.Tensor, rows: list[Row], vocab: int, log_q: torch.Tensor
+        self, logits: torch.Tensor, rows: list[Row], *, vocab: int, log_q: torch.Tensor, call: Call
     ) -> Solver:
-        keeps = self._wants_distributions
-        solver = Solver(logits, vocab, self._wants_metrics, out=log_q, wants_distributions=keeps)
+        # A subclass may read the scores on their way out.
+        generation = call.generation if type(self) is DecoderProcessor else None
+        solver = Solver(
+            logits,
+            vocab,
+            self._wants_metrics,
+            out=log_q,
+            wants_log_prob=not (generation and generation.only_draws_from(self)),
+            wants_distributions=self._wants_distributions,
+        )
         solver.solve(rows)
         return solver
 
@@ -200,11 +215,16 @@ class DecoderProcessor(LogitsProcessor):
             distributions = solver.distributions | dict.fromkeys(discarded, _NO_DISTRIBUTION)
             self._distributions[step:] = [[distributions[index] for index in rows]]
 
+    def _seeds_for(self, count: int) -> list[Any]:
+        if self._draws.seeds is not None:
+            return self._draws.seeds_for(count)
+        self._seeds = self._seeds or self._draws.seeds_for(count)
+        return self._seeds
+
     def _plain_rows(
-        self, input_ids: torch.Tensor, count: int, vocab: int, call: Call, step: int
+        self, input_ids: torch.Tensor, seeds: list[Any], vocab: int, call: Call, step: int
     ) -> list[Row]:
-        seeds = [None] * count if self._draws.seeds is None else self._draws.seeds_for(count)
-        decoder, pasts = self._decoder, [(NO_TOKENS, 0)] * count
+        decoder, pasts = self._decoder, [(NO_TOKENS, 0)] * len(seeds)
         if decoder.needs(vocab).history:
             pasts = histories(input_ids, self._mask_in(call), call.prompt_width, decoder, vocab)
         return [
@@ -220,10 +240,8 @@ class DecoderProcessor(LogitsProcessor):
                 Sequence(self._decoder, sampler, prompt, vocab)
                 for sampler, prompt in zip(samplers, prompts, strict=True)
             ]
-        outputs = input_ids[:, call.prompt_width :].tolist()
-        for sequence, output in zip(self._sequences, outputs, strict=True):
-            sequence.follow(output, vocab)
-        return [sequence.row(index) for index, sequence in enumerate(self._sequences)]
+        pairs = zip(self._sequences, as_numpy(input_ids[:, call.prompt_width :]), strict=True)
+        return [sequence.row(index, output) for index, (sequence, output) in enumerate(pairs)]
 
     def _with_bans_alone(self, scores: torch.Tensor, vocab: int) -> torch.Tensor:
         """Prompt lookup passes made-up scores to learn what it must not draft, not to sample."""

@@ -66,10 +66,11 @@ class Draws:
 
 
 class Sequence:
-    """A sampler that follows the ids which the host feeds back.
+    """A sampler that draws with `next`, and takes a draw back if the host feeds it another id.
 
-    Those differ from its draw after the sequence has ended, where a later processor forces a token,
-    and along a draft that is about to be rejected. Only from the last does the host come back.
+    That happens after the sequence has ended, where a later processor forces a token, and along a
+    draft that is about to be rejected. From the last the host comes back, to the draw that it
+    seemed to pass over. Only a draw moves the state, so a copy that has that draw is kept.
     """
 
     def __init__(
@@ -77,36 +78,33 @@ class Sequence:
     ) -> None:
         history = as_history(prompt, decoder, vocab)
         sampler.extend(history, "prompt")
-        self.sampler = sampler
-        self._decoder, self._extra_ids = decoder, extra_ids(history, vocab)
-        self.drawn: int | None = None
-        self._output: list[int] = []
-        # The output with the first draw that the host did not take, and the sampler that drew it.
-        self._left_behind: tuple[list[int], Sampler] | None = None
+        self._sampler, self._vocab, self._extra_ids = sampler, vocab, extra_ids(history, vocab)
+        self._passed_over: Sampler | None = None
 
-    def row(self, index: int) -> Row:
-        return Row(index, self._decoder, sampler=self.sampler, extra_ids=self._extra_ids)
-
-    def follow(self, output: list[int], vocab: int) -> None:
+    def row(self, index: int, output: NDArray[np.int64]) -> Row:
         """Takes all the ids after the prompt."""
-        if not _starts_with(output, self._output):
-            if self._left_behind is None or not _starts_with(output, self._left_behind[0]):
-                raise ValueError(
-                    "a sequence went back on its tokens, which draws with state cannot follow; "
-                    "before a new prompt in a loop of your own, call reset()"
-                )
-            (*self._output, self.drawn), self.sampler = self._left_behind
-            self._left_behind = None
-        new = output[len(self._output) :]
-        if not new:
-            return
-        if new[0] == self.drawn:
-            self.sampler.accept(new.pop(0))
-        elif self.drawn is not None and self._left_behind is None:
-            self._left_behind = [*self._output, self.drawn], copy.copy(self.sampler)
-        if new:
-            self.sampler.extend(real_tokens(np.array(new), vocab), "output")
-        self._output, self.drawn = output, None
+        tokens = real_tokens(output, self._vocab).tolist()
+        if self._passed_over and _starts_with(tokens, _output_of(self._passed_over)):
+            self._sampler, self._passed_over = self._passed_over, None
+        sampler, held = self._sampler, _output_of(self._sampler)
+        if _starts_with(held, tokens):
+            sampler.undo(len(held) - len(tokens))
+        elif _starts_with(tokens, held):
+            sampler.extend(tokens[len(held) :], "output")
+        elif _starts_with(tokens, held[:-1]):
+            self._passed_over = self._passed_over or copy.copy(sampler)
+            sampler.undo()
+            sampler.extend(tokens[len(held) - 1 :], "output")
+        else:
+            raise ValueError(
+                "a sequence went back on its tokens, which draws with state cannot follow; "
+                "before a new prompt in a loop of your own, call reset()"
+            )
+        return Row(index, sampler.decoder, sampler=sampler, extra_ids=self._extra_ids)
+
+
+def _output_of(sampler: Sampler) -> list[int]:
+    return sampler.latest(sampler.length - sampler.prompt_length)
 
 
 def _starts_with(tokens: list[int], start: list[int]) -> bool:

@@ -9,13 +9,11 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-import numpy as np
 from vllm import SamplingParams
 from vllm.exceptions import VLLMValidationError
 
-from .._batch import run
 from .._errors import Error
-from ._decoders import FILTERS, PENALTIES
+from ._decoders import FILTERS, PENALTIES, require_a_first_token
 from ._ending import FAILED
 from ._engine import Engine, admitting_engine
 from ._limits import Limits
@@ -25,11 +23,11 @@ from ._options import (
     METRICS_KEY,
     NOTES_KEY,
     SPREAD_KEY,
-    Options,
     later_settings,
     notes,
     read_options,
     seed_as_number,
+    terms_for,
     wants_decoder,
 )
 from ._state import new_sampler
@@ -59,7 +57,12 @@ def admit(params: SamplingParams, *, penalties_come_after: bool) -> None:
         if params.skip_clone:
             _move_later_settings(params, penalties_come_after)
         options = read_options(params, limits, engine, penalties_come_after=penalties_come_after)
-        _try_a_row(params, options, limits.true_vocab(engine.vocab))
+        if params.allowed_token_ids:
+            terms = terms_for(params, limits, engine)
+            require_a_first_token(options.decoder, params.allowed_token_ids, terms)
+        if options.member:
+            # The library refuses a group that is too large, or whose decoder cannot be spread.
+            new_sampler(options)
     except (Error, ValueError) as error:
         raise ValueError(f"{CONFIG_KEY}: {error}") from None
     if options.draws_for:
@@ -103,13 +106,3 @@ def _move_later_settings(params: SamplingParams, penalties_come_after: bool) -> 
         setattr(params, name, float((FILTERS | PENALTIES)[name]))
     if moved:
         _note(params, moved=notes(params).get("moved", {}) | moved)
-
-
-def _try_a_row(params: SamplingParams, options: Options, vocab: int) -> None:
-    """Finds what fails whatever the logits: an id past the vocabulary, or no token left."""
-    # Without a list, one more token than the config names is enough for one to be free.
-    allowed = params.allowed_token_ids or range(min(vocab, len(options.decoder.named_tokens) + 1))
-    ids = np.unique(np.array(allowed, np.int32))
-    logits = np.zeros(len(ids), np.float32)
-    sampler = new_sampler(options)
-    run([sampler], logits, vocab=vocab, candidates=ids, token=True, backend="cpu", threads=1)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from .._against_model import against_model
+from .._draws import takes_the_mode
 from .._tensors import Row, Solver
 from ._metrics import MetricsExtension
 
@@ -21,7 +22,7 @@ def add_comparison(solver: Solver, rows: Sequence[Row], model_rows: torch.Tensor
     laws = [
         # What counts is the law of the token, which under `chooser: argmax` is not q.
         (np.array([solver.tokens[row.index]]), np.zeros(1, np.float32))
-        if row.decoder.needs(solver.vocab).choice
+        if takes_the_mode(row.decoder)
         else solver.distributions[row.index]
         for row in rows
     ]

@@ -9,10 +9,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from .._device import Wish, leave_only
 from .._placeholders import as_history, extra_ids
+from .._sampler import Sampler
 from .._tensors import Row, Solver
 from . import _metrics
 from ._comparison import ComparisonExtension, add_comparison
@@ -20,12 +23,27 @@ from ._ending import Ending, Endings
 from ._engine import Engine, replica_seed
 from ._limits import Limits
 from ._options import NOT_ADMITTED, Options, notes, read_options, wants_decoder
-from ._state import State, States
-from ._transfer import PADDING, Block, Layout, Transfer
+from ._state import Samplers, StateLostError, go_to
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
     from vllm.config import VllmConfig
+
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The rows that may need solving, in the batch's order. The tensors are on the device."""
+
+    indices: torch.Tensor
+    """Each one's place in the logits, or -1 if it is to be left alone."""
+    steps: torch.Tensor
+    """Which generated token each is for."""
+    tokens: torch.Tensor
+    """The end of each one's sequence, one after another. One that is too short starts with `PADDING`."""
+    lengths: list[int]
+    """How many of those are each row's."""
 
 
 @dataclass(eq=False)
@@ -35,23 +53,25 @@ class Request:
     """None if they were bad, and yet the request reached a worker."""
     refusal: str = ""
     identity: Hashable = None
-    state: State | None = None
+    sampler: Sampler | None = None
     extra_ids: int = 0
-    """Those that the state's sampler has for placeholders."""
+    """Those that the sampler has for placeholders."""
 
     def tokens_wanted(self) -> int:
         """How many of the latest tokens a row needs. The ending always reads one."""
         if self.options is None:
             return 1
-        if self.options.keeps_state and self.state is None:
+        if self.options.keeps_state and self.sampler is None:
             return sys.maxsize
-        return max(1, self.options.needs.history, len(self.state.draws) if self.state else 0)
+        return max(1, self.options.needs.history)
 
 
 @dataclass(frozen=True)
 class _Row:
     number: int
     """Its place in the layout."""
+    index: int
+    """Its place in the logits."""
     request: Request
     step: int
     tokens: NDArray[Any]
@@ -65,7 +85,7 @@ class Core:
         self._records_metrics = _metrics.is_enabled(vllm_config)
         self._compares = _metrics.is_enabled(vllm_config, ComparisonExtension)
         self._endings = Endings(vllm_config)
-        self._states = States(vllm_config)
+        self._samplers = Samplers(vllm_config)
 
     def add(self, params: SamplingParams) -> Request | None:
         if not wants_decoder(params):
@@ -97,37 +117,43 @@ class Core:
         """Overwrites the layout's rows, which belong to `requests`. A request's are neighbours."""
         vocab = self._limits.true_vocab(logits.shape[1])
         wants_metrics = any(map(self._label, requests))
-        decoders = [request.options.decoder if request.options else None for request in requests]
         # A copy, since solving overwrites them.
         model_rows = logits[layout.indices, :vocab] if wants_metrics and self._compares else None
-        transfer = Transfer(logits, vocab, layout, decoders, wants_metrics)
-        for block in transfer.blocks:
-            by_request: dict[Request, list[_Row]] = {}
-            for number in block.places:
-                if (step := transfer.steps[number]) >= 0:
-                    row = _Row(number, requests[number], step, transfer.tokens[number])
-                    by_request.setdefault(row.request, []).append(row)
-            # A draft's row depends on how the one before it went. So the requests' first rows are
-            # solved together, then their second rows, and so on.
-            for drafts, rows in enumerate(itertools.zip_longest(*by_request.values())):
-                self._solve(
-                    block, vocab, wants_metrics, list(filter(None, rows)), drafts, model_rows
-                )
-            transfer.write_back(block, [row.number for own in by_request.values() for row in own])
+        solver = Solver(
+            logits,
+            vocab,
+            wants_metrics,
+            "cpu",
+            self._limits.threads,
+            wants_log_prob=self._engine.reports_processed_logprobs,
+            wants_distributions=model_rows is not None,
+        )
+        wishes = [
+            Wish(request.options.decoder, history) if request.options else None
+            for request, history in zip(
+                requests, torch.split(layout.tokens, layout.lengths), strict=True
+            )
+        ]
+        described = layout.indices, layout.steps, layout.tokens.int()
+        indices, steps, tokens = solver.fetch_ahead(layout.indices, wishes, *described)
+        by_request: dict[Request, list[_Row]] = {}
+        found = zip(indices.tolist(), requests, steps.tolist(), torch.split(tokens, layout.lengths))
+        for number, (index, request, step, latest) in enumerate(found):
+            if index >= 0:
+                row = _Row(number, index, request, step, latest.numpy())
+                by_request.setdefault(request, []).append(row)
+        # A draft's row depends on how the one before it went. So the requests' first rows are
+        # solved together, then their second rows, and so on.
+        for drafts, rows in enumerate(itertools.zip_longest(*by_request.values())):
+            self._solve(solver, list(filter(None, rows)), drafts, model_rows)
 
     def _solve(
-        self,
-        block: Block,
-        vocab: int,
-        wants_metrics: bool,
-        rows: list[_Row],
-        drafts: int,
-        model_rows: torch.Tensor | None,
+        self, solver: Solver, rows: list[_Row], drafts: int, model_rows: torch.Tensor | None
     ) -> None:
         """Each row follows that many drafts, and is another request's."""
-        asked: dict[int, tuple[_Row, Options, Row]] = {}
+        asked: list[tuple[_Row, Row]] = []
         for row in rows:
-            request, place = row.request, block.places[row.number]
+            request = row.request
             if drafts == 0:
                 request.ending.resume(row.step, int(row.tokens[-1]))
             if request.ending.has_begun:
@@ -136,75 +162,60 @@ class Core:
                 request.ending.begin(row.step, request.refusal)
                 continue
             try:
-                if question := self._question(row, request.options, place, vocab, drafts):
-                    asked[place] = row, request.options, question
+                if question := self._question(row, request.options, solver.vocab, drafts):
+                    asked.append((row, question))
             except Exception as error:  # noqa: BLE001
                 request.ending.begin(row.step, str(error))
 
-        solver = Solver(
-            block.values,
-            vocab,
-            wants_metrics,
-            "cpu",
-            self._limits.threads,
-            candidates=block.ids,
-            wants_distributions=model_rows is not None,
-        )
-        failed = _failures(solver, [question for _, _, question in asked.values()])
-        if model_rows is not None and len(failed) < len(asked):
-            solved = [each for place, each in asked.items() if place not in failed]
-            numbers = [row.number for row, _, _ in solved]
-            add_comparison(solver, [question for _, _, question in solved], model_rows[numbers])
-        for place, (row, options, _) in asked.items():
-            if place in failed:
-                row.request.ending.begin(row.step, failed[place])
-                continue
-            if row.request.state is not None:
-                row.request.state.draws.append(solver.tokens[place])
-            if (label := self._label(row.request)) is not None:
-                _metrics.record(label, row.step, solver.metrics[place])
-            if options.temperature != 1:
-                # vLLM is about to divide by the request's temperature.
-                block.values[place] *= options.temperature
-        for row in rows:
-            if row.request.ending.has_begun:
-                token = row.request.ending.token(row.step)
-                block.leave_only(row.number, token if 0 <= token < vocab else 0)
+        failed = _failures(solver, [question for _, question in asked])
+        solved = [(row, question) for row, question in asked if row.index not in failed]
+        if model_rows is not None and solved:
+            numbers = [row.number for row, _ in solved]
+            add_comparison(solver, [question for _, question in solved], model_rows[numbers])
+        for row, _ in asked:
+            if row.index in failed:
+                row.request.ending.begin(row.step, failed[row.index])
+            elif (label := self._label(row.request)) is not None:
+                _metrics.record(label, row.step, solver.metrics[row.index])
+        if ending := [row for row in rows if row.request.ending.has_begun]:
+            forced = np.array([row.request.ending.token(row.step) for row in ending])
+            forced[(forced < 0) | (forced >= solver.vocab)] = 0
+            indices = [row.index for row in ending]
+            leave_only(solver.logits, indices, forced, np.zeros(len(ending), np.float32))
 
-    def _question(
-        self, row: _Row, options: Options, place: int, vocab: int, drafts: int
-    ) -> Row | None:
+    def _question(self, row: _Row, options: Options, vocab: int, drafts: int) -> Row | None:
         """What to ask of the library. None if vLLM is sure to discard the row."""
         if options.keeps_state:
-            return self._question_with_state(row, options, place, vocab, drafts)
+            return self._question_with_state(row, options, vocab, drafts)
         start = max(0, len(row.tokens) - options.needs.history)
         history = _history(row.tokens[start:], options, vocab)
         return Row(
-            place,
+            row.index,
             options.decoder,
             history,
             options.seed if options.draws_for else None,
             row.step,
             prompt_length=max(0, len(history) - row.step),
             extra_ids=extra_ids(history, vocab),
+            scale=options.temperature,
         )
 
     def _question_with_state(
-        self, row: _Row, options: Options, place: int, vocab: int, drafts: int
+        self, row: _Row, options: Options, vocab: int, drafts: int
     ) -> Row | None:
         request = row.request
-        if request.state is None:
+        if request.sampler is None:
             history = _history(row.tokens, options, vocab)
-            request.state = self._states.open(options, request.identity, row.step, history)
+            request.sampler = self._samplers.open(options, request.identity, row.step, history)
             request.extra_ids = extra_ids(history, vocab)
+        sampler = request.sampler
+        self._samplers.use(request.identity, sampler)
+        if go_to(sampler, row.step, int(row.tokens[-1])):
+            extra, scale = request.extra_ids, options.temperature
+            return Row(row.index, options.decoder, sampler=sampler, extra_ids=extra, scale=scale)
         if drafts:
-            sampler = request.state.after_draft(drafts, int(row.tokens[-1]))
-        else:
-            self._states.use(request.identity, request.state)
-            sampler = request.state.start_batch(row.step, row.tokens)
-        if sampler is None:
             return None
-        return Row(place, options.decoder, sampler=sampler, extra_ids=request.extra_ids)
+        raise StateLostError("vLLM did not keep the tokens that the sampler drew")
 
     def _label(self, request: Request) -> str | None:
         return request.options.metrics_label if request.options and self._records_metrics else None
@@ -216,6 +227,7 @@ def _history(tokens: NDArray[Any], options: Options, vocab: int) -> NDArray[Any]
 
 def _failures(solver: Solver, rows: list[Row]) -> dict[int, str]:
     """Solves the rows, and returns the reason for each that failed, by index."""
+    solver.failures.clear()
     try:
         solver.solve(rows)
     except Exception as error:  # noqa: BLE001

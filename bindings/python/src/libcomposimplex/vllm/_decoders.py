@@ -3,55 +3,77 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from .._config import config_path, config_text
-from .._decoder import Decoder, decoder_from_text
-from ._limits import WORK_VOCAB
+from .._admission import Admission
+from .._config import literal_text
+from .._decoder import Decoder
+from ._limits import Limits
 
 # vLLM's own settings, with the values that switch them off.
 FILTERS = {"top_k": 0, "top_p": 1, "min_p": 0}
 PENALTIES = {"repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
 
-_MAX_CONFIG_BYTES = 2**16
-_OPERATORS_KEYS = "a request cannot set `backend` or `threads`"
+# A config with its defaults filled in is longer than its client's text. This is any config's limit.
+_RESOLVED_BYTES = 2**20
+_ANY_WORK = 2**64 - 1
 
 
-def request_decoder(config: object, own: Mapping[str, float], temperature: float) -> Decoder:
+@dataclass(frozen=True)
+class Terms:
+    """All that the admission of a config depends on."""
+
+    limits: Limits
+    vocab: int
+    max_history: int | None
+    end_tokens: frozenset[int]
+
+    def admit(self, config: Mapping[str, Any] | str, **changes: int) -> Decoder:
+        limits: dict[str, Any] = {"max_work": self.limits.max_work} | changes
+        return Admission(
+            self.vocab,
+            regularizers=self.limits.regularizers,
+            end_tokens=[token for token in self.end_tokens if 0 <= token < self.vocab],
+            max_history=self.max_history,
+            **limits,
+        ).config(config)
+
+
+def request_decoder(
+    config: object, own: Mapping[str, float], temperature: float, terms: Terms
+) -> Decoder:
     """The config's decoder, on the tokens that vLLM would keep with its `own` settings."""
-    text = _text(config)
-    return _joined(text, tuple(own.items()), temperature) if own else _decoder(text)
-
-
-def _text(config: object) -> bytes:
     if not isinstance(config, str | Mapping):
         raise ValueError(f"a config is a dict, text or a preset, not {type(config).__name__}")  # noqa: TRY004
-    if config_path(config):
-        raise ValueError("a request cannot name a file: send the config itself")
-    text = config_text(config)
-    if len(text) > _MAX_CONFIG_BYTES:
-        raise ValueError(f"the config has {len(text)} bytes, and the limit is {_MAX_CONFIG_BYTES}")
-    # Merely making a decoder with `backend: gpu` starts the GPU, so look before parsing. Only an
-    # escape could spell the word another way, and no config needs one.
-    if b"gpu" in text.lower():
-        raise ValueError(f'{_OPERATORS_KEYS}, or hold the word "gpu"')
-    if b"\\" in text:
-        raise ValueError("a request's config cannot hold a backslash or a character that needs one")
-    return text
+    text = config if isinstance(config, str) else literal_text(config).decode()
+    return _decoder(text, tuple(own.items()), temperature if own else 1, terms)
+
+
+def require_a_first_token(decoder: Decoder, allowed: Sequence[int], terms: Terms) -> None:
+    """Checks a decoder against vLLM's own `allowed_token_ids`, which only vLLM applies."""
+    config = decoder.config
+    both = sorted(set(allowed).intersection(config.get("allowed_token_ids", allowed)))
+    if not both:
+        raise ValueError("vLLM's allowed_token_ids and the config's have no token in common")
+    # One more token than the config names is enough for one to be free.
+    config["allowed_token_ids"] = both[: len(decoder.named_tokens) + 1]
+    terms.admit(config, max_work=_ANY_WORK, max_text_bytes=_RESOLVED_BYTES)
 
 
 @functools.lru_cache(maxsize=256)
-def _decoder(text: bytes) -> Decoder:
-    decoder = decoder_from_text(text)
-    needs = decoder.needs(WORK_VOCAB)
-    if needs.backend != "auto" or needs.threads != 0:
-        raise ValueError(_OPERATORS_KEYS)
-    return decoder
+def _decoder(
+    text: str, own: tuple[tuple[str, float], ...], temperature: float, terms: Terms
+) -> Decoder:
+    if not own:
+        return terms.admit(text)
+    # The work is that of the two together: vLLM's top-k can make a slow config a quick one.
+    config = _joined(terms.admit(text, max_work=_ANY_WORK).config, dict(own), temperature)
+    return terms.admit(config, max_text_bytes=_RESOLVED_BYTES)
 
 
-@functools.lru_cache(maxsize=256)
-def _joined(text: bytes, settings: tuple[tuple[str, float], ...], temperature: float) -> Decoder:
-    config, own = _decoder(text).config, dict(settings)
+def _joined(config: dict[str, Any], own: dict[str, float], temperature: float) -> dict[str, Any]:
     # vLLM runs min-p first, but the two commute, and top-k first lets the device select.
     config["support"][:0] = [
         {"type": name, "value": own[name], "temperature": temperature}
@@ -68,4 +90,4 @@ def _joined(text: bytes, settings: tuple[tuple[str, float], ...], temperature: f
         config |= {**penalties, "penalty_window": -1}
         if skipping := [kind for kind in ("presence", "frequency") if f"{kind}_penalty" in own]:
             config["penalties_skip_prompt"] = skipping
-    return Decoder(config)
+    return config

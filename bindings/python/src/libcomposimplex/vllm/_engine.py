@@ -22,10 +22,13 @@ class Engine:
 
     vocab: int = 2**19
     """The default is twice the vocabulary of any model in common use."""
+    max_length: int | None = None
     reports_processed_logprobs: bool = False
     watermarks: bool = False
     enforces_watermark: bool = False
     takes_stop_strings: bool = True
+    end_tokens: frozenset[int] = frozenset()
+    """Those that a front end has yet to add to a request's own."""
     chance: random.Random = field(default_factory=random.SystemRandom)
     """Where a front end gets the seeds of unseeded requests."""
 
@@ -45,6 +48,7 @@ class Engine:
         model, watermark = config.model_config, config.watermark_config
         return cls(
             model.get_vocab_size(),
+            model.max_model_len,
             model.logprobs_mode.startswith("processed"),
             watermark is not None,
             # vLLM 0.32 has no such setting.
@@ -68,6 +72,9 @@ def admitting_engine() -> Engine:
         raise ValueError("libcomposimplex cannot find the engine's config in this version of vLLM")
     config = front_end.vllm_config
     engine = Engine.of(config)
+    end_token = getattr(getattr(front_end, "tokenizer", None), "eos_token_id", None)
+    if end_token is not None:
+        engine = replace(engine, end_tokens=frozenset([end_token]))
     # Streamed input may have no stop string. If that cannot be ruled out, a request does without.
     if next((names["resumable"] for names in in_vllm if "resumable" in names), True):
         engine = replace(engine, takes_stop_strings=False)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import torch
 from vllm.v1.sample.logits_processor import BatchUpdate, LogitsProcessor, MoveDirectionality
 
+from .._device import upload
 from ._admission import admit
-from ._core import Core, Request
-from ._transfer import PADDING, Layout, upload
+from ._core import PADDING, Core, Layout, Request
 
 if TYPE_CHECKING:
     from vllm import SamplingParams

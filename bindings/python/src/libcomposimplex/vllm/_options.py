@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._decoder import Decoder
 from .._needs import Needs
-from ._decoders import FILTERS, PENALTIES, request_decoder
+from ._decoders import FILTERS, PENALTIES, Terms, request_decoder
 from ._engine import Engine
-from ._limits import WORK_VOCAB, Limits
+from ._limits import Limits
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -69,12 +69,13 @@ def read_options(
         config = {"temperature": params.temperature}
     temperature = params.temperature or 1.0
     later = later_settings(params, penalties_come_after)
-    decoder = request_decoder(config, notes(params).get("moved", {}) | later, temperature)
-    needs = decoder.needs(WORK_VOCAB)
-    if needs.work > limits.max_work:
+    terms = terms_for(params, limits, engine)
+    decoder = request_decoder(config, notes(params).get("moved", {}) | later, temperature, terms)
+    needs = decoder.needs(terms.vocab)
+    if needs.second_row:
         raise ValueError(
-            f"the config asks for {needs.work:,} units of work for each token, and this server "
-            f"allows {limits.max_work:,}: use a smaller `top_k`, or fewer `steps` or rules"
+            "`guidance` and `base_distribution: second_row` read a second row of logits, and vLLM "
+            "gives a request only one"
         )
     if params.temperature == 0 and needs.seed:
         raise ValueError(
@@ -92,6 +93,8 @@ def read_options(
         draws_for = SPREAD_KEY
     elif needs.sampler:
         draws_for = "a config that keeps state"
+    elif needs.seed and needs.choice:
+        draws_for = "`chooser: gumbel`"
     elif needs.seed and (reshaping := [name for name in later if name != "top_k"]):
         # vLLM's top-k finds nothing more to cut. The others would act a second time, on q.
         draws_for = f"vLLM's {', '.join(reshaping)} without skip_clone=True"
@@ -119,6 +122,12 @@ def _refuse_what_a_draw_would_defeat(
     for name in ("thinking_token_budget", "trace_decode_token_ids"):
         if options.keeps_state and getattr(params, name) is not None:
             raise ValueError(f"{reason}, and cannot follow those that {name} forces")
+
+
+def terms_for(params: SamplingParams, limits: Limits, engine: Engine) -> Terms:
+    """A config's `min_tokens` bans the tokens that vLLM's own does."""
+    end_tokens = engine.end_tokens | params.all_stop_token_ids
+    return Terms(limits, limits.true_vocab(engine.vocab), engine.max_length, end_tokens)
 
 
 def later_settings(params: SamplingParams, penalties_come_after: bool) -> dict[str, float]:

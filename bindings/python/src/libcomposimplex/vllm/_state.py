@@ -1,14 +1,12 @@
 """Keeps a sampler in step with its request, for spread draws, Mirostat and adaptive-p.
 
 vLLM does not say which rows it keeps: it discards those of a chunked prefill and of rejected drafts.
-So a draw moves the state only once its token comes back in the request's sequence.
+So every row draws with `next`, and the row after it undoes the draws that did not come back.
 """
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -33,58 +31,37 @@ def new_sampler(options: Options) -> Sampler:
     return Sampler(options.decoder, options.seed)
 
 
-@dataclass
-class State:
-    step: int
-    """That of the first sampler."""
-    samplers: list[Sampler]
-    """One for each of the request's rows in its latest batch."""
-    draws: list[int]
-    """What they drew."""
-
-    def start_batch(self, step: int, latest: NDArray[Any]) -> Sampler:
-        """The sampler for the first row, given the end of the request's sequence."""
-        kept = step - self.step
-        came_back = latest[len(latest) - kept :].tolist()
-        if not 0 <= kept <= len(self.draws) or came_back != self.draws[:kept]:
-            raise StateLostError("vLLM did not keep the tokens that the sampler drew")
-        sampler = self.samplers[max(kept - 1, 0)]
-        if kept:
-            sampler.accept(self.draws[kept - 1])
-        self.step, self.samplers, self.draws = step, [sampler], []
-        return sampler
-
-    def after_draft(self, drafts: int, draft: int) -> Sampler | None:
-        """The sampler for the row after that many drafts. None if vLLM will reject one of them."""
-        if self.draws[drafts - 1 :] != [draft]:
-            return None
-        sampler = copy.copy(self.samplers[-1])
-        sampler.accept(draft)
-        self.samplers.append(sampler)
-        return sampler
+def go_to(sampler: Sampler, step: int, previous_token: int) -> bool:
+    """Takes back the draws from `step` on. False if it did not draw the token before that."""
+    extra = sampler.length - sampler.prompt_length - step
+    if extra < 0 or (step > 0 and sampler.latest(extra + 1)[0] != previous_token):
+        return False
+    sampler.undo(extra)
+    return True
 
 
-class States:
+class Samplers:
     """Those in use lately. vLLM adds a preempted request as a new one, and no row is run again."""
 
     def __init__(self, vllm_config: VllmConfig) -> None:
         self._vllm_config = vllm_config
-        self._by_last_use: dict[Hashable, State] = {}
+        self._by_last_use: dict[Hashable, Sampler] = {}
 
-    def open(self, options: Options, identity: Hashable, step: int, tokens: NDArray[Any]) -> State:
+    def open(
+        self, options: Options, identity: Hashable, step: int, tokens: NDArray[Any]
+    ) -> Sampler:
         """For a request that has just been added, with all of its tokens."""
         if step == 0:
             sampler = new_sampler(options)
             sampler.extend(tokens, role="prompt")
-            return State(0, [sampler], [])
-        if state := self._by_last_use.get(identity):
-            settled = tokens[: len(tokens) - (step - state.step)]
-            if state.samplers[0].tokens == settled.tolist():
-                return state
-        raise StateLostError("its sampler's state was dropped while the request was preempted")
+            return sampler
+        kept = self._by_last_use.get(identity)
+        if kept is None or kept.tokens[: len(tokens)] != tokens.tolist():
+            raise StateLostError("its sampler's state was dropped while the request was preempted")
+        return kept
 
-    def use(self, identity: Hashable, state: State) -> None:
+    def use(self, identity: Hashable, sampler: Sampler) -> None:
         self._by_last_use.pop(identity, None)
-        self._by_last_use[identity] = state
+        self._by_last_use[identity] = sampler
         if len(self._by_last_use) > _KEPT_BATCHES * self._vllm_config.scheduler_config.max_num_seqs:
             del self._by_last_use[next(iter(self._by_last_use))]

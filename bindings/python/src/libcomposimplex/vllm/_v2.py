@@ -13,9 +13,9 @@ from vllm.v1.worker.gpu.sample.logits_processor import (
     LogitsProcRequestState,
 )
 
+from .._device import repeat, upload
 from ._admission import admit
-from ._core import Core, Request
-from ._transfer import PADDING, Layout, repeat, upload
+from ._core import PADDING, Core, Layout, Request
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -91,5 +91,5 @@ class DecoderProcessor(LogitsProcessor):
         committed = stored[repeat(slots, lengths), positions.clamp(0, stored.shape[1] - 1)]
         drafted = ctx.input_ids[(repeat(indices, lengths) - after).clamp(min=0)]
         tokens = torch.where(after < repeat(drafts, lengths), drafted, committed)
-        steps = torch.where(is_kept, ends - prompts, -1)
-        return Layout(indices, steps, torch.where(positions < 0, PADDING, tokens), lengths)
+        tokens = torch.where(positions < 0, PADDING, tokens)
+        return Layout(torch.where(is_kept, indices, -1), ends - prompts, tokens, lengths)

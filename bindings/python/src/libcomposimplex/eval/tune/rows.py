@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from ... import Decoder, Sampler, run
+from ..._device import best_tokens
 from ..._draws import takes_the_mode
-from ..._tensors import best_tokens
 from ...transformers._batch import Batch
 from ..statistics import Floats
 from .answers import Tree
