@@ -14,6 +14,7 @@
 #include <fstream>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <string>
 #include <vector>
@@ -215,11 +216,12 @@ inline double median(std::vector<double> values) {
     return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-// A figure for each row, with their median and extremes.
+// A figure for each row, with their median, mean and extremes.
 struct Spread {
     explicit Spread(std::vector<double> values)
         : of_rows(std::move(values)),
           median(bench::median(of_rows)),
+          mean(std::accumulate(of_rows.begin(), of_rows.end(), 0.0) / double(of_rows.size())),
           low(*std::min_element(of_rows.begin(), of_rows.end())),
           high(*std::max_element(of_rows.begin(), of_rows.end())) {}
 
@@ -231,17 +233,24 @@ struct Spread {
     }
 
     // As "median (low-high)".
-    std::string text(int decimals = 1) const {
+    std::string text(int decimals = 1) const { return around(median, decimals); }
+
+    // As "ratio of the means (lowest ratio-highest)".
+    std::string mean_over(const Spread &other, int decimals = 1) const {
+        return (*this / other).around(mean / other.mean, decimals);
+    }
+
+    std::string around(double figure, int decimals = 1) const {
         char buffer[80];
-        std::snprintf(buffer, sizeof buffer, "%.*f (%.*f-%.*f)", decimals, median, decimals, low, decimals, high);
+        std::snprintf(buffer, sizeof buffer, "%.*f (%.*f-%.*f)", decimals, figure, decimals, low, decimals, high);
         return buffer;
     }
 
     std::vector<double> of_rows;
-    double median, low, high;
+    double median, mean, low, high;
 };
 
-// In microseconds. A row's figure is the median of its calls.
+// In microseconds. A row's figure is the median of its calls at each step, and then the mean over the steps.
 struct Timing : Spread {
     double p99;  // over every call
 };
@@ -251,36 +260,42 @@ enum class Clock {
     own,  // for calls that stay on their thread: other processes then disturb them little
 };
 
+// The step at which a timed call is to draw. What a draw costs depends on its random number, so a median
+// over many steps would hide the dear ones.
+inline uint64_t timed_step;
+constexpr size_t STEPS = 8;
+
 // Cases take turns, so that a change of clock speed reaches all alike. Rows take turns too, so that
-// the branch predictor cannot learn one by heart.
+// the branch predictor cannot learn one by heart. There are at least as many rounds as steps.
 inline std::vector<Timing> measure(const std::vector<Case> &cases, size_t rows, size_t rounds = 41,
-                                   Clock clock = Clock::wall) {
-    std::vector<std::vector<double>> times(cases.size() * rows);
+                                   Clock clock = Clock::wall, size_t steps = 1) {
+    std::vector<std::vector<double>> times(cases.size() * rows * steps);
     for (size_t round = 0; round < rounds; round++) {
+        timed_step = steps > 1 ? round % steps : round;
         for (size_t index = 0; index < cases.size(); index++) {
             // The first lap is untimed: it brings back the code and scratch of this case. The next is still
             // a little slow, so it falls to each row in turn.
             for (size_t lap = 0; lap <= rows; lap++) {
-                size_t row = (round + lap) % rows;
+                size_t row = (round / steps + lap) % rows;
                 cases[index].prepare(row);
                 double took;
                 auto call = [&] { took = microseconds([&] { cases[index].call(row); }); };
                 // The wall clock is the finer, and reads less unless the thread lost its core.
                 double own = clock == Clock::own ? own_microseconds(call) : (call(), INFINITY);
-                if (lap > 0) times[index * rows + row].push_back(std::min(took, own));
+                if (lap > 0) times[(index * rows + row) * steps + round % steps].push_back(std::min(took, own));
             }
         }
     }
     std::vector<Timing> timings;
     for (size_t index = 0; index < cases.size(); index++) {
-        std::vector<double> medians, all;
-        for (size_t row = 0; row < rows; row++) {
-            auto &of_row = times[index * rows + row];
-            medians.push_back(median(of_row));
-            all.insert(all.end(), of_row.begin(), of_row.end());
+        std::vector<double> of_rows(rows), all;
+        for (size_t place = 0; place < rows * steps; place++) {
+            auto &calls = times[index * rows * steps + place];
+            of_rows[place / steps] += median(calls) / double(steps);
+            all.insert(all.end(), calls.begin(), calls.end());
         }
         std::sort(all.begin(), all.end());
-        timings.push_back({Spread(medians), all[(all.size() - 1) * 99 / 100]});
+        timings.push_back({Spread(of_rows), all[(all.size() - 1) * 99 / 100]});
     }
     return timings;
 }
@@ -298,10 +313,10 @@ inline Case read_case(const Rows<float> &rows) {
 }
 
 inline Case sample_case(const Rows<float> &rows, const std::string &config) {
-    return {warm(rows), [rows, decoder = decoder(config), step = uint64_t(0)](size_t row) mutable {
+    return {warm(rows), [rows, decoder = decoder(config)](size_t row) {
                 uint64_t seed = row;
                 int32_t token;
-                check(csx_sample(decoder.get(), rows[row], 1, rows.vocab(), &seed, step++, &token, nullptr, &error));
+                check(csx_sample(decoder.get(), rows[row], 1, rows.vocab(), &seed, timed_step, &token, nullptr, &error));
             }};
 }
 

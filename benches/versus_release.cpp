@@ -61,6 +61,7 @@ public:
 
     // Returns the tokens, which csx_solve leaves at 0.
     const std::vector<int32_t> &call(size_t row, uint64_t step) {
+        seeds_[0] = row;
         if (job_.entry == Entry::solve) {
             check(build_.csx_solve(decoder_.get(), copy_[0], 1, job_.vocab, nullptr, &error));
         } else if (job_.entry == Entry::sample) {
@@ -106,8 +107,8 @@ private:
 };
 
 Case timed(Runner &runner, size_t calls) {
-    return {[&runner](size_t row) { runner.prepare(row); }, [&runner, calls, step = uint64_t(0)](size_t row) mutable {
-                for (size_t call = 0; call < calls; call++) runner.call(row, step++);
+    return {[&runner](size_t row) { runner.prepare(row); }, [&runner, calls](size_t row) {
+                for (size_t call = 0; call < calls; call++) runner.call(row, timed_step * calls + call);
             }};
 }
 
@@ -135,12 +136,12 @@ bool compare(const Build &baseline, const Build &candidate, const Job &job, cons
     std::vector<Case> cases{timed(before, job.calls), timed(after, job.calls), read};
     if (job.vocab < VOCAB) cases.pop_back();
     double a_round = own_microseconds([&] { measure(cases, rows, 1); });
-    auto rounds = std::clamp<size_t>(size_t(300e3 / a_round), 7, 201);
-    auto times = measure(cases, rows, rounds, job.rows == 1 ? Clock::own : Clock::wall);
-    Spread calls(std::vector<double>(rows, double(job.calls)));
-    std::printf("| %-44s | %11.2f | %-26s | %-21s | %-18s | %-6s | %8.1e |\n", job.name.c_str(), (times[0] / calls).median,
-                (times[1] / calls).text(job.calls > 1 ? 2 : 1).c_str(), times.size() > 2 ? (times[1] / times[2]).text().c_str() : "",
-                (times[0] / times[1]).text(2).c_str(), same_tokens ? "same" : "DIFFER", worst_l1);
+    auto rounds = STEPS * std::clamp<size_t>(size_t(300e3 / a_round) / STEPS, 3, 25);
+    auto times = measure(cases, rows, rounds, job.rows == 1 ? Clock::own : Clock::wall, STEPS);
+    std::printf("| %-56s | %11.2f | %8.2f | %-21s | %-18s | %-6s | %8.1e |\n", job.name.c_str(),
+                times[0].mean / double(job.calls), times[1].mean / double(job.calls),
+                times.size() > 2 ? times[1].mean_over(times[2]).c_str() : "", times[0].mean_over(times[1], 2).c_str(),
+                same_tokens ? "same" : "DIFFER", worst_l1);
     std::fflush(stdout);
     return same_tokens && worst_l1 <= L1_LIMIT;
 }
@@ -166,15 +167,31 @@ std::vector<Job> jobs(const Rows<float> &real) {
             call.output.alternatives = buffer.data(), call.output.alternative_capacity = count;
         };
     };
-    return {
-        {"goal: best_of_k, top 200", "best_of_k"},
-        {"goal: best_of_k, top 40", best_of_k("support: {type: top_k, value: 40}")},
-        {"goal: top-p 0.95 at 0.7", "{temperature: 0.7, top_p: 0.95}"},
-        {"goal: plain softmax", "{}"},
-        {"goal: best_of_k, exact, full vocabulary", best_of_k("support: full, solver: exact")},
-        {"goal: 10 steps of JS + coverage, full", best_of_k("support: full, regularizers: [js, coverage]")},
-        {"goal: plain softmax with metrics", "{}", Entry::batch_run, asking(CSX_WANT_METRICS, 0)},
-        {"greedy", "greedy"},
+    std::string exact = best_of_k("support: full, solver: exact");
+    std::string exact_js = best_of_k("support: full, regularizers: [js, coverage], solver: exact");
+    std::string js = "{temperature: 0.5, regularizers: [js, {type: coverage, weight_mode: topm_l2}], optimizer: ";
+    std::vector<Job> all{
+        {"goal: greedy", "greedy"},
+        {"goal: top-k 40, with the raw log-probability and top 5", "{top_k: 40}", Entry::batch_run,
+         asking(CSX_WANT_RAW_LOG_PROB, 5)},
+        {"goal: plain softmax, with its log-probability", "{}", Entry::batch_run},
+        {"goal: plain softmax, writing ln q", "{}", Entry::solve},
+        {"goal: best_of_k, exact, full support", exact},
+        {"goal: best_of_k, exact, full support, writing ln q", exact, Entry::solve},
+        {"goal: JS + coverage, exact, full support", exact_js},
+        {"goal: JS + coverage, exact, full support, writing ln q", exact_js, Entry::solve},
+        {"goal: JS + coverage, 10 steps, default tol", js + "{steps: 10, lr: 0.1}}"},
+        {"JS + coverage, 10 steps, tol 0", js + "{steps: 10, lr: 0.1, tol: 0}}"},
+        {"KL + entropy, full support, until it converges", "{regularizers: [kl, entropy], optimizer: {}}"},
+        {"entropy + coverage, exact, full support", "{temperature: 1.5, regularizers: [entropy, coverage]}"},
+        {"best_of_k, top 200", "best_of_k"},
+        {"best_of_k, top 40", best_of_k("support: {type: top_k, value: 40}")},
+        {"top-p 0.95 at 0.7", "{temperature: 0.7, top_p: 0.95}"},
+        {"plain softmax", "{}"},
+        {"plain softmax at 0.7", "{temperature: 0.7}"},
+        {"plain softmax with metrics", "{}", Entry::batch_run, asking(CSX_WANT_METRICS, 0)},
+        {"plain softmax, with the raw log-probability and top 5", "{}", Entry::batch_run, asking(CSX_WANT_RAW_LOG_PROB, 5)},
+        {"greedy, with its log-probability", "greedy", Entry::batch_run},
         {"chat: top-k 40, top-p 0.95, min-p 0.05", "{temperature: 0.8, support: [{type: top_k, value: 40}, {type: top_p, value: 0.95}, min_p]}"},
         {"top-k 50", "{temperature: 0.7, top_k: 50}"},
         {"top-p 0.9 at 0.6", "{temperature: 0.6, top_p: 0.9}"},
@@ -191,9 +208,7 @@ std::vector<Job> jobs(const Rows<float> &real) {
         {"sparsemax on the top 200", "{top_k: 200, regularizers: [quadratic]}"},
         {"best_of_k, full vocabulary", best_of_k("support: full")},
         {"best_of_k_diversity, full vocabulary", "{preset: best_of_k_diversity, support: full}"},
-        {"JS + coverage, exact, full vocabulary", best_of_k("support: full, regularizers: [js, coverage], solver: exact")},
         {"best_of_k, in place", "best_of_k", Entry::solve},
-        {"plain softmax, in place", "{}", Entry::solve},
         {"csx_batch_run, f32", "best_of_k", Entry::batch_run},
         {"bf16", "best_of_k", Entry::batch_run, typed(CSX_BF16)},
         {"f16", "best_of_k", Entry::batch_run, typed(CSX_F16)},
@@ -210,6 +225,15 @@ std::vector<Job> jobs(const Rows<float> &real) {
         {"64 rows, best_of_k", "best_of_k", Entry::sample, {}, VOCAB, 64},
         {"64 rows of 1,024 logits, best_of_k", "best_of_k", Entry::sample, {}, 1024, 64},
     };
+    // Where one way of iterating gives way to another.
+    for (std::string preset : {"best_of_k", "best_of_k_diversity"})
+        for (size_t vocab : {512, 1024, 2048, 4096, 8192, 16384, 49152})
+            all.push_back({preset + " on all of " + std::to_string(vocab) + " logits",
+                           "{preset: " + preset + ", support: full}", Entry::sample, {}, vocab});
+    for (std::string preset : {"best_of_k", "best_of_k_diversity"})
+        for (std::string count : {"1024", "4096", "16384"})
+            all.push_back({preset + " on the top " + count, "{preset: " + preset + ", top_k: " + count + "}"});
+    return all;
 }
 
 }  // namespace
@@ -222,10 +246,10 @@ int main(int argc, char **argv) {
     if (baseline.handle == candidate.handle) fail("both paths name the same file");
     auto real = widened_rows();
     auto batch = repeated(real, 64);
-    std::printf("Release %s (%s) against %s (%s), %zu logits: the median over rows (lowest-highest)\n\n",
+    std::printf("Release %s (%s) against %s (%s), %zu logits: the mean over rows and steps (lowest row-highest)\n\n",
                 candidate.csx_version(), candidate.csx_simd_level(), baseline.csx_version(), baseline.csx_simd_level(), VOCAB);
-    std::printf("| %-44s | Before (us) | %-26s | %-21s | %-18s | Tokens | Worst L1 |\n", "Call", "Now", "Reads", "Times faster");
-    std::puts("|---|--:|---|---|---|---|--:|");
+    std::printf("| %-56s | Before (us) | Now (us) | %-21s | %-18s | Tokens | Worst L1 |\n", "Call", "Reads", "Times faster");
+    std::puts("|---|--:|--:|---|---|---|--:|");
     size_t compared = 0, agreed = 0;
     for (const Job &job : jobs(real))
         if (regexec(&pattern, job.name.c_str(), 0, nullptr, 0) == 0) compared++, agreed += compare(baseline, candidate, job, batch);
