@@ -119,11 +119,14 @@ Work a_groups_first_token(size_t count) {
     };
 }
 
-Work stochastic_search(size_t width) {
-    return [width, rows = copies_of_a_short_row(width), beams = std::vector<csx_extension>(width)]() mutable {
+// A stochastic search on real rows, or a plain one on rows whose tokens all tie.
+Work searching(size_t width, bool is_stochastic) {
+    auto rows = is_stochastic ? copies_of_a_short_row(width) : std::vector<float>(width * SHORT_VOCAB);
+    return [=, beams = std::vector<csx_extension>(width)]() mutable {
         const uint64_t seed = 1;
         csx_beam_options options{};
-        options.struct_size = sizeof options, options.width = width, options.max_length = 4, options.seed = &seed;
+        options.struct_size = sizeof options, options.width = width, options.max_length = 4;
+        options.seed = is_stochastic ? &seed : nullptr;
         csx_beam *search;
         check(csx_beam_new(&options, &search, &error));
         csx_input input = short_rows(rows);
@@ -184,7 +187,8 @@ int main() {
     line("drafted tokens, by rejection", 8, [](size_t size) { return verifying(size, true); });
     line("vocabulary, to find a mask by testing all of it", RECORDED_VOCAB, testing_a_whole_row);
     line("a spread group, to start and draw", 16, a_groups_first_token);
-    line("a stochastic search's width, for 4 steps", 16, stochastic_search);
+    line("a stochastic search's width, for 4 steps", 16, [](size_t size) { return searching(size, true); });
+    line("a plain search's width, for 4 steps on tied rows", 64, [](size_t size) { return searching(size, false); });
     line("a sampler's tokens, to extend, save and load", 4096, saving_and_loading);
     line("a snapshot's lines, to render and compare", 200, snapshot);
     std::puts("");

@@ -163,7 +163,7 @@ std::vector<Job> jobs(const Rows<float> &real) {
     };
     auto asking = [](uint32_t wanted, size_t count) {
         return [=, buffer = std::vector<csx_alternative>(count)](BatchCall &call, size_t) mutable {
-            call.output.wanted |= wanted;
+            call.output.wanted |= wanted, call.output.rank_by = CSX_RANK_BY_RAW_MODEL;
             call.output.alternatives = buffer.data(), call.output.alternative_capacity = count;
         };
     };

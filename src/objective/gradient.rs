@@ -8,7 +8,7 @@
 use super::logits::{LARGEST_GAIN, Reference, Shifted, Support};
 use super::mix::Objective;
 use super::second_row::BaseRow;
-use super::term::{Point, TermGradient, Utility, WEIGHTS_FOOTPRINT};
+use super::term::{DEFAULT_DRAWS, Point, TermGradient, Utility, WEIGHTS_FOOTPRINT};
 use super::terms::{CURVES, UtilityKind, add_curves};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
@@ -129,8 +129,10 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         let [logit_gain, second_gain] = gains.on_rows(objective);
         let base_row = second.filter(|_| objective.base_row == BaseRow::Second);
         let mut reference = Reference::unnormalised(simd, base_row, objective.base_temperature);
-        if objective.mix.reads_reference {
-            reference.normalise(simd, &Shifted::new(simd, support.tokens));
+        if objective.mix.reads_reference && support.is_a_grid() {
+            reference.normalise_in_f32(simd, support.tokens, objective.base_temperature);
+        } else if objective.mix.reads_reference {
+            reference.normalise(simd, &shifted);
         }
         let mut utilities = [const { None }; UtilityKind::COUNT];
         let same_draws = objective.mix.utilities.chunk_by(|a, b| a.1.draws() == b.1.draws());
@@ -171,16 +173,6 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         }
     }
 
-    /// The utilities' whole gradient for the tokens of vector `index`, at q = 0.
-    #[inline(always)]
-    pub fn utilities_at_zero(&self, simd: S, index: usize) -> V {
-        let mut sum = V::of(simd, 0.0);
-        for utility in self.utilities.iter().flatten() {
-            sum += V::load_array_ref(simd, &utility.at_zero[index]);
-        }
-        sum
-    }
-
     /// The regularisers' part, for the tokens of vector `index`. `ln_q` is read only by logarithmic
     /// terms and barriers.
     #[inline(always)]
@@ -206,7 +198,12 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
             if draws == 1 {
                 sum.value += at_zero;
             } else if at_zero.simd_gt(zero).any_true() {
-                let partial = at_zero * miss.powi(draws - 2);
+                // A constant exponent takes no loop, which is a fifth of a step's time.
+                let power = match draws {
+                    DEFAULT_DRAWS => miss.powi(DEFAULT_DRAWS - 2),
+                    _ => miss.powi(draws - 2),
+                };
+                let partial = at_zero * power;
                 sum.value = partial.mul_add(miss, sum.value);
                 sum.fall_by_q = partial.mul_add(V::of(simd, (draws - 1).into()), sum.fall_by_q);
             }

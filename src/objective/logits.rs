@@ -1,6 +1,6 @@
 //! A support's logits and reference distribution, as vectors of f32 or f64.
 
-use crate::row::{Compact, LOWEST_LOGIT, SecondLogits};
+use crate::row::{Compact, LOWEST_LOGIT, SecondLogits, Weigher};
 use crate::simd::*;
 
 /// Settings may be any finite number. Capping their products keeps every sum finite in f64, and
@@ -19,6 +19,10 @@ pub(crate) struct Support<'s, 'a> {
 impl<'s, 'a> Support<'s, 'a> {
     pub fn whole(tokens: &'s Compact<'a>) -> Self {
         Self { tokens, entries: tokens }
+    }
+
+    pub(super) fn is_a_grid(&self) -> bool {
+        self.entries.ids.len() < self.tokens.ids.len()
     }
 }
 
@@ -98,6 +102,20 @@ impl<'a, V> Reference<'a, V> {
             total = is_token.select(self.ln_weight(index, x).exp(), V::of(simd, 0.0)).add_to(total);
         }
         self.ln_total = V::of(simd, libm::log(total.reduce_sum()));
+    }
+
+    /// For a grid, which reads no second row. Its chords are far less exact than this sum.
+    #[inline(always)]
+    pub(super) fn normalise_in_f32<S: Simd>(
+        &mut self,
+        simd: S,
+        tokens: &Compact<'_>,
+        temperature: f64,
+    ) where
+        V: Real<S>,
+    {
+        let total = Weigher::new(&tokens.scanned, temperature).total(simd, &tokens.scanned);
+        self.ln_total = V::of(simd, libm::log(total));
     }
 
     /// ln p less its largest, for the tokens of vector `index`, whose own logits are `x`.

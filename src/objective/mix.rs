@@ -85,8 +85,8 @@ impl Mix {
         self.customs.iter().map(|term| term.history).max().unwrap_or(0)
     }
 
-    /// Whether the gradient is linear in ln q wherever q is tiny.
-    pub fn is_linear_in_the_tail(&self) -> bool {
+    /// Whether every term is logarithmic or a utility.
+    pub fn has_only_logarithms_and_utilities(&self) -> bool {
         // No `..`: a new shape of term has to be thought about here.
         let Self {
             curves,

@@ -1,6 +1,6 @@
 //! A distribution over tokens, and its log-probabilities.
 
-use crate::row::{BLOCK, Compact, LOWEST_LOGIT, List, Tokens, Weigher};
+use crate::row::{BLOCK, Compact, LOWEST_LOGIT, List, Scanned, Tokens, Weigher};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
@@ -19,8 +19,8 @@ pub(super) fn gain_at(temperature: f64) -> f32 {
 pub(crate) struct Distribution<'r, 'a> {
     pub(super) scores: Tokens<'r, 'a>,
     pub(super) weigher: Weigher,
-    /// The sum of the weights in each block of scores.
-    pub(super) block_masses: &'a [f32],
+    /// A multiple of the sum of the weights in each block of scores, and the sum of those.
+    pub(super) block_masses: (&'a [f32], f64),
     pub(super) total: f64,
     pub(super) to_log_prob: ToLogProb,
 }
@@ -36,17 +36,41 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         temperature: f64,
         arena: &mut Arena<'a>,
     ) -> Self {
+        Self::with_masses_in(simd, scores, temperature, arena.take(scores.values().peaks.len()))
+    }
+
+    /// The softmax at temperature 1, for its log-probabilities. It cannot be drawn from.
+    pub fn only_to_read<S: Simd>(simd: S, scores: Tokens<'r, 'a>) -> Self {
+        Self::with_masses_in(simd, scores, 1.0, &mut [])
+    }
+
+    #[inline(always)]
+    fn with_masses_in<S: Simd>(
+        simd: S,
+        scores: Tokens<'r, 'a>,
+        temperature: f64,
+        masses: &'a mut [f32],
+    ) -> Self {
         let (values, temperature) = (scores.values(), temperature.max(LOWEST_TEMPERATURE));
         let weigher = Weigher::new(values, temperature);
-        let block_masses = arena.take(values.peaks.len());
-        weigher.block_masses(simd, values, block_masses);
-        let total = sum(block_masses);
+        let (total, sum) = if masses.is_empty() {
+            (weigher.total(simd, values), 0.0)
+        } else {
+            weigher.block_masses(simd, values, masses)
+        };
         let to_log_prob = ToLogProb {
             max: scores.values().max,
             gain: gain_at(temperature),
             ln_total: libm::log(total) as f32,
         };
-        Self { scores, weigher, block_masses, total, to_log_prob }
+        Self { scores, weigher, block_masses: (masses, sum), total, to_log_prob }
+    }
+
+    /// Whether it is the softmax of this very row at temperature 1.
+    pub fn is_softmax_of(&self, row: &Scanned<'_>) -> bool {
+        let is_whole =
+            matches!(self.scores, Tokens::Whole(own) if std::ptr::eq(own.peaks, row.peaks));
+        is_whole && self.to_log_prob.gain == 1.0
     }
 
     /// One that a device has normalised. Its log-probabilities stay just as they are.
@@ -130,7 +154,13 @@ impl ToLogProb {
 
     #[inline(always)]
     pub fn of_vector<S: Simd>(&self, scores: f32x16<S>) -> f32x16<S> {
-        let log_probs = ((scores - self.max) * self.gain - self.ln_total).max(f32::MIN);
+        self.at_least(f32::MIN, scores)
+    }
+
+    /// As [`Self::of_vector`], but a finite result is no less than `lowest`.
+    #[inline(always)]
+    pub fn at_least<S: Simd>(&self, lowest: f32, scores: f32x16<S>) -> f32x16<S> {
+        let log_probs = ((scores - self.max) * self.gain - self.ln_total).max(lowest);
         scores.simd_ge(LOWEST_LOGIT).select(log_probs, splat(scores.token(), f32::NEG_INFINITY))
     }
 }

@@ -19,7 +19,7 @@ impl Distribution<'_, '_> {
     /// a lane.
     #[simd]
     pub fn draw<S: Simd>(&self, simd: S, point: f64) -> Drawn {
-        let (block, fraction) = pick(self.block_masses, self.total, point);
+        let (block, fraction) = pick(self.block_masses.0, self.block_masses.1, point);
         let buffer = &mut BlockBuffer::new();
         let scores = self.scores.values().row.block(simd, block, buffer);
         let mut masses = [0.0; BLOCK_VECTORS];

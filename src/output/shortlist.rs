@@ -11,6 +11,7 @@ use crate::error::{Fault, with_capacity};
 use crate::host::pool::lock;
 use crate::row::{List, Tokens};
 use crate::scratch::Arena;
+use crate::select::halfway_in_bits;
 use crate::simd::Simd;
 
 /// The beam that a row continues.
@@ -119,13 +120,10 @@ impl<'a> Shortlist<'a> {
         Ok(BinaryHeap::from(proposals).into_sorted_vec())
     }
 
-    /// A proposal with a lower key is of no use.
-    fn floor(&self) -> f64 {
+    /// A proposal that does not beat this is of no use. `None` while there is room.
+    fn last(&self) -> Option<Proposal> {
         let [going, _] = &*lock(&self.heaps);
-        going
-            .peek()
-            .filter(|_| going.len() == self.width)
-            .map_or(f64::NEG_INFINITY, |worst| worst.key)
+        going.peek().copied().filter(|_| going.len() == self.width)
     }
 
     fn offer(&self, proposal: Proposal) {
@@ -156,20 +154,17 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         let ranked = Self { scores: allowed.unwrap_or(self.scores), ..*self };
         // Enough that the width remains even if every end token is among them.
         let mut limit = shortlist.width + shortlist.end_tokens.len();
-        let floor = shortlist.floor();
-        if floor > f64::NEG_INFINITY {
-            let floor = self.to_log_prob.floor_for(widened(floor) - parent.log_prob);
+        let proposal = |rank: usize, token, log_prob: f32| {
+            let log_prob = parent.log_prob + f64::from(log_prob);
+            Proposal { key: log_prob, log_prob, parent: parent.index, token, rank: rank as u32 }
+        };
+        if let Some(last) = shortlist.last() {
+            // The floor is exact, or each of many tied rows would offer a whole width in vain.
+            let floor = lowest_passing(|score| proposal(0, 0, self.to_log_prob.of(score)) < last);
             limit = limit.min(ranked.scores.values().count_reaching(simd, floor));
         }
         ranked.best(simd, limit, arena, &mut |rank, token, log_prob| {
-            let log_prob = parent.log_prob + f64::from(log_prob);
-            shortlist.offer(Proposal {
-                key: log_prob,
-                log_prob,
-                parent: parent.index,
-                token,
-                rank: rank as u32,
-            });
+            shortlist.offer(proposal(rank, token, log_prob));
         });
     }
 
@@ -187,7 +182,7 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         let offer = |token, rank, key, log_prob| {
             shortlist.offer(Proposal { key, log_prob, parent: parent.index, token, rank });
             // A child gets on the list only if ln(its exponential variate) < its ln q + this.
-            let floor = widened(shortlist.floor());
+            let floor = widened(shortlist.last().map_or(f64::NEG_INFINITY, |last| last.key));
             parent.log_prob - floor + libm::log(-libm::expm1((floor - perturbed.key).min(0.0)))
         };
         let heir = self.draw(simd, perturbed.stream.uniform(Perturbed::HEIR)).token;
@@ -216,6 +211,15 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
             }
         }
     }
+}
+
+/// The lowest finite score that passes a test which every higher one passes too, or else +inf.
+fn lowest_passing(passes: impl Fn(f32) -> bool) -> f32 {
+    let (mut failing, mut passing) = (f32::NEG_INFINITY, f32::INFINITY);
+    while let Some(score) = halfway_in_bits(failing, passing) {
+        (failing, passing) = if passes(score) { (failing, score) } else { (score, passing) };
+    }
+    passing
 }
 
 /// A floor that is lower by more than rounding can move a key, so that it never decides a tie.

@@ -3,7 +3,8 @@
 use super::distribution::{Distribution, ToLogProb};
 use crate::options::Form;
 use crate::row::{
-    Adjustments, BLOCK, Block, BlockBuffer, Compact, Places, Row, Staged, Tokens, Values, ValuesMut,
+    Adjustments, BLOCK, BLOCK_VECTORS, BlockBuffer, Compact, Places, Row, Staged, Tokens, Values,
+    ValuesMut,
 };
 use crate::simd::*;
 
@@ -25,8 +26,10 @@ impl<'a> Distribution<'_, 'a> {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Writer<'a> {
-    answer: &'a Detached<'a>,
+    compact: Option<&'a Compact<'a>>,
+    to_log_prob: ToLogProb,
     form: Form,
     /// A finite ln q must stay finite in the caller's type.
     lowest: f32,
@@ -41,7 +44,8 @@ impl<'a> Writer<'a> {
         form: Form,
         adjustments: Adjustments<'a>,
     ) -> Self {
-        Self { answer, form, lowest: target.lowest(), adjustments }
+        let (compact, to_log_prob) = (answer.compact.as_ref(), answer.to_log_prob);
+        Self { compact, to_log_prob, form, lowest: target.lowest(), adjustments }
     }
 
     /// Writes an entry for each of a list of candidates, by way of the row that they were staged in.
@@ -63,30 +67,47 @@ impl<'a> Writer<'a> {
     /// Writes a row that is padding from `len` on. With no `source`, it holds the logits itself.
     #[simd]
     pub fn row<S: Simd>(
-        &self,
+        self,
         simd: S,
         source: Option<Values<'_>>,
         target: &mut ValuesMut<'_>,
         places: Places<'_>,
         len: usize,
     ) {
-        let buffer = &mut BlockBuffer::new();
-        let Some(compact) = self.answer.compact else {
-            for index in 0..len.div_ceil(BLOCK) {
+        let (buffer, converted) = (&mut BlockBuffer::new(), &mut BlockBuffer::new().0);
+        let Some(compact) = self.compact else {
+            let mut done = 0;
+            if let (None, ValuesMut::F32(values), true) =
+                (source, &mut *target, self.adjustments.are_none())
+            {
+                done = len / BLOCK;
+                for lanes in &mut values.as_chunks_mut().0[..done * BLOCK_VECTORS] {
+                    self.convert(load(simd, lanes)).store_array(lanes);
+                }
+            }
+            for index in done..len.div_ceil(BLOCK) {
                 let logits = source.unwrap_or(target.shared()).first(len);
-                Row::new(logits, places, self.adjustments).copy_block(simd, index, &mut buffer.0);
-                self.convert(simd, &mut buffer.0);
+                let row = Row::new(logits, places, self.adjustments);
+                for (lanes, slot) in row.block(simd, index, buffer).iter().zip(&mut *converted) {
+                    self.convert(load(simd, lanes)).store_array(slot);
+                }
                 let start = index * BLOCK;
-                target.set_run(start, &buffer.0.as_flattened()[..BLOCK.min(len - start)]);
+                target.set_run(start, &converted.as_flattened()[..BLOCK.min(len - start)]);
             }
             return target.fill_from(len, self.nothing());
         };
-        target.fill_from(0, self.nothing());
-        for (index, ids) in compact.ids.chunks(BLOCK).enumerate() {
-            compact.scanned.row.copy_block(simd, index, &mut buffer.0);
-            self.convert(simd, &mut buffer.0);
-            for (&id, &value) in ids.iter().zip(buffer.0.as_flattened()) {
-                target.set(places.position_of(id), value);
+        target.fill_from(if compact.ids.len() == len { len } else { 0 }, self.nothing());
+        for (ids, scores) in
+            compact.ids.chunks(BLOCK).zip(vectors(compact.logits).chunks(BLOCK_VECTORS))
+        {
+            for (lanes, slot) in scores[..ids.len().div_ceil(LANES)].iter().zip(&mut *converted) {
+                self.convert(load(simd, lanes)).store_array(slot);
+            }
+            let values = &converted.as_flattened()[..ids.len()];
+            if (ids[ids.len() - 1] - ids[0]) as usize == ids.len() - 1 {
+                target.set_run(places.position_of(ids[0]), values);
+            } else {
+                target.scatter(places, ids, values);
             }
         }
     }
@@ -100,14 +121,11 @@ impl<'a> Writer<'a> {
     }
 
     #[inline(always)]
-    fn convert<S: Simd>(&self, simd: S, scores: &mut Block) {
-        for lanes in scores {
-            let ln_q = self.answer.to_log_prob.of_vector(load(simd, lanes));
-            let converted = match self.form {
-                Form::LogProb => ln_q.simd_ge(f32::MIN).select(ln_q.max(self.lowest), ln_q),
-                Form::Prob => ln_q.exp(),
-            };
-            converted.store_array(lanes);
+    fn convert<S: Simd>(&self, scores: f32x16<S>) -> f32x16<S> {
+        let ln_q = self.to_log_prob.at_least(self.lowest, scores);
+        match self.form {
+            Form::LogProb => ln_q,
+            Form::Prob => ln_q.exp(),
         }
     }
 }

@@ -88,7 +88,7 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         return (outcome, q.detach());
     }
 
-    let raw = raw_model(simd, given, prepared, arena);
+    let raw = raw_model(simd, given, prepared, solved, arena);
     outcome.raw_log_prob = (token.filter(|_| wanted.raw_log_prob))
         .map(|id| from_device.map_or_else(|| raw.log_prob(simd, id), |answer| answer.raw_log_prob));
     outcome.alternative_count = wanted.alternatives.as_mut().map(|(out, rank_by)| {
@@ -131,18 +131,23 @@ fn raw_model<'r, 'a: 'r, S: Simd>(
     simd: S,
     given: &Row<'r>,
     prepared: &Prepared<'r, 'a>,
+    solved: &Distribution<'r, 'a>,
     arena: &mut Arena<'a>,
 ) -> Distribution<'r, 'a> {
     let ceiling = if prepared.is_forced { f32::INFINITY } else { f32::MAX };
     let mut scan = |ceiling| {
         let adjustments = Adjustments { ceiling, ..Default::default() };
-        Scanned::new(simd, Row::new(given.values, given.places, adjustments), arena).ok()
+        Scanned::with_total(simd, Row::new(given.values, given.places, adjustments), arena).ok()
     };
     let unadjusted = Some(prepared.row).filter(|scanned| scanned.row.adjustments.are_none());
     let row = (unadjusted.or_else(|| scan(None)).filter(|row| row.max <= ceiling))
         .or_else(|| scan(Some(ceiling)))
         .expect("adjustments unmask no token");
-    let raw = Distribution::new(simd, candidates(simd, row, arena), 1.0, arena);
+    let raw = if solved.is_softmax_of(&row) {
+        *solved
+    } else {
+        Distribution::only_to_read(simd, candidates(simd, row, arena))
+    };
     prepared.raw_log_total.map_or(raw, |total| raw.as_part_of(total))
 }
 

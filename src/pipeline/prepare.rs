@@ -87,10 +87,9 @@ impl Context<'_> {
     pub fn prepare<'r, 'a: 'r, S: Simd>(
         &mut self,
         simd: S,
-        adjusted: Row<'r>,
+        row: Scanned<'r>,
         arena: &mut Arena<'a>,
     ) -> Result<Prepared<'r, 'a>, Fault> {
-        let row = Scanned::new(simd, adjusted, arena)?;
         let is_forced = row.max == f32::INFINITY;
         let mut chain = Chain::new(simd, row, self.vocab, arena);
         let rest = self.follow(simd, &mut chain, self.recipe.stages(), is_forced, arena)?;

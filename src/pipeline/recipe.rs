@@ -230,8 +230,17 @@ impl Recipe {
 
     /// The same, for q alone.
     pub fn best_tokens_for_q(&self) -> Option<usize> {
-        let is_argmax = self.stages().is_empty() && self.takes_the_best_logit();
-        if is_argmax { Some(1) } else { self.best_tokens_for_support() }
+        if self.is_argmax() { Some(1) } else { self.best_tokens_for_support() }
+    }
+
+    /// Whether q is all on the best token of the adjusted row.
+    pub(super) fn is_argmax(&self) -> bool {
+        self.stages().is_empty() && self.takes_the_best_logit()
+    }
+
+    /// Whether q is the softmax of the adjusted row at temperature 1.
+    pub(super) fn is_plain_softmax(&self) -> bool {
+        self.stages().is_empty() && matches!(self.plan, Plan::Softmax { temperature: 1.0 })
     }
 }
 

@@ -7,7 +7,7 @@ use super::prepare::{self, Context, Prepared};
 use super::recipe::Recipe;
 use super::second;
 use super::short_list::stand_for_the_row;
-use super::shortcut::{self, token_without_solving};
+use super::shortcut::{self, token_without_peaks, token_without_solving};
 use super::solve::{self, adopt, solve};
 use super::task::{Choice, Task};
 use super::workspace::{Workspace, with_workspace};
@@ -15,7 +15,7 @@ use crate::adjust::AllowedTokens;
 use crate::error::Fault;
 use crate::outcome::Outcome;
 use crate::output::{AdaptiveP, Drafted};
-use crate::row::{Adjustments, Buffer, Packing, Row, Staged};
+use crate::row::{Adjustments, Buffer, Packing, Row, Scanned, Staged};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
 use crate::solver::CUSTOM_FOOTPRINT;
@@ -107,20 +107,35 @@ fn run_in<S: Simd>(
     if task.logits.totals.is_some() {
         raw_log_total = stand_for_the_row(&mut context, task, &given, adjustments, arena.scope())?;
     }
-    let mut prepared =
-        context.prepare(simd, Row::new(given.values, given.places, adjustments), arena)?;
+    let (row, mut state) =
+        (Row::new(given.values, given.places, adjustments), task.sequence.state());
+    let takes_shortcuts = task.wanted.is_only_a_token()
+        && matches!(task.logits.buffer, Buffer::Read(_))
+        && !recipe.reads_second_row();
+    if takes_shortcuts && let Some(outcome) = token_without_peaks(simd, recipe, &row, pick, state) {
+        task.sequence.note(recipe, outcome.token, state);
+        return Ok(Finished { outcome, support_size: vocab });
+    }
+    // A plain softmax finds the raw model's total anyway.
+    let row = if task.wanted.reads_the_raw_model()
+        && adjustments.are_none()
+        && !recipe.is_plain_softmax()
+    {
+        Scanned::with_total(simd, row, arena)?
+    } else {
+        Scanned::new(simd, row, arena)?
+    };
+    let mut prepared = context.prepare(simd, row, arena)?;
     prepared.raw_log_total = raw_log_total;
 
     if recipe.reads_second_row() {
         prepared.read_second_row(simd, recipe, &task.logits, task.wanted.metrics, arena)?;
-    } else if task.wanted.is_only_a_token() && matches!(task.logits.buffer, Buffer::Read(_)) {
-        let state = task.sequence.state();
-        if let Some(outcome) =
+    } else if takes_shortcuts
+        && let Some(outcome) =
             token_without_solving(simd, recipe, &prepared, pick, state, arena.scope())
-        {
-            task.sequence.note(recipe, outcome.token, state);
-            return Ok(Finished::new(outcome, &prepared));
-        }
+    {
+        task.sequence.note(recipe, outcome.token, state);
+        return Ok(Finished::new(outcome, &prepared));
     }
     let answer = match from_device {
         Some(from_device) => adopt(simd, recipe, &mut prepared, from_device, &task.wanted, arena)?,
@@ -129,7 +144,6 @@ fn run_in<S: Simd>(
             solve(simd, recipe, &mut prepared, &position, task.wanted.gap, arena)?
         }
     };
-    let mut state = task.sequence.state();
     let (outcome, q) = finish(
         simd,
         recipe,

@@ -143,7 +143,7 @@ fn most_untested_mass<S: Simd>(
     mut arena: Arena<'_>,
 ) -> Result<f64, Fault> {
     let (masked, arena) = (row.under(Some(found.possible)), &mut arena);
-    let mut prepared = row.context.prepare(simd, masked, arena)?;
+    let mut prepared = row.context.prepare(simd, Scanned::new(simd, masked, arena)?, arena)?;
     let (recipe, logits) = (row.context.recipe, row.logits);
     if recipe.reads_second_row()
         && (logits.second.is_none()

@@ -7,7 +7,7 @@ use super::recipe::Recipe;
 use crate::options::Backend;
 use crate::outcome::Outcome;
 use crate::output::draw_from_outline;
-use crate::row::{Outline, Tokens};
+use crate::row::{Outline, Row, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 use crate::solver::Plan;
@@ -45,7 +45,29 @@ pub(super) fn token_without_solving<S: Simd>(
         }
         _ => return None,
     };
-    Some(Outcome {
+    Some(outcome_of(token, plan))
+}
+
+/// A greedy token, straight from a row that has not been scanned.
+#[inline(always)]
+pub(super) fn token_without_peaks<S: Simd>(
+    simd: S,
+    recipe: &Recipe,
+    row: &Row<'_>,
+    pick: Option<Pick>,
+    state: DrawState,
+) -> Option<Outcome> {
+    let (Some(Pick::Mode | Pick::Point(_) | Pick::Gumbel(_)), Feedback::None, None, true) =
+        (pick, state.feedback, state.member, recipe.is_argmax())
+    else {
+        return None;
+    };
+    Some(outcome_of(row.places.id_at(row.best_position(simd)?), Plan::Greedy))
+}
+
+#[inline(always)]
+fn outcome_of(token: u32, plan: Plan) -> Outcome {
+    Outcome {
         token: Some(token),
         log_prob: None,
         raw_log_prob: None,
@@ -56,5 +78,5 @@ pub(super) fn token_without_solving<S: Simd>(
         solver: plan.solver(),
         backend: Backend::Cpu,
         iterations: 0,
-    })
+    }
 }

@@ -55,6 +55,17 @@ impl<'a> List<'a> {
         self.len += count(chosen);
     }
 
+    /// Appends neighbouring entries, from position `start` on.
+    #[inline(always)]
+    pub fn push_run(&mut self, start: u32, logits: &[f32]) {
+        let slots = self.len..self.len + logits.len();
+        for (offset, position) in self.positions[slots.clone()].iter_mut().enumerate() {
+            *position = start + offset as u32;
+        }
+        self.logits[slots].copy_from_slice(logits);
+        self.len += logits.len();
+    }
+
     #[inline(always)]
     pub fn push_one(&mut self, position: u32, logit: f32) {
         (self.positions[self.len], self.logits[self.len]) = (position, logit);

@@ -1,5 +1,7 @@
 //! A row of logits: as the caller has it, as the kernels see it, and as the short lists drawn from it.
 
+mod adder;
+mod best;
 mod blocks;
 mod candidates;
 mod edits;
@@ -12,6 +14,7 @@ mod second;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
+mod totalled;
 mod values;
 mod view;
 mod weigh;

@@ -23,18 +23,28 @@ pub(crate) struct Scanned<'a> {
     pub row: Row<'a>,
     pub peaks: &'a [Lanes],
     pub max: f32,
+    /// The sum of the weights at temperature 1, if the scan took it.
+    pub(super) raw_total: Option<f64>,
 }
 
 impl<'a> Scanned<'a> {
     pub const FOOTPRINT: Footprint = Footprint::arrays::<Lanes>(1).one_in(BLOCK);
 
-    #[simd]
+    #[inline(always)]
     pub fn new<'b: 'a, S: Simd>(
         simd: S,
         row: Row<'a>,
         arena: &mut Arena<'b>,
     ) -> Result<Self, Fault> {
-        let peaks: &mut [Lanes] = arena.take(row.blocks());
+        Self::with_peaks_in(simd, row, arena.take(row.blocks()))
+    }
+
+    #[simd]
+    pub(super) fn with_peaks_in<S: Simd>(
+        simd: S,
+        row: Row<'a>,
+        peaks: &'a mut [Lanes],
+    ) -> Result<Self, Fault> {
         let (max, sum) = scan(simd, &row, peaks);
         // Infinities of both signs also sum to NaN, so this is only a suspicion.
         if sum.is_nan().any_true()
@@ -46,7 +56,7 @@ impl<'a> Scanned<'a> {
         if max < LOWEST_LOGIT {
             return Err(Fault::EmptySupport);
         }
-        Ok(Self { row, peaks, max })
+        Ok(Self { row, peaks, max, raw_total: None })
     }
 
     /// Scans values that the library made, which are known to be sound.
@@ -98,6 +108,10 @@ impl<'a> Scanned<'a> {
                     for at in SetBits(hits) {
                         out.push_one((start + at) as u32, vectors.as_flattened()[at % QUARTER]);
                     }
+                    continue;
+                }
+                if hits == u64::MAX {
+                    out.push_run(start as u32, vectors.as_flattened());
                     continue;
                 }
                 for (vector, lanes) in vectors.iter().enumerate() {
@@ -290,7 +304,10 @@ fn scan_copy<S: Simd>(simd: S, row: &Row<'_>, index: usize, slot: &mut Lanes) ->
 }
 
 #[inline(always)]
-fn peak_and_sum<S: Simd, T: Element>(simd: S, block: RawBlock<'_, T>) -> (f32x16<S>, f32x16<S>) {
+pub(super) fn peak_and_sum<S: Simd, T: Element>(
+    simd: S,
+    block: RawBlock<'_, T>,
+) -> (f32x16<S>, f32x16<S>) {
     // An addition takes longer than a load, so one running sum would hold the loads up.
     let mut sums = [splat(simd, 0.0); 2];
     let first =
@@ -325,11 +342,11 @@ fn folded_pair<S: Simd>(first: f32x16<S>, second: f32x16<S>) -> f32x8<S> {
 }
 
 /// NEON's does. x86's returns its second operand.
-const MAXIMUM_KEEPS_NAN: bool = cfg!(target_arch = "aarch64");
+pub(super) const MAXIMUM_KEEPS_NAN: bool = cfg!(target_arch = "aarch64");
 
 /// A sum, with any weights. AMD's CPUs add on the units that take maxima, and multiply-add on others.
 #[inline(always)]
-fn keeping_nan<S: Simd>(sum: f32x16<S>, term: f32x16<S>) -> f32x16<S> {
+pub(super) fn keeping_nan<S: Simd>(sum: f32x16<S>, term: f32x16<S>) -> f32x16<S> {
     if has_fused_multiply_add(sum.token()) { term.mul_add(0.5, sum) } else { term + sum }
 }
 

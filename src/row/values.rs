@@ -3,6 +3,7 @@
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
+use super::places::Places;
 use crate::simd::*;
 
 #[derive(Clone, Copy, Debug)]
@@ -88,12 +89,19 @@ impl ValuesMut<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set(&mut self, index: usize, value: f32) {
         match self {
             Self::F32(values) => values[index] = value,
             Self::F16(values) => values[index] = f16::from_f32(value),
             Self::Bf16(values) => values[index] = bf16::from_f32(value),
+        }
+    }
+
+    /// Sets the entry of each of these tokens.
+    pub(crate) fn scatter(&mut self, places: Places<'_>, ids: &[u32], values: &[f32]) {
+        for (&id, &value) in ids.iter().zip(values) {
+            self.set(places.position_of(id), value);
         }
     }
 

@@ -97,6 +97,8 @@ impl<'a> Row<'a> {
     pub fn get<S: Simd>(&self, simd: S, position: usize) -> f32 {
         if position >= self.values.len() {
             return f32::NEG_INFINITY;
+        } else if self.adjustments.are_none() {
+            return self.values.get(position);
         }
         let buffer = &mut BlockBuffer::new();
         self.block(simd, position / BLOCK, buffer).as_flattened()[position % BLOCK]

@@ -5,8 +5,10 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::blocks::{BLOCK_VECTORS, Block, BlockBuffer, LOWEST_LOGIT};
+use super::adder::Adder;
+use super::blocks::{BLOCK_VECTORS, BlockBuffer, LOWEST_LOGIT};
 use super::scan::{Scanned, reaching};
+use super::totalled::RAW_SCALE;
 use crate::simd::*;
 
 /// Weighs the entries of one row at one temperature. The largest entry weighs exactly 1.
@@ -45,31 +47,13 @@ impl Weigher {
         logits.simd_ge(self.floor).any_true()
     }
 
-    #[inline(always)]
-    fn lane_masses<S: Simd>(&self, simd: S, block: &Block, is_sparse: bool) -> f32x16<S> {
-        let mut masses = splat(simd, 0.0);
-        if is_sparse {
-            for vector in SetBits(reaching(block, splat(simd, self.floor))) {
-                masses += self.weights(load(simd, &block[vector % BLOCK_VECTORS]));
-            }
-            return masses;
-        }
-        for lanes in block {
-            masses += self.weights(load(simd, lanes));
-        }
-        masses
-    }
-
     /// The sum of all weights.
-    #[simd]
+    #[inline(always)]
     pub fn total<S: Simd>(self, simd: S, scanned: &Scanned<'_>) -> f64 {
-        let buffer = &mut BlockBuffer::new();
-        let mut total = f64x8::splat(simd, 0.0);
-        for index in scanned.blocks_reaching(splat(simd, self.floor)) {
-            let block = scanned.row.block(simd, index, buffer);
-            total = add_widened(total, self.lane_masses(simd, block, scanned.is_sparse()));
+        match scanned.raw_total {
+            Some(total) if self.scale == RAW_SCALE => total,
+            _ => self.block_masses(simd, scanned, &mut []).0,
         }
-        total.reduce_sum()
     }
 
     /// The sum of a short list's weights.
@@ -82,15 +66,41 @@ impl Weigher {
         total.reduce_sum()
     }
 
-    /// Writes the sum of each block's weights.
+    /// Writes a multiple of the sum of each block's weights, as far as `masses` reaches. Returns the sum of all
+    /// weights, and that multiple of it.
     #[simd]
-    pub fn block_masses<S: Simd>(self, simd: S, scanned: &Scanned<'_>, masses: &mut [f32]) {
-        let buffer = &mut BlockBuffer::new();
+    pub fn block_masses<S: Simd>(
+        self,
+        simd: S,
+        scanned: &Scanned<'_>,
+        masses: &mut [f32],
+    ) -> (f64, f64) {
+        const ALL_VECTORS: u64 = (1 << BLOCK_VECTORS) - 1;
+        let (buffer, floor) = (&mut BlockBuffer::new(), splat(simd, self.floor));
+        let adder = Adder::new(simd, self.max, self.scale);
+        let unit = if let Some(adder) = adder { adder.of(simd, self.max) } else { 1.0 };
+        let mut sum = 0.0;
         masses.fill(0.0);
-        for index in scanned.blocks_reaching(splat(simd, self.floor)) {
+        for index in scanned.blocks_reaching(floor) {
             let block = scanned.row.block(simd, index, buffer);
-            masses[index] = self.lane_masses(simd, block, scanned.is_sparse()).reduce_sum();
+            let hits = if scanned.is_sparse() { reaching(block, floor) } else { ALL_VECTORS };
+            let mut sums = splat(simd, 0.0);
+            match adder {
+                Some(adder) if hits == ALL_VECTORS => sums = adder.of_block(simd, block),
+                Some(adder) => sums = adder.of_vectors(simd, block, hits),
+                None => {
+                    for vector in SetBits(hits) {
+                        sums += self.weights(load(simd, &block[vector % BLOCK_VECTORS]));
+                    }
+                }
+            }
+            let mass = sums.reduce_sum();
+            sum += f64::from(mass);
+            if let Some(slot) = masses.get_mut(index) {
+                *slot = mass;
+            }
         }
+        (sum / f64::from(unit), sum)
     }
 
     /// The sum of all weights, and the mean of −ln(weight) under them. The entropy is the

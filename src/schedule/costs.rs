@@ -6,7 +6,7 @@ use crate::adjust::Adjustment;
 use crate::config::Stage;
 use crate::pipeline::{Recipe, Task};
 use crate::row::Buffer;
-use crate::solver::{MOST_GRADIENTS, Plan, has_tail};
+use crate::solver::{MOST_GRADIENTS, Plan};
 
 /// The least work, in nanoseconds, that repays waking a thread and being woken by it.
 pub(super) const WORK_PER_THREAD: f64 = 150e3;
@@ -87,15 +87,12 @@ pub(super) fn steps(plan: Plan) -> u32 {
 /// step.
 fn iterated_share(recipe: &Recipe, tokens: usize) -> f64 {
     /// Laying a grid and reading it back, in steps.
-    const GRID_STEPS: f64 = 2.5;
-    const GRID_ENTRIES: f64 = 4096.0;
-    let objective = recipe.objective();
-    match recipe.plan {
-        Plan::MirrorAscent(optimizer) if has_tail(&objective, optimizer, tokens) => 0.25,
-        plan if plan.takes_a_grid(&objective, tokens) => {
-            GRID_STEPS / f64::from(steps(plan)) + GRID_ENTRIES / tokens as f64
-        }
-        _ => 1.0,
+    const GRID_STEPS: f64 = 2.0;
+    const GRID_ENTRIES: f64 = 1024.0;
+    if recipe.plan.takes_a_grid(&recipe.objective(), tokens) {
+        GRID_STEPS / f64::from(steps(recipe.plan)) + GRID_ENTRIES / tokens as f64
+    } else {
+        1.0
     }
 }
 

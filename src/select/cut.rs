@@ -151,12 +151,18 @@ fn pivot_between(low: f32, high: f32, round: usize) -> f32 {
     let middle = if round < ROUNDS_BY_VALUE {
         0.5 * low + 0.5 * high
     } else {
-        // Flipping the magnitude bits of negative floats orders them as integers, both ways.
-        let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
-        let ordered = |value: f32| flip(value.to_bits().cast_signed());
-        f32::from_bits(flip(ordered(low).midpoint(ordered(high))).cast_unsigned())
+        halfway_in_bits(low, high).unwrap_or(high)
     };
     if middle > low && middle < high { middle } else { high }
+}
+
+/// The float with as many between it and `low` as between it and `high`. `None` if those are neighbours.
+#[inline(always)]
+pub(crate) fn halfway_in_bits(low: f32, high: f32) -> Option<f32> {
+    // Flipping the magnitude bits of negative floats orders them as integers, both ways.
+    let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
+    let (low, high) = (flip(low.to_bits().cast_signed()), flip(high.to_bits().cast_signed()));
+    (high.abs_diff(low) > 1).then(|| f32::from_bits(flip(low.midpoint(high)).cast_unsigned()))
 }
 
 /// The entries among which the boundary still lies, and their extreme keys.

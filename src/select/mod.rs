@@ -6,7 +6,7 @@ mod guess;
 mod ranks;
 mod top_k;
 
-pub(crate) use cut::Cut;
+pub(crate) use cut::{Cut, halfway_in_bits};
 pub(crate) use guess::guess_boundary;
 pub(crate) use ranks::Ranks;
 pub(crate) use top_k::{TOP_K_FOOTPRINT, top_k};

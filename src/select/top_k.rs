@@ -49,13 +49,14 @@ fn safe_floor<S: Simd>(simd: S, row: &Scanned<'_>, k: usize, mut arena: Arena<'_
     let groups: &mut [Lanes] = arena.take(group_vectors);
     for (first, group) in groups.iter_mut().enumerate() {
         // A finite start keeps an all-masked group in the count.
-        let mut max = splat(simd, f32::MIN);
+        let (mut max, mut other) = (splat(simd, f32::MIN), splat(simd, f32::MIN));
         let mut index = first;
         while let Some(lanes) = peaks.get(index) {
-            max = max.max(load(simd, lanes));
+            // Two maxima take turns, so that neither waits for its last step.
+            (max, other) = (other, max.max(load(simd, lanes)));
             index += group_vectors;
         }
-        max.store_array(group);
+        max.max(other).store_array(group);
     }
     match floor_by_bisection(simd, groups, row.max, k..=k + k / 16) {
         Ok(floor) => floor,

@@ -9,6 +9,7 @@
 
 mod half_floats;
 mod level;
+mod lookup;
 mod real;
 mod vectors;
 
@@ -16,6 +17,7 @@ pub(crate) use fearless_simd_macros::simd;
 pub(crate) use half_floats::{widen_bf16, widen_f16};
 pub use level::simd_level;
 pub(crate) use level::{Level, dispatch, has_fused_multiply_add};
+pub(crate) use lookup::{Table, look_up};
 pub(crate) use real::{Real, exp2_from_parts};
 
 pub(crate) use vectors::*;

@@ -13,5 +13,5 @@ mod sparsemax;
 pub(crate) use exact::custom::{CUSTOM_FOOTPRINT, MOST_GRADIENTS};
 pub(crate) use gap::{GAP_FOOTPRINT, optimality_gap};
 pub(crate) use method::{Method, Optimizer};
-pub(crate) use mirror::{Rounding, has_tail};
+pub(crate) use mirror::Rounding;
 pub(crate) use plan::Plan;

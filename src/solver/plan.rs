@@ -1,6 +1,6 @@
 //! Which solver a row gets, and the call to it.
 
-use super::grid::{Grid, TOKENS_PER_ENTRY, has_grid};
+use super::grid::{COARSENINGS, Census, Grid, TOKENS_PER_ENTRY, best_to_list, has_grid};
 use super::method::{Method, Optimizer};
 use super::scores::LOWEST_SCORE;
 use super::{exact, mirror, sparsemax};
@@ -45,8 +45,10 @@ impl<'r, 'a: 'r> Solved<'r, 'a> {
 
 impl Plan {
     const ON_TOKENS: Footprint = mirror::FOOTPRINT.or(exact::FOOTPRINT);
-    const ON_A_GRID: Footprint = Grid::FOOTPRINT
-        .then(Footprint::arrays::<f32>(1).then(Self::ON_TOKENS).one_in(TOKENS_PER_ENTRY));
+    const ON_A_GRID: Footprint = Census::FOOTPRINT
+        .then(Grid::FOOTPRINT)
+        .then(Footprint::arrays::<f32>(1).one_in(TOKENS_PER_ENTRY))
+        .then(Self::ON_TOKENS.one_in(TOKENS_PER_ENTRY).or(Grid::INTERPOLATION_FOOTPRINT));
     /// The ln q that it writes. Neither footprint counts the support's own list.
     pub const ITERATIVE_FOOTPRINT: Footprint = Footprint::arrays::<f32>(1)
         .then(Self::ON_TOKENS.or(Self::ON_A_GRID).scoped())
@@ -184,15 +186,22 @@ impl Plan {
         if !self.takes_a_grid(objective, support.ids.len()) {
             return Ok(None);
         }
-        let Some(grid) = Grid::new(simd, objective, support, &mut arena) else { return Ok(None) };
-        let of_entries = arena.take(grid.counts.len());
-        let iterations =
-            (self.iterate(simd, objective, support, Some(&grid), of_entries, arena.scope())?)
-                .filter(|_| grid.resolves(simd, of_entries));
-        if iterations.is_some() {
-            grid.interpolate(simd, support, of_entries, ln_q, arena);
+        let Some(mut census) = Census::take(simd, support, best_to_list(objective), &mut arena)
+        else {
+            return Ok(None);
+        };
+        for coarsening in COARSENINGS {
+            let mut arena = arena.scope();
+            let Some(grid) = Grid::new(simd, &mut census, coarsening, &mut arena) else { break };
+            let of_entries = arena.take(grid.counts.len());
+            let iterations =
+                self.iterate(simd, objective, support, Some(&grid), of_entries, arena.scope())?;
+            if iterations.is_some() && grid.resolves(simd, of_entries) {
+                grid.interpolate(simd, support, of_entries, ln_q, arena);
+                return Ok(iterations);
+            }
         }
-        Ok(iterations)
+        Ok(None)
     }
 
     #[inline(never)]

@@ -175,3 +175,15 @@ fn bad_options_are_refused() {
         assert_eq!(BeamSearch::new(options).unwrap_err().kind(), ErrorKind::InvalidArgument);
     }
 }
+
+/// A row that only ties with the shortlist's last offers nothing, and one that beats it by a hair does.
+#[test]
+fn ties_go_to_the_earlier_beam_and_then_the_lower_token() {
+    let tokens = |model: &dyn Fn(&[u32]) -> Vec<f32>| {
+        let found = search(BeamOptions::new(6, 2), 15, model);
+        Vec::from_iter(found.into_iter().map(|sequence| sequence.tokens))
+    };
+    assert_eq!(tokens(&|_| vec![0.0; 4]), [[0, 0], [0, 1], [0, 2], [0, 3], [1, 0], [1, 1]]);
+    let uneven = |prefix: &[u32]| vec![0.0, 0.0, if prefix == [3] { 1e-6 } else { 0.0 }, 0.0];
+    assert_eq!(tokens(&uneven), [[3, 2], [0, 0], [0, 1], [0, 2], [0, 3], [1, 0]]);
+}

@@ -23,7 +23,7 @@ fn mirror_ascent_matches_the_reference_on_a_whole_vocabulary() {
 proptest! {
     #![proptest_config(seeded())]
 
-    /// These are the terms under which most tokens follow a closed form.
+    /// Under these terms only the few best tokens are iterated, or else from 2,048 tokens a grid.
     #[test]
     fn mirror_ascent_matches_the_reference_on_a_long_tail(
         (index, len, stretch) in (0..8usize, 1030..3000usize, select(vec![0.3f32, 1.0, 3.0])),
@@ -44,16 +44,18 @@ proptest! {
 /// and some are rounded until whole crowds of tokens tie.
 fn long_rows() -> impl Strategy<Value = Vec<f32>> {
     let shape = (select(vec![0.01f32, 0.3, 1.0, 1.0, 3.0]), select(vec![0.0f32, 0.0, 0.37, 3.1]));
-    (0..8usize, 20_000..21_000usize, shape, any::<bool>()).prop_map(|(index, len, shape, holed)| {
-        let (stretch, step) = shape;
-        let logit = |(id, &logit): (usize, &f32)| match id % 997 {
-            5..40 if holed => NEVER,
-            40 if holed => -1e4,
-            _ if step > 0.0 && id > 300 => (logit / step).floor() * step * stretch,
-            _ => logit * stretch,
-        };
-        recorded_row(index)[..len].iter().enumerate().map(logit).collect()
-    })
+    (0..8usize, prop_oneof![2_100..9_000usize, 20_000..21_000usize], shape, any::<bool>()).prop_map(
+        |(index, len, shape, holed)| {
+            let (stretch, step) = shape;
+            let logit = |(id, &logit): (usize, &f32)| match id % 997 {
+                5..40 if holed => NEVER,
+                40 if holed => -1e4,
+                _ if step > 0.0 && id > 300 => (logit / step).floor() * step * stretch,
+                _ => logit * stretch,
+            };
+            recorded_row(index)[..len].iter().enumerate().map(logit).collect()
+        },
+    )
 }
 
 /// The reference's own search is too slow for a long row. If one level lies between every token's
@@ -98,6 +100,23 @@ proptest! {
     }
 }
 
+/// A step more or less would move q by far more than the test allows, but under the smallest `tol`.
+#[test]
+fn mirror_ascent_stops_on_a_grid_where_the_reference_does() {
+    let mixes = [["kl_to_base", "entropy"], ["js_to_base", "entropy"], ["kl_to_base", "quadratic"]];
+    for (index, tol) in [1e-5, 1e-3, 0.02, 0.1, 0.3, 1.0, 3.0, 10.0].into_iter().enumerate() {
+        let row = &recorded_row(index)[..20_000];
+        for (mix, temperature) in mixes.into_iter().zip([1.0, 1.5, 3.0]) {
+            let terms = mix.map(|name| json!({"type": name}));
+            let config = json!({"temperature": temperature, "regularizers": terms});
+            let config = with_mirror_ascent(config, 40, 0.5, tol);
+            assert_close(&q(&config, row), &reference::solve(row, &config));
+            let outcome = decoder(&config).request(Logits::new(row)).run().unwrap();
+            assert!(tol < 0.01 || outcome.iterations < 40, "{config} did not stop");
+        }
+    }
+}
+
 /// The crowd holds most of the mass, and lies mid-way along a cell in which ln q turns sharply: it is just
 /// where the quadratic term's masses reach 0.
 #[test]
@@ -117,9 +136,10 @@ fn best_of_k_matches_the_reference_on_a_whole_vocabulary() {
         let terms = json!([{"type": "kl_to_base"}, {"type": utility}]);
         let config =
             with_mirror_ascent(json!({"temperature": 0.5, "regularizers": terms}), 10, 0.1, 0.0);
-        let row = recorded_row(index);
-        let error = distance(&q(&config, &row), &reference::solve(&row, &config));
-        assert!(error < 5e-6, "L1 {error:e} on row {index}");
+        for row in [&recorded_row(index)[..], &recorded_row(index)[..32_000]] {
+            let error = distance(&q(&config, row), &reference::solve(row, &config));
+            assert!(error < 5e-6, "L1 {error:e} on row {index}");
+        }
     }
 }
 
@@ -159,4 +179,28 @@ fn a_token_is_the_same_whatever_else_is_asked_for() {
             }
         }
     }
+}
+
+/// Greedy has a scan of its own, which masked entries and a short last block each send another way.
+#[test]
+fn greedy_finds_the_first_best_token_and_every_nan_on_a_long_row() {
+    let (greedy, len) = (decoder("greedy"), 2_500);
+    let token = |row: &[f32]| greedy.sample(row, 0, 0);
+    for masked in [None, Some(NEVER), Some(f32::MIN)] {
+        let logit =
+            |id: usize| masked.filter(|_| id > 700 && id % 3 == 0).unwrap_or(id as f32 % 7.0 - 3.0);
+        for id in (0..len).step_by(17).chain(len - 300..len) {
+            let mut row = Vec::from_iter((0..len).map(logit));
+            for best in [4.0, f32::INFINITY] {
+                (row[id], row[(id + 256).min(len - 1)]) = (best, best);
+                assert_eq!(token(&row).unwrap(), id as u32);
+            }
+            let mut row = Vec::from_iter((0..len).map(logit));
+            row[id] = f32::NAN;
+            assert!(token(&row).unwrap_err().to_string().contains(&format!("token {id}")));
+        }
+    }
+    assert!(token(&vec![-1e30; len]).is_err());
+    let halves = vec![composimplex::half::f16::MIN; len];
+    assert!(greedy.sample(&halves, 0, 0).is_err());
 }

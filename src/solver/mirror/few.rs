@@ -1,4 +1,4 @@
-//! Mirror ascent on a short support, where one utility lifts a few of the best tokens and every other
+//! Mirror ascent on a support of modest size, where one utility lifts a few of the best tokens and every other
 //! term is logarithmic. That is Best-of-K with coverage.
 //!
 //! A step keeps a fixed share of ln q, and adds a multiple of the logit x and the utility's gradient.
@@ -20,7 +20,7 @@ use super::super::method::Optimizer;
 use super::super::scores::LOWEST_SCORE;
 use super::rounding::Rounding;
 use crate::objective::{BaseRow, Gains, Objective, Shifted, Utility};
-use crate::row::{Compact, List, MASKED, SecondLogits};
+use crate::row::{BLOCK_VECTORS, Compact, List, MASKED, SecondLogits};
 use crate::scratch::Arena;
 use crate::select::top_k;
 use crate::simd::*;
@@ -28,8 +28,11 @@ use crate::simd::*;
 /// Beyond this, a lift would lose digits in f32.
 const LARGEST_LIFT: f64 = 8.0;
 
-/// A lower power of 2 would not be a normal number, and this one is lost in any sum.
-const LOWEST_POWER: f64 = -120.0;
+/// From here on, a grid is cheaper.
+const MOST_TOKENS: usize = 1 << 15;
+
+/// Even the most tokens are lost in any sum, if each weighs this power of 2.
+const LOWEST_POWER: f64 = -42.0;
 
 /// The tokens that the utility lifts.
 #[derive(Clone, Copy)]
@@ -47,8 +50,9 @@ impl Few {
         let &[(alpha, utility)] = objective.mix.utilities.as_slice() else { return None };
         let (count, draws) = (utility.singles_out()?.min(tokens), utility.draws());
         let at_zero = gains.terms * alpha * f64::from(draws) * utility.weight_of_best(count)?;
-        let has_the_form = objective.mix.is_linear_in_the_tail()
+        let has_the_form = objective.mix.has_only_logarithms_and_utilities()
             && count <= LANES
+            && tokens < MOST_TOKENS
             && optimizer.tol == 0.0
             && at_zero * Rounding::of(objective, optimizer).remembered_steps <= LARGEST_LIFT
             // These keep a above 0, so that the best token weighs at least 1 and padding nothing.
@@ -109,8 +113,14 @@ impl Few {
             let (scale, floor) = (a * LOG2_E, (LOWEST_POWER / (a * LOG2_E)) as f32);
             let scale = splat(simd, scale as f32);
             let mut unlifted = zero;
-            for x in &*all {
-                unlifted += exp2_from_parts(load(simd, x).max(floor), scale);
+            for (block, peaks) in all.chunks(BLOCK_VECTORS).zip(support.scanned.peaks) {
+                if (load(simd, peaks) - max).simd_gt(floor).any_true() {
+                    let mut sum = zero;
+                    for x in block {
+                        sum += exp2_from_parts(load(simd, x).max(floor), scale);
+                    }
+                    unlifted += sum;
+                }
             }
             let few = few.max(floor);
             let lifted = exp2_from_parts(few.mul_add(a as f32, lifts), log2_e);
@@ -147,12 +157,17 @@ impl Few {
         let (mut peak, mut lifts) = (0.0, splat(simd, 0.0));
         for _ in 0..optimizer.steps {
             let (mut unlifted, mut peaks) = (splat(simd, 0.0), splat(simd, f32::MIN));
-            for (logs, step) in out.as_chunks_mut().0.iter_mut().zip(steps) {
-                let shifted = load(simd, logs) - peak;
-                unlifted += exp2_from_parts(shifted.max(floor), log2_e);
-                let next = shifted.mul_add(kept as f32, load(simd, step));
-                next.store_array(logs);
-                peaks = peaks.max(next);
+            let blocks = out.as_chunks_mut().0.chunks_mut(BLOCK_VECTORS);
+            for (logs, steps) in blocks.zip(steps.chunks(BLOCK_VECTORS)) {
+                let mut sum = splat(simd, 0.0);
+                for (logs, step) in logs.iter_mut().zip(steps) {
+                    let shifted = load(simd, logs) - peak;
+                    sum += exp2_from_parts(shifted.max(floor), log2_e);
+                    let next = shifted.mul_add(kept as f32, load(simd, step));
+                    next.store_array(logs);
+                    peaks = peaks.max(next);
+                }
+                unlifted += sum;
             }
             let shifted = few - peak;
             let lifted = exp2_from_parts(shifted.max(floor) + lifts, log2_e);

@@ -2,13 +2,10 @@
 
 mod few;
 mod rounding;
-mod tail;
 
 use few::Few;
 pub(crate) use rounding::Rounding;
 use rounding::{f32_is_enough, f32_spans};
-use tail::Tail;
-pub(crate) use tail::has_tail;
 
 use super::grid::Grid;
 use super::method::Optimizer;
@@ -21,7 +18,7 @@ use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
-/// The state is two arrays. A tail takes less than the custom terms, which rule it out.
+/// The state is two arrays.
 pub(super) const FOOTPRINT: Footprint =
     GRADIENT_FOOTPRINT.then(CustomGradient::FOOTPRINT).then(Footprint::arrays::<f64>(2));
 
@@ -38,7 +35,6 @@ pub(super) fn solve<S: Simd>(
 ) -> Result<Option<u32>, Fault> {
     let (suits_f32, tokens) = (f32_is_enough(objective, optimizer), support.ids.len());
     if suits_f32
-        && tokens < tail::FEWEST_TOKENS
         && (objective.second.is_none() || f32_spans(objective, optimizer, spread(simd, support)))
         && let Some(few) = Few::of(objective, optimizer, tokens)
     {
@@ -53,12 +49,9 @@ pub(super) fn solve<S: Simd>(
     }
 }
 
-/// Whether a grid would do for a large support. A stopping test needs every token's gradient, settings
-/// that need f64 could magnify the grid's error, and the tail's closed form is cheaper where it holds.
+/// Whether a grid would do for a large support. Settings that need f64 could magnify its error.
 pub(super) fn takes_a_grid(objective: &Objective, optimizer: Optimizer, tokens: usize) -> bool {
-    optimizer.tol == 0.0
-        && f32_is_enough(objective, optimizer)
-        && !has_tail(objective, optimizer, tokens)
+    f32_is_enough(objective, optimizer) && Few::of(objective, optimizer, tokens).is_none()
 }
 
 /// The largest logit less the smallest.
@@ -73,11 +66,9 @@ fn spread<S: Simd>(simd: S, support: &Compact<'_>) -> f64 {
 }
 
 /// An iterate as the loop keeps it: ln q = `logs` − `ln_total`, and q = `weights` · `inverse_total`.
-/// The arrays have a slot for each vector of the support that is not in the tail.
 struct Ascent<'a, S: Simd, V: Real<S>> {
     logs: &'a mut [V::Array],
     weights: &'a mut [V::Array],
-    tail: Option<Tail<'a>>,
     /// How many tokens each entry stands for, if not one.
     counts: Option<&'a [f32]>,
     ln_total: V,
@@ -88,44 +79,33 @@ impl<S: Simd, V: Real<S>> Ascent<'_, S, V> {
     /// Brings the rest up to date with `logs`, whose lanes peak at `peaks`.
     #[inline(always)]
     fn normalise(&mut self, simd: S, peaks: V) {
-        let (mut peak, mut in_tail) = (peaks.greatest(), 0.0);
-        if let Some(tail) = &mut self.tail {
-            peak = V::of(simd, peak.max(tail.offset)).greatest();
-            tail.offset -= peak;
-            in_tail = tail.weight();
-        }
-        let peak = V::of(simd, peak);
+        let peak = V::of(simd, peaks.greatest());
         let mut total = f64x8::splat(simd, 0.0);
-        for (slot, (logs, weights)) in self.logs.iter_mut().zip(self.weights.iter_mut()).enumerate()
+        for (index, (logs, weights)) in
+            self.logs.iter_mut().zip(self.weights.iter_mut()).enumerate()
         {
             let shifted = V::load_array_ref(simd, logs) - peak;
             let exps = shifted.exp();
             shifted.store_array(logs);
             exps.store_array(weights);
             total = match self.counts {
-                Some(counts) => exps * V::load_f32(simd, counts, slot),
+                Some(counts) => exps * V::load_f32(simd, counts, index),
                 None => exps,
             }
             .add_to(total);
         }
-        let total = V::of(simd, total.reduce_sum() + in_tail);
+        let total = V::of(simd, total.reduce_sum());
         (self.ln_total, self.inverse_total) = (total.ln(), total.recip());
     }
 
-    /// Which vector of the support a slot holds.
     #[inline(always)]
-    fn index(&self, slot: usize) -> usize {
-        self.tail.as_ref().map_or(slot, |tail| tail.head[slot] as usize)
+    fn ln_q(&self, simd: S, index: usize) -> V {
+        V::load_array_ref(simd, &self.logs[index]) - self.ln_total
     }
 
     #[inline(always)]
-    fn ln_q(&self, simd: S, slot: usize) -> V {
-        V::load_array_ref(simd, &self.logs[slot]) - self.ln_total
-    }
-
-    #[inline(always)]
-    fn q(&self, simd: S, slot: usize) -> V {
-        V::load_array_ref(simd, &self.weights[slot]) * self.inverse_total
+    fn q(&self, simd: S, index: usize) -> V {
+        V::load_array_ref(simd, &self.weights[index]) * self.inverse_total
     }
 }
 
@@ -147,21 +127,18 @@ fn ascend<S: Simd, V: Real<S>>(
     let shifted = gradient.shifted;
     // Padding lanes hold `absent`, which has no weight and leaves room to subtract from.
     let (zero, absent) = (V::of(simd, 0.0), V::of(simd, V::LOWEST / 2.0));
-    let tail = Tail::new(simd, objective, optimizer, gains, &gradient, arena);
-    let slots = tail.as_ref().map_or(shifted.vectors, |tail| tail.head.len());
     let mut state = Ascent::<S, V> {
-        logs: arena.take(slots),
-        weights: arena.take(slots),
-        tail,
+        logs: arena.take(shifted.vectors),
+        weights: arena.take(shifted.vectors),
         counts: grid.map(|grid| grid.counts),
         ln_total: zero,
         inverse_total: zero,
     };
-    for slot in 0..slots {
-        let index = state.index(slot);
+    for index in 0..shifted.vectors {
         let (x, is_token) = shifted.at(simd, index);
-        let start = gradient.reference.ln_weight(index, x);
-        is_token.select(start, absent).store_array(&mut state.logs[slot]);
+        is_token
+            .select(gradient.reference.ln_weight(index, x), absent)
+            .store_array(&mut state.logs[index]);
     }
     state.normalise(simd, zero);
 
@@ -174,51 +151,56 @@ fn ascend<S: Simd, V: Real<S>>(
             custom.evaluate(out)?;
         }
         if let Some(grid) = grid {
-            for slot in 0..slots {
-                state.ln_q(simd, slot).store_f32(out, slot);
+            for index in 0..shifted.vectors {
+                state.ln_q(simd, index).store_f32(out, index);
             }
             if !grid.resolves(simd, out) {
                 return Ok(None);
             }
         }
         let (mut peaks, mut steepest, mut mean) = (absent, absent, f64x8::splat(simd, 0.0));
-        for slot in 0..slots {
-            let index = state.index(slot);
+        for index in 0..shifted.vectors {
             let (x, is_token) = shifted.at(simd, index);
-            let (ln_q, q) = (state.ln_q(simd, slot), state.q(simd, slot));
+            let (ln_q, q) = (state.ln_q(simd, index), state.q(simd, index));
             let mut step =
                 gradient.linear(simd, index, x, gradient.of_terms(simd, index, x, ln_q, q).value);
             if let Some(custom) = &custom {
                 step -= V::load_f32(simd, custom.mixed, index) * V::of(simd, gains.terms);
             }
             if optimizer.tol > 0.0 {
+                let mut mass = q;
+                if let Some(counts) = state.counts {
+                    mass *= V::load_f32(simd, counts, index);
+                    step.store_f32(out, index);
+                }
                 steepest = is_token.select(steepest.max(step), steepest);
-                mean = is_token.select(q * step, zero).add_to(mean);
+                mean = is_token.select(mass * step, zero).add_to(mean);
             }
             // The next logs go over the weights, so that `logs` survive if this step is not taken.
             let next = is_token.select(ln_q + step, absent);
-            next.store_array(&mut state.weights[slot]);
+            next.store_array(&mut state.weights[index]);
             peaks = peaks.max(next);
         }
-        if optimizer.tol > 0.0
-            && steepest.greatest() - mean.reduce_sum() <= optimizer.tol * optimizer.lr
-        {
-            break;
+        if optimizer.tol > 0.0 {
+            let (mean, limit) = (mean.reduce_sum(), optimizer.tol * optimizer.lr);
+            let has_converged = match grid {
+                Some(grid) => grid.stays_within(simd, out, mean, limit),
+                None => Some(steepest.greatest() - mean <= limit),
+            };
+            match has_converged {
+                Some(true) => break,
+                Some(false) => {}
+                None => return Ok(None),
+            }
         }
         std::mem::swap(&mut state.logs, &mut state.weights);
-        if let Some(tail) = &mut state.tail {
-            tail.step(state.ln_total.greatest());
-        }
         state.normalise(simd, peaks);
         steps += 1;
     }
 
-    if let Some(tail) = &state.tail {
-        tail.write(simd, &gradient, state.ln_total.greatest(), out);
-    }
-    for slot in 0..slots {
-        let ln_q = state.ln_q(simd, slot).max(V::of(simd, LOWEST_SCORE));
-        ln_q.store_f32(out, state.index(slot));
+    for index in 0..shifted.vectors {
+        let ln_q = state.ln_q(simd, index).max(V::of(simd, LOWEST_SCORE));
+        ln_q.store_f32(out, index);
     }
     Ok(Some(steps))
 }
