@@ -33,6 +33,9 @@ def is_array(value: object) -> TypeGuard[Array]:
 
 def pointer(c_type: str, array: NDArray[Any]) -> CData:
     """The array's address. The caller keeps the array alive."""
+    # This is several times quicker, but takes only NumPy's own types, with no gaps.
+    if array.flags.c_contiguous and array.dtype.isbuiltin != 2:
+        return ffi.cast(c_type, ffi.from_buffer(array))
     return ffi.cast(c_type, array.ctypes.data)
 
 
@@ -101,6 +104,8 @@ def as_numpy(values: object) -> NDArray[Any]:
 
 def integers(values: object, dtype: type[np.integer[Any]], name: str) -> NDArray[Any]:
     """A contiguous array of `dtype`. A value that would wrap or round is an error."""
+    if type(values) is int and 0 <= values < 2**31:  # The usual seed or step fits every type.
+        return np.array(values, dtype)
     array = as_numpy(values)
     if array.dtype == dtype or array.size == 0:
         return np.asarray(array, dtype, order="C")

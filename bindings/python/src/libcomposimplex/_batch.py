@@ -138,11 +138,15 @@ def run(
 
     if out is not None:
         mark_overwritten(out)
+    arguments = lib.csx_batch_run, batch.struct, settings.struct, output.struct
     try:
-        with ExitStack() as held:
-            callbacks = hold(settings.samplers, held)
-            callbacks.update(*(decoder._callbacks for decoder in settings.decoders))
-            call_with(callbacks, lib.csx_batch_run, batch.struct, settings.struct, output.struct)
+        if settings.samplers:
+            with ExitStack() as held:
+                call_with(hold(settings.samplers, held), *arguments)
+        else:
+            call_with(
+                {each for owner in settings.decoders for each in owner._callbacks}, *arguments
+            )
     except Error as error:
         if not output.results.status.any():
             raise

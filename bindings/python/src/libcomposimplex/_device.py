@@ -1,6 +1,6 @@
 """Moves rows between an accelerator and the host: the one place that chooses which tokens cross.
 
-A fetch waits for the device once, and nothing else here waits for it at all. So a host may know
+A fetch waits for the device once, and nothing else here needs to. So a host may know
 which rows it has, and their latest tokens, only on the device.
 """
 
@@ -142,7 +142,7 @@ class _Lists:
             is_masked = rows <= max(torch.finfo(rows.dtype).min, _MASKED)
             # In f32, ln of the whole total would round too coarsely. The host adds the peak in f64.
             gaps = rows.float().sub_(values[:, :1])
-            gaps /= temperatures[:, None].to(rows.device, non_blocking=True)
+            gaps /= _send(temperatures[:, None], rows)
             self.parts["sums"] = gaps.exp_().masked_fill_(is_masked, 0).sum(1)
             self.parts["peaks"] = values[:, 0]
         return ids
@@ -178,27 +178,30 @@ def write_back(block: Block, indices: list[int], destination: torch.Tensor) -> N
     places = [block.places[index] for index in indices]
     values = block.values[places]
     if block.ids is None:
-        destination[upload(indices, destination)] = values.to(destination.device, non_blocking=True)
+        destination[upload(indices, destination)] = _send(values, destination)
         return
     at, slots = np.nonzero((values > -torch.inf).numpy())
-    destination.index_fill_(0, upload(indices, destination), -torch.inf)
-    _scatter(destination, np.array(indices)[at], block.ids[places][at, slots], values[at, slots])
+    where = np.array(indices)[at], block.ids[places][at, slots]
+    _replace_rows(destination, indices, where, values[at, slots])
 
 
-def leave_only(
-    destination: torch.Tensor, indices: list[int], tokens: ArrayLike, values: NDArray[np.float32]
-) -> None:
-    """Leaves each of those rows with one token, at its value."""
+def leave_only(destination: torch.Tensor, chosen: Sequence[tuple[int, int, float]]) -> None:
+    """Each entry is a row's index, the one token that it is left with, and that token's value."""
     if is_on_host(destination):
-        for index in indices:
-            destination[index] = -torch.inf
-    else:
-        destination.index_fill_(0, upload(indices, destination), -torch.inf)
-    _scatter(destination, indices, tokens, torch.from_numpy(values).to(destination.dtype))
+        for index, token, value in chosen:
+            destination[index].fill_(-torch.inf)[token] = value
+        return
+    indices, tokens, values = zip(*chosen, strict=True)
+    kept = torch.tensor(values, dtype=destination.dtype, device="cpu")
+    _replace_rows(destination, indices, (indices, tokens), kept)
 
 
-def _scatter(into: torch.Tensor, rows: ArrayLike, tokens: ArrayLike, values: torch.Tensor) -> None:
-    into[upload(rows, into), upload(tokens, into)] = values.to(into.device, non_blocking=True)
+def _replace_rows(
+    into: torch.Tensor, indices: ArrayLike, where: tuple[ArrayLike, ArrayLike], values: torch.Tensor
+) -> None:
+    """Fills those rows with -inf, but for the values at `where`, which has rows and tokens."""
+    into.index_fill_(0, upload(indices, into), -torch.inf)
+    into[upload(where[0], into), upload(where[1], into)] = _send(values, into)
 
 
 def best_tokens(logits: torch.Tensor, count: int) -> torch.Tensor:
@@ -213,8 +216,15 @@ def best_tokens(logits: torch.Tensor, count: int) -> torch.Tensor:
 
 
 def upload(integers: ArrayLike, beside: torch.Tensor) -> torch.Tensor:
-    """A blocking copy would wait for all that the device has queued."""
-    return torch.from_numpy(np.array(integers, np.int64)).to(beside.device, non_blocking=True)
+    return _send(torch.from_numpy(np.array(integers, np.int64)), beside)
+
+
+def _send(tensor: torch.Tensor, beside: torch.Tensor) -> torch.Tensor:
+    """A blocking copy would wait for all that the device has queued.
+
+    Metal reads the host's own memory when it gets to the copy, by when that may have been freed.
+    """
+    return tensor.to(beside.device, non_blocking=beside.device.type != "mps")
 
 
 def repeat(values: torch.Tensor, counts: list[int]) -> torch.Tensor:

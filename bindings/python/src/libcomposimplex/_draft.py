@@ -30,7 +30,8 @@ class Draft:
 class DescribedDraft:
     """A `csx_draft`, and the arrays that it points to."""
 
-    def __init__(self, draft: Draft, vocab: int) -> None:
+    def __init__(self, draft: Integers | Draft, vocab: int) -> None:
+        draft = draft if isinstance(draft, Draft) else Draft(draft)
         self.tokens = token_list(draft.tokens, "a draft")
         self.struct = growable("csx_draft")
         self.struct.tokens, self.struct.count = pointer("int32_t *", self.tokens), len(self.tokens)

@@ -68,8 +68,8 @@ class Input:
         out: Logits | None = None,
     ) -> None:
         """`out` is where the distribution will go, which may be the logits."""
-        self._logits = Rows(logits)
-        self._out = None if out is None else self._writable(out)
+        self._logits = Rows(logits, writable=out is logits)
+        self._out = self._logits if out is logits else None if out is None else self._writable(out)
         self.rows, width = self._logits.count, self._logits.width
         self.is_flat = len(self._logits.shape) == 1
         if vocab is None:

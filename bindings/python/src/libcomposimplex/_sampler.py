@@ -5,24 +5,34 @@ from __future__ import annotations
 import secrets
 import sys
 import threading
+from contextlib import ExitStack
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, Integers, checked_seed, choice, pointer, token_list
+from ._arrays import (
+    Array,
+    Integers,
+    checked_seed,
+    choice,
+    is_array,
+    logit_rows,
+    pointer,
+    token_list,
+)
 from ._batch import run
 from ._calls import call, fetch, new_handle
 from ._config import Config
 from ._decoder import Decoder, as_decoder
-from ._draft import Draft
+from ._draft import DescribedDraft, Draft
 from ._find_mask import TokenTest, find_mask
-from ._handles import SamplerHandle
+from ._handles import SamplerHandle, hold
 from ._input import Input, Masks, Second
 from ._native import CData, ffi, lib
+from ._regularizer import call_with
 from ._results import GPU_RESULT
 from ._rows import Logits
-from ._verify import RowTest, Verification, verify
 
 _ROLES = {"prompt": lib.CSX_ROLE_PROMPT, "output": lib.CSX_ROLE_OUTPUT}
 
@@ -169,7 +179,7 @@ class Sampler(SamplerHandle):
         second: Second | None = None,
     ) -> int:
         """Chooses the next token from one row, without accepting it."""
-        return self._draw(logits, vocab=vocab, mask=mask, second=second)
+        return self._draw(logits, vocab, mask, second, advance=False)
 
     def next(
         self,
@@ -180,10 +190,44 @@ class Sampler(SamplerHandle):
         second: Second | None = None,
     ) -> int:
         """Chooses the next token from one row, and accepts it. A row that fails changes nothing."""
-        return self._draw(logits, vocab=vocab, mask=mask, second=second, advance=True)
+        return self._draw(logits, vocab, mask, second, advance=True)
 
-    def _draw(self, logits: Array, **arguments: Any) -> int:
-        return int(run([self], logits, token=True, log_prob=False, **arguments).token[0])
+    def _draw(
+        self,
+        logits: Array,
+        vocab: int | None,
+        mask: Array | None,
+        second: Second | None,
+        *,
+        advance: bool,
+    ) -> int:
+        is_plain = mask is None and second is None
+        if is_plain and (token := self._try_plain_draw(logits, vocab, advance)) >= 0:
+            return token
+        given: dict[str, Any] = {"vocab": vocab, "mask": mask, "second": second}
+        return int(
+            run([self], logits, **given, token=True, log_prob=False, advance=advance).token[0]
+        )
+
+    def _try_plain_draw(self, logits: Array, vocab: int | None, advance: bool) -> int:
+        """The token of one f32 row. After -1, nothing has changed, and `run` serves or says why not.
+
+        Describing a batch takes about as long as finding a token in a row.
+        """
+        if not is_array(logits):
+            return -1
+        row, dtype = logit_rows(logits, writable=False)
+        vocab, token = row.shape[1] if vocab is None else vocab, ffi.new("int32_t *", -1)
+        draw = lib.csx_sampler_next if advance else lib.csx_sampler_sample
+        with self._lock:
+            if (
+                dtype == lib.CSX_F32
+                and len(row) == 1
+                and 0 < vocab <= row.size
+                and not self._callbacks
+            ):
+                draw(self._handle, pointer("float *", row), vocab, ffi.NULL, token, ffi.NULL)
+        return int(token[0])
 
     def verify(
         self,
@@ -195,28 +239,27 @@ class Sampler(SamplerHandle):
         candidates: Array | None = None,
         candidate_counts: Integers | None = None,
         second: Second | None = None,
-        end_tokens: int | Integers = (),
-        test: RowTest | None = None,
     ) -> tuple[int, int]:
         """Accepts the first drafted tokens that stand, and one more. Returns how many, and that one.
 
-        The arguments are those of a `Verification`. For more outputs, or many sequences, use the
-        function `verify`. A failure changes nothing.
+        The arguments are those of a `Verification`. For log-probabilities, end tokens, a grammar
+        or many sequences, use the function `verify`. A failure changes nothing.
         """
-        verification = Verification(
-            self,
+        target = Input(
             logits,
-            draft,
             vocab=vocab,
             mask=mask,
             candidates=candidates,
             candidate_counts=candidate_counts,
             second=second,
-            end_tokens=end_tokens,
-            test=test,
         )
-        [verdict] = verify([verification])
-        return verdict.accepted, verdict.token
+        drafted = DescribedDraft(draft, target.struct.vocab)
+        accepted, token = ffi.new("size_t *"), ffi.new("int32_t *")
+        with ExitStack() as held:
+            callbacks = hold([self], held)
+            arguments = self._handle, target.struct, drafted.struct, accepted, token
+            call_with(callbacks, lib.csx_sampler_verify, *arguments)
+        return accepted[0], token[0]
 
     def find_mask(
         self,

@@ -173,7 +173,7 @@ class Solver:
                 metrics=self.wants_metrics,
                 backend=self.backend,
                 threads=self.threads,
-                row_labels=indices,
+                row_labels=np.array(indices, np.uintp),
             )
         except RowError as error:
             results = error.results
@@ -215,7 +215,7 @@ class Solver:
         settings: dict[str, Any] = {
             "decoders": [row.decoder for row in rows],
             "seed": np.array([row.seed or 0 for row in rows], np.uint64),
-            "step": [row.step for row in rows],
+            "step": np.array([row.step for row in rows], np.uint64),
         }
         if any(row.decoder.needs(self.vocab).history for row in rows):
             settings["history"] = [row.history for row in rows]
@@ -242,12 +242,13 @@ class Solver:
             self.metrics.update((row.index, table[at]) for at, row in solved.items())
 
     def _leave_tokens(self, solved: dict[int, Row], results: Results) -> None:
-        indices, tokens = [row.index for row in solved.values()], results.token[list(solved)]
-        self.tokens.update(zip(indices, tokens.tolist(), strict=True))
-        values = np.zeros(len(solved), np.float32)
-        if self.wants_log_prob:
-            values[:] = results.log_prob[list(solved)] * [row.scale for row in solved.values()]
-        _device.leave_only(self._destination, indices, tokens, values)
+        tokens, log_q = results.token.tolist(), results.log_prob.tolist()
+        chosen = [
+            (row.index, tokens[at], log_q[at] * row.scale if self.wants_log_prob else 0.0)
+            for at, row in solved.items()
+        ]
+        self.tokens.update((index, token) for index, token, _ in chosen)
+        _device.leave_only(self._destination, chosen)
 
 
 def try_plain_solve(decoder: Decoder, logits: torch.Tensor, vocab: int, out: torch.Tensor) -> bool:

@@ -139,8 +139,7 @@ class _Described:
             bias=given.bias,
             second=given.second,
         )
-        draft = given.draft if isinstance(given.draft, Draft) else Draft(given.draft)
-        self._draft = DescribedDraft(draft, self._target.struct.vocab)
+        self._draft = DescribedDraft(given.draft, self._target.struct.vocab)
         self._output = Output(
             self._target.rows,
             token=True,

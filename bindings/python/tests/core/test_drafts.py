@@ -116,7 +116,8 @@ def test_a_grammar_is_asked_about_each_row_and_may_read_the_sampler():
         seen.append((row, sampler.tokens))
         return tokens != row
 
-    assert sampler.verify(ROWS, [1], test=test) == (1, 0)
+    [verdict] = csx.verify([csx.Verification(sampler, ROWS, [1], test=test)])
+    assert (verdict.accepted, verdict.token) == (1, 0)
     assert seen[0] == (0, [2]) and seen[-1] == (1, [2]) and sampler.tokens == [2, 1, 0]
 
 
@@ -144,4 +145,4 @@ def test_an_interrupt_in_a_grammar_passes_through():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        csx.Sampler("greedy").verify(ROWS, [0], test=test)
+        csx.verify([csx.Verification(csx.Sampler("greedy"), ROWS, [0], test=test)])

@@ -79,14 +79,15 @@ class Sequence:
         history = as_history(prompt, decoder, vocab)
         sampler.extend(history, "prompt")
         self._sampler, self._vocab, self._extra_ids = sampler, vocab, extra_ids(history, vocab)
+        self._prompt_length = len(history)
         self._passed_over: Sampler | None = None
 
     def row(self, index: int, output: NDArray[np.int64]) -> Row:
         """Takes all the ids after the prompt."""
         tokens = real_tokens(output, self._vocab).tolist()
-        if self._passed_over and _starts_with(tokens, _output_of(self._passed_over)):
+        if self._passed_over and _starts_with(tokens, self._output_of(self._passed_over)):
             self._sampler, self._passed_over = self._passed_over, None
-        sampler, held = self._sampler, _output_of(self._sampler)
+        sampler, held = self._sampler, self._output_of(self._sampler)
         if _starts_with(held, tokens):
             sampler.undo(len(held) - len(tokens))
         elif _starts_with(tokens, held):
@@ -102,9 +103,8 @@ class Sequence:
             )
         return Row(index, sampler.decoder, sampler=sampler, extra_ids=self._extra_ids)
 
-
-def _output_of(sampler: Sampler) -> list[int]:
-    return sampler.latest(sampler.length - sampler.prompt_length)
+    def _output_of(self, sampler: Sampler) -> list[int]:
+        return sampler.latest(sampler.length - self._prompt_length)
 
 
 def _starts_with(tokens: list[int], start: list[int]) -> bool:

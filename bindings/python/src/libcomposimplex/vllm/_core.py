@@ -9,7 +9,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -177,11 +176,12 @@ class Core:
                 row.request.ending.begin(row.step, failed[row.index])
             elif (label := self._label(row.request)) is not None:
                 _metrics.record(label, row.step, solver.metrics[row.index])
-        if ending := [row for row in rows if row.request.ending.has_begun]:
-            forced = np.array([row.request.ending.token(row.step) for row in ending])
-            forced[(forced < 0) | (forced >= solver.vocab)] = 0
-            indices = [row.index for row in ending]
-            leave_only(solver.logits, indices, forced, np.zeros(len(ending), np.float32))
+        for row in rows:
+            if row.request.ending.has_begun:
+                token = row.request.ending.token(row.step)
+                leave_only(
+                    solver.logits, [(row.index, token if 0 <= token < solver.vocab else 0, 0)]
+                )
 
     def _question(self, row: _Row, options: Options, vocab: int, drafts: int) -> Row | None:
         """What to ask of the library. None if vLLM is sure to discard the row."""
