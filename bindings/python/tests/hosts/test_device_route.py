@@ -188,12 +188,21 @@ def test_a_row_moves_whole_only_if_no_short_list_can_decide_it(recorded, as_if_o
     assert torch.equal(expected[5:], logits[5:])
 
 
-def test_vllms_top_k_with_min_p_moves_forty_tokens(recorded, as_if_on_a_device):
-    config = csx.Decoder.from_settings("vllm", {"top_k": 40, "min_p": 0.05}).config
+@pytest.mark.parametrize(
+    ("settings", "size"),
+    [
+        ({"top_k": 40, "min_p": 0.05}, 328),
+        ({"allowed_token_ids": list(range(40))}, 344),
+        ({"top_p": 0.9}, 8240),
+        ({}, 196616),
+    ],
+)
+def test_the_bytes_that_a_row_moves(recorded, as_if_on_a_device, settings, size):
+    config = csx.Decoder.from_settings("vllm", settings).config
     expected = solved(torch.from_numpy(recorded), [config]).logits
     moved = as_if_on_a_device()
     assert torch.equal(solved(torch.from_numpy(recorded), [config]).logits, expected)
-    assert moved == [8 + 40 * 8]
+    assert moved == [size]
 
 
 def test_greedy_metrics_see_the_whole_row(recorded, as_if_on_a_device):

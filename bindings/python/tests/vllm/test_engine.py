@@ -122,6 +122,22 @@ def test_the_penalties_see_the_generated_tokens(generate):
     assert [token == 49 for token in output.token_ids] == [True, True, False]
 
 
+def test_a_minimum_and_allowed_tokens_hold_in_the_request_or_in_the_config(generate):
+    # Token 2 ends the text, and wins whenever it may.
+    eager = {"temperature": 0, "logit_bias": {2: 150}}
+    limits = {"min_tokens": 2, "allowed_token_ids": [2, 49]}
+    outputs = generate((eager, limits), (eager | limits, {}), (eager | limits, {"min_tokens": 3}))
+    assert [list(each.token_ids) for each in outputs] == [[49, 49, 2]] * 2 + [[49, 49, 49, 2]]
+
+
+def test_gumbel_noise_follows_the_seed_and_the_step(generate):
+    # At this temperature the logits hardly count, so the noise alone chooses.
+    config = {"chooser": "gumbel", "temperature": 1e9, "allowed_token_ids": list(range(100, 200))}
+    [output] = generate((config, {"seed": 5, "max_tokens": 4}))
+    decoder, row = csx.Decoder(config), torch.zeros(49152)
+    assert list(output.token_ids) == [decoder.sample(row, 5, step) for step in range(4)]
+
+
 def test_n_samples_are_spread(evaluated):
     from vllm import SamplingParams
 
