@@ -18,8 +18,8 @@ type Admission struct {
 	Vocab int
 	// Vocabulary is needed for llama.cpp's DRY breakers, and its biases on text.
 	Vocabulary *Vocabulary
-	// Gradients are the regularisers that a request may name.
-	Gradients Gradients
+	// Custom has the regularisers that a request may name.
+	Custom CustomTerms
 	// EndTokens are the model's, for a min_tokens that comes without any.
 	EndTokens []int32
 	// HostKeys are top-level keys that you honour yourself, such as "response_format". They are neither applied
@@ -82,7 +82,7 @@ func (a Admission) admit(request C.csx_admission) (*Decoder, error) {
 	request.max_work, request.flags = C.uint64_t(a.MaxWork), flag(a.Trusted, C.CSX_ADMIT_TRUSTED)
 	request.max_text_bytes, request.max_history = C.size_t(a.MaxTextBytes), C.size_t(a.MaxHistory)
 
-	return a.Gradients.decoder(func(terms []C.csx_regularizer, out **C.csx_decoder) error {
+	return a.Custom.decoder(func(terms []C.csx_regularizer, out **C.csx_decoder) error {
 		request.regularizers, request.regularizer_count = (*C.csx_regularizer)(pinned(&pinner, terms)), C.size_t(len(terms))
 		return a.Vocabulary.use(func(vocabulary *C.csx_vocabulary) error {
 			pinner.Pin(vocabulary)

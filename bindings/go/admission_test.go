@@ -46,7 +46,7 @@ func TestEachTermOfAnAdmissionIsRead(t *testing.T) {
 }
 
 func TestARequestNamesTheServersGradientsAndUsesItsVocabulary(t *testing.T) {
-	terms := Admission{Vocabulary: &Vocabulary{Pieces: []string{"a", "\n"}}, Gradients: Gradients{"avoid": avoidingToken0}}
+	terms := Admission{Vocabulary: &Vocabulary{Pieces: []string{"a", "\n"}}, Custom: CustomTerms{"avoid": {Gradient: avoidingToken0}}}
 	row := []float32{1, 0}
 	naming := must(terms.Import(DialectVLLM, `{"temperature": 1}`, "{regularizers: [kl, {type: custom, name: avoid}], chooser: argmax}"))
 	expectEqual(t, "tokens", []int32{must(naming.Sample(row, 0, 0)), must(must(terms.Parse("greedy")).Sample(row, 0, 0))}, []int32{1, 0})

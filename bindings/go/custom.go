@@ -16,49 +16,89 @@ import (
 	"unsafe"
 )
 
-// An Iterate is where mirror ascent stands. Each slice has an entry for each token of the support.
-// They are the library's memory: do not change them, or keep them after the call.
+// An Iterate is where a gradient is wanted. The first four slices have an entry for each token of the support.
+// All five are the library's memory: do not change them, or keep them after the call.
 type Iterate struct {
 	Tokens []int32   // ascending
 	Logits []float32 // after the bias and the penalties, before any temperature
-	P      []float32 // the reference distribution
-	Q      []float32 // the current distribution
+	P      []float32 // the reference distribution; no entry is below 1e-38
+	Q      []float32 // the distribution that is being tried; no entry is 0
+
+	Row          int     // the row's index in its batch, or its entry of [Batch.Labels]
+	Step         uint64  // the sampler's, or the call's if HasStep
+	History      []int32 // the latest tokens, oldest first: at most [CustomTerm.History] of them
+	PromptLength int     // how many of those are prompt, if HasPromptLength
+
+	HasStep, HasPromptLength bool // whether the call gave those
 }
 
-// A Gradient is a regulariser of your own. It writes its derivative by q for each token over the zeros
+// A Gradient is a convex regulariser of your own. It writes its derivative by q for each token over the zeros
 // in gradient. An error, a panic or a derivative that is not finite fails the row with
 // [ErrRegularizerFailed].
 //
-// It is called once a step for each row, possibly from several goroutines at once. It must not use the
-// decoder, sampler or search that is calling it.
+// A row gets the optimum, or fails; a config with an [Optimizer] gets that iterate. It is called many times
+// for each row, possibly from several goroutines at once. It must not use the decoder,
+// sampler or search that is calling it.
 type Gradient func(at Iterate, gradient []float32) error
 
 // Gradients maps the Name of each [Custom] term to its regulariser. The default name is "custom".
 type Gradients map[string]Gradient
 
+// A CustomTerm is a [Gradient], with what it declares.
+type CustomTerm struct {
+	Gradient Gradient
+	// SumOverTokens says that each token's derivative depends on no other token's Q. Such a term is solved in far
+	// fewer calls, with exact zeros, and need not be smooth. The Q that it is shown need not sum to 1.
+	SumOverTokens bool
+	// History is how many of the latest tokens it reads; math.MaxInt is all. Above 0, a call that gives no history
+	// is refused.
+	History int
+}
+
+// CustomTerms is [Gradients], for regularisers that declare something.
+type CustomTerms map[string]CustomTerm
+
 // NewCustomDecoder is [NewDecoder] for a config with [Custom] terms.
 func NewCustomDecoder(config Config, gradients Gradients) (*Decoder, error) {
-	text, err := config.text()
-	if err != nil {
-		return nil, err
-	}
-	return ParseCustomDecoder(text, gradients)
+	return gradients.terms().NewDecoder(config)
 }
 
 // ParseCustomDecoder is [ParseDecoder] for a config with custom terms.
 func ParseCustomDecoder(text string, gradients Gradients) (*Decoder, error) {
+	return gradients.terms().ParseDecoder(text)
+}
+
+func (gradients Gradients) terms() CustomTerms {
+	terms := make(CustomTerms, len(gradients))
+	for name, gradient := range gradients {
+		terms[name] = CustomTerm{Gradient: gradient}
+	}
+	return terms
+}
+
+// NewDecoder is [NewCustomDecoder] with these terms.
+func (custom CustomTerms) NewDecoder(config Config) (*Decoder, error) {
+	text, err := config.text()
+	if err != nil {
+		return nil, err
+	}
+	return custom.ParseDecoder(text)
+}
+
+// ParseDecoder is [ParseCustomDecoder] with these terms.
+func (custom CustomTerms) ParseDecoder(text string) (*Decoder, error) {
 	config, err := cString(text, "the config", ErrInvalidConfig)
 	if err != nil {
 		return nil, err
 	}
-	return gradients.decoder(func(terms []C.csx_regularizer, out **C.csx_decoder) error {
+	return custom.decoder(func(terms []C.csx_regularizer, out **C.csx_decoder) error {
 		var cause C.csx_error
 		return check(C.csx_decoder_new_custom(config, (*C.csx_regularizer)(address(terms)), C.size_t(len(terms)), out, &cause), &cause)
 	})
 }
 
-// decoder describes the gradients to create, which makes a decoder that takes them over.
-func (gradients Gradients) decoder(create func([]C.csx_regularizer, **C.csx_decoder) error) (decoder *Decoder, err error) {
+// decoder describes the terms to create, which makes a decoder that takes them over.
+func (custom CustomTerms) decoder(create func([]C.csx_regularizer, **C.csx_decoder) error) (decoder *Decoder, err error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	var terms []C.csx_regularizer
@@ -69,13 +109,16 @@ func (gradients Gradients) decoder(create func([]C.csx_regularizer, **C.csx_deco
 			}
 		}
 	}()
-	for name, gradient := range gradients {
+	for name, term := range custom {
 		cName, err := cString(name, "a regulariser's name", ErrInvalidArgument)
 		if err != nil {
 			return nil, err
 		}
-		if gradient == nil {
+		if term.Gradient == nil {
 			return nil, invalidArgument("the gradient of %q is nil", name)
+		}
+		if term.History < 0 {
+			return nil, invalidArgument("the History of %q must be at least 0; math.MaxInt is all", name)
 		}
 		pinner.Pin(cName)
 		terms = append(terms, C.csx_regularizer{
@@ -83,7 +126,9 @@ func (gradients Gradients) decoder(create func([]C.csx_regularizer, **C.csx_deco
 			name:        cName,
 			gradient:    (*[0]byte)(C.composimplexGradient),
 			release:     (*[0]byte)(C.composimplexRelease),
-			user_data:   retain(gradient),
+			user_data:   retain(term.Gradient),
+			history:     C.size_t(term.History),
+			flags:       flag(term.SumOverTokens, C.CSX_SUM_OVER_TOKENS),
 		})
 	}
 	var pointer *C.csx_decoder
@@ -119,6 +164,16 @@ func composimplexGradient(userData unsafe.Pointer, at *C.csx_iterate, gradient *
 		Logits: floats(at.logits),
 		P:      floats(at.p),
 		Q:      floats(at.q),
+
+		Row:             int(at.row),
+		Step:            uint64(at.step),
+		PromptLength:    int(at.prompt_length),
+		HasStep:         at.flags&C.CSX_ITERATE_HAS_STEP != 0,
+		HasPromptLength: at.flags&C.CSX_ITERATE_HAS_PROMPT_LENGTH != 0,
+	}
+	// An empty history's pointer may be a small number, which Go allows in no slice.
+	if at.history_length > 0 {
+		iterate.History = unsafe.Slice((*int32)(at.history), at.history_length)
 	}
 	if err := recovering(func() error { return retained[Gradient](userData)(iterate, floats(gradient)) }); err != nil {
 		return C.int32_t(gradientFailures.add(err))

@@ -3,6 +3,7 @@ package composimplex
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -50,12 +51,50 @@ func TestAGradientSeesTheSupport(t *testing.T) {
 	calls := 0
 	must(withGradient(func(at Iterate, gradient []float32) error {
 		if calls++; calls == 1 {
-			expectEqual(t, "iterate", at, Iterate{[]int32{0, 2}, []float32{3, 3}, []float32{0.5, 0.5}, []float32{0.5, 0.5}})
+			expectEqual(t, "iterate", at, Iterate{Tokens: []int32{0, 2}, Logits: []float32{3, 3}, P: []float32{0.5, 0.5}, Q: []float32{0.5, 0.5}, HasStep: true})
 		}
 		expectEqual(t, "gradient", gradient, []float32{0, 0})
 		return nil
 	}).Sample([]float32{3, never, 3}, 0, 0))
 	expectEqual(t, "calls", calls, 3)
+}
+
+func TestASumOverTokensHasExactZerosAlsoWithImportedSettings(t *testing.T) {
+	entmax := CustomTerms{"custom": {SumOverTokens: true, Gradient: func(at Iterate, gradient []float32) error {
+		for index, q := range at.Q {
+			gradient[index] = 2 * float32(math.Sqrt(float64(q)))
+		}
+		return nil
+	}}}
+	for _, decoder := range []*Decoder{
+		must(entmax.NewDecoder(Config{Regularizers: []Regularizer{{Type: Custom}}})),
+		must(Admission{Custom: entmax, Trusted: true}.Import(DialectVLLM, `{"top_k": 3}`, "regularizers: [custom]")),
+	} {
+		q := []float32{1.6, 1.2, -0.01}
+		must(decoder.Run(Batch{Float32: q}, Outputs{Overwrite: Probs}))
+		expectDistribution(t, "q", q, []float32{0.64, 0.36, 0})
+		expectEqual(t, "the last", q[2], 0)
+	}
+}
+
+func TestAGradientSeesItsRowTheStepAndTheHistory(t *testing.T) {
+	reward := CustomTerm{History: 1, Gradient: func(at Iterate, gradient []float32) error {
+		if len(at.History) != 1 || !at.HasStep || at.HasPromptLength {
+			return fmt.Errorf("it saw %+v", at)
+		}
+		gradient[at.Row+int(at.Step)+int(at.History[0])] = -50
+		return nil
+	}}
+	decoder := must(CustomTerms{"custom": reward}.ParseDecoder("{regularizers: [kl, custom], chooser: argmax}"))
+	rows, state := make([]float32, 2*16), RowState{Step: 4, History: []int32{0, 2}}
+	expectIs(t, "no history", second(decoder.Sample(rows, 0, 0)), ErrInvalidArgument)
+	results := must(decoder.Run(Batch{Float32: rows, Vocab: 16}, Outputs{Token: true}, state, state))
+	expectEqual(t, "tokens", []int32{results[0].Token, results[1].Token}, []int32{6, 7})
+	results = must(decoder.Run(Batch{Float32: rows, Vocab: 16, Labels: []int{9, 8}}, Outputs{Token: true}, state, state))
+	expectEqual(t, "labelled", []int32{results[0].Token, results[1].Token}, []int32{15, 14})
+
+	reward.History = -1
+	expectIs(t, "a negative history", second(CustomTerms{"custom": reward}.ParseDecoder("{}")), ErrInvalidArgument)
 }
 
 func TestEachCallGetsItsOwnGradientsError(t *testing.T) {

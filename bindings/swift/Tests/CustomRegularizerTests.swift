@@ -30,6 +30,37 @@ final class CustomRegularizerTests: XCTestCase {
         wait(for: [called], timeout: 0)
     }
 
+    func testASumOverTokensHasExactZerosAlsoWithImportedSettings() throws {
+        let entmax = CustomRegularizer(isSumOverTokens: true) { at, gradient in
+            for (index, q) in at.q.enumerated() { gradient[index] = 2 * q.squareRoot() }
+        }
+        let (config, terms) = ("regularizers: [custom]", Admission(custom: [entmax], isTrusted: true))
+        let imported = try terms.decoder(importing: #"{"top_k": 3}"#, from: .vllm, overridesText: config)
+        for decoder in [imported, try TokenDecoder(text: config, custom: [entmax])] {
+            let q = try decoder.distribution([1.6, 1.2, -0.01] as [Float])
+            assertDistribution(q, [0.64, 0.36, 0])
+            XCTAssertEqual(q[2], 0)
+        }
+    }
+
+    func testAGradientSeesItsRowTheStepAndTheHistory() throws {
+        let reward = CustomRegularizer(history: 1) { at, gradient in
+            XCTAssertEqual(Array(at.history), [2])
+            XCTAssertNil(at.promptLength)
+            gradient[at.row + Int(try XCTUnwrap(at.step))] = -50
+        }
+        let decoder = try TokenDecoder(text: "{regularizers: [kl, custom], chooser: argmax}", custom: [reward])
+        let (rows, state) = ([Float](repeating: 0, count: 32), RowState(seed: 0, step: 4, history: [0, 2]))
+        assertThrows(.invalidArgument, saying: "reads the tokens so far", try decoder.sample(rows, seed: 0, step: 0))
+        for (labels, expected) in [(nil, [4, 5]), ([9, 8], [13, 12])] as [([Int]?, [Int32])] {
+            let results = try decoder.run(
+                rows, layout: .init(vocabulary: 16), states: [state, state], outputs: .init(token: true),
+                options: .init(labels: labels))
+            XCTAssertEqual(try results.map { try $0.get().token?.id }, expected)
+        }
+        assertThrows(.invalidArgument, try TokenDecoder(text: "{}", custom: [.init(history: -1) { _, _ in }]))
+    }
+
     func testAnErrorFailsOnlyItsRowAndIsNamed() throws {
         struct TooLarge: Error { let logit: Float }
         let decoder = try decoder { at, _ in if at.logits[0] > 5 { throw TooLarge(logit: at.logits[0]) } }
