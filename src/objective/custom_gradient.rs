@@ -75,9 +75,9 @@ impl<'a> CustomGradient<'a> {
             {
                 return Err(Fault::Gradient { name: name.clone(), token: ids[v] });
             }
-            let finite = |slope: f32| slope.clamp(f32::MIN, f32::MAX);
+            let (alpha, finite) = (*alpha as f32, |slope: f32| slope.clamp(f32::MIN, f32::MAX));
             for (mixed, slope) in self.mixed.iter_mut().zip(&*self.single) {
-                *mixed = finite(*mixed + *alpha as f32 * finite(*slope));
+                *mixed = finite(*mixed + alpha * finite(*slope));
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ mod slopes;
 mod sum;
 
 use masses::{gap, normalise, within_range};
-use slopes::{Measured, Stop};
+use slopes::{Measured, Slopes, Stop};
 
 use super::super::scores::LOWEST_SCORE;
 use crate::error::Fault;
@@ -38,27 +38,37 @@ pub(crate) fn solve<S: Simd>(
     ln_q: &mut [f32],
     mut arena: Arena<'_>,
 ) -> Result<u32, Fault> {
-    let len = support.ids.len();
-    if len == 1 {
-        ln_q[0] = 0.0;
-        return Ok(0);
-    }
     let arena = &mut arena.scope();
     let mut slopes = Measured::new(simd, objective, support, arena);
-    let (q, g): (&mut [f32], &mut [f64]) = (arena.take(len), arena.take(len));
-    for (q, &p) in q.iter_mut().zip(slopes.custom.p()) {
+    search(objective, &mut slopes, &mut ln_q[..support.ids.len()], arena.scope())?;
+    Ok(slopes.taken)
+}
+
+#[inline(never)]
+fn search(
+    objective: &Objective,
+    slopes: &mut dyn Slopes,
+    ln_q: &mut [f32],
+    mut arena: Arena<'_>,
+) -> Result<(), Fault> {
+    if let [only] = ln_q {
+        *only = 0.0;
+        return Ok(());
+    }
+    let (q, g): (&mut [f32], &mut [f64]) = (arena.take(ln_q.len()), arena.take(ln_q.len()));
+    for (q, &p) in q.iter_mut().zip(slopes.p()) {
         *q = within_range(p.into());
     }
-    let found = if objective.mix.customs.iter().all(|term| term.is_sum_over_tokens) {
-        sum::solve(simd, &mut slopes, q, g, arena.scope())
+    let are_sums = objective.mix.customs.iter().all(|term| term.is_sum_over_tokens);
+    match if are_sums {
+        sum::solve(slopes, q, g, arena)
     } else {
-        newton::solve(&mut slopes, q, g, arena.scope())
-    };
-    match found {
+        newton::solve(slopes, q, g, arena)
+    } {
         Ok(level) => {
-            slopes.custom.check_reference(q)?;
+            slopes.check_reference(q)?;
             write_ln_q(objective, q, g, level, ln_q);
-            Ok(slopes.taken)
+            Ok(())
         }
         Err(Stop::Failed(fault)) => Err(fault),
         Err(Stop::GaveUp) => {

@@ -72,14 +72,9 @@ impl<'a> PowerLaws<'a> {
     }
 
     /// Anchors each token at its mass in `q`.
-    pub fn fit<S: Simd>(
-        &mut self,
-        simd: S,
-        slopes: &mut dyn Slopes,
-        q: &[f32],
-    ) -> Result<(), Stop> {
+    pub fn fit(&mut self, slopes: &mut dyn Slopes, q: &[f32]) -> Result<(), Stop> {
         let spacing = self.measure(slopes, q)?;
-        self.fit_to_measures(simd, spacing.into(), q.len());
+        dispatch!(Level::active(), simd => self.fit_to_measures(simd, spacing.into(), q.len()));
         Ok(())
     }
 
@@ -139,12 +134,12 @@ impl<'a> PowerLaws<'a> {
     }
 
     /// Replaces `q` by the guess's optimum. Returns its level, and the L1 distance that q moved.
-    pub fn solve<S: Simd>(&mut self, simd: S, q: &mut [f32]) -> (f64, f64) {
+    pub fn solve(&mut self, q: &mut [f32]) -> (f64, f64) {
         let [low, high] = self.bracket;
         let mut search = Search::new(low, high, false, true);
         search.level = self.level.filter(|last| (low..high).contains(last)).unwrap_or(low);
         loop {
-            let (total, fall) = self.settle(simd, search.level);
+            let (total, fall) = dispatch!(Level::active(), simd => self.settle(simd, search.level));
             if (total - 1.0).abs() <= TOLERANCE || !search.advance(total, fall) {
                 break;
             }

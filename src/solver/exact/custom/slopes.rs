@@ -8,7 +8,7 @@ use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
-/// For one row. A sum over tokens usually takes 5 to 20, and another term 20 to 200.
+/// For one row. A sum over tokens usually takes 5 to 30, and another term 20 to 200.
 pub(crate) const MOST_GRADIENTS: u32 = 2000;
 
 pub(super) const FOOTPRINT: Footprint =
@@ -25,6 +25,15 @@ pub(super) trait Slopes {
     /// Writes each token's gradient, divided by λ, at the masses `q`.
     fn evaluate(&mut self, q: &[f32], g: &mut [f64]) -> Result<(), Stop>;
 
+    /// The same, past the limit.
+    fn measure(&mut self, q: &[f32], g: &mut [f64]) -> Result<(), Fault>;
+
+    /// The reference distribution, as the custom terms see it.
+    fn p(&self) -> &[f32];
+
+    /// See [`CustomGradient::check_reference`].
+    fn check_reference(&mut self, q: &[f32]) -> Result<(), Fault>;
+
     /// How far f32 may have moved the latest gradient of a token that has mass under `q`.
     fn rounding(&self, q: &[f32]) -> f64;
 }
@@ -32,7 +41,7 @@ pub(super) trait Slopes {
 pub(super) struct Measured<'a, S: Simd> {
     simd: S,
     gradient: Gradient<'a, S, f64x8<S>>,
-    pub custom: CustomGradient<'a>,
+    custom: CustomGradient<'a>,
     /// The latest masses, in whole vectors.
     padded: &'a mut [f32],
     pub taken: u32,
@@ -53,14 +62,6 @@ impl<'a, S: Simd> Measured<'a, S> {
         let padded = arena.take(gradient.shifted.vectors * f64x8::<S>::LEN);
         padded.fill(1.0);
         Self { simd, gradient, custom, padded, taken: 0 }
-    }
-
-    /// As [`Slopes::evaluate`], without counting it.
-    pub fn measure(&mut self, q: &[f32], g: &mut [f64]) -> Result<(), Fault> {
-        self.custom.evaluate(q)?;
-        self.padded[..q.len()].copy_from_slice(q);
-        self.add_the_rest(self.simd, g);
-        Ok(())
     }
 
     #[simd]
@@ -90,6 +91,22 @@ impl<S: Simd> Slopes for Measured<'_, S> {
         }
         self.taken += 1;
         self.measure(q, g).map_err(Stop::Failed)
+    }
+
+    #[inline(never)]
+    fn measure(&mut self, q: &[f32], g: &mut [f64]) -> Result<(), Fault> {
+        self.custom.evaluate(q)?;
+        self.padded[..q.len()].copy_from_slice(q);
+        self.add_the_rest(self.simd, g);
+        Ok(())
+    }
+
+    fn p(&self) -> &[f32] {
+        self.custom.p()
+    }
+
+    fn check_reference(&mut self, q: &[f32]) -> Result<(), Fault> {
+        self.custom.check_reference(q)
     }
 
     fn rounding(&self, q: &[f32]) -> f64 {

@@ -9,7 +9,6 @@ use super::masses::normalise;
 use super::power_laws::{self, PowerLaws};
 use super::slopes::{Slopes, Stop};
 use crate::scratch::{Arena, Footprint};
-use crate::simd::Simd;
 
 /// A smooth term needs at most five or six.
 const MOST_GUESSES: u32 = 12;
@@ -22,8 +21,7 @@ pub(super) const FOOTPRINT: Footprint =
     power_laws::FOOTPRINT.then(brackets::CONFIRM_FOOTPRINT).scoped().or(brackets::BISECT_FOOTPRINT);
 
 /// Takes `q` to the optimum and returns the level. `g` gets the gradient of each token that is left empty.
-pub(super) fn solve<S: Simd>(
-    simd: S,
+pub(super) fn solve(
     slopes: &mut dyn Slopes,
     q: &mut [f32],
     g: &mut [f64],
@@ -33,8 +31,8 @@ pub(super) fn solve<S: Simd>(
         let arena = &mut arena.scope();
         let mut model = PowerLaws::new(q.len(), arena);
         for guess in 0..MOST_GUESSES {
-            model.fit(simd, slopes, q)?;
-            let (level, moved) = model.solve(simd, q);
+            model.fit(slopes, q)?;
+            let (level, moved) = model.solve(q);
             normalise(q);
             if (guess == 0 || moved <= LONGEST_LAST_MOVE)
                 && confirm(slopes, q, g, level, 0.0, arena.scope())?
