@@ -35,9 +35,12 @@ static int32_t towards_p(void *unused, const csx_iterate *at, float *gradient) {
 }
 
 static uint64_t hash_of(const char *kind, const char *config) {
-    csx_regularizer custom = {.struct_size = sizeof custom, .gradient = towards_p};
+    csx_regularizer custom[] = {
+        {.struct_size = sizeof *custom, .gradient = towards_p},
+        {.struct_size = sizeof *custom, .name = "sum", .gradient = towards_p, .flags = CSX_SUM_OVER_TOKENS},
+    };
     csx_decoder *decoder;
-    OK(csx_decoder_new_custom(config, &custom, 1, &decoder, &error));
+    OK(csx_decoder_new_custom(config, custom, 2, &decoder, &error));
     hash = 0xcbf29ce484222325u;
     run_kind(kind, decoder);
     csx_decoder_free(decoder);

@@ -66,7 +66,30 @@ static void it_sees_its_row_the_step_and_the_history(void) {
     csx_decoder_free(decoder);
 }
 
+static void in_verifying_its_row_is_the_sequence(void) {
+    csx_regularizer term = {.struct_size = sizeof term, .gradient = echo};
+    csx_decoder *decoder;
+    CHECK_OK(csx_decoder_new_custom("{regularizers: [kl, custom], chooser: argmax}", &term, 1, &decoder, &error));
+    const float rows[2][2] = {{1, 0}, {1, 0}};
+    const int32_t drafted[] = {1, 0};
+    csx_input target = {.struct_size = sizeof target, .logits = rows, .rows = 2, .vocab = 2};
+    csx_draft drafts[2];
+    csx_verification each[2];
+    csx_verdict verdicts[2];
+    for (int index = 0; index < 2; index++) {
+        drafts[index] = (csx_draft){.struct_size = sizeof *drafts, .tokens = drafted + index, .count = 1};
+        each[index] = (csx_verification){.struct_size = sizeof *each, .target = &target, .draft = drafts + index};
+        CHECK_OK(csx_sampler_new(decoder, 0, &each[index].sampler, &error));
+    }
+    /* The first draft fails at once, so the second sequence has its next row to itself. */
+    CHECK_OK(csx_batch_verify(each, 2, 1, verdicts, &error));
+    CHECK(seen[0].step == 0 && seen[1].step == 1);
+    for (int index = 0; index < 2; index++) csx_sampler_free(each[index].sampler);
+    csx_decoder_free(decoder);
+}
+
 void test_custom_terms(void) {
     a_sum_over_tokens_has_exact_zeros();
     it_sees_its_row_the_step_and_the_history();
+    in_verifying_its_row_is_the_sequence();
 }

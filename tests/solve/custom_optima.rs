@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::common::*;
 use crate::custom::Term;
 use crate::problems::seeded;
-use crate::reference::{self, FORMULAS, formula};
+use crate::reference::{self, custom::*};
 
 const SMOOTH: [&str; 5] = ["chi_square", "reverse_kl", "entmax", "hellinger", "triangular"];
 

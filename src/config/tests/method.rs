@@ -66,10 +66,10 @@ fn softmax_is_greedy_only_at_temperature_zero_and_takes_no_terms() {
 #[test]
 fn a_custom_term_is_solved_as_a_built_in_one_is() {
     assert_eq!(method("regularizers: [custom]"), Method::Exact);
-    assert_eq!(method("{regularizers: [custom], solver: exact, optimizer: {}}"), Method::Exact);
-    assert_eq!(method("{regularizers: [custom], optimizer: {}}"), ASCENT);
-    assert_eq!(method("{regularizers: [custom], solver: mirror_ascent}"), ASCENT);
-    assert_eq!(method("{regularizers: [custom], preset: best_of_k}"), method("best_of_k"));
+    assert_eq!(method("regularizers: [custom], solver: exact, optimizer: {}"), Method::Exact);
+    assert_eq!(method("regularizers: [custom], optimizer: {}"), ASCENT);
+    assert_eq!(method("regularizers: [custom], solver: mirror_ascent"), ASCENT);
+    assert_eq!(method("regularizers: [custom], preset: best_of_k"), method("best_of_k"));
     assert_refusal_has("{regularizers: [custom], solver: closed_form}", "use auto, exact or");
 }
 

@@ -1,14 +1,13 @@
 //! The method in plain f64, by sorting and bisecting. It shares no code with the library, and reads
 //! a config in its long form.
 
-mod custom;
+pub mod custom;
 mod edits;
 pub mod noise;
 mod objective;
 mod sequence;
 mod support;
 
-pub use custom::{FORMULAS, formula};
 pub use noise::gumbel_draw;
 pub use objective::Objective;
 pub use sequence::Sequence;
