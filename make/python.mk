@@ -23,7 +23,7 @@ test-python: python
 
 # The part of test-python that depends on the inside of Transformers' `generate` and caches.
 test-generate: python
-	$(PYTEST) $(patsubst %,tests/hosts/test_%.py,distinct draws_with_state ends generate histories positions seeded_texts settings)
+	$(PYTEST) $(patsubst %,tests/hosts/test_%.py,distinct draws_with_state ends generate histories positions second_model seeded_texts settings)
 
 test-vllm-classes: python
 	$(PYTEST) tests/vllm --ignore tests/vllm/test_engine.py --ignore tests/vllm/test_server.py

@@ -1,4 +1,5 @@
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,23 @@ def repository():
 def recorded(repository):
     """Eight rows of SmolLM2's logits."""
     return np.fromfile(repository / "data" / "smollm2.f32", "<f4").reshape(8, -1)
+
+
+@pytest.fixture
+def own_decoder_page(repository, tmp_path, monkeypatch):
+    """Saves the files of docs/own-decoder.md in the current folder, and lists its commands."""
+    page = (repository / "docs" / "own-decoder.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    commands = []
+    # A file's block comes after the words "In `NAME`:".
+    for name, language, text in re.findall(r"(?s)(?:In\s`(\S+)`:\n\n)?```(\w+)\n(.*?)```", page):
+        if name:
+            Path(name).write_text(text, encoding="utf-8")
+        else:
+            assert language == "sh"
+            commands += text.replace("\\\n", "").splitlines()
+    return commands
 
 
 @pytest.fixture

@@ -7,9 +7,10 @@ only when it is used, and the extra of the same name installs what it needs.
 import argparse
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
 
-from ._errors import Error
+from ._errors import Error, RowError
 from ._native import version
 
 # Name: (module, summary).
@@ -40,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         problem = f"{error}. Install the `{name}` extra of libcomposimplex."
     except (Error, OSError, ValueError) as error:
+        if isinstance(error, RowError) and error.__cause__:  # The user's regulariser raised it.
+            traceback.print_exception(error.__cause__)
         problem = str(error)
     except KeyboardInterrupt:
         return 130

@@ -24,6 +24,13 @@ def load(reference: str, folder: Path | None = None) -> Regularizer:
     return function
 
 
+def with_advice(error: Exception, where: str) -> str:
+    """A config's error, and if it lacks a function, the place where the user gives one."""
+    return (
+        f"{error}; give it {where}" if "no custom regulariser named" in str(error) else str(error)
+    )
+
+
 def _look_first_in(folder: Path, package: str) -> None:
     if sys.path[:1] != [str(folder)]:
         sys.path.insert(0, str(folder))

@@ -6,6 +6,7 @@ from typing import Any
 
 from ._config import Config
 from ._decoder import Decoder
+from ._regularizer import Registry
 
 MODELS_OWN = "model"
 """In place of a file: the generation config that comes with the model."""
@@ -19,12 +20,16 @@ class Importer:
         self._source = dict(source or {})
         self._vocabulary: dict[str, Any] = {}
 
-    def decoder(self, dialect: str, settings: Config, overrides: Config | None) -> Decoder:
+    def decoder(
+        self, dialect: str, settings: Config, overrides: Config | None, regularizers: Registry
+    ) -> Decoder:
         if settings == MODELS_OWN:
             settings = self._generation_config(dialect)
         # Only llama.cpp has settings in text: biases, and the breakers of DRY.
         vocabulary = self._load_vocabulary() if dialect.lower().startswith("llama") else {}
-        return Decoder.from_settings(dialect, settings, overrides, **vocabulary)
+        return Decoder.from_settings(
+            dialect, settings, overrides, regularizers=regularizers, **vocabulary
+        )
 
     def _generation_config(self, dialect: str) -> Path:
         if dialect.lower() != "transformers":

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 
@@ -56,9 +58,52 @@ def test_other_tools_settings_and_samplers_with_state_get_columns(show):
         (["missing.yaml"], "missing.yaml"),
         (["greedy", "--plot", "picture.txt"], "--plot must end in"),
         (["greedy", "--top", "0"], "--top"),
+        (["regularizers: [custom]"], "--regularizer"),
+        (["greedy", "--regularizer", "mine:term"], "takes NAME=MODULE:FUNCTION"),
+        (["greedy", "--regularizer", "a=absent:term"], "cannot import absent:term"),
+        (["guidance: 1"], "give --second-model or --second-prompt"),
+        (["greedy", "--second-prompt", "x"], "no config reads the second row"),
     ],
 )
 def test_a_mistake_is_named(show, words, message):
     status, printed = show(*words)
     assert status == 1
     assert message in printed.err
+
+
+def columns(printed, count):
+    """The probabilities in the last columns, for each listed token."""
+    rows = printed.out.partition("\n\n")[0].splitlines()
+    cells = [row.split()[-count:] for row in rows if row.startswith(("'", '"'))]
+    return [[0 if cell == "-" else float(cell) for cell in row] for row in cells]
+
+
+def test_a_regulariser_in_this_folder_gets_its_column(show, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "shown_terms.py").write_text(
+        "import libcomposimplex as csx\n"
+        "square = csx.regularizer(sum_over_tokens=True)(lambda at: at.q)\n"
+    )
+    mine = "{lambda: 4, regularizers: [{type: custom, name: mine}]}"
+    named = "--regularizer", "mine=shown_terms:square"
+    imported = "--import", "vllm", '{"top_k": 50}', "--overrides", mine
+    status, printed = show("{lambda: 4, regularizers: [quadratic]}", mine, *named, *imported)
+    assert status == 0
+    built_in, own, _, over_an_import = zip(*columns(printed, 4))
+    assert own == pytest.approx(built_in, abs=2e-4) and 0 in own and own[1] > 0
+    assert over_an_import == pytest.approx(built_in, abs=2e-4)
+    assert "no config has {type: custom, name: mine}" in show("greedy", *named)[1].err
+
+
+def test_a_second_prompt_guides_and_gumbel_noise_leaves_q(show, model, tokenizer):
+    other = "My favourite thing about summer is the"
+    status, printed = show(
+        "chooser: gumbel", "guidance: 1", "--second-prompt", other, "--top", "40"
+    )
+    assert status == 0
+    with torch.no_grad():
+        z, r = (model(**tokenizer(t, return_tensors="pt")).logits[0, -1] for t in (PROMPT, other))
+    plain, steady, guided = zip(*columns(printed, 3))
+    assert steady == plain
+    assert max(guided) == pytest.approx(float((2 * z - r).softmax(0).max()), abs=1e-3)

@@ -38,6 +38,11 @@ def evaluated(tmp_path_factory):
     folder, engines, start = tmp_path_factory.mktemp("eval"), [], vllm.LLM
     (folder / "task.jsonl").write_text('{"prompt": "The capital of France is", "answer": "Paris"}')
     coin = {"top_k": 2, "temperature": 1e6, "max_new_tokens": 1, "draws": "spread"}
+    (folder / "engine_terms.py").write_text(
+        "import libcomposimplex as csx\n"
+        "square = csx.regularizer(sum_over_tokens=True)(lambda at: at.q)\n"
+    )
+    sparse = {"lambda": 9, "max_new_tokens": 1}
     experiment = {
         "model_name": MODEL,
         "benchmark": "CUSTOM",
@@ -45,11 +50,18 @@ def evaluated(tmp_path_factory):
         "dtype": "float32",
         "stop_sequences": ["."],
         "sampler": {"max_new_tokens": 4},
-        "decoders": {"greedy": "greedy", "best": "best_of_k", "coin": coin},
+        "custom_regularizers": {"custom": "engine_terms:square"},
+        "decoders": {
+            "greedy": "greedy",
+            "best": "best_of_k",
+            "coin": coin,
+            "own": sparse | {"regularizers": ["custom"]},
+            "steady": sparse | {"regularizers": ["quadratic"], "chooser": "gumbel"},
+        },
         "run": {"num_samples": 2, "output_dir": f"{folder}/{{backend}}"},
         "evaluation": {
             "match": "contains",
-            "metrics": ["pass_at_k", "support_size", "distinct_answers"],
+            "metrics": ["pass_at_k", "support_size", "distinct_answers", "entropy"],
         },
         "vllm": OPTIONS,
     }
@@ -82,6 +94,8 @@ def test_the_eval_command_runs_on_vllm(evaluated):
     assert metrics["pass_at_1"]["greedy"]["value"] == 1
     assert metrics["support_size"]["best"]["value"] == 200
     assert metrics["distinct_answers"]["coin"]["value"] == 2
+    own, steady = (metrics["entropy"][name]["value"] for name in ("own", "steady"))
+    assert own == pytest.approx(steady, abs=1e-3) and own > 0.1
     assert '"text": " Paris", "tokens": 2' in (evaluated[0] / "results.jsonl").read_text()
 
 

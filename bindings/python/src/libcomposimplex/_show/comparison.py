@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._batch import run
 from .._config import config_path
 from .._decoder import Decoder
+from .._pairing import give_prompt
 from .._sampler import Sampler
 
 
@@ -33,13 +34,14 @@ def label(config: str) -> str:
 def _after(prompt: Sequence[int], decoder: Decoder) -> Sampler:
     """A sampler knows that these tokens are prompt, and has Mirostat's or adaptive-p's state."""
     sampler = Sampler(decoder, seed=0)
-    sampler.extend(prompt, role="prompt")
+    give_prompt(sampler, prompt)
     return sampler
 
 
 def compare(
     decoders: Sequence[tuple[str, Decoder]],
     logits: NDArray[np.float32],
+    second: NDArray[np.float32] | None,
     prompt: Sequence[int],
     token_text: Callable[[int], str],
     count: int,
@@ -54,7 +56,14 @@ def compare(
     q = np.empty_like(rows)
     # One call each, since a call takes its backend and threads from its first decoder.
     solved = [
-        run([_after(prompt, decoder)], logits, out=row, overwrite="prob", metrics=True).metrics
+        run(
+            [_after(prompt, decoder)],
+            logits,
+            second=second,
+            out=row,
+            overwrite="prob",
+            metrics=True,
+        ).metrics
         for decoder, row in zip(columns, q, strict=True)
     ]
     metrics = {name: np.concatenate([column[name] for column in solved]) for name in solved[0]}

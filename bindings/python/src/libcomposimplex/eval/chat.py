@@ -17,6 +17,16 @@ def checked_messages(messages: Any) -> list[Message]:
     return checked
 
 
+def filled_in(template: Prompt, prompt: Prompt) -> Prompt:
+    """With a problem's text, or that of its last message, for each `{prompt}`."""
+    text = prompt if isinstance(prompt, str) else prompt[-1]["content"]
+    if isinstance(template, list):
+        return [{**each, "content": each["content"].replace("{prompt}", text)} for each in template]
+    text = template.replace("{prompt}", text)
+    # Both rows go through the chat template, or neither does.
+    return text if isinstance(prompt, str) else [{"role": "user", "content": text}]
+
+
 def _message(number: int, message: Any) -> Message:
     if isinstance(message, dict) and isinstance(message.get("role"), str):
         content = message.get("content")

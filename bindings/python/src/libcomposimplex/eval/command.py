@@ -39,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="start no more batches after this long, and report on what is finished",
     )
     extent.add_argument(
-        "--report-only", action="store_true", help="generate nothing; report on what is finished"
+        "--report-only",
+        action="store_true",
+        help="generate nothing, and import no regulariser; report on what is finished",
     )
 
 
@@ -58,12 +60,15 @@ def run(arguments: argparse.Namespace) -> int:
     folder = experiment.output_dir(arguments.backend)
     path = folder / "results.jsonl"
     stored = stored_settings(path)
-    plan = make_plan(experiment, arguments.backend, arguments.allow_code_execution, stored)
+    generates = not arguments.report_only
+    plan = make_plan(
+        experiment, arguments.backend, arguments.allow_code_execution, stored, generates
+    )
     for fault in preset_faults(plan, for_terminal):
         notify(fault)
     versions = {"libcomposimplex": __version__, plan.backend: _installed(plan.backend)}
     with open_results(path, plan.settings, versions) as file:
-        if not arguments.report_only:
+        if generates:
             generate(plan, file, deadline)
         grade(plan, file)
         measure_diversity(plan, file)

@@ -1,18 +1,21 @@
 """Turns `sampler`, `decoders` and their sweeps into the named decoders of an experiment."""
 
 import contextlib
-import functools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import PositiveInt, ValidationError
 
 from .. import ConfigError, Decoder
+from .._named_regularizers import with_advice
 from .._other_tools import MODELS_OWN, Importer
+from .._pairing import HOW_TO_READ_ONE
+from .._regularizer import Registry
+from .custom_terms import Term, imported, stand_in
 from .errors import EvalError, suggest
-from .experiment import AnyCase, Backend, Draws, Experiment, Section, explain, spelling
+from .experiment import AnyCase, Backend, Draws, Experiment, SecondRow, Section, explain, spelling
 from .sweep import Sweep, Variant, reweighted, variants, with_path
 
 # The library's limit on K, and on the size of a group.
@@ -25,9 +28,15 @@ _RULE_KEYS = {
 # With any of these, a temperature of 0 would not take the best token.
 _RANDOM_KEYS = {"dynamic_temperature", "xtc", "mirostat", "adaptive_p"}
 
-_STORED_BESIDE_CONFIG = {"max_new_tokens", "draws", "group_size"}
+_STORED_BESIDE_CONFIG = {
+    "max_new_tokens",
+    "draws",
+    "group_size",
+    "second_row",
+    "custom_regularizers",
+}
 
-_Maker = Callable[[dict[str, Any]], Decoder]
+_Terms = Mapping[str, Term]
 
 
 class _OwnKeys(Section):
@@ -37,6 +46,7 @@ class _OwnKeys(Section):
     draws: Annotated[Draws, AnyCase] = "independent"
     dialect: str | None = None
     settings: Any = None
+    second_row: SecondRow | None = None
 
 
 @dataclass(frozen=True)
@@ -46,14 +56,26 @@ class Entrant:
     max_new_tokens: int
     draws: Draws
     group_size: int
+    terms: _Terms
+    """The custom ones that its config names."""
+    offered_row: SecondRow | None
     has_samplers_keys: bool = False
     """Whether it is as releases 1.0 and 1.1 made it, with the sampler's keys over its preset's."""
+
+    @property
+    def second_row(self) -> SecondRow | None:
+        """None unless it reads one. With `guidance: 0` in a sweep, say, it does not."""
+        return self.offered_row if self.decoder.needs(1).second_row else None
 
     def settings(self) -> dict[str, Any]:
         """What decides its completions."""
         settings = {**_deciding_keys(self.decoder), "max_new_tokens": self.max_new_tokens}
         if self.draws != "independent":
             settings |= {"draws": self.draws, "group_size": self.group_size}
+        if self.second_row:
+            settings["second_row"] = self.second_row.model_dump(exclude_none=True)
+        if self.terms:
+            settings["custom_regularizers"] = {n: term.record for n, term in self.terms.items()}
         return settings
 
 
@@ -64,38 +86,45 @@ def _deciding_keys(decoder: Decoder) -> dict[str, Any]:
 def resolve_again(stored: dict[str, Any]) -> dict[str, Any]:
     """An entrant's stored settings as this release would write them, with any keys added since."""
     own = {key: value for key, value in stored.items() if key in _STORED_BESIDE_CONFIG}
+    records = own.get("custom_regularizers", {})
+    functions = {name: stand_in(record).function for name, record in records.items()}
     try:
-        decoder = Decoder({key: value for key, value in stored.items() if key not in own})
+        decoder = Decoder({key: each for key, each in stored.items() if key not in own}, functions)
     except ConfigError:  # It then differs from any decoder of this release, and says where.
         return stored
     return {**_deciding_keys(decoder), **own}
 
 
 def make_entrants(
-    experiment: Experiment, backend: Backend = "transformers", stored: dict[str, Any] | None = None
+    experiment: Experiment,
+    backend: Backend = "transformers",
+    stored: dict[str, Any] | None = None,
+    generates: bool = True,
 ) -> list[Entrant]:
     """In the file's order, but with the baseline first.
 
-    `stored` has the settings, by name, of the decoders of an evaluation to go on with.
+    `stored` has the settings, by name, of the decoders of an evaluation to go on with. Unless it
+    `generates`, their custom regularisers are taken to be the stored ones, and are not imported.
     """
+    maker = _Maker(experiment, backend, stored or {}, imported(experiment) if generates else None)
     entrants = []
-    importer = Importer(experiment.model_name, experiment.engine_options(backend).source)
     sampler = _spelled(experiment.sampler, "sampler")
     for name, own in (experiment.decoders or {"": {}}).items():
         place = f"decoders.{name}" if experiment.decoders else "sampler"
         own = _spelled(own, place)
-        make = functools.partial(_entrant, experiment, importer, name)
         swept = (sampler | own).get("sweep")
         try:
             sweep = Sweep.model_validate({} if swept is None else swept)
         except ValidationError as error:
             raise EvalError(explain(error, place, "sweep")) from error
         try:
-            entrants += [_as_stored(make, sampler, own, each, stored) for each in variants(sweep)]
+            entrants += [maker.entrant(name, sampler, own, each) for each in variants(sweep)]
         except ValidationError as error:
             raise EvalError(explain(error, place)) from error
         except (ValueError, OSError) as error:
-            raise EvalError(f"{place}: {error}") from error
+            message = with_advice(error, "under custom_regularizers")
+            raise EvalError(f"{place}: {message}") from error
+    _refuse_what_nothing_uses(experiment, entrants)
     names = [entrant.name for entrant in entrants]
     for name, count in Counter(names).items():
         if count > 1:
@@ -106,23 +135,85 @@ def make_entrants(
     return sorted(entrants, key=lambda entrant: entrant.name != baseline)
 
 
-def _as_stored(
-    make: Callable[[dict[str, Any], Variant], Entrant],
-    sampler: dict[str, Any],
-    own: dict[str, Any],
-    variant: Variant,
-    stored: dict[str, Any] | None,
-) -> Entrant:
-    """Stored completions belong to the decoder that drew them, even by an earlier release's rule."""
-    own = own | variant.keys
-    inherited = _left_by_preset(sampler, own.get("preset"))
-    entrant = make(inherited | own, variant)
-    settings = (stored or {}).get(entrant.name)
-    if settings and inherited != sampler and settings != entrant.settings():
-        with contextlib.suppress(ValueError):
-            if (old := make(sampler | own, variant)).settings() == settings:
-                return replace(old, has_samplers_keys=True)
-    return entrant
+def _refuse_what_nothing_uses(experiment: Experiment, entrants: list[Entrant]) -> None:
+    for name in experiment.custom_regularizers:
+        if not any(name in entrant.terms for entrant in entrants):
+            raise EvalError(
+                f"custom_regularizers.{name}: no decoder has {{type: custom, name: {name}}} among "
+                "its regularizers"
+            )
+    read = [entrant.second_row for entrant in entrants]
+    for entrant in entrants:
+        if entrant.offered_row and entrant.offered_row not in read:
+            raise EvalError(
+                f'"{entrant.name}" has a second_row that no decoder reads: {HOW_TO_READ_ONE}'
+            )
+
+
+class _Maker:
+    def __init__(
+        self, experiment: Experiment, backend: Backend, stored: dict[str, Any], terms: _Terms | None
+    ) -> None:
+        self._experiment, self._stored, self._imported = experiment, stored, terms
+        self._importer = Importer(experiment.model_name, experiment.engine_options(backend).source)
+
+    def entrant(
+        self, name: str, sampler: dict[str, Any], own: dict[str, Any], variant: Variant
+    ) -> Entrant:
+        name, own = f"{name} {variant.label}".strip() or "sampler", own | variant.keys
+        inherited = _left_by_preset(sampler, own.get("preset"))
+        entrant = self._entrant(name, inherited | own, variant)
+        settings = self._stored.get(name)
+        if settings and inherited != sampler and settings != entrant.settings():
+            # Stored completions belong to the decoder that drew them.
+            with contextlib.suppress(ValueError):
+                if (old := self._entrant(name, sampler | own, variant)).settings() == settings:
+                    return replace(old, has_samplers_keys=True)
+        return entrant
+
+    def _entrant(self, name: str, config: dict[str, Any], variant: Variant) -> Entrant:
+        for path, value in variant.paths.items():
+            config = with_path(config, path, value)
+        config = {key: each for key, each in config.items() if each is not None and key != "sweep"}
+        own = _OwnKeys.model_validate(
+            {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
+        )
+        terms = self._terms(name)
+        if variant.alpha is not None:
+            resolved = self._decoder(config, own, terms).config["regularizers"]
+            config["regularizers"] = reweighted(config.get("regularizers"), resolved, variant.alpha)
+        decoder = self._decoder(config, own, terms)
+        if decoder.needs(1).second_row and own.second_row in (None, SecondRow()):
+            raise ConfigError(
+                "it reads a second row, so it needs `second_row` with a `model_name` or a `prompt`"
+            )
+        named = {each: terms[each] for each in decoder._regularizers}
+        samples = self._experiment.run.num_samples
+        return Entrant(name, decoder, own.max_new_tokens, own.draws, samples, named, own.second_row)
+
+    def _terms(self, entrant: str) -> _Terms:
+        if self._imported is not None:
+            return self._imported
+        records = self._stored.get(entrant, {}).get("custom_regularizers", {})
+        return {
+            name: stand_in({**records.get(name, {}), "function": reference})
+            for name, reference in self._experiment.custom_regularizers.items()
+        }
+
+    def _decoder(self, config: dict[str, Any], own: _OwnKeys, terms: _Terms) -> Decoder:
+        """Beside another tool's settings, a decoder's config is their overrides."""
+        registry = Registry({name: term.function for name, term in terms.items()})
+        settings = own.settings
+        if own.dialect is None and settings is None:
+            return Decoder(config, registry)
+        if own.dialect is None or not isinstance(settings, str | dict):
+            raise ConfigError(
+                "another tool's settings need `dialect`, which is transformers, llama.cpp or vllm, "
+                f"and `settings`, which is a file, a mapping or `{MODELS_OWN}`"
+            )
+        if isinstance(settings, str) and settings != MODELS_OWN and "{" not in settings:
+            settings = self._experiment.locate(settings)
+        return self._importer.decoder(own.dialect, settings, config, registry)
 
 
 def _left_by_preset(sampler: dict[str, Any], preset: object) -> dict[str, Any]:
@@ -142,41 +233,8 @@ def _left_by_preset(sampler: dict[str, Any], preset: object) -> dict[str, Any]:
     return {key: value for key, value in sampler.items() if key not in replaced}
 
 
-def _entrant(
-    experiment: Experiment, importer: Importer, name: str, config: dict[str, Any], variant: Variant
-) -> Entrant:
-    for path, value in variant.paths.items():
-        config = with_path(config, path, value)
-    config = {key: value for key, value in config.items() if value is not None and key != "sweep"}
-    own = _OwnKeys.model_validate(
-        {key: config.pop(key) for key in _OwnKeys.model_fields if key in config}
-    )
-    make = _maker(experiment, importer, own)
-    if variant.alpha is not None:
-        resolved = make(config).config["regularizers"]
-        config["regularizers"] = reweighted(config.get("regularizers"), resolved, variant.alpha)
-    full_name = f"{name} {variant.label}".strip() or "sampler"
-    samples = experiment.run.num_samples
-    return Entrant(full_name, make(config), own.max_new_tokens, own.draws, samples)
-
-
 def _spelled(config: dict[str, Any], place: str) -> dict[str, Any]:
     spelled = {spelling(key): value for key, value in config.items()}
     if len(spelled) < len(config):
         raise EvalError(f"{place}: a key is repeated in another spelling")
     return spelled
-
-
-def _maker(experiment: Experiment, importer: Importer, own: _OwnKeys) -> _Maker:
-    """Beside another tool's settings, a decoder's config is their overrides."""
-    settings = own.settings
-    if own.dialect is None and settings is None:
-        return Decoder
-    if own.dialect is None or not isinstance(settings, str | dict):
-        raise ConfigError(
-            "another tool's settings need `dialect`, which is transformers, llama.cpp or vllm, "
-            f"and `settings`, which is a file, a mapping or `{MODELS_OWN}`"
-        )
-    if isinstance(settings, str) and settings != MODELS_OWN and "{" not in settings:
-        settings = experiment.locate(settings)
-    return functools.partial(importer.decoder, own.dialect, settings)

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from .chat import Prompt, checked_messages
 from .errors import EvalError, suggest
 from .files import HUB_PREFIX, misplaced_space, read_text
 
@@ -98,6 +99,18 @@ class VllmOptions(EngineOptions):
     model_config = ConfigDict(extra="allow")
 
 
+def _text_or_messages(prompt: Any) -> Prompt:
+    return prompt if isinstance(prompt, str) else checked_messages(prompt)
+
+
+class SecondRow(Section):
+    """Where a decoder's second row of logits comes from. What is left out is as for the first."""
+
+    model_name: str | None = None
+    revision: str | None = None
+    prompt: Annotated[Prompt | None, BeforeValidator(_text_or_messages)] = None
+
+
 def _preset_as_mapping(sampler: Any) -> Any:
     return {"preset": sampler} if isinstance(sampler, str) else {} if sampler is None else sampler
 
@@ -114,6 +127,8 @@ class Experiment(Section):
     add_bos_token: bool | None = None
     """None follows the tokenizer."""
     stop_sequences: list[Annotated[str, Field(min_length=1)]] = []
+    custom_regularizers: dict[str, str] = {}
+    """For each name that a config's custom terms use, its `module:function`."""
     sampler: _Sampler = {}
     decoders: dict[str, _Sampler] = {}
     run: Run = Run()
@@ -122,6 +137,10 @@ class Experiment(Section):
     vllm: VllmOptions = VllmOptions()
 
     _folder: Path = Path()
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
 
     def locate(self, file: str) -> Path:
         """A file that the experiment names, which is found from the experiment's own folder."""

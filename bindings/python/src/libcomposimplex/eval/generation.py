@@ -1,14 +1,19 @@
 """Generates the completions that the results file lacks."""
 
 import time
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from .decoders import Entrant
 from .engines.base import Codec, Draft, Engine
+from .experiment import SecondRow
 from .plan import Plan, completion_seed
 from .results import Completion, Key, ResultsFile
 from .scoring import check_embedder
+
+if TYPE_CHECKING:
+    from .engines.second_rows import SecondRows
 
 
 def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
@@ -19,7 +24,10 @@ def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
     check_embedder(plan)
     codec = Codec(plan.experiment, plan.experiment.engine_options(plan.backend))
     prompts = {problem.id: codec.encode_problem(problem) for problem in plan.problems}
-    engine = _start_engine(plan, codec)
+    problems = {problem.id: problem for problem in plan.problems}
+    waiting = {keys[0][0] for keys in batches}
+    sources = [each.second_row for each in plan.entrants if each.name in waiting]
+    engine, second_rows = _start_engine(plan, codec, list(filter(None, sources)))
     entrants = {entrant.name: entrant for entrant in plan.entrants}
     total = len(plan.entrants) * len(plan.problems) * plan.experiment.run.num_samples
     done = total - sum(key not in file.results.completions for keys in batches for key in keys)
@@ -27,6 +35,10 @@ def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
         for keys in batches:
             entrant = entrants[keys[0][0]]
             drafts = [_draft(plan, entrant, codec, prompts[key[1]], key) for key in keys]
+            if second_rows and (source := entrant.second_row):
+                for draft, (_, id, _) in zip(drafts, keys, strict=True):
+                    draft.second = second_rows.second(source, problems[id])
+                    draft.max_tokens = second_rows.room(source, problems[id], draft.max_tokens)
             for index in engine.generate(entrant.decoder, drafts):
                 if keys[index] not in file.results.completions:
                     file.append(_record(keys[index], drafts[index], codec))
@@ -77,14 +89,20 @@ def _draft(plan: Plan, entrant: Entrant, codec: Codec, prompt: tuple[int, ...], 
     return Draft(prompt, seed, room, entrant.draws, sample, run.num_samples)
 
 
-def _start_engine(plan: Plan, codec: Codec) -> Engine:
+def _start_engine(
+    plan: Plan, codec: Codec, sources: list[SecondRow]
+) -> tuple[Engine, "SecondRows | None"]:
     if plan.backend == "vllm":
         from .engines.vllm import VllmEngine
 
-        return VllmEngine(plan.experiment, codec)
+        return VllmEngine(plan.experiment, codec), None
+    from .engines.second_rows import SecondRows
     from .engines.transformers import TransformersEngine, load_model
 
-    return TransformersEngine(load_model(plan.experiment, codec), codec)
+    second_rows = SecondRows(plan.experiment, codec, sources, plan.problems)
+    model = load_model(plan.experiment, codec)
+    second_rows.load(model)
+    return TransformersEngine(model, codec), second_rows
 
 
 def _record(key: Key, draft: Draft, codec: Codec) -> Completion:

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from .._draws import obstacle_to_distinct
+from .._pairing import obstacle_to_distinct, obstacle_to_spread
 from .decoders import MAX_GROUP, Entrant, make_entrants
 from .errors import EvalError
 from .experiment import Backend, Experiment
@@ -45,14 +45,26 @@ class Plan:
 
 
 def make_plan(
-    experiment: Experiment, backend: Backend, allow_code_execution: bool, stored: dict[str, Any]
+    experiment: Experiment,
+    backend: Backend,
+    allow_code_execution: bool,
+    stored: dict[str, Any],
+    generates: bool,
 ) -> Plan:
-    """`stored` has the settings of the evaluation to go on with, if there is one."""
+    """`stored` has the settings of the evaluation to go on with, if there is one.
+
+    Unless it `generates`, none of the experiment's own code is imported.
+    """
     if experiment.add_bos_token is None:  # Releases 1.0 and 1.1 stored their default, false.
         experiment = experiment.model_copy(update={"add_bos_token": stored.get("add_bos_token")})
-    entrants = make_entrants(experiment, backend, stored.get("decoders"))
+    entrants = make_entrants(experiment, backend, stored.get("decoders"), generates)
     task = make_task(experiment, allow_code_execution)
     for entrant in entrants:
+        if entrant.second_row and backend == "vllm":
+            raise EvalError(
+                f'"{entrant.name}" reads a second row, which needs --backend transformers: '
+                "vLLM gives a logits processor only its own model's row"
+            )
         if entrant.draws != "independent":
             _check_groups(entrant, experiment.run.num_samples, backend)
     metrics = choose_metrics(task, any(entrant.draws == "spread" for entrant in entrants))
@@ -76,11 +88,10 @@ def _check_groups(entrant: Entrant, samples: int, backend: Backend) -> None:
     place = f'"{entrant.name}" has {entrant.draws} draws, which'
     if samples > MAX_GROUP:
         raise EvalError(f"{place} allow run.num_samples up to {MAX_GROUP}, but it is {samples}")
-    if entrant.draws != "distinct":
-        return
-    if backend == "vllm":
+    is_distinct = entrant.draws == "distinct"
+    if is_distinct and backend == "vllm":
         raise EvalError(f"{place} need --backend transformers: vLLM cannot run that beam search")
-    if obstacle := obstacle_to_distinct(entrant.decoder):
+    if obstacle := (obstacle_to_distinct if is_distinct else obstacle_to_spread)(entrant.decoder):
         raise EvalError(f"{place} {obstacle}")
 
 

@@ -60,6 +60,9 @@ class Batch:
         """A copy on the CPU, with a row for each sequence."""
         return self._logits.cpu()[self._rows]
 
+    def logits_on_device(self) -> torch.Tensor:
+        return self._logits[self._rows]
+
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
         """Sequence i becomes the old sequence `parents[i]` and then `tokens[i]`."""
         steps = [(self._rows[each], token) for each, token in zip(parents, tokens, strict=True)]
@@ -72,6 +75,16 @@ class Batch:
             self._cache.reorder_cache(sources)
         self._mask = torch.nn.functional.pad(self._mask[sources], (0, 1), value=1)
         self._forward(fed[:, None])
+
+    def take_back(self, count: int) -> bool:
+        """Drops each sequence's last tokens, if the cache can, and says so. `advance` comes next."""
+        layers = [layer for layer in self._cache.layers if isinstance(layer, RoomyLayer)]
+        if count and len(layers) < len(self._cache.layers):
+            return False
+        self._mask = self._mask[:, : self._mask.shape[1] - count]
+        for layer in layers if count else ():
+            layer.take_back(count)
+        return True
 
     def _tensor(self, values: Sequence[Any]) -> Any:
         return torch.tensor(values, dtype=torch.long, device=self._model.device)

@@ -7,7 +7,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import DynamicLayer
 
 _SPARE_TOKENS = 32
-# The attribute by which a view of the cache leads to its buffer, whose spare room holds zeros.
+# The attribute by which a view of the cache leads to its buffer, whose spare room is finite.
 _WHOLE_BUFFER = "composimplex_buffer"
 _ATTENTION = "composimplex_sdpa"
 
@@ -49,6 +49,10 @@ class RoomyLayer(DynamicLayer):
                 buffer[moved] = buffer[rows[moved]]
             self._buffers = tuple(buffer[: len(rows)] for buffer in self._buffers)
         self._expose(self.get_seq_length())
+
+    def take_back(self, count: int) -> None:
+        if self._buffers:
+            self._expose(self.get_seq_length() - count)
 
     def _expose(self, length: int) -> tuple[torch.Tensor, torch.Tensor]:
         keys, values = (buffer[:, :, :length] for buffer in self._buffers)

@@ -15,10 +15,11 @@ from .._batch import run
 from .._beam import BeamSearch, FinishedSequence
 from .._config import Config
 from .._decoder import Decoder, as_decoder
-from .._draws import obstacle_to_distinct
 from .._errors import RowError, Status
+from .._pairing import obstacle_to_distinct
 from .._results import Results
-from ._batch import Batch, Tokens, prompts_in
+from ._batch import Tokens, prompts_in
+from ._second import Pair, Second, SecondModel, check_pairing
 from ._sequences import Draws
 
 Measure = Callable[[Results, torch.Tensor, torch.Tensor], NDArray[np.float64]]
@@ -37,6 +38,7 @@ def generate_distinct(
     eos_token_id: int | Integers | None = None,
     stop: Callable[[list[int]], bool] | None = None,
     vocab: int | None = None,
+    second: SecondModel | None = None,
 ) -> list[list[FinishedSequence]]:
     """For each prompt, different completions: an exact sample of q without replacement.
 
@@ -54,6 +56,7 @@ def generate_distinct(
         eos_token_id: The tokens that end a completion, in place of the model's.
         stop: Takes a completion's tokens so far, and says whether it ends there.
         vocab: The true vocabulary, such as `len(tokenizer)`, if the model's output is wider.
+        second: For a decoder that reads a second row.
     """
     if num_samples < 1 or max_new_tokens < 1:
         raise ValueError(
@@ -62,12 +65,16 @@ def generate_distinct(
     if eos_token_id is None:
         eos_token_id = model.generation_config.eos_token_id
     ends = set(token_list([] if eos_token_id is None else eos_token_id, "eos_token_id").tolist())
-    prompts = prompts_in(input_ids, attention_mask)
+    decoder, prompts = as_decoder(decoder), prompts_in(input_ids, attention_mask)
+    check_pairing(decoder, second)
+    seconds = [None] * len(prompts) if second is None else second._beside(prompts)
     searches = [
-        Search(prompt, seed, num_samples, max_new_tokens, ends, stop)
-        for prompt, seed in zip(prompts, Draws(seeds).seeds_for(len(prompts), "prompts"))
+        Search(prompt, seed, num_samples, max_new_tokens, ends, stop, beside)
+        for prompt, seed, beside in zip(
+            prompts, Draws(seeds).seeds_for(len(prompts), "prompts"), seconds, strict=True
+        )
     ]
-    complete(searches, model, as_decoder(decoder), vocab)
+    complete(searches, model, decoder, vocab)
     return [[sequence for sequence, _ in search.samples()] for search in searches]
 
 
@@ -95,8 +102,9 @@ class Search:
         max_tokens: int,
         end_tokens: Collection[int],
         stop: Callable[[list[int]], bool] | None,
+        second: Second | None,
     ) -> None:
-        self.prompt, self._seed, self._width = prompt, seed, width
+        self.prompt, self.second, self._seed, self._width = prompt, second, seed, width
         self._max_tokens, self._end_tokens, self._stop = max_tokens, end_tokens, stop
         self._beams = [_Beam((), 0)]
         self._sums: dict[Tokens, Any] = {}
@@ -154,13 +162,13 @@ def complete(
     """Runs the searches to their ends, as one batch of the model."""
     if obstacle := obstacle_to_distinct(decoder):
         raise ValueError(f"distinct samples {obstacle}")
-    batch = Batch(model, [search.prompt for search in searches])
-    logits = batch.logits()[:, :vocab].float()
+    batch = Pair(model, [s.prompt for s in searches], [s.second for s in searches], vocab)
+    logits, second = batch.logits()
     for search in searches:
         search.start(logits.shape[1])
     while True:
         texts = [(search.prompt, output) for search in searches for output in search.outputs]
-        results, log_q = _solve(decoder, logits, texts, metrics=measure is not None)
+        results, log_q = _solve(decoder, logits, second, texts, metrics=measure is not None)
         figures = measure(results, logits, log_q) if measure else np.zeros(len(texts))
         steps, first = [], 0
         for search in searches:
@@ -172,14 +180,18 @@ def complete(
         if not steps:
             return
         batch.advance(*zip(*steps, strict=True))
-        logits = batch.logits()[:, :vocab].float()
+        logits, second = batch.logits()
 
 
 def _solve(
-    decoder: Decoder, logits: torch.Tensor, texts: Sequence[tuple[Tokens, Tokens]], metrics: bool
+    decoder: Decoder,
+    logits: torch.Tensor,
+    second: torch.Tensor | None,
+    texts: Sequence[tuple[Tokens, Tokens]],
+    metrics: bool,
 ) -> tuple[Results, torch.Tensor]:
     """`texts` has each row's prompt and output."""
-    context: dict[str, Any] = {"step": [len(output) for _, output in texts]}
+    context: dict[str, Any] = {"second": second, "step": [len(output) for _, output in texts]}
     if decoder.needs(logits.shape[1]).history:
         context["history"] = [prompt + output for prompt, output in texts]
         context["prompt_length"] = [len(prompt) for prompt, _ in texts]

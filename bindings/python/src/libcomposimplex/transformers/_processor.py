@@ -16,6 +16,7 @@ from .._batch import run
 from .._config import Config
 from .._decoder import Decoder, as_decoder
 from .._errors import RowError, Status
+from .._input import Candidates
 from .._placeholders import extra_ids, real_tokens
 from .._results import METRICS
 from .._sampler import Sampler
@@ -23,6 +24,7 @@ from .._tensors import NO_TOKENS, Distribution, Row, Solver, try_plain_solve
 from ._call import Call, OwnLoop, discarded_rows, running_call
 from ._failures import excuse
 from ._histories import histories, unmasked
+from ._second import Follower, SecondModel, check_pairing, fitted
 from ._sequences import Draws, Sequence
 from ._settings import refuse_what_would_change_q
 
@@ -51,6 +53,7 @@ class DecoderProcessor(LogitsProcessor):
             number makes a group of every so many neighbouring sequences.
         indices: Which member each sequence is, if the batch is not whole groups in order. `spread`
             is then the size of a group, and `seeds` has each sequence's group's.
+        second: For a decoder that reads a second row.
 
     The library also draws under `spread`, Mirostat, adaptive-p and `chooser: gumbel`. Where it
     draws, it leaves that token alone in the scores, with its ln q. A processor that keeps state or
@@ -70,10 +73,11 @@ class DecoderProcessor(LogitsProcessor):
         distributions: bool = False,
         spread: bool | int = False,
         indices: Integers | None = None,
+        second: SecondModel | None = None,
     ) -> None:
         self._decoder = as_decoder(decoder)
-        if self._decoder.needs(1).second_row:
-            raise ValueError("the decoder reads a second row, and this processor has none")
+        check_pairing(self._decoder, second)
+        self._second = second
         self._vocab = vocab
         self._mask = None if attention_mask is None else as_numpy(attention_mask) != 0
         self._draws = Draws(seeds, spread, indices)
@@ -92,17 +96,18 @@ class DecoderProcessor(LogitsProcessor):
         self._recorded: list[list[list[float]]] = []
         self._distributions: list[list[Distribution]] = []
         self._sequences: list[Sequence] = []
+        self._follower: Follower | None = None
         self._seeds: list[int] = []
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the settings and the records, and no part in a generation under way."""
         settings = "_decoder", "_vocab", "_mask", "_draws", "_wants_metrics", "_wants_distributions"
         records = {"_recorded": list(self._recorded), "_distributions": list(self._distributions)}
-        return {name: getattr(self, name) for name in settings} | records
+        return {name: getattr(self, name) for name in (*settings, "_second")} | records
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.reset()
-        self._mask, self._wants_distributions = None, False
+        self._mask, self._wants_distributions, self._second = None, False, None
         vars(self).update(state)
         if "_plan" in state:  # From release 1.0.
             self._decoder, self._draws = state["_plan"].decoder, Draws(state["_seeds"])
@@ -134,6 +139,8 @@ class DecoderProcessor(LogitsProcessor):
         vocab = scores.shape[1] if self._vocab is None else min(self._vocab, scores.shape[1])
         needs, call = self._decoder.needs(vocab), running_call()
         has_state = bool(self._draws.spread) or needs.sampler
+        # Both samplers and a second model's cache follow each sequence from step to step.
+        follows = has_state or needs.second_row
         # Gumbel noise is steady only if one seed serves the whole sequence.
         takes_torchs_seeds = needs.choice and needs.seed and self._draws.seeds is None
         draws = has_state or takes_torchs_seeds or self._draws.seeds is not None
@@ -141,20 +148,21 @@ class DecoderProcessor(LogitsProcessor):
             refuse_what_would_change_q(call.generation, leaves_one_token=draws or not needs.seed)
             self._checked_call = call.identity
         # A draft is checked against our answer for the model, so it need not follow q.
-        if call and (call.asker == "prompt_lookup" or (call.asker == "drafter" and has_state)):
+        if call and (call.asker == "prompt_lookup" or (call.asker == "drafter" and follows)):
             return self._with_bans_alone(scores, vocab)
         # `generate` keeps the tensor that it passes in, and returns it as the raw logits.
         logits = scores.detach().contiguous()
         log_q = torch.empty_like(logits)
         records = self._wants_metrics or self._wants_distributions
-        is_plain = not (draws or records or needs.history or needs.choice)
+        is_plain = not (draws or follows or records or needs.history or needs.choice)
         if is_plain and try_plain_solve(self._decoder, logits, vocab, log_q):
             return log_q
 
-        if call is None and (draws or records or needs.prompt_length or self._decoder._callbacks):
+        reads_the_step = needs.prompt_length or self._decoder._callbacks
+        if call is None and (draws or follows or records or reads_the_step):
             call = self._own_loop.call(input_ids)
         call = call or Call(None, input_ids.shape[1])
-        if has_state or takes_torchs_seeds or records:
+        if follows or takes_torchs_seeds or records:
             self._serve(call)
         step = max(0, input_ids.shape[1] - call.prompt_width)
         if has_state:
@@ -162,7 +170,8 @@ class DecoderProcessor(LogitsProcessor):
         else:
             seeds = self._seeds_for(len(scores)) if draws else [None] * len(scores)
             ask = functools.partial(self._plain_rows, input_ids, seeds, vocab, call, step)
-        solve = functools.partial(self._solve, vocab=vocab, log_q=log_q, call=call)
+        second = self._second_rows(input_ids, vocab, call)
+        solve = functools.partial(self._solve, second=second, vocab=vocab, log_q=log_q, call=call)
         solver = solve(logits, ask())
         if call.asker == "drafter":
             return self._with_bans_alone(scores, vocab) if solver.failures else log_q
@@ -189,8 +198,24 @@ class DecoderProcessor(LogitsProcessor):
         self._earlier_calls.append(self._identity)
         self._start(call.identity)
 
+    def _second_rows(self, input_ids: torch.Tensor, vocab: int, call: Call) -> torch.Tensor | None:
+        if self._second is None:
+            return None
+        if self._follower is None:
+            prompts = unmasked(as_numpy(input_ids[:, : call.prompt_width]), self._mask_in(call))
+            self._follower = Follower(self._second._beside([tuple(p.tolist()) for p in prompts]))
+        outputs = list(map(tuple, input_ids[:, call.prompt_width :].tolist()))
+        return fitted(self._follower.logits(outputs), vocab, is_true_vocab=self._vocab is not None)
+
     def _solve(
-        self, logits: torch.Tensor, rows: list[Row], *, vocab: int, log_q: torch.Tensor, call: Call
+        self,
+        logits: torch.Tensor,
+        rows: list[Row],
+        *,
+        second: torch.Tensor | None,
+        vocab: int,
+        log_q: torch.Tensor,
+        call: Call,
     ) -> Solver:
         # A subclass may read the scores on their way out.
         generation = call.generation if type(self) is DecoderProcessor else None
@@ -198,6 +223,7 @@ class DecoderProcessor(LogitsProcessor):
             logits,
             vocab,
             self._wants_metrics,
+            second=second,
             out=log_q,
             wants_log_prob=not (generation and generation.only_draws_from(self)),
             wants_distributions=self._wants_distributions,
@@ -262,7 +288,7 @@ def _banned_tokens(decoder: Decoder, vocab: int) -> list[int]:
     named = real_tokens(decoder.named_tokens, vocab)[:, np.newaxis]
     samplers, logits = [Sampler(decoder, 0)] * len(named), np.zeros(named.shape, np.float32)
     try:
-        run(samplers, logits, vocab=vocab, candidates=named)
+        run(samplers, logits, vocab=vocab, candidates=named, second=Candidates(logits, named))
     except RowError as error:
         return list(map(int, named[error.results.status == Status.EMPTY_SUPPORT, 0]))
     return []

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from .._against_model import against_model
-from .._draws import takes_the_mode
+from .._pairing import takes_the_mode
 from .._tensors import Row, Solver
 from ._metrics import MetricsExtension
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from jinja2 import TemplateError
 
@@ -13,6 +13,9 @@ from ..errors import EvalError
 from ..experiment import Draws, EngineOptions, Experiment
 from ..results import Finish, Rank
 from ..tasks.base import Problem
+
+if TYPE_CHECKING:  # It imports torch, which a report does without.
+    from ...transformers._second import Second
 
 
 @dataclass
@@ -26,6 +29,7 @@ class Draft:
     member: int = 0
     """Unless the draws are independent, its place in a group that shares a prompt and a seed."""
     group_size: int = 1
+    second: "Second | None" = None
     tokens: list[int] = field(default_factory=list)
     finish: Finish = "length"
     latency_seconds: float = 0.0
@@ -50,6 +54,11 @@ class Engine(Protocol):
         """Completes the drafts as one batch, and yields the index of each as it finishes."""
 
 
+def context_length(config: Any, options: EngineOptions) -> int | None:
+    own: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
+    return options.max_model_len or own
+
+
 class Codec:
     """The model's tokenizer, chat template, context length and ways to end."""
 
@@ -59,7 +68,7 @@ class Codec:
         self._experiment = experiment
         name = experiment.model_name
         self.source = options.source
-        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **self.source)
+        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **self.source)
         config = transformers.AutoConfig.from_pretrained(name, **self.source)
         try:
             generation = transformers.GenerationConfig.from_pretrained(
@@ -68,14 +77,12 @@ class Codec:
         except OSError:  # The file is optional.
             generation = transformers.GenerationConfig.from_model_config(config)
         self.end_tokens: set[int] = set()
-        for ids in (generation.eos_token_id, self._tokenizer.eos_token_id):
+        for ids in (generation.eos_token_id, self.tokenizer.eos_token_id):
             self.end_tokens.update([ids] if isinstance(ids, int) else ids or [])
         self.stop_sequences = experiment.stop_sequences
-        self.vocab = len(self._tokenizer)
-        self._context: int | None = options.max_model_len or getattr(
-            config.get_text_config(), "max_position_embeddings", None
-        )
-        if experiment.chat_template.enabled and not self._tokenizer.chat_template:
+        self.vocab = len(self.tokenizer)
+        self._context = context_length(config, options)
+        if experiment.chat_template.enabled and not self.tokenizer.chat_template:
             raise EvalError(f"chat_template.enabled is true, but {name} has no chat template")
 
     def encode(self, prompt: Prompt) -> tuple[int, ...]:
@@ -87,15 +94,15 @@ class Codec:
         elif self._experiment.add_bos_token is None:
             return self._with_own_start(prompt)
         elif self._experiment.add_bos_token:
-            prompt = (self._tokenizer.bos_token or "") + prompt
-        return tuple(self._tokenizer.encode(prompt, add_special_tokens=False))
+            prompt = (self.tokenizer.bos_token or "") + prompt
+        return tuple(self.tokenizer.encode(prompt, add_special_tokens=False))
 
     def _chat(self, messages: list[Message]) -> str:
         name, template = self._experiment.model_name, self._experiment.chat_template
-        if not self._tokenizer.chat_template:
+        if not self.tokenizer.chat_template:
             raise EvalError(f"its prompt is chat messages, but {name} has no chat template")
         try:
-            text: str = self._tokenizer.apply_chat_template(
+            text: str = self.tokenizer.apply_chat_template(
                 messages,
                 tokenize=False,
                 add_generation_prompt=True,
@@ -107,24 +114,24 @@ class Codec:
 
     def _with_own_start(self, prompt: str) -> tuple[int, ...]:
         """After what the tokenizer puts before a text. What it puts behind would end the text."""
-        encoded = self._tokenizer(prompt, return_special_tokens_mask=True)
+        encoded = self.tokenizer(prompt, return_special_tokens_mask=True)
         count = len(list(itertools.takewhile(bool, encoded["special_tokens_mask"])))
         start = tuple(encoded["input_ids"][:count])
-        tokens = tuple(self._tokenizer.encode(prompt, add_special_tokens=False))
+        tokens = tuple(self.tokenizer.encode(prompt, add_special_tokens=False))
         return tokens if tokens[:count] == start else start + tokens
 
     def encode_more(self, text: str) -> tuple[int, ...]:
         """Tokens for the middle of a text. Alone, it would gain a space with some tokenizers."""
         before, joined, alone = (
-            self._tokenizer.encode(each, add_special_tokens=False)
+            self.tokenizer.encode(each, add_special_tokens=False)
             for each in ("\n", "\n" + text, text)
         )
         return tuple(joined[len(before) :] if joined[: len(before)] == before else alone)
 
     def decode_more(self, sequences: Iterable[Sequence[int]]) -> list[str]:
         """What each adds to a text. Alone, it would lose a space with some tokenizers."""
-        before = self._tokenizer.encode("\n", add_special_tokens=False)
-        start, *texts = self._tokenizer.batch_decode(
+        before = self.tokenizer.encode("\n", add_special_tokens=False)
+        start, *texts = self.tokenizer.batch_decode(
             [before, *([*before, *tokens] for tokens in sequences)], skip_special_tokens=True
         )
         return [text[len(start) :] for text in texts]
@@ -161,13 +168,13 @@ class Codec:
     def text(self, draft: Draft) -> str:
         """The completion, up to its end token or its first stop sequence."""
         tokens = draft.tokens[:-1] if draft.finish == "end" else draft.tokens
-        text = str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+        text = str(self.tokenizer.decode(tokens, skip_special_tokens=True))
         stops = (text.find(stop) for stop in self.stop_sequences)
         return text[: min((at for at in stops if at >= 0), default=len(text))]
 
     def has_stopped(self, tokens: list[int]) -> bool:
         # A token holds at least a byte. One more, since decoding may drop a leading space.
         return any(
-            stop in self._tokenizer.decode(tokens[-len(stop.encode()) - 1 :])
+            stop in self.tokenizer.decode(tokens[-len(stop.encode()) - 1 :])
             for stop in self.stop_sequences
         )

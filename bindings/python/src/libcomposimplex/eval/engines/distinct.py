@@ -31,8 +31,9 @@ def complete_groups(model: Any, codec: Codec, decoder: Decoder, drafts: Sequence
 
     # The samples' weights in a vote need the score of the first one that is left out.
     width = min(size + 1, MAX_GROUP)
+    endings = codec.end_tokens, codec.has_stopped
     searches = [
-        Search(each.prompt, each.seed, width, each.max_tokens, codec.end_tokens, codec.has_stopped)
+        Search(each.prompt, each.seed, width, each.max_tokens, *endings, each.second)
         for each in drafts[::size]
     ]
     complete(searches, model, decoder, codec.vocab, measure_off_the_clock)

@@ -5,7 +5,7 @@ import torch
 
 from ... import METRICS, Decoder, Results
 from ..._against_model import COMPARED, against_model
-from ..._draws import takes_the_mode
+from ..._pairing import takes_the_mode
 from ..statistics import Floats
 from .base import Draft
 

@@ -9,21 +9,23 @@ import torch
 import transformers
 
 from ... import Decoder, Sampler, run
-from ...transformers._batch import Batch
+from ..._pairing import give_prompt
 from ...transformers._cache import speed_up_attention
+from ...transformers._second import Pair
 from ..experiment import Experiment
 from .base import Codec, Draft, histories
 from .distinct import complete_groups
 from .measures import COLUMNS, measure, record_means
 
 
-def load_model(experiment: Experiment, codec: Codec) -> Any:
+def load_model(experiment: Experiment, codec: Codec, name: str | None = None, **source: Any) -> Any:
+    """The experiment's model, or another on the same device."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     device = torch.device(experiment.transformers.device or accelerator or "cpu")
     # Most CPUs are slow in half precision, so there it has to be asked for.
     dtype = "float32" if experiment.dtype == "auto" and device.type == "cpu" else experiment.dtype
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-        experiment.model_name, dtype=dtype, **codec.source
+        name or experiment.model_name, dtype=dtype, **codec.source | source
     )
     model.to(device).eval()
     speed_up_attention(model)
@@ -35,7 +37,7 @@ def _sampler(decoder: Decoder, draft: Draft) -> Sampler:
         sampler = Sampler.spread(decoder, draft.seed, draft.member, draft.group_size)
     else:
         sampler = Sampler(decoder, draft.seed)
-    sampler.extend(draft.prompt, role="prompt")
+    give_prompt(sampler, draft.prompt)
     return sampler
 
 
@@ -55,18 +57,20 @@ class TransformersEngine:
         sums = np.zeros((len(drafts), COLUMNS))
         live = list(range(len(drafts)))
         elapsed, started = 0.0, time.perf_counter()
-        batch = Batch(self._model, [draft.prompt for draft in drafts])
+        prompts, seconds = [each.prompt for each in drafts], [each.second for each in drafts]
+        batch = Pair(self._model, prompts, seconds, self._codec.vocab)
         while True:
             rows = [drafts[index] for index in live]
-            logits = batch.logits()[:, : self._codec.vocab].float()
+            logits, second = batch.logits()
             log_q = torch.empty_like(logits)
             if samplers:
                 drawing = [samplers[index] for index in live]
-                results = run(drawing, logits, out=log_q, advance=True, metrics=True)
+                results = run(drawing, logits, second=second, out=log_q, advance=True, metrics=True)
             else:
                 results = run(
                     decoder,
                     logits,
+                    second=second,
                     out=log_q,
                     seed=[row.seed for row in rows],
                     step=len(rows[0].tokens),
@@ -75,11 +79,11 @@ class TransformersEngine:
                     **histories(decoder, logits.shape[1], rows),
                 )
             going = list(map(self._codec.extend, rows, results.token.tolist()))
-            seconds = time.perf_counter() - started
-            elapsed += seconds
+            step_seconds = time.perf_counter() - started
+            elapsed += step_seconds
             sums[live] += measure(decoder, results, logits, log_q)
             for index, row, goes_on in zip(live, rows, going, strict=True):
-                row.engine_seconds += seconds / len(rows)
+                row.engine_seconds += step_seconds / len(rows)
                 if not goes_on:
                     row.latency_seconds = elapsed
                     record_means(row, sums[index])

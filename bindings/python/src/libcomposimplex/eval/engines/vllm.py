@@ -25,6 +25,9 @@ class VllmEngine:
         # The user is both the operator and the client here, so no cap is wanted.
         os.environ.setdefault("COMPOSIMPLEX_VLLM_MAX_WORK", str(2**62))
         os.environ["COMPOSIMPLEX_VLLM_VOCAB"] = str(codec.vocab)
+        # A worker inherits Python's path, which has the experiment's folder by now.
+        named = (f"{name}={each}" for name, each in experiment.custom_regularizers.items())
+        os.environ["COMPOSIMPLEX_VLLM_REGULARIZERS"] = ",".join(named)
         options: dict[str, Any] = {
             "model": experiment.model_name,
             "dtype": experiment.dtype,

@@ -36,9 +36,10 @@ class Speller:
         self._pieces = sorted((piece, token) for token, piece in enumerate(pieces) if piece)
         self._completing = functools.lru_cache(maxsize=1024)(self._find_completing)
 
-    def tree(self, problem: Problem) -> Tree:
+    def tree(self, problem: Problem, room: int | None = None) -> Tree:
+        """`room` replaces the limit on the reply's tokens."""
         prompt = self._codec.encode_problem(problem, self._task.lead_in)
-        limit = self._codec.room_after(prompt, self._max_new_tokens)
+        limit = self._codec.room_after(prompt, self._max_new_tokens if room is None else room)
         found: dict[Tokens, set[int]] = defaultdict(set, {(): set()})
         stops = self._codec.stop_sequences
         for spelling in self._task.spellings(problem):

@@ -53,10 +53,10 @@ def run(arguments: argparse.Namespace) -> int:
     folder.mkdir(parents=True, exist_ok=True)
 
     configs = grid(entrants[0].decoder, samples)
-    own = _add_own(configs, entrants)
+    decoders = [Decoder(config) for config in configs]
+    own = _add_own(configs, decoders, entrants)
     choosing, held_out = halves(problems)
-    limit = min(entrant.max_new_tokens for entrant in entrants)
-    findings = _find(task, limit, configs, samples, choosing, held_out)
+    findings = _find(task, entrants, decoders, samples, choosing, held_out)
     title, sizes = f"{name}, {experiment.model_name}", (len(choosing), len(held_out))
     study = Study(title, samples, sizes, configs, own, findings, _caveats(task, problems, findings))
     print(write_report(study, folder))
@@ -73,43 +73,61 @@ def _samples(experiment: Experiment, given: int | None) -> int:
     return given
 
 
-def _add_own(configs: list[Config], entrants: list[Entrant]) -> dict[str, int]:
+def _add_own(
+    configs: list[Config], decoders: list[Decoder], entrants: list[Entrant]
+) -> dict[str, int]:
     """Adds the experiment's decoders, once each however it draws from them, and says where."""
     places: dict[str, int] = {}
     for entrant in entrants:
-        if all(configs[at] != entrant.decoder.config for at in places.values()):
+        config = entrant.decoder.config
+        if entrant.second_row:
+            config["second_row"] = entrant.second_row.model_dump(exclude_none=True)
+        if all(configs[at] != config for at in places.values()):
             places[entrant.name] = len(configs)
-            configs.append(entrant.decoder.config)
+            configs.append(config)
+            decoders.append(entrant.decoder)
     return places
 
 
 def _find(
     task: Task,
-    limit: int,
-    configs: list[Config],
+    entrants: list[Entrant],
+    decoders: list[Decoder],
     samples: int,
     choosing: list[Problem],
     held_out: list[Problem],
 ) -> Findings:
+    from ..engines.second_rows import SecondRows
     from ..engines.transformers import load_model
     from .rows import Rows
 
-    experiment = task.experiment
-    decoders = [Decoder(config) for config in configs]
+    experiment, every_problem = task.experiment, choosing + held_out
     codec = Codec(experiment, experiment.transformers)
+    limit = min(entrant.max_new_tokens for entrant in entrants)
     speller = Speller(task, codec, limit)
-    for problem in choosing + held_out:  # Refuses a prompt that is too long, before the slow part.
+    for problem in every_problem:  # Refuses a prompt that is too long, before the slow part.
         codec.encode_problem(problem, task.lead_in)
+    sources = {each.decoder: each.second_row for each in entrants if each.second_row}
+    second_rows = SecondRows(experiment, codec, [*sources.values()], every_problem, task.lead_in)
     model = load_model(experiment, codec)
+    second_rows.load(model)
     size = min(experiment.transformers.batch_size, _MOST_PROBLEMS_A_BATCH)
+
+    def room(problem: Problem) -> int:
+        return min([limit, *(second_rows.room(each, problem, limit) for each in sources.values())])
 
     def batches(problems: list[Problem]) -> Iterator[Probabilities]:
         for start in range(0, len(problems), size):
-            batch = [speller.tree(problem) for problem in problems[start : start + size]]
-            yield Rows(model, codec.vocab, batch).probabilities
+            batch = problems[start : start + size]
+            seconds = {
+                decoder: tuple(second_rows.second(source, problem) for problem in batch)
+                for decoder, source in sources.items()
+            }
+            trees = [speller.tree(problem, room(problem)) for problem in batch]
+            yield Rows(model, codec.vocab, trees, seconds).probabilities
             progress.update(len(batch))
 
-    with tqdm(desc="Searching", total=len(choosing) + len(held_out), unit="problem") as progress:
+    with tqdm(desc="Searching", total=len(every_problem), unit="problem") as progress:
         return search(decoders, samples, batches(choosing), batches(held_out))
 
 

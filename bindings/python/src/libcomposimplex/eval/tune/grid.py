@@ -36,7 +36,7 @@ _ALONE: list[tuple[str, tuple[float, ...]]] = [
 _SEARCHED = {
     *("temperature", "support", "min_keep", "xtc", "dynamic_temperature", "mirostat"),
     *("adaptive_p", "base_distribution", "lambda", "regularizers", "solver", "optimizer"),
-    "chooser",
+    *("chooser", "guidance"),
 }
 
 

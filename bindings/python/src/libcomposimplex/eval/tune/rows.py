@@ -1,7 +1,7 @@
 """The model's logits along some problems' right replies, and what a decoder makes of them."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ... import Decoder, Sampler, run
 from ..._device import best_tokens
-from ..._draws import takes_the_mode
+from ..._pairing import give_prompt, takes_the_mode
 from ...transformers._batch import Batch
+from ...transformers._second import Second, fitted, second_batch
 from ..statistics import Floats
 from .answers import Tree
 
@@ -22,7 +23,14 @@ CANDIDATES = 200
 class Rows:
     """A row for each start of a right reply, the shorter first. Making them runs the model."""
 
-    def __init__(self, model: Any, vocab: int, trees: Sequence[Tree]) -> None:
+    def __init__(
+        self,
+        model: Any,
+        vocab: int,
+        trees: Sequence[Tree],
+        seconds: Mapping[Decoder, tuple[Second, ...]] | None = None,
+    ) -> None:
+        """`seconds` has, for each decoder that reads a second row, what gives one for each tree."""
         self._trees = trees
         nodes = [(index, start) for index, tree in enumerate(trees) for start in tree.finishers]
         self._nodes = nodes = sorted(nodes, key=lambda node: len(node[1]))
@@ -31,20 +39,20 @@ class Rows:
         # An empty start is its own parent, and its last token is never read.
         self._parents = np.array([row_of[index, start[:-1]] for index, start in nodes])
         self._last_tokens = np.array([start[-1] if start else 0 for _, start in nodes])
-        lengths = np.array([len(start) for _, start in nodes])
+        self._lengths = lengths = np.array([len(start) for _, start in nodes])
         self._levels = [np.flatnonzero(lengths == length) for length in range(1, lengths[-1] + 1)]
 
-        batch = Batch(model, [tree.prompt for tree in trees])
-        blocks, first = [batch.logits()], 0
-        for level in self._levels:
-            parents = self._parents[level] - first
-            batch.advance(parents.tolist(), self._last_tokens[level].tolist())
-            blocks.append(batch.logits())
-            first = level[0]
-        logits = torch.cat([block[:, :vocab] for block in blocks]).float()
+        logits = self._along_the_trees(Batch(model, [tree.prompt for tree in trees]))[:, :vocab]
         self._logits: NDArray[np.float32] = logits.numpy()
         self._vocab = logits.shape[1]
         self._ids = np.sort(best_tokens(logits, min(CANDIDATES, self._vocab)).numpy())
+
+        seconds = seconds or {}
+        rows_of = {
+            each: fitted(self._along_the_trees(second_batch(each)), self._vocab, True).numpy()
+            for each in set(seconds.values())
+        }
+        self._second_rows = {decoder: rows_of[each] for decoder, each in seconds.items()}
 
         finishes = np.zeros(logits.shape, np.bool_)
         for row, (index, start) in enumerate(nodes):
@@ -55,10 +63,19 @@ class Rows:
         self._leading_candidates = self._ids[self._parents] == self._last_tokens[:, None]
         self._candidate_logits = np.take_along_axis(self._logits, self._ids, axis=1)
 
+    def _along_the_trees(self, batch: Batch) -> torch.Tensor:
+        blocks, first = [batch.logits()], 0
+        for level in self._levels:
+            parents = self._parents[level] - first
+            batch.advance(parents.tolist(), self._last_tokens[level].tolist())
+            blocks.append(batch.logits())
+            first = level[0]
+        return torch.cat(blocks).float()
+
     def probabilities(self, decoder: Decoder) -> Floats:
         """For each problem, the probability that one sample is right."""
         needs = decoder.needs(self._vocab)
-        reads_more = needs.sampler or needs.history > 0 or len(decoder.named_tokens) > 0
+        reads_more = needs.sampler or needs.second_row or needs.history or len(decoder.named_tokens)
         narrow = not reads_more and needs.best_tokens <= self._ids.shape[1]
         steps, finishes = self._from_candidates(decoder) if narrow else self._from_rows(decoder)
         reach = np.ones(len(self._nodes))
@@ -73,36 +90,39 @@ class Rows:
         return steps, (q * self._finishing_candidates).sum(axis=1)
 
     def _from_rows(self, decoder: Decoder) -> tuple[NDArray[Any], NDArray[Any]]:
-        needs = decoder.needs(self._vocab)
+        needs, second = decoder.needs(self._vocab), self._second_rows.get(decoder)
         if needs.sampler:
             q = self._logits.copy()
-            run(self._samplers(decoder), q, overwrite="prob")
+            run(self._samplers(decoder, second), q, second=second, overwrite="prob")
         elif needs.history:
             prompts = [self._trees[index].prompt for index, _ in self._nodes]
             texts = [prompt + start for prompt, (_, start) in zip(prompts, self._nodes)]
             lengths = list(map(len, prompts))
-            q = self._solve(decoder, self._logits, history=texts, prompt_length=lengths)
+            q = self._solve(
+                decoder, self._logits, second=second, history=texts, prompt_length=lengths
+            )
         else:
-            q = self._solve(decoder, self._logits)
+            q = self._solve(decoder, self._logits, second=second)
         finishes = np.bincount(self._finishers[0], q[self._finishers], minlength=len(q))
         return q[self._parents, self._last_tokens], finishes
 
-    def _samplers(self, decoder: Decoder) -> list[Sampler]:
+    def _samplers(self, decoder: Decoder, second: NDArray[Any] | None) -> list[Sampler]:
         """For each start, a sampler in the state that drawing it would have left."""
         samplers = [Sampler(decoder, seed=0) for _ in self._trees]
         for sampler, tree in zip(samplers, self._trees, strict=True):
-            sampler.extend(tree.prompt, role="prompt")
+            give_prompt(sampler, tree.prompt)
         for level in self._levels:
             parents = self._parents[level]
             children = [copy.copy(samplers[parent]) for parent in parents]
-            run(children, self._logits[parents], advance=True, given=self._last_tokens[level])
+            beside, tokens = None if second is None else second[parents], self._last_tokens[level]
+            run(children, self._logits[parents], second=beside, advance=True, given=tokens)
             samplers += children
         return samplers
 
     def _solve(self, decoder: Decoder, logits: NDArray[np.float32], **more: Any) -> NDArray[Any]:
         """The law of the chosen token, which is not q if the decoder takes q's mode."""
         q = logits.copy()
-        run(decoder, q, vocab=self._vocab, overwrite="prob", **more)
+        run(decoder, q, vocab=self._vocab, step=self._lengths, overwrite="prob", **more)
         if takes_the_mode(decoder):
             q[:] = q.argmax(axis=1)[:, None] == np.arange(q.shape[1])
         return q
