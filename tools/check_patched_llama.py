@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import openai
-from llama_server import AS_PERSON, BEST_OF_K, CHAT_PRESET, PERSON, Build, Server
+from llama_server import AS_PERSON, BEST_OF_K, CHAT_PRESET, LOOPBACK, PERSON, Build, Server
 
 PROMPT = "Once upon a time"
 REPEATING = "The cat sat by the door. The dog sat by the fire. The cat sat by the"
@@ -344,6 +344,14 @@ def check_fixed_config(build: Build, imported: Server, greedy: str) -> None:
         reply = complete(server, grammar="root ::= <[0]>")
         expect("masked" in str(reply.get("error")), f"a failed row is an error reply: {reply}")
         expect(complete(server)["content"] == greedy, "the server goes on after it")
+
+    misfit = ["--composimplex", f"logit_bias: {{{VOCAB}: 1}}", "--host", LOOPBACK, "--port", "0"]
+    command = build.command("llama-server", *SMALL, *misfit)
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    expect(
+        ended.returncode > 0 and f"token {VOCAB}" in ended.stderr,
+        f"a config that does not fit the model stops the server (status {ended.returncode})",
+    )
 
     with build.serve(*SMALL, "--composimplex", "best_of_k", "--composimplex-import") as server:
         expect_close(

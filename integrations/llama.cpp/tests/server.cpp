@@ -323,6 +323,19 @@ TEST(a_steady_draw_reports_q_and_is_never_replaced_by_a_verifier) {
     CHECK(holds(refusal(params), "gumbel"));
 }
 
+TEST(the_operators_config_is_checked_before_the_model_loads) {
+    auto complaint = [](const char *config) -> std::string {
+        try {
+            llama::server::check_config(config);
+        } catch (const Error &error) {
+            return error.what();
+        }
+        return "";
+    };
+    CHECK(complaint("{min_tokens: 4, backend: cpu}").empty());
+    CHECK(holds(complaint("temprature: 1"), "did you mean") && holds(complaint("guidance: 1"), "second row"));
+}
+
 TEST(a_config_that_reads_a_second_row_is_refused_whoever_gives_it) {
     for (const char *config : {"guidance: 0.5", "base_distribution: {type: second_row}"}) {
         Params operators;

@@ -26,10 +26,12 @@ struct Prepared {
     Fields used_fields;
 };
 
+// The largest vocabulary, for asking about a decoder where its size makes no difference.
+inline constexpr int32_t ANY_VOCAB = 1 << 24;
+
 // The decoder, unless it needs what llama.cpp's tools cannot give.
 inline Result<Decoder> if_servable(Result<Decoder> made) {
-    // That flag is the same for every vocabulary.
-    if (!made || (made->needs(size_t{1} << 24)->flags & CSX_NEEDS_SECOND_ROW) == 0) return made;
+    if (!made || (made->needs(ANY_VOCAB)->flags & CSX_NEEDS_SECOND_ROW) == 0) return made;
     return Error(CSX_INVALID_CONFIG, "`guidance` and `second_row` read a second row of logits, and llama.cpp has none to give");
 }
 

@@ -15,8 +15,12 @@ class Cache {
     detail::ModelCache model_;
 };
 
-// Throws if the operator's config is bad.
-inline void check_config(const std::string &config) { detail::if_servable(Decoder::create(config)).value(); }
+// Throws if the operator's config is bad whatever the model, or asks for a GPU that is not there.
+inline void check_config(const std::string &config) {
+    // No model has been loaded, so a token that no config is likely to name stands in for its end tokens.
+    Admission terms = Admission().trusted().end_tokens({detail::ANY_VOCAB - 1});
+    if (detail::if_servable(terms.create(config))->needs(detail::ANY_VOCAB)->backend == CSX_BACKEND_GPU) gpu_adapter().value();
+}
 
 // What the log and /props say, as JSON on one line. It is empty if no flag is on.
 template <class Params>
@@ -39,12 +43,10 @@ void set_group(Params &params, int count) {
     params.composimplex_count = static_cast<uint32_t>(count);
 }
 
-// One completion's sampling. It is false if llama.cpp's own samplers do the work. The sequence's state
-// is in the chain, which each call takes.
+// One completion's sampling. It is false if llama.cpp's own samplers do the work. Once add_stages() has
+// built the chain, go on with the copy that in() finds there.
 class Sampling {
 public:
-    Sampling() = default;
-
     // `params` is the patched common_params_sampling: this sets its `composimplex_report` and `composimplex_used`,
     // and may change its `backend_sampling` and `seed`. `suppressed` has the tokens that the model bans. It throws
     // for a bad request.
@@ -69,7 +71,8 @@ public:
         const std::string config = has_config ? field : opts_out ? "" : params.composimplex;
         // An operator's config that does not fit the model is an error, and no reason to fall back.
         if (!has_config && !config.empty()) {
-            if (auto alone = cache->model_.prepare(vocab, {"", config, true, false, 0}); !alone) throw detail::refused_field(alone.error().what());
+            auto alone = cache->model_.prepare(vocab, {"", config, true, false, 0});
+            if (!alone) throw detail::refused_field(alone.error().what());
         }
         auto prepared = cache->model_.prepare(vocab, {is_imported ? detail::settings_json(params) : "", config, !has_config,
                                                       params.dry_multiplier != 0, params.composimplex_max_work});
