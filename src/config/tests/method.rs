@@ -69,7 +69,7 @@ fn a_custom_term_is_solved_as_a_built_in_one_is() {
     assert_eq!(method("regularizers: [custom], solver: exact, optimizer: {}"), Method::Exact);
     assert_eq!(method("regularizers: [custom], optimizer: {}"), ASCENT);
     assert_eq!(method("regularizers: [custom], solver: mirror_ascent"), ASCENT);
-    assert_eq!(method("regularizers: [custom], preset: best_of_k"), method("best_of_k"));
+    assert_eq!(method("regularizers: [custom], preset: best_of_k"), method("preset: best_of_k"));
     assert_refusal_has("{regularizers: [custom], solver: closed_form}", "use auto, exact or");
 }
 
