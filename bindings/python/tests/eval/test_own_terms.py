@@ -189,14 +189,18 @@ def test_a_mistake_is_named(evaluate, experiment, named, message):
 
 SOURCE = """
 from math import log
-import helpers
+import json
+try:
+    from . import helpers
+except ImportError:
+    import helpers
 TABLE = {}
 TABLE[1] = 2
 def inner(x):
     from lazy import weight
     return log(x) * weight
 def term(at):
-    return inner(at.q) + TABLE[1] + helpers.shift
+    return inner(at.q) + TABLE[1] + helpers.shift + json.loads("1")
 """
 
 
@@ -220,4 +224,6 @@ def test_the_fingerprint_follows_what_the_function_reaches(write, tmp_path, old,
         return fingerprint("terms:term", tmp_path)
 
     sys.path.insert(0, str(tmp_path))
-    assert (digest(str) != digest(lambda source: source.replace(old, new))) == changes
+    before = digest(str)
+    (tmp_path / "json").mkdir()  # A folder of results must not pass for the user's package.
+    assert (before != digest(lambda source: source.replace(old, new))) == changes

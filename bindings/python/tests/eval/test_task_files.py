@@ -40,7 +40,7 @@ def test_a_file_loads_as_people_save_it(load_task, name, content):
         ("t.jsonl", f'{FIRST}\r\n\r\n{{"prompt": "x",\r\n', "line 3, column 16: invalid JSON"),
         ("t.jsonl", f"{FIRST}\n7\n", "line 2: expected a JSON object"),
         ("t.jsonl", f'{FIRST}\n{{"prompt": "x"}}\n', 'line 2: "answer" is missing'),
-        ("t.jsonl", '{"prompt": "x", "answer": {}}', 'line 1: "answer" must be text'),
+        ("t.jsonl", '{"prompt": ["x"], "answer": 1}', 'line 1: "prompt" must be text'),
         ("t.jsonl", '{"prompt": "x", "answer": []}', 'line 1: "answer" is empty'),
         ("t.jsonl", '{"id": 1, "prompt": "x", "answer": 1}\n' * 2, 'line 2: the id "1" is used'),
         ("t.jsonl", b'\n{"prompt": "Caf\xe9"}', "line 2: not UTF-8"),

@@ -236,11 +236,14 @@ def test_a_run_that_took_messages_for_text_goes_on(load_task, tmp_path, role):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"prompt": ["Hello"]}, '"prompt" needs a "role" and a text "content" in message 1'),
+        (
+            {"prompt": [{"from": "human"}]},
+            '"prompt" needs a "role" and a text "content" in message 1',
+        ),
         ({"prompt": [*CHAT, {"role": "user", "content": [{"image_url": "x"}]}]}, "message 3"),
         ({"messages": [*CHAT, {"role": "assistant", "content": "1"}]}, "ends with the assistant's"),
         ({"messages": "Hello"}, '"messages" is no list of messages'),
-        ({"prompt": []}, "is no list of messages"),
+        ({"prompt": CHAT[1]}, "is no list of messages"),
     ],
 )
 def test_a_mistake_in_messages_is_named(load_task, row, message):

@@ -61,6 +61,18 @@ def test_a_beam_with_every_token_banned_is_dropped(toy):
     assert sorted(each.tokens for each in group) == [[0, 0], [0, 1]]
 
 
+def test_a_custom_term_knows_its_prompt_and_step(toy):
+    @csx.regularizer(sum_over_tokens=True)
+    def two_tokens(at):
+        return 100 * at.q - 1000 * (at.ids // 2 == 10 * at.row + at.step)
+
+    decoder = csx.Decoder("regularizers: [custom]", {"custom": two_tokens})
+    groups = generate_distinct(toy, decoder, [[5], [6]], num_samples=9, max_new_tokens=2)
+    for group, first in zip(groups, (0, 20), strict=True):
+        expected = [[first + a, first + b] for a in (0, 1) for b in (2, 3)]
+        assert sorted(each.tokens for each in group) == expected
+
+
 def test_without_seeds_it_follows_torchs_generator(toy):
     def draw():
         return generate_distinct(toy, "{}", [[5], [5]], num_samples=2, max_new_tokens=3)

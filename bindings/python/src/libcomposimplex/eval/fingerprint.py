@@ -5,6 +5,7 @@ leaves out comments, layout, docstrings and the top-level definitions that the f
 """
 
 import ast
+import contextlib
 import hashlib
 import importlib.util
 from collections.abc import Iterator
@@ -97,11 +98,15 @@ def _imports(statements: list[ast.stmt], package: str | None) -> Iterator[str]:
             yield from (each.name for each in node.names)
         elif isinstance(node, ast.ImportFrom):
             source = "." * node.level + (node.module or "")
-            source = importlib.util.resolve_name(source, package)
-            yield from (source, *(f"{source}.{each.name}" for each in node.names))
+            # A module may try a relative import, and fall back on another.
+            with contextlib.suppress(ImportError):
+                source = importlib.util.resolve_name(source, package)
+                yield from (source, *(f"{source}.{each.name}" for each in node.names))
 
 
 def _is_the_users(name: str, named_module: str, folder: Path) -> bool:
     package = name.partition(".")[0]
-    is_beside = (folder / f"{package}.py").is_file() or (folder / package).is_dir()
+    spec = _found(package)
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    is_beside = any(Path(place).parent == folder.resolve() for place in places if place)
     return is_beside or package == named_module.partition(".")[0]

@@ -98,7 +98,8 @@ class Row:
         value = self.require(*names)
         if self.is_from_table and reads_cells:
             value = next(filter(_has_messages, _lists_in(value.strip())), value)
-        if not isinstance(value, list | dict) and name != "messages":
+        items = value if isinstance(value, list) else [value]
+        if name != "messages" and not any(isinstance(item, dict) for item in items):
             return self._as_text(name, value)
         try:
             return checked_messages(value)

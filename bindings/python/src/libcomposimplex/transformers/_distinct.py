@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -48,6 +48,7 @@ def generate_distinct(
     Args:
         model: A causal language model.
         decoder: A decoder, or its config. It may not use Mirostat, adaptive-p or `chooser: argmax`.
+            A custom regulariser gets the prompt's index as its `row`.
         input_ids: The prompts, of the shape (prompts, tokens).
         attention_mask: Marks their padding, which may be on either side.
         num_samples: How many completions each prompt gets, up to 4,096.
@@ -152,6 +153,14 @@ class Search:
         return [(each, self._sums[tuple(each.tokens)]) for each in found]
 
 
+class _Text(NamedTuple):
+    """What a row of logits follows."""
+
+    search: int
+    prompt: Tokens
+    output: Tokens
+
+
 def complete(
     searches: Sequence[Search],
     model: Any,
@@ -167,7 +176,11 @@ def complete(
     for search in searches:
         search.start(logits.shape[1])
     while True:
-        texts = [(search.prompt, output) for search in searches for output in search.outputs]
+        texts = [
+            _Text(index, search.prompt, output)
+            for index, search in enumerate(searches)
+            for output in search.outputs
+        ]
         results, log_q = _solve(decoder, logits, second, texts, metrics=measure is not None)
         figures = measure(results, logits, log_q) if measure else np.zeros(len(texts))
         steps, first = [], 0
@@ -187,14 +200,17 @@ def _solve(
     decoder: Decoder,
     logits: torch.Tensor,
     second: torch.Tensor | None,
-    texts: Sequence[tuple[Tokens, Tokens]],
+    texts: Sequence[_Text],
     metrics: bool,
 ) -> tuple[Results, torch.Tensor]:
-    """`texts` has each row's prompt and output."""
-    context: dict[str, Any] = {"second": second, "step": [len(output) for _, output in texts]}
+    context: dict[str, Any] = {
+        "second": second,
+        "step": [len(text.output) for text in texts],
+        "row_labels": [text.search for text in texts],
+    }
     if decoder.needs(logits.shape[1]).history:
-        context["history"] = [prompt + output for prompt, output in texts]
-        context["prompt_length"] = [len(prompt) for prompt, _ in texts]
+        context["history"] = [text.prompt + text.output for text in texts]
+        context["prompt_length"] = [len(text.prompt) for text in texts]
     log_q = torch.full_like(logits, -torch.inf)
     try:
         return run(decoder, logits, out=log_q, metrics=metrics, **context), log_q
