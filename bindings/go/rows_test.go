@@ -137,6 +137,16 @@ func TestASecondRowReachesEveryCall(t *testing.T) {
 	expectEqual(t, "Step", must(search.Step(row)), []Extension{{0, 1}})
 }
 
+func TestAGradientGetsEachRowsLabel(t *testing.T) {
+	favouring := func(at Iterate, gradient []float32) error {
+		gradient[at.Row] = -100
+		return nil
+	}
+	decoder := must(ParseCustomDecoder("{regularizers: [entropy, custom], chooser: argmax}", Gradients{"custom": favouring}))
+	batch := Batch{Float32: make([]float32, 6), Vocab: 3, Labels: []int{2, 0}}
+	expectEqual(t, "tokens", tokensOf(must(decoder.Run(batch, Outputs{Token: true}))), []int32{2, 0})
+}
+
 func TestTheTypedChooserTakesGumbel(t *testing.T) {
 	typed, row := must(NewDecoder(Config{Chooser: Gumbel})), make([]float32, 1000)
 	needs := must(typed.Needs(len(row)))

@@ -131,6 +131,16 @@ final class RowTests: XCTestCase {
         XCTAssertEqual(try search.step(row, layout: layout).map(\.token), [1])
     }
 
+    func testARegularizerGetsEachRowsLabel() throws {
+        let decoder = try TokenDecoder(
+            DecoderConfig(regularizers: [.entropy(), .custom()], chooser: .argmax),
+            custom: [CustomRegularizer { at, gradient in gradient[at.row] = -100 }])
+        let rows = try decoder.run(
+            [Float](repeating: 0, count: 6), layout: .init(vocabulary: 3), outputs: .init(token: true),
+            options: .init(labels: [2, 0]))
+        XCTAssertEqual(try rows.tokens(), [2, 0])
+    }
+
     func testTheTypedChooserTakesGumbel() throws {
         let typed = try TokenDecoder(DecoderConfig(chooser: .gumbel))
         XCTAssertEqual(try typed.resolvedConfig(), try TokenDecoder(text: "chooser: gumbel").resolvedConfig())
