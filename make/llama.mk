@@ -11,17 +11,19 @@ LLAMA_SLOTS ?= 10
 REQUESTS ?= 60
 
 LLAMA := integrations/llama.cpp
+# Newer builds of llama.cpp deprecate the batch calls that these programs share with older ones.
+CXX_BATCHING := $(CXX_BINDING) -Wno-deprecated-declarations
 LLAMA_TESTS := $(patsubst $(LLAMA)/tests/%.cpp,$(BUILD)/llama-tests/%.o,$(wildcard $(LLAMA)/tests/*.cpp))
 
 llama-model:
 	@test -f $(LLAMA_MODEL) || { echo "No $(LLAMA_MODEL): set LLAMA_MODEL (see docs/llama-cpp.md)"; exit 1; }
 
 $(BUILD)/completions: $(LLAMA)/completions.cpp $(CPP_HEADERS) | library
-	$(CXX_BINDING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
+	$(CXX_BATCHING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
 
 # It reads JSON with nlohmann's library.
 $(BUILD)/engine: $(LLAMA)/engine.cpp $(CPP_HEADERS) | library
-	$(CXX_BINDING) -O0 $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml -pthread
+	$(CXX_BATCHING) -O0 $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml -pthread
 
 test-llama-engine: llama-model $(BUILD)/engine
 	python3 $(LLAMA)/tests/engine.py $(BUILD)/engine $(LLAMA_MODEL)
@@ -59,7 +61,7 @@ $(BUILD)/llama_requests: benches/llama_requests.cpp benches/llama_case.hpp bench
 	$(CXX17) -O3 -march=native -I$(LLAMA)/tests $< -o $@ $(LINK_SHARED) $(LINK_LLAMA)
 
 $(BUILD)/llama_grammar $(BUILD)/llama_steady: $(BUILD)/%: benches/%.cpp benches/harness.hpp $(CPP_HEADERS) | library
-	$(CXX_BINDING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
+	$(CXX_BATCHING) $< -o $@ $(LINK_SHARED) $(LINK_LLAMA) -lggml
 
 # The drafter is the model itself, cut to 4 bits.
 bench-llama-steady: llama-model $(BUILD)/llama_steady
