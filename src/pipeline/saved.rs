@@ -28,6 +28,7 @@ use crate::output::{Member, Recent};
 
 const FORMAT_1: u64 = u64::from_le_bytes(*b"csxseq\x01\x00");
 const FORMAT_2: u64 = u64::from_le_bytes(*b"csxseq\x02\x00");
+static CRC_32: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
 const NONE: u64 = u64::MAX;
 const NO_TOKEN: u64 = u64::MAX - 1;
 
@@ -52,7 +53,7 @@ impl SequenceState {
         for (slot, token) in tokens.as_chunks_mut().0.iter_mut().zip(&self.tokens) {
             *slot = token.to_le_bytes();
         }
-        *checksum = crc32fast::hash(body).to_le_bytes();
+        *checksum = CRC_32.checksum(body).to_le_bytes();
     }
 
     fn write_words(&self, recipe: &Recipe, write: &mut dyn FnMut(&[u64])) {
@@ -79,7 +80,7 @@ impl SequenceState {
             FORMAT_1 => reader.head_1(&mut sequence)?,
             FORMAT_2 => {
                 let (rest, checksum) = reader.rest.split_last_chunk().ok_or(UNREADABLE)?;
-                require(crc32fast::hash(&saved[..saved.len() - 4]).to_le_bytes() == *checksum)?;
+                require(CRC_32.checksum(&saved[..saved.len() - 4]).to_le_bytes() == *checksum)?;
                 reader.rest = rest;
                 reader.head_2(&mut sequence)?
             }
