@@ -689,7 +689,8 @@ typedef struct csx_needs {
     size_t best_tokens;
     // The same, if metrics are wanted.
     size_t best_tokens_for_metrics;
-    // A bound on one row's work, in tokens visited, for a server's cap.
+    // A bound on one row's time, for a server's cap, after a history of up to 262,144 tokens. A unit is one
+    // token in the cheapest pass over a row.
     uint64_t work;
     // CSX_NEEDS_ flags, or-ed together. A later release sets a new one only for a config that uses a new key.
     uint32_t flags;

@@ -14,6 +14,8 @@ llama-prefix:
 $(BUILD)/bench-%: benches/%.cpp benches/harness.hpp include/composimplex.h | library
 	$(CXX17) -O3 -march=native $< -o $@ $(LINK_SHARED) -pthread
 
+$(BUILD)/bench-admission: benches/requests.hpp
+
 # It loads both libraries itself, so it links neither.
 $(BUILD)/versus_release: benches/versus_release.cpp benches/harness.hpp include/composimplex.h | library
 	$(CXX17) -O3 -march=native $< -o $@ -ldl
@@ -51,7 +53,7 @@ lint-python: lint-rivals
 lint-rivals:
 	cd $(PYTHON_DIR) && $(PYTHON) -m mypy ../../benches/rivals
 
-BENCHMARKS := $(addprefix $(BUILD)/bench-,costs cliffs batches proportion spread growth engine second_row steady_draws custom)
+BENCHMARKS := $(addprefix $(BUILD)/bench-,costs cliffs batches proportion spread growth engine second_row steady_draws custom admission)
 
 # All but rten.so, which takes minutes.
 benchmarks: $(BENCHMARKS) $(BUILD)/bench-versus_gpu $(BUILD)/versus_release $(CPP_RIVALS)

@@ -78,5 +78,9 @@ struct TheWorkedRowIsRight;
 struct TheImportPagesRustRuns;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/admission.md")]
+struct TheAdmissionPagesRustRuns;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/gpu.md")]
 struct TheGpuPagesRustRuns;

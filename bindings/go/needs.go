@@ -12,7 +12,7 @@ type Needs struct {
 	// Those touch only tokens of the history and [Decoder.NamedTokens].
 	BestTokens           int
 	BestTokensForMetrics int    // the same, if metrics are wanted
-	Work                 uint64 // a bound on one row's work, in tokens visited
+	Work                 uint64 // a bound on one row's time, for a server's cap
 
 	Seed         bool // the token depends on the seed
 	Choice       bool // take the decoder's token, and do not draw yourself: the chooser is Argmax, or with Seed it is Gumbel

@@ -21,6 +21,8 @@ pub(super) struct Breakers {
     pack_of_head: Vec<(u32, usize)>,
     /// The most tokens in one breaker.
     pub longest: usize,
+    /// The breakers of one token, ascending.
+    pub single_tokens: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,7 +86,11 @@ impl Breakers {
         }
         let packed = packs.iter().flat_map(|pack| &pack.tails).map(|tail| 1 + tail.len());
         let longest = listed.iter().map(Vec::len).chain(packed).max().unwrap_or(0);
-        Ok(Self { listed: sorted(listed), packs, pack_of_head, longest })
+        let whole = packs.iter().filter(|pack| pack.tails[0].is_empty()).map(|pack| &pack.heads);
+        let single = listed.iter().filter(|breaker| breaker.len() == 1).chain(whole);
+        let mut single_tokens = Vec::from_iter(single.flatten().copied());
+        single_tokens.sort_unstable();
+        Ok(Self { listed: sorted(listed), packs, pack_of_head, longest, single_tokens })
     }
 
     pub fn write(&self) -> Value {
@@ -103,6 +109,14 @@ impl Breakers {
     pub fn highest_token(&self) -> Option<u32> {
         let packed = self.packs.iter().flat_map(|pack| pack.tails.iter().chain([&pack.heads]));
         self.listed.iter().chain(packed).flatten().copied().max()
+    }
+
+    /// The most tokens that [`Self::longest_at`] compares. It makes two searches at each place.
+    pub fn most_compared(&self) -> u64 {
+        let searches = |among: usize| 2 * u64::from(usize::BITS - among.leading_zeros());
+        let tails = self.packs.iter().map(|pack| pack.tails.len()).max().unwrap_or(0);
+        searches(self.pack_of_head.len())
+            + self.longest as u64 * (searches(self.listed.len()) + searches(tails))
     }
 
     /// The length of the longest breaker that `tokens` start with.

@@ -73,9 +73,19 @@ impl Buffers {
 
     /// Makes the changes to the tokens that the rules have kept so far, all of which stay.
     pub fn change_list(&self, kept: &mut List<'_>) {
-        for (id, logit) in kept.positions[..kept.len].iter().zip(kept.logits.iter_mut()) {
-            if let Ok(found) = self.changes.binary_search_by_key(id, |change| change.token) {
-                *logit = self.changes[found].of(*logit).max(LOWEST_LOGIT);
+        /// A search skips about this many changes in the time that it takes to step over them.
+        const SKIPPED_BY_SEARCH: usize = 16;
+        let (mut rest, searches) =
+            (&self.changes[..], self.changes.len() > SKIPPED_BY_SEARCH * kept.len);
+        for (&id, logit) in kept.positions[..kept.len].iter().zip(kept.logits.iter_mut()) {
+            let is_before = |change: &Change| change.token < id;
+            rest = &rest[if searches {
+                rest.partition_point(is_before)
+            } else {
+                rest.iter().take_while(|change| is_before(change)).count()
+            }..];
+            if let Some(change) = rest.first().filter(|change| change.token == id) {
+                *logit = change.of(*logit).max(LOWEST_LOGIT);
             }
         }
     }
@@ -102,6 +112,16 @@ impl Past<'_> {
     }
 }
 
+/// What an adjustment does for one row, in tokens.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Effort {
+    /// Put in order of their ids.
+    pub ordered: u64,
+    pub compared: u64,
+    /// Besides those to the tokens that it names.
+    pub changes: u64,
+}
+
 pub(crate) trait Adjustment {
     /// The config key that a message calls it by, when it is on.
     fn key(&self) -> &'static str;
@@ -112,9 +132,10 @@ pub(crate) trait Adjustment {
     /// How many of the latest tokens it reads, when it is on.
     fn window(&self) -> usize;
 
-    /// The most steps that it takes for each of those.
-    fn visits_per_token(&self) -> usize {
-        1
+    /// The most that a row costs it, after at most `history` tokens.
+    fn effort(&self, history: usize) -> Effort {
+        let read = self.window().min(history) as u64;
+        Effort { ordered: read, compared: 0, changes: read }
     }
 
     /// Whether it can make a logit higher. If none can, a host need not fetch the tokens that they touch.

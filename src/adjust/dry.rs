@@ -2,13 +2,16 @@
 //! exponentially with the repeat's length.
 
 use super::breakers::Breakers;
-use super::change::{Adjustment, Buffers, Change, Past};
-use super::repeats::{find_repeats, listed, load_window};
+use super::change::{Adjustment, Buffers, Change, Effort, Past};
+use super::repeats::{effort_to_find, find_repeats, listed, load_window};
 use crate::error::{Fault, reset};
 use crate::text::{self, Feature, Field, Range, Section, Value};
 
 /// A larger penalty would read as a mask, and fail a row whose grammar allows only the repeat.
 const LARGEST_PENALTY: f64 = 1e29;
+
+/// ln of the largest f32.
+const LARGEST_POWER: f64 = 88.7228;
 
 const BASE: Range = Range {
     allowed: "a finite 32-bit float, at least 1",
@@ -20,6 +23,8 @@ pub(crate) struct Dry {
     multiplier: f32,
     base: f32,
     allowed_length: usize,
+    /// The penalty stops growing once a repeat is this much longer than is allowed.
+    largest_excess: usize,
     window: usize,
     /// A repeat is counted only from the end of the latest.
     breakers: Breakers,
@@ -32,9 +37,13 @@ impl Feature for Dry {
 
     fn read(section: &Section) -> text::Result<Option<Self>> {
         let length = |field: &Field| Ok(field.integer_from(0)?.min(i32::MAX.into()) as usize);
+        let multiplier = section.read_or("multiplier", 0.8, |field| field.single(Range::SINGLE))?;
+        let base = section.read_or("base", 1.75, |field| field.single(BASE))?;
+        let largest_excess = if base > 1.0 { LARGEST_POWER / libm::log(base.into()) } else { 0.0 };
         let dry = Self {
-            multiplier: section.read_or("multiplier", 0.8, |field| field.single(Range::SINGLE))?,
-            base: section.read_or("base", 1.75, |field| field.single(BASE))?,
+            multiplier,
+            base,
+            largest_excess: largest_excess as usize,
             allowed_length: section.read_or("allowed_length", 2, length)?,
             window: section.read_or("window", 64, Field::window)?,
             breakers: section.read_or("breakers", Breakers::default(), Breakers::read)?,
@@ -70,8 +79,11 @@ impl Adjustment for Dry {
         self.window
     }
 
-    fn visits_per_token(&self) -> usize {
-        self.breakers.longest.max(1)
+    fn effort(&self, history: usize) -> Effort {
+        let window = self.window.min(history);
+        let mut effort = effort_to_find(self.allowed_length, window);
+        effort.compared += window.min(self.reach(window)) as u64 * self.breakers.most_compared();
+        effort
     }
 
     fn can_raise(&self) -> bool {
@@ -97,22 +109,37 @@ impl Adjustment for Dry {
         let Some(longest) = listed(repeats).map(|(_, length)| length).max() else {
             return Ok(());
         };
-        // A breaker that starts further back also ends before every repeat.
-        let limit =
-            self.tokens_after_breaker(&tokens[..tokens.len().min(longest + self.breakers.longest)]);
+        let limit = self.tokens_after_breaker(&tokens[..tokens.len().min(self.reach(longest))]);
         if limit < self.allowed_length {
             return Ok(());
         }
-        let penalised = listed(repeats)
-            .filter(|&(token, _)| self.breakers.longest_at([token].iter()).is_none());
-        changes.extend(
-            penalised.map(|(token, length)| Change::shift(token, -self.penalty(limit.min(length)))),
-        );
+        // A long window has a repeat for nearly every token, and nearly all of those are short.
+        let mut short = [None; 32];
+        let mut spared = &self.breakers.single_tokens[..];
+        for (token, length) in listed(repeats) {
+            if spared.first().is_some_and(|&first| first < token) {
+                spared = &spared[spared.partition_point(|&other| other < token)..];
+            }
+            if spared.first() != Some(&token) {
+                let excess = limit.min(length) - self.allowed_length;
+                let penalty = match short.get_mut(excess) {
+                    Some(known) => *known.get_or_insert_with(|| self.penalty(excess)),
+                    None => self.penalty(excess),
+                };
+                changes.push(Change::shift(token, -penalty));
+            }
+        }
         Ok(())
     }
 }
 
 impl Dry {
+    /// How far back a breaker can start, and still lower the penalty of a repeat of this length.
+    fn reach(&self, length: usize) -> usize {
+        let at_its_largest = self.allowed_length.saturating_add(self.largest_excess);
+        length.min(at_its_largest).saturating_add(self.breakers.longest)
+    }
+
     /// How many tokens follow the breaker that starts last, or the longest of those; `usize::MAX` if
     /// there is none. `tokens` is newest first.
     fn tokens_after_breaker(&self, tokens: &[u32]) -> usize {
@@ -123,13 +150,10 @@ impl Dry {
             .unwrap_or(usize::MAX)
     }
 
-    fn penalty(&self, length: usize) -> f32 {
-        /// ln of the largest f32.
-        const LARGEST_POWER: f64 = 88.7228;
-        let base = f64::from(self.base);
-        let exponent =
-            ((length - self.allowed_length) as f64).min((LARGEST_POWER / libm::log(base)).floor());
-        (f64::from(self.multiplier) * libm::pow(base, exponent))
+    /// For a repeat that is `excess` tokens longer than is allowed.
+    fn penalty(&self, excess: usize) -> f32 {
+        let exponent = excess.min(self.largest_excess) as f64;
+        (f64::from(self.multiplier) * libm::pow(self.base.into(), exponent))
             .clamp(-LARGEST_PENALTY, LARGEST_PENALTY) as f32
     }
 }

@@ -1,6 +1,6 @@
 //! `min_tokens` and `min_length`: a ban on the end tokens while the text is too short.
 
-use super::change::{Adjustment, Buffers, Change, Past};
+use super::change::{Adjustment, Buffers, Change, Effort, Past};
 use super::token_lists::{read_ids, write_sequence};
 use super::unknown_tokens::UnknownTokens;
 use crate::error::{Fault, reset};
@@ -86,6 +86,10 @@ impl Adjustment for MinTokens {
 
     fn can_raise(&self) -> bool {
         false
+    }
+
+    fn effort(&self, _: usize) -> Effort {
+        Effort::default()
     }
 
     fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {

@@ -1,7 +1,7 @@
 //! `no_repeat_ngram`: bans each token that would complete an n-gram for the second time.
 
-use super::change::{Adjustment, Buffers, Change, Past};
-use super::repeats::{find_repeats, listed, load_window};
+use super::change::{Adjustment, Buffers, Change, Effort, Past};
+use super::repeats::{effort_to_find, find_repeats, listed, load_window};
 use crate::error::{Fault, reset};
 use crate::text::{self, Feature, Field, Section, Value};
 
@@ -43,6 +43,10 @@ impl Adjustment for NoRepeatNgram {
 
     fn can_raise(&self) -> bool {
         false
+    }
+
+    fn effort(&self, history: usize) -> Effort {
+        effort_to_find(self.size - 1, self.window.min(history))
     }
 
     fn name_tokens(&self, _: &mut dyn FnMut(u32)) {}

@@ -1,7 +1,8 @@
 //! Finds the tokens that would continue a repeat, in time linear in the window.
 
-use super::change::Buffers;
+use super::change::{Buffers, Effort};
 use super::history::{History, require_known};
+use super::table::table_len;
 use crate::error::{Fault, reset};
 
 /// Copies the latest `window` tokens to `buffers.tokens`, newest first.
@@ -47,13 +48,42 @@ pub(super) fn find_repeats(shortest: usize, buffers: &mut Buffers) -> Result<(),
             }
         }
         if length >= shortest {
-            repeats.push(u64::from(tokens[place - 1]) << 32 | u64::from(!(length as u32)));
+            repeats.push(packed(tokens[place - 1], length));
         }
     }
-    // Each token's longest comes first.
-    repeats.sort_unstable();
-    repeats.dedup_by_key(|repeat| *repeat >> 32);
+    keep_the_longest(repeats, lengths)
+}
+
+/// A repeat, as a number that sorts by token, and puts each token's longest first.
+fn packed(token: u32, length: usize) -> u64 {
+    u64::from(token) << 32 | u64::from(!(length as u32))
+}
+
+/// Sorts `repeats`, and leaves one for each token.
+fn keep_the_longest(repeats: &mut Vec<u64>, table: &mut Vec<u32>) -> Result<(), Fault> {
+    let Some(len) = table_len(repeats.len(), || listed(repeats).map(|(token, _)| token).max())
+    else {
+        repeats.sort_unstable();
+        repeats.dedup_by_key(|repeat| *repeat >> 32);
+        return Ok(());
+    };
+    // A token's place has 1 more than its longest, and 0 if it has no repeat.
+    reset(table, len)?;
+    table.resize(len, 0);
+    for (token, length) in listed(repeats) {
+        table[token as usize] = table[token as usize].max(length as u32 + 1);
+    }
+    repeats.clear();
+    let found = (0..).zip(&*table).filter(|(_, place)| **place > 0);
+    repeats.extend(found.map(|(token, &place)| packed(token, place as usize - 1)));
     Ok(())
+}
+
+/// What [`find_repeats`] costs on a window of this many tokens.
+pub(super) fn effort_to_find(shortest: usize, window: usize) -> Effort {
+    // Copies that are followed by different tokens overlap only where that token is in the copy.
+    let distinct = window.min((window / (shortest + 1)).saturating_add(shortest));
+    Effort { ordered: window as u64, compared: 3 * window as u64, changes: distinct as u64 }
 }
 
 /// The token and the length of each of `buffers.repeats`.

@@ -2,7 +2,7 @@
 //! the rest of it.
 
 use super::bias::{read_bias, write_bias};
-use super::change::{Adjustment, Buffers, Change, Past};
+use super::change::{Adjustment, Buffers, Change, Effort, Past};
 use super::token_lists::{read_sequence, read_sequences, write_sequence};
 use super::unknown_tokens::UnknownTokens;
 use crate::error::{Fault, reset};
@@ -104,6 +104,10 @@ impl Adjustment for SequenceBias {
 
     fn can_raise(&self) -> bool {
         self.0.iter().any(|each| each.bias > 0.0)
+    }
+
+    fn effort(&self, _: usize) -> Effort {
+        Effort { compared: self.values_written() as u64, ..Effort::default() }
     }
 
     fn name_tokens(&self, visit: &mut dyn FnMut(u32)) {

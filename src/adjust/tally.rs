@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::history::{History, require_known};
+use super::table::table_len;
 use crate::error::{Fault, joined, reset, with_capacity};
 use crate::limits::MAX_VOCAB;
 
@@ -84,6 +85,20 @@ impl Tally {
                 moves.extend(window.history.span(part).map(|token| token << 2 | flag));
             }
         }
+        let highest = || {
+            let counted = tally.counts.last().map(|count| count.token);
+            counted.max(moves.iter().max().map(|moved| moved >> 2))
+        };
+        if let Some(len) = table_len(moves.len(), highest) {
+            let counts = tally.in_a_table(moves, len)?.iter().zip(0..);
+            let counts = counts.map(|(&[in_output, in_prompt], token)| Count {
+                token,
+                in_prompt,
+                in_output,
+            });
+            counts.filter(Count::occurs).for_each(visit);
+            return Ok(());
+        }
         moves.sort_unstable();
 
         let mut counts = tally.counts.iter().copied().filter(Count::occurs).peekable();
@@ -108,6 +123,23 @@ impl Tally {
         }
         counts.for_each(visit);
         Ok(())
+    }
+
+    /// Each of `len` tokens' counts in the output and in the prompt, once `moves` are made. It lies behind those.
+    fn in_a_table<'m>(&self, moves: &'m mut Vec<u32>, len: usize) -> Result<&'m [[u32; 2]], Fault> {
+        let count = moves.len();
+        moves.try_reserve(2 * len)?;
+        moves.resize(count + 2 * len, 0);
+        let (moves, table) = moves.split_at_mut(count);
+        let table = table.as_chunks_mut().0;
+        for count in &self.counts {
+            table[count.token as usize] = [count.in_output, count.in_prompt];
+        }
+        for &moved in &*moves {
+            let part = &mut table[moved as usize >> 2][usize::from(moved & IN_PROMPT != 0)];
+            *part = if moved & HAS_LEFT == 0 { *part + 1 } else { *part - 1 };
+        }
+        Ok(table)
     }
 
     /// Catches up with `window` once that has moved far enough to repay it. On average that costs each

@@ -17,7 +17,8 @@ pub struct Needs {
     pub best_tokens: usize,
     /// The same, if metrics are wanted.
     pub best_tokens_for_metrics: usize,
-    /// A bound on one row's work, in tokens visited, for a server's cap.
+    /// A bound on one row's time, for a server's cap, after a history of up to 262,144 tokens. A unit is one
+    /// token in the cheapest pass over a row.
     pub work: u64,
     /// Whether the token can depend on the seed.
     pub seed: bool,

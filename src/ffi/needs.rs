@@ -31,7 +31,8 @@ pub struct csx_needs {
     pub best_tokens: usize,
     /// The same, if metrics are wanted.
     pub best_tokens_for_metrics: usize,
-    /// A bound on one row's work, in tokens visited, for a server's cap.
+    /// A bound on one row's time, for a server's cap, after a history of up to 262,144 tokens. A unit is one
+    /// token in the cheapest pass over a row.
     pub work: u64,
     /// CSX_NEEDS_ flags, or-ed together. A later release sets a new one only for a config that uses a new key.
     pub flags: u32,

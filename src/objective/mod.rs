@@ -16,7 +16,7 @@ pub(crate) use gradient::{GRADIENT_FOOTPRINT, Gains, Gradient};
 pub(crate) use logits::{Shifted, Support};
 pub(crate) use mix::{Mix, Objective};
 pub(crate) use second_row::{BASE_ROWS, BaseRow, Guidance, blend_rows};
-pub(crate) use term::{ClosedForm, DEFAULT_DRAWS, Utility, read_draws};
+pub(crate) use term::{ClosedForm, DEFAULT_DRAWS, TermGradient, Utility, read_draws};
 pub(crate) use terms::coverage::{Coverage, WeightMode};
 pub(crate) use terms::custom::Position;
 pub use terms::custom::{Iterate, Regularizer};

@@ -82,7 +82,7 @@ impl Recipe {
     }
 
     /// Those that are made before any rule, in order.
-    pub(super) fn row_adjustments(&self) -> impl Iterator<Item = &dyn Adjustment> {
+    pub fn row_adjustments(&self) -> impl Iterator<Item = &dyn Adjustment> {
         let stages = &self.config.support;
         let unplaced = [Placed::Penalties, Placed::Dry]
             .into_iter()
@@ -120,7 +120,7 @@ impl Recipe {
             .filter(|each| each.is_on())
     }
 
-    pub(super) fn placed(&self, placed: Placed) -> Option<&dyn Adjustment> {
+    pub fn placed(&self, placed: Placed) -> Option<&dyn Adjustment> {
         match placed {
             Placed::Penalties => Some(&self.config.settings.penalties),
             Placed::Dry => self.config.settings.dry.as_ref().map(|dry| dry as _),

@@ -38,6 +38,11 @@ impl Feature for Xtc {
 }
 
 impl Xtc {
+    /// No more tokens than this can each reach the threshold.
+    pub fn most_dropped(&self) -> usize {
+        self.threshold.recip() as usize
+    }
+
     /// How many of the best tokens it would drop.
     pub fn dropped<S: Simd>(&self, simd: S, row: &Scanned<'_>) -> usize {
         let total = Weigher::new(row, self.temperature).total(simd, row);

@@ -1,4 +1,4 @@
-//! Every estimate of what a row costs: for threads, and for a server's cap on work.
+//! Estimates of what a row will cost, for sharing rows among threads.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -6,7 +6,7 @@ use crate::adjust::Adjustment;
 use crate::config::Stage;
 use crate::pipeline::{Recipe, Task};
 use crate::row::Buffer;
-use crate::solver::{MOST_GRADIENTS, Plan};
+use crate::solver::Plan;
 
 /// The least work, in nanoseconds, that repays waking a thread and being woken by it.
 pub(super) const WORK_PER_THREAD: f64 = 150e3;
@@ -94,40 +94,4 @@ fn iterated_share(recipe: &Recipe, tokens: usize) -> f64 {
     } else {
         1.0
     }
-}
-
-/// The sum, over a row's passes, of the tokens that each may visit. It goes by the config alone, so
-/// that a server can refuse one before it runs.
-pub(crate) fn work_bound(recipe: &Recipe, vocab: usize, history: usize) -> u64 {
-    /// A pass costs about this much however few its tokens.
-    const SHORTEST_PASS: usize = 64;
-    const EXACT_PASSES: u32 = 50;
-    let mut total = 0;
-    for adjustment in recipe.adjustments() {
-        total += adjustment.window().min(history) as u64 * adjustment.visits_per_token() as u64;
-        adjustment.name_tokens(&mut |_| total += 1);
-    }
-    let settings = &recipe.config.settings;
-    // After XTC, everything is done twice.
-    let (mut tokens, mut branches) = (vocab, 1);
-    for stage in recipe.stages() {
-        total += branches * tokens as u64;
-        branches += u64::from(stage.xtc().is_some());
-        let best = stage.rule().and_then(|rule| rule.best_tokens());
-        tokens = best.map_or(tokens, |best| tokens.min(best).max(SHORTEST_PASS));
-    }
-    let solving = if recipe.searches_custom_terms() {
-        MOST_GRADIENTS
-    } else if matches!(recipe.plan, Plan::Exact) {
-        EXACT_PASSES
-    } else {
-        steps(recipe.plan).max(1)
-    };
-    let others = [
-        settings.mirostat.is_some(),
-        settings.dynamic_temperature.is_some(),
-        settings.adaptive_p.is_some(),
-    ];
-    let passes = u64::from(solving) + others.map(u64::from).iter().sum::<u64>();
-    total + branches * tokens as u64 * passes
 }

@@ -6,7 +6,8 @@ mod scheduler;
 #[cfg(all(test, feature = "gpu"))]
 mod tests;
 mod wave;
+mod work;
 
 pub(crate) use auto::Gpu;
-pub(crate) use costs::work_bound;
 pub(crate) use scheduler::Scheduler;
+pub(crate) use work::work_bound;

@@ -122,14 +122,27 @@ impl Plan {
             Self::MirrorAscent(_) | Self::Exact => {
                 let support = support.compact(simd, arena);
                 let ln_q = arena.take(support.logits.len());
-                let iterations =
-                    match self.iterate_on_a_grid(simd, objective, &support, ln_q, arena.scope())? {
-                        Some(iterations) => iterations,
-                        None => {
-                            (self.iterate(simd, objective, &support, None, ln_q, arena.scope())?)
-                                .expect("only a grid is given up")
-                        }
-                    };
+                let level = &mut None;
+                let iterations = match self.iterate_on_a_grid(
+                    simd,
+                    objective,
+                    &support,
+                    level,
+                    ln_q,
+                    arena.scope(),
+                )? {
+                    Some(iterations) => iterations,
+                    None => (self.iterate(
+                        simd,
+                        objective,
+                        &support,
+                        None,
+                        level,
+                        ln_q,
+                        arena.scope(),
+                    )?)
+                    .expect("only a grid is given up"),
+                };
                 return Ok(Solved::iterated(simd, &support, ln_q, iterations, arena));
             }
         };
@@ -180,6 +193,7 @@ impl Plan {
         simd: S,
         objective: &Objective,
         support: &Compact<'_>,
+        level: &mut Option<f64>,
         ln_q: &mut [f32],
         mut arena: Arena<'_>,
     ) -> Result<Option<u32>, Fault> {
@@ -194,8 +208,15 @@ impl Plan {
             let mut arena = arena.scope();
             let Some(grid) = Grid::new(simd, &mut census, coarsening, &mut arena) else { break };
             let of_entries = arena.take(grid.counts.len());
-            let iterations =
-                self.iterate(simd, objective, support, Some(&grid), of_entries, arena.scope())?;
+            let iterations = self.iterate(
+                simd,
+                objective,
+                support,
+                Some(&grid),
+                level,
+                of_entries,
+                arena.scope(),
+            )?;
             if iterations.is_some() && grid.resolves(simd, of_entries) {
                 grid.interpolate(simd, support, of_entries, ln_q, arena);
                 return Ok(iterations);
@@ -204,6 +225,7 @@ impl Plan {
         Ok(None)
     }
 
+    #[expect(clippy::too_many_arguments, reason = "it passes them on")]
     #[inline(never)]
     fn iterate<S: Simd>(
         self,
@@ -211,6 +233,7 @@ impl Plan {
         objective: &Objective,
         support: &Compact<'_>,
         grid: Option<&Grid<'_>>,
+        level: &mut Option<f64>,
         ln_q: &mut [f32],
         arena: Arena<'_>,
     ) -> Result<Option<u32>, Fault> {
@@ -221,7 +244,7 @@ impl Plan {
             _ if !objective.mix.customs.is_empty() => {
                 exact::custom::solve(simd, objective, support, ln_q, arena).map(Some)
             }
-            _ => Ok(exact::solve(simd, objective, support, grid, ln_q, arena)),
+            _ => Ok(exact::solve(simd, objective, support, grid, level, ln_q, arena)),
         }
     }
 }

@@ -190,3 +190,34 @@ fn a_hosts_own_mistake_is_not_blamed_on_the_request() {
         assert_fails(host.config("{}"), ErrorKind::InvalidArgument, part);
     }
 }
+
+#[test]
+fn ordinary_requests_fit_the_default_work_and_slow_ones_do_not() {
+    let host = Admission::new(1 << 18);
+    for config in [
+        "best_of_k",
+        "{preset: best_of_k, support: full}",
+        "regularizers: [kl, coverage]",
+        "{top_k: 100000, regularizers: [kl, diversity]}",
+        "{regularizers: [kl, coverage], top_p: 0.9, repetition_penalty: 1.1}",
+        "{top_k: 1000, regularizers: [js, quadratic, coverage, diversity]}",
+        "{top_k: 50, top_p: 0.9, presence_penalty: 1, penalty_window: -1, regularizers: [kl, coverage]}",
+        "{top_p: 0.9, min_p: 0.05, repetition_penalty: 1.1, penalty_window: -1}",
+        "{top_k: 40, dry: {window: -1, breakers: [[1], [2, 3]]}, xtc: 0.5, repetition_penalty: 1.1}",
+        "{allowed_token_ids: [1, 2], regularizers: [js, quadratic]}",
+        "{min_tokens: 1e9, end_tokens: 1}",
+    ] {
+        host.config(config).unwrap_or_else(|error| panic!("{config}: {error}"));
+    }
+    let long_breaker = format!("[{:?}]", [7; 256]);
+    for config in [
+        "{lambda: 1e5, regularizers: [js, quadratic], base_distribution: {temperature: 1e-30}}",
+        "regularizers: [kl, {type: coverage, top_m: 1e5, K: 4096}]",
+        "{solver: mirror_ascent, optimizer: {steps: 100}}",
+        "xtc: {threshold: 1e-6}",
+        &format!("support: {:?}", ["typical"; 5]),
+        &format!("dry: {{window: -1, base: 1.0001, breakers: {long_breaker}}}"),
+    ] {
+        assert_turned_away(host.config(config), "units of work");
+    }
+}

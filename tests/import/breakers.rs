@@ -1,4 +1,5 @@
 use composimplex::{Decoder, Form, Logits, Vocabulary};
+use proptest::prelude::*;
 use serde_json::json;
 
 const PIECES: [&[u8]; 9] = [b"a", b"\n", b".\n\n", b"x<", b"b", b"br", b">", b"", b"<b"];
@@ -97,5 +98,52 @@ fn a_damaged_pack_is_refused() {
             Decoder::new(&config).unwrap_err().to_string().starts_with("dry.breakers"),
             "{pack}"
         );
+    }
+}
+
+/// The breakers by their definition, with the longest pieces for each tail.
+fn plain_breakers(pieces: &[&[u8]], texts: &[&str]) -> Vec<Vec<u32>> {
+    let spelt = |mut rest: &[u8]| {
+        let mut tokens = Vec::new();
+        while !rest.is_empty() {
+            let fitting = (0..pieces.len())
+                .filter(|&id| !pieces[id].is_empty() && rest.starts_with(pieces[id]));
+            let id = fitting.min_by_key(|&id| usize::MAX - pieces[id].len())?;
+            tokens.push(id as u32);
+            rest = &rest[pieces[id].len()..];
+        }
+        Some(tokens)
+    };
+    let mut breakers = std::collections::BTreeSet::new();
+    for (head, piece) in (0..).zip(pieces) {
+        for text in texts.iter().map(|text| text.as_bytes()) {
+            if piece.windows(text.len()).any(|part| part == text) {
+                breakers.insert(vec![head]);
+                continue;
+            }
+            let starts = (1..text.len()).filter(|&start| piece.ends_with(&text[..start]));
+            breakers.extend(
+                starts.filter_map(|start| Some([vec![head], spelt(&text[start..])?].concat())),
+            );
+        }
+    }
+    breakers.into_iter().collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(128)
+    })]
+
+    #[test]
+    fn breakers_follow_their_definition(
+        pieces in prop::collection::vec("[abc]{0,6}", 1..40),
+        texts in prop::collection::vec("[abc]{1,9}", 0..=64),
+    ) {
+        let pieces = Vec::from_iter(pieces.iter().map(String::as_bytes));
+        let texts = Vec::from_iter(texts.iter().map(String::as_str));
+        prop_assert_eq!(Vocabulary::new(&pieces).dry_breakers(&texts).unwrap(), plain_breakers(&pieces, &texts));
     }
 }

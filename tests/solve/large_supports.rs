@@ -60,7 +60,7 @@ fn long_rows() -> impl Strategy<Value = Vec<f32>> {
 
 /// The reference's own search is too slow for a long row. If one level lies between every token's
 /// gradients at slightly less and slightly more than its mass, then q is within L1 4·`SLACK` of the optimum.
-fn assert_optimal(row: &[f32], config: &Value) {
+pub fn assert_optimal(row: &[f32], config: &Value) {
     const SLACK: f64 = 2.5e-5;
     let ids = reference::support(row, &json!([]), 0.0);
     let (objective, q) = (reference::Objective::new(row, &ids, config), q(config, row));
@@ -187,8 +187,9 @@ fn greedy_finds_the_first_best_token_and_every_nan_on_a_long_row() {
     let (greedy, len) = (decoder("greedy"), 2_500);
     let token = |row: &[f32]| greedy.sample(row, 0, 0);
     for masked in [None, Some(NEVER), Some(f32::MIN)] {
-        let logit =
-            |id: usize| masked.filter(|_| id > 700 && id % 3 == 0).unwrap_or(id as f32 % 7.0 - 3.0);
+        let logit = |id: usize| {
+            masked.filter(|_| id > 700 && id.is_multiple_of(3)).unwrap_or(id as f32 % 7.0 - 3.0)
+        };
         for id in (0..len).step_by(17).chain(len - 300..len) {
             let mut row = Vec::from_iter((0..len).map(logit));
             for best in [4.0, f32::INFINITY] {

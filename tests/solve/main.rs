@@ -32,6 +32,7 @@ mod sampler;
 mod saved;
 mod second_row;
 mod short_lists;
+mod slow_cases;
 mod small_model;
 mod snapshot_example;
 mod snapshot_text;

@@ -168,7 +168,6 @@ fn a_decoder_says_what_it_needs() {
             "{config}"
         );
     }
-    assert_eq!(needs("best_of_k").work, 1000 + 200 * 10);
     assert!(
         needs("mirostat: 2").sampler && needs("chooser: argmax").choice && !needs("greedy").seed
     );

@@ -74,7 +74,11 @@ static csx_status use_every_handle(size_t vocab) {
     csx_input two_rows = input, certain = input;
     two_rows.rows = 2, certain.width = 1, certain.candidate_ids = &drafted;
     csx_draft draft = {.struct_size = sizeof draft, .tokens = &drafted, .count = 1, .distributions = &certain};
-    csx_decoder *decoder = NULL;
+    static const char *const host_keys[] = {"response_format"};
+    csx_admission request = {.struct_size = sizeof request, .vocab = vocab, .host_keys = host_keys, .host_key_count = 1};
+    request.dialect = "vllm", request.config = "{min_tokens: 2, end_tokens: 1}";
+    request.settings = "{\"allowed_token_ids\": [1, 2], \"response_format\": {}}";
+    csx_decoder *decoder = NULL, *admitted = NULL;
     csx_sampler *sampler = NULL, *clone = NULL, *loaded = NULL, *member = NULL;
     static const int32_t prompt[40];
     csx_beam *beam = NULL, *copy = NULL;
@@ -98,7 +102,9 @@ static csx_status use_every_handle(size_t vocab) {
            (status = csx_sampler_sample(clone, row, vocab, NULL, &token, &error)) ||
            (status = csx_beam_new(&options, &beam, &error)) ||
            (status = csx_beam_step(beam, &input, extensions, 3, &size, &error)) ||
-           (status = csx_beam_clone(beam, &copy, &error)));
+           (status = csx_beam_clone(beam, &copy, &error)) ||
+           (status = csx_decoder_admit(&request, &admitted, &error)));
+    csx_decoder_free(admitted);
     csx_decoder_free(decoder);
     csx_sampler_free(sampler);
     csx_sampler_free(clone);
@@ -197,6 +203,7 @@ static void hungry_settings(void) {
     const char *shapes[][4] = {
         {"transformers", "{\"suppress_tokens\":[", "1,", "1]}"}, {"transformers", "{\"bad_words_ids\":[", "[1],", "[1]]}"},
         {"llama.cpp", "{\"logit_bias\":[", "[1,1],", "[1,1]]}"},  {"vllm", "{logit_bias: {", "1,", "}}"},
+        {"vllm", "{\"allowed_token_ids\":[", "1,", "1]}"},
     };
     for (size_t bytes = 64; bytes <= 1 << 20; bytes *= 128) {
         for (size_t index = 0; index < sizeof shapes / sizeof *shapes; index++) {

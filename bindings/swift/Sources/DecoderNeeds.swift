@@ -9,7 +9,7 @@ public struct DecoderNeeds: Hashable, Sendable {
     public let bestTokens: Int
     /// The same, if metrics are wanted.
     public let bestTokensForMetrics: Int
-    /// A bound on one row's work, in tokens visited.
+    /// A bound on one row's time, for a server's cap.
     public let work: UInt64
     /// The token depends on the seed.
     public let seed: Bool

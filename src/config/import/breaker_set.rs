@@ -20,17 +20,17 @@ pub(super) struct BreakerSet<'t> {
 }
 
 impl<'t> BreakerSet<'t> {
-    /// Adds a breaker for `head` followed by each of the `tails`. Heads must come in ascending order.
-    pub fn add(&mut self, head: u32, tails: &mut Vec<&'t [u32]>) -> Result<(), Fault> {
+    /// Adds a breaker for each of the `heads` followed by each of the `tails`. A head comes only once.
+    pub fn add(&mut self, heads: Vec<u32>, tails: &mut Vec<&'t [u32]>) -> Result<(), Fault> {
         tails.sort_unstable();
         tails.dedup();
         let tokens: usize = tails.iter().map(|tail| 1 + tail.len()).sum();
-        self.tokens = self.tokens.saturating_add(tokens);
-        if let Some(heads) = self.heads_by_tails.get_mut(tails) {
-            heads.push(head);
+        self.tokens = self.tokens.saturating_add(tokens.saturating_mul(heads.len()));
+        if let Some(others) = self.heads_by_tails.get_mut(tails) {
+            others.extend(heads);
         } else if !tails.is_empty() {
             self.distinct_tokens += tokens;
-            self.heads_by_tails.insert(tails.clone(), vec![head]);
+            self.heads_by_tails.insert(tails.clone(), heads);
         }
         if self.distinct_tokens > MAX_LISTED_TOKENS {
             return Err(Fault::Config(format!(
@@ -42,14 +42,15 @@ impl<'t> BreakerSet<'t> {
     }
 
     /// The value of `dry.breakers`.
-    pub fn entries(&self) -> Vec<Vec<u32>> {
+    pub fn entries(self) -> Vec<Vec<u32>> {
         let mut entries = Vec::new();
-        for (tails, heads) in &self.heads_by_tails {
+        for (tails, mut heads) in self.heads_by_tails {
+            heads.sort_unstable();
             if self.tokens > MAX_LISTED_TOKENS {
-                entries.push(pack_breakers(heads, tails));
+                entries.push(pack_breakers(&heads, &tails));
                 continue;
             }
-            for &head in heads {
+            for head in heads {
                 entries.extend(tails.iter().map(|tail| [&[head], *tail].concat()));
             }
         }

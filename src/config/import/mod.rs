@@ -16,6 +16,7 @@ mod llama_sources;
 mod mapping;
 mod overrides;
 mod refusals;
+mod text_finder;
 mod transformers;
 mod translation;
 mod vllm;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::breaker_set::{BreakerSet, MAX_LISTED_TOKENS};
+use super::text_finder::{Found, TextFinder};
 use crate::error::{Error, Fault};
 use crate::host::headroom;
 use crate::limits::MAX_VOCAB;
@@ -16,6 +17,9 @@ const MAX_TAIL_TOKENS: usize = 20;
 
 type Reason = Box<dyn std::error::Error + Send + Sync>;
 type Tokenizer<'a> = dyn Fn(&[u8]) -> Result<Vec<u32>, Reason> + 'a;
+
+/// Each run of bytes in some texts' tails, and the first token whose piece that is.
+type Spellings<'t> = HashMap<&'t [u8], Option<u32>>;
 
 /// The bytes of each token, by id.
 ///
@@ -59,12 +63,19 @@ impl<'a> Vocabulary<'a> {
         const FIXED: usize = 4 << 10;
         const FOR_EACH_LISTED_TOKEN: usize = 512;
         const FOR_EACH_PACKED_HEAD: usize = 128;
+        const FOR_EACH_SPELLING: usize = 64;
         // A token heads at most one breaker for each byte of a text.
-        let of_one_head =
+        let bytes =
             texts.iter().take(MAX_TEXTS).map(|text| text.as_ref().len().min(MAX_TEXT_BYTES));
-        let of_one_head = of_one_head.sum::<usize>() * (1 + MAX_TAIL_TOKENS);
+        let bytes: usize = bytes.sum();
+        let of_one_head = bytes * (1 + MAX_TAIL_TOKENS);
         let listed = of_one_head.saturating_mul(self.len()).min(MAX_LISTED_TOKENS);
-        FIXED + FOR_EACH_LISTED_TOKEN * listed + FOR_EACH_PACKED_HEAD * self.len().min(MAX_VOCAB)
+        // Each byte may add a place to the finder, and starts fewer spellings than a text has bytes.
+        let for_each_byte = TextFinder::BYTES_FOR_EACH_PLACE + FOR_EACH_SPELLING * MAX_TEXT_BYTES;
+        FIXED
+            + for_each_byte * bytes
+            + FOR_EACH_LISTED_TOKEN * listed
+            + FOR_EACH_PACKED_HEAD * self.len().min(MAX_VOCAB)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -81,32 +92,49 @@ impl<'a> Vocabulary<'a> {
                 texts.len()
             )));
         }
-        let mut splits = Vec::new();
-        for text in texts.iter().filter(|text| !text.is_empty()) {
-            let bytes = &text.as_bytes()[..text.len().min(MAX_TEXT_BYTES)];
-            let tails = self.tails(bytes).map_err(|reason| {
+        let texts = Vec::from_iter(texts.iter().filter(|text| !text.is_empty()));
+        let cut = Vec::from_iter(
+            texts.iter().map(|text| &text.as_bytes()[..text.len().min(MAX_TEXT_BYTES)]),
+        );
+        let spellings =
+            if self.tokenizer.is_none() { self.spellings(&cut) } else { HashMap::new() };
+        let mut tails = Vec::new();
+        for (text, bytes) in texts.iter().zip(&cut) {
+            tails.push(self.tails(bytes, &spellings).map_err(|reason| {
                 Fault::Callback(format!(
                     "the tokenizer failed on the DRY breaker {}: {reason}",
                     quoted(text)
                 ))
-            })?;
-            splits.push((bytes, tails));
+            })?);
         }
-        let (mut breakers, mut of_head) = (BreakerSet::default(), Vec::<&[u32]>::new());
-        for (head, piece) in (0..).zip(self.pieces) {
-            of_head.clear();
-            for (text, tails) in splits.iter().filter(|(text, _)| piece.contains(&text[0])) {
-                if piece.windows(text.len()).any(|part| part == *text) {
-                    of_head.push(&[]);
-                } else {
-                    let started =
-                        tails.iter().filter(|(start, _)| piece.ends_with(&text[..*start]));
-                    of_head.extend(started.map(|(_, tail)| &tail[..]));
-                }
+        let (mut breakers, mut of_heads) = (BreakerSet::default(), Vec::<&[u32]>::new());
+        for (found, heads) in self.heads(&cut) {
+            of_heads.clear();
+            of_heads.extend(found.holds_one.then_some(&[][..]));
+            for (length, started) in found.started {
+                let started = tails.iter().enumerate().filter(|(text, _)| started >> text & 1 == 1);
+                of_heads.extend(started.filter_map(|(_, tails)| tails[length].as_deref()));
             }
-            breakers.add(head, &mut of_head)?;
+            breakers.add(heads, &mut of_heads)?;
         }
         Ok(breakers.entries())
+    }
+
+    /// The tokens that hold or start any of `texts`. Thousands of them do so in just the same way.
+    fn heads(&self, texts: &[&[u8]]) -> HashMap<Found, Vec<u32>> {
+        let (finder, mut found) = (TextFinder::new(texts), Found::default());
+        let mut heads = HashMap::<_, Vec<u32>>::new();
+        for (token, piece) in (0..).zip(self.pieces) {
+            finder.find(piece, &mut found);
+            if !found.holds_one && found.started.is_empty() {
+                continue;
+            }
+            match heads.get_mut(&found) {
+                Some(alike) => alike.push(token),
+                None => drop(heads.insert(found.clone(), vec![token])),
+            }
+        }
+        heads
     }
 
     /// The tokens of each text that has a bias.
@@ -151,42 +179,44 @@ impl<'a> Vocabulary<'a> {
         Ok(tokens)
     }
 
-    /// Each place inside `text`, with the tokens of the text from there on, if any can spell it.
-    fn tails(&self, text: &[u8]) -> Result<Vec<(usize, Vec<u32>)>, Reason> {
-        let mut tails = Vec::new();
-        let longest = if self.tokenizer.is_none() { self.longest_pieces(text) } else { Vec::new() };
+    /// For each place inside `text`, the tokens of the text from there on, if any can spell it.
+    fn tails(&self, text: &[u8], spellings: &Spellings) -> Result<Vec<Option<Vec<u32>>>, Reason> {
+        let longest_piece = |start: usize| {
+            (start + 1..=text.len())
+                .rev()
+                .find_map(|end| Some(((*spellings.get(&text[start..end])?)?, end)))
+        };
+        let longest = Vec::from_iter((0..text.len()).map(longest_piece));
+        let mut tails = vec![None];
         for start in 1..text.len() {
             let (mut tail, mut end) = (Vec::new(), start);
             if let Some(tokenizer) = self.tokenizer {
                 tail = self.tokenize(tokenizer, &text[start..])?;
                 end = text.len();
             }
-            while let Some(&(token, length @ 1..)) = longest.get(end) {
+            while let Some(&Some((token, next))) = longest.get(end) {
                 tail.push(token);
-                end += length;
+                end = next;
             }
             tail.truncate(MAX_TAIL_TOKENS);
-            if end == text.len() {
-                tails.push((start, tail));
-            }
+            tails.push((end == text.len()).then_some(tail));
         }
         Ok(tails)
     }
 
-    /// For each place after the first, the longest piece that starts there: its token and length.
-    fn longest_pieces(&self, text: &[u8]) -> Vec<(u32, usize)> {
-        let mut longest = vec![(0, 0); text.len()];
-        for (token, piece) in (0..).zip(self.pieces) {
-            for (start, best) in longest.iter_mut().enumerate().skip(1) {
-                if piece.len() > best.1
-                    && piece[0] == text[start]
-                    && text[start..].starts_with(piece)
-                {
-                    *best = (token, piece.len());
-                }
+    fn spellings<'t>(&self, texts: &[&'t [u8]]) -> Spellings<'t> {
+        let mut spellings = Spellings::new();
+        for text in texts {
+            for start in 1..text.len() {
+                spellings.extend((start + 1..=text.len()).map(|end| (&text[start..end], None)));
             }
         }
-        longest
+        for (token, &piece) in (0..).zip(self.pieces) {
+            if let Some(first) = spellings.get_mut(piece) {
+                first.get_or_insert(token);
+            }
+        }
+        spellings
     }
 }
 

@@ -6,7 +6,8 @@
 //! above 0, and q itself otherwise.
 
 use super::super::scores::{LOWEST_SCORE, ln_or_masked};
-use crate::objective::Gradient;
+use super::lump::Lump;
+use crate::objective::{Gradient, TermGradient};
 use crate::scratch::Arena;
 use crate::simd::*;
 
@@ -21,8 +22,18 @@ const SETTLED_STEP: f64 = 1e-4;
 /// Steps at least halve every second round, so the bracket closes well before this.
 const MAX_ROUNDS: u32 = 200;
 
+/// After these, a search that has gone astray only halves its bracket.
+const ROUNDS_WITH_GUESSES: u32 = 8;
+
 /// Keeps the product of two bounds on ln q finite.
 const LOWEST_LN_Q: f64 = -1e150;
+
+/// A token whose ln q is below this has no mass, and its ln q is needed only as finely as f32 holds it.
+const FAR: f64 = -1e6;
+const FAR_RESOLUTION: f64 = 1e-8;
+
+/// This many nats above ln p, a barrier's gradient is lost in rounding.
+const FLAT_BARRIER: f64 = 40.0;
 
 pub(super) struct Masses<'a, S: Simd> {
     gradient: Gradient<'a, S, f64x8<S>>,
@@ -37,6 +48,7 @@ pub(super) struct Masses<'a, S: Simd> {
     /// The level that `unknowns` belong to, once there is one.
     level: Option<f64>,
     largest_draws: f64,
+    lump: Option<Lump<'a>>,
 }
 
 impl<'a, S: Simd> Masses<'a, S> {
@@ -45,6 +57,7 @@ impl<'a, S: Simd> Masses<'a, S> {
         simd: S,
         mut gradient: Gradient<'a, S, f64x8<S>>,
         counts: Option<&'a [f32]>,
+        has_no_curve: bool,
         arena: &mut Arena<'a>,
     ) -> Self {
         let shifted = gradient.shifted;
@@ -67,7 +80,10 @@ impl<'a, S: Simd> Masses<'a, S> {
             (f64x8::load_array_ref(simd, slot) - best).store_array(slot);
         }
         let largest_draws = gradient.utilities.iter().flatten().map(|utility| utility.draws).max();
+        let lump =
+            if has_no_curve { Lump::new(simd, &gradient, intercepts, counts, arena) } else { None };
         Self {
+            lump,
             largest_draws: largest_draws.unwrap_or(0).into(),
             gradient,
             intercepts,
@@ -110,7 +126,9 @@ impl<'a, S: Simd> Masses<'a, S> {
     fn settle_all<const LOG: bool>(&mut self, simd: S, level: f64) -> (f64, f64) {
         let zero = f64x8::splat(simd, 0.0);
         let (mut total, mut fall) = (zero, zero);
-        for index in 0..self.intercepts.len() {
+        let searched = self.lump.as_ref().map(|lump| lump.searched);
+        for slot in 0..searched.map_or(self.intercepts.len(), <[u32]>::len) {
+            let index = searched.map_or(slot, |searched| searched[slot] as usize);
             let (q, q_fall) = self.settle_vector::<LOG>(simd, index, level);
             let count = match self.counts {
                 Some(counts) => f64x8::load_f32(simd, counts, index),
@@ -120,7 +138,8 @@ impl<'a, S: Simd> Masses<'a, S> {
             fall = q_fall.mul_add(count, fall);
         }
         self.level = Some(level);
-        (total.reduce_sum(), fall.reduce_sum())
+        let (lumped, lumped_fall) = self.lump.as_ref().map_or((0.0, 0.0), |lump| lump.at(level));
+        (total.reduce_sum() + lumped, fall.reduce_sum() + lumped_fall)
     }
 
     #[inline(always)]
@@ -151,7 +170,8 @@ impl<'a, S: Simd> Masses<'a, S> {
         if let Some(previous) = self.level {
             let sensitivity = f64x8::load_array_ref(simd, &self.sensitivities[index]);
             let before = f64x8::load_array_ref(simd, &self.unknowns[index]);
-            unknown = sensitivity.mul_add(previous - level, before);
+            unknown =
+                before.simd_lt(FAR).select(unknown, sensitivity.mul_add(previous - level, before));
         }
         unknown = open.select(unknown.max(least).min(most), zero);
 
@@ -159,7 +179,7 @@ impl<'a, S: Simd> Masses<'a, S> {
         let (mut low, mut high) = (least - 1e-16, most + 1e-13);
         let (mut mass, mut sensitivity) = (zero, zero);
         let mut moves = [f64x8::splat(simd, f64::INFINITY); 2];
-        for _ in 0..MAX_ROUNDS {
+        for round in 0..MAX_ROUNDS {
             if !open.any_true() {
                 break;
             }
@@ -179,6 +199,7 @@ impl<'a, S: Simd> Masses<'a, S> {
                 if LOG { q.mul_add(self.largest_draws, miss) } else { one * self.largest_draws };
             let small_step = (step.abs() * bend).simd_lt(miss * SETTLED_STEP);
             let resolution = (unknown.abs() + if LOG { 1.0 } else { 1e-3 }) * 1e-12;
+            let resolution = unknown.simd_lt(FAR).select(unknown * -FAR_RESOLUTION, resolution);
             let settled = small_step | (high - low).simd_le(resolution) | excess.simd_eq(zero);
 
             let newton = (unknown + step).max(least).min(most);
@@ -188,7 +209,12 @@ impl<'a, S: Simd> Masses<'a, S> {
                 & (newton - unknown).abs().simd_le(moves[0] * 0.5);
             let astray = open & !settled & !trusted;
             if astray.any_true() {
-                next = astray.select(middle::<S, LOG>(low, high).max(least).min(most), next);
+                let mut split = middle::<S, LOG>(low, high);
+                if LOG && round < ROUNDS_WITH_GUESSES {
+                    let guess = better_guess(simd, gradient, index, q, excess, &terms);
+                    split = (guess.simd_gt(low) & guess.simd_lt(high)).select(guess, split);
+                }
+                next = astray.select(split.max(least).min(most), next);
             }
             let moved = next - unknown;
             moves = [moves[1], moved.abs()];
@@ -205,6 +231,9 @@ impl<'a, S: Simd> Masses<'a, S> {
     /// Writes ln q, having given `left_over` to the tokens with the best intercept.
     #[simd]
     pub fn write_ln_q(&mut self, simd: S, left_over: f64, out: &mut [f32]) {
+        if let (Some(lump), Some(level)) = (&self.lump, self.level) {
+            lump.spread(level, self.intercepts, self.unknowns);
+        }
         if left_over > 0.0 {
             self.hand_out(simd, left_over);
         }
@@ -259,6 +288,31 @@ impl<'a, S: Simd> Masses<'a, S> {
         }
         best & self.gradient.of_terms(simd, index, x, zero, zero).value.simd_gt(zero)
     }
+}
+
+/// A ln q to try where Newton's method has gone astray, in two cases that halving would take dozens of rounds over.
+/// If the gradient is a straight line in q rather than in ln q, this follows that line. Otherwise it is the place,
+/// just above ln p, where a barrier has stopped bending.
+#[inline(always)]
+fn better_guess<S: Simd>(
+    simd: S,
+    gradient: &Gradient<'_, S, f64x8<S>>,
+    index: usize,
+    q: f64x8<S>,
+    excess: f64x8<S>,
+    terms: &TermGradient<f64x8<S>>,
+) -> f64x8<S> {
+    let along_q = q + excess / terms.fall_by_q.max(TINY_LEVEL);
+    let is_straight_in_q = (q * terms.fall_by_q).simd_gt(terms.fall_by_ln_q)
+        & along_q.simd_gt(TINY_LEVEL)
+        & along_q.simd_lt(1.0);
+    let past_the_bend = if gradient.curve_bounds.barrier > 0.0 {
+        let ln_p = gradient.reference.ln_p(index, gradient.shifted.at(simd, index).0);
+        ln_p.mul_add(1.0 - FAR_RESOLUTION / 4.0, FLAT_BARRIER)
+    } else {
+        f64x8::splat(simd, f64::INFINITY)
+    };
+    is_straight_in_q.select(along_q.ln(), past_the_bend)
 }
 
 /// The middle of a bracket. One on ln q can span many magnitudes, so its middle is geometric.

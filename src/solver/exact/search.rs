@@ -39,6 +39,12 @@ impl Search {
         }
     }
 
+    /// Takes a guess for the first level, if there is one and it lies in the bracket.
+    pub fn start_at(&mut self, guess: Option<f64>) {
+        let is_inside = |&guess: &f64| self.low < guess && guess < self.high;
+        self.level = guess.filter(is_inside).unwrap_or(self.level);
+    }
+
     /// Moves on, given the total at this level and how fast it falls. False if no level is left.
     pub fn advance(&mut self, total: f64, fall: f64) -> bool {
         if total > 1.0 {

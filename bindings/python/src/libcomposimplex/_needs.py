@@ -21,7 +21,7 @@ class Needs:
     best_tokens_for_metrics: int
     """The same, if metrics are wanted."""
     work: int
-    """A bound on one row's work, in tokens visited."""
+    """A bound on one row's time, for a server's cap."""
     seed: bool
     """Whether the token depends on the seed."""
     choice: bool

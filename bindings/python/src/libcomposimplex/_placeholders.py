@@ -14,8 +14,14 @@ from numpy.typing import NDArray
 
 from ._decoder import Decoder
 
-# The keys that look at which token follows which. A resolved config has one only while it is on.
-_KEYS_THAT_READ_ORDER = {"dry", "no_repeat_ngram", "sequence_bias", "banned_sequences"}
+# The keys that look at each token's place in the text. A resolved config has one only while it is on.
+_KEYS_THAT_READ_ORDER = {
+    "dry",
+    "no_repeat_ngram",
+    "sequence_bias",
+    "banned_sequences",
+    "min_length",
+}
 
 
 def real_tokens(ids: NDArray[Any], vocab: int) -> NDArray[Any]:

@@ -46,6 +46,8 @@ def random_settings(draw, history, best):
         "bad_words_ids": [sequence() for _ in range(2)],
         "suppress_tokens": draw.sample(best, 2),
         "renormalize_logits": True,
+        "min_length": len(history) + draw.randint(0, 1),
+        "min_new_tokens": draw.randint(0, 1),
     }
     settings = {name: value for name, value in choices.items() if draw.random() < 0.35}
     return {"do_sample": draw.random() < 0.9, "eos_token_id": best[1], **settings}
@@ -75,6 +77,15 @@ def test_random_settings_on_real_logits_and_histories(model, real):
         ours = DecoderProcessor(decoder)(history, row).double().exp()
         distances[seed] = (ours - theirs).abs().sum().item()
     assert {seed: l1 for seed, l1 in distances.items() if not l1 < 1e-4} == {}
+
+
+@pytest.mark.parametrize("least", [3, 4])
+def test_a_minimum_length_counts_placeholders(least):
+    settings = {"do_sample": True, "min_length": least, "eos_token_id": 0}
+    ids, logits = torch.tensor([[1, -200, 1]]), torch.zeros(1, 2)
+    ours = DecoderProcessor(csx.Decoder.from_settings("transformers", settings))(ids, logits)
+    theirs = hf.MinLengthLogitsProcessor(least, 0)(ids, logits)
+    assert ours.exp()[0].tolist() == pytest.approx(theirs.softmax(1)[0].tolist())
 
 
 def test_the_repetition_penalty_sees_the_whole_text():
