@@ -40,7 +40,8 @@ public:
 
     std::string config() {
         std::string text = "{backend: cpu, temperature: " + scale() + ", lambda: " + scale() +
-                           ", base_distribution: {temperature: " + scale() + "}, support: [";
+                           ", base_distribution: {type: " + (below(8) == 7 ? "second_row" : "softmax") +
+                           ", temperature: " + scale() + "}, support: [";
         for (size_t rules = below(3); rules > 0; rules--) {
             std::string type = one_of({"top_k", "top_p", "min_p", "typical", "eta", "epsilon", "top_n_sigma", "top_h"});
             std::string value = type == "top_k" ? std::to_string(below(600)) : fraction();
@@ -63,7 +64,8 @@ public:
         if (rarely()) text += ", logit_bias: {" + std::to_string(below(40)) + ": " + one_of({"-inf", "3e38", "-1"}) + "}";
         if (often()) text += other_sampler();
         if (rarely()) text += other_sampler();
-        return text + (rarely() ? ", chooser: argmax}" : "}");
+        if (below(8) == 7) text += ", guidance: " + (one_of({"", "-"}) + scale());
+        return text + (rarely() ? ", chooser: argmax}" : below(4) == 3 ? ", chooser: gumbel}" : "}");
     }
 
     // Random values of one spread, perhaps tied, and then a few with any bits.

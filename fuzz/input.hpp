@@ -22,11 +22,13 @@ struct Input {
     std::vector<const csx_bias *> biases;
     std::vector<size_t> bias_counts;
     std::vector<csx_totals> totals;
+    std::unique_ptr<Input> second;
+    std::vector<csx_input> second_rows;
     size_t rows, vocab, width, stride, entry_size;
     bool is_spoilt = false;
 
-    // A vocabulary of 0 is chosen here.
-    Input(Choices &choose, size_t row_count, size_t given_vocab = 0) : rows(row_count) {
+    // A vocabulary of 0 is chosen here. A second input has only logits and their ids.
+    Input(Choices &choose, size_t row_count, size_t given_vocab = 0, bool is_second = false) : rows(row_count) {
         c.struct_size = sizeof c;
         c.rows = rows;
         c.dtype = int32_t(choose.below(3));
@@ -48,12 +50,16 @@ struct Input {
         }
         c.logits = bytes.data();
         if (listed) list_candidates(choose);
-        if (choose.often()) mask(choose);
-        if (choose.below(4) == 1) add_bias(choose);
-        if (listed && choose.often()) add_totals(choose);
+        if (!is_second) {
+            if (choose.often()) mask(choose);
+            if (choose.below(4) == 1) add_bias(choose);
+            if (listed && choose.often()) add_totals(choose);
+            if (choose.below(4) > 0) add_second(choose);
+        }
         if (choose.below(4) == 1) scatter();
         is_spoilt = choose.rarely();
         if (is_spoilt) spoil(choose);
+        if (second && second->is_spoilt) is_spoilt = true;
     }
 
     csx_input row(size_t index) const {
@@ -61,6 +67,7 @@ struct Input {
         one.rows = 1, one.logits = &bytes[index * stride * entry_size];
         one.logit_rows = nullptr;
         if (c.biases) one.biases += index, one.bias_counts += index;
+        if (c.second) one.second = &second_rows.at(index);
         if (c.totals) one.totals += index;
         if (c.candidate_ids) one.candidate_ids += index * stride;
         if (c.candidate_counts) one.candidate_counts += index;
@@ -114,6 +121,12 @@ private:
         auto number = [&] { return choose.rarely() ? choose.any<double>() : choose.one_of({30.0, 5.0, -3.0, -1e30, double(NAN)}); };
         for (size_t row = 0; row < rows; row++) totals.push_back({number(), number(), number()});
         c.totals = totals.data();
+    }
+
+    void add_second(Choices &choose) {
+        second = std::make_unique<Input>(choose, rows, vocab, true);
+        for (size_t index = 0; index < rows; index++) second_rows.push_back(second->row(index));
+        c.second = &second->c;
     }
 
     void scatter() {
