@@ -1,4 +1,4 @@
-// `chooser: gumbel`. The twin of src/output/gumbel.rs, which explains it: the token with the largest q / E wins,
+// `chooser: gumbel`, as src/output/gumbel.rs and noise.rs explain it: the token with the largest q / E wins,
 // and each FAMILY of neighbouring ids has its least E drawn first. A token's *standing* is ln(q / E), but for a
 // constant. A 64-bit number is a vec2u, with its low word first.
 
@@ -94,31 +94,35 @@ fn gumbel_winner(row: Row, progress: Progress, race: Race, first: u32) -> u32 {
         atomicStore(&first_leader, 0xffffffffu);
     }
     workgroupBarrier();
+    // Every token of a list is entered, and at first only the peak of a wide row. One loop serves both, since each
+    // call is compiled anew.
+    let is_wide = progress.is_wide != 0u;
+    let span = select(vec2u(lane, progress.listed), vec2u(first, first + 1u), is_wide);
     var best = vec2u(NO_KEY, 0u);
-    if progress.is_wide == 0u {
-        for (var entry = lane; entry < progress.listed; entry += WORKGROUP) {
-            best = entered(race, best, entry, words[column_at(ID_COLUMN) + entry], NO_BOUND);
+    for (var position = span.x; position < span.y; position += WORKGROUP) {
+        var id = position;
+        if !is_wide {
+            id = words[column_at(ID_COLUMN) + position];
         }
-    } else {
-        best = entered(race, best, first, first, NO_BOUND);
-        // In each round every lane bounds one family. Then all go together through those that could lead.
-        let families = ceiling_division(parameters.header.vocab, FAMILY);
-        for (var earlier = 0u; earlier < families; earlier += WORKGROUP) {
-            let own = min(earlier + lane, families - 1u);
-            let least = log(exponential(split_mix(race.noise, own)) / f32(FAMILY));
-            family_bounds[lane] = vec2f(least, depth_of(race, family_peak(row, own)) - least);
-            workgroupBarrier();
-            for (var family = earlier; family < min(earlier + WORKGROUP, families); family++) {
-                let bounds = family_bounds[family - earlier];
-                if could_lead(bounds.y) {
-                    // Two calls, since a loop's iterations would count towards a software driver's limit.
-                    let ids = min(family * FAMILY + lane + vec2u(0u, WORKGROUP), vec2u(vocab - 1u));
-                    best = entered(race, best, ids.x, ids.x, bounds.x);
-                    best = entered(race, best, ids.y, ids.y, bounds.x);
+        best = entered(race, best, position, id, NO_BOUND);
+    }
+
+    // In each round every lane bounds one family. Then all go together through those that could lead.
+    let families = select(0u, ceiling_division(parameters.header.vocab, FAMILY), is_wide);
+    for (var earlier = 0u; earlier < families; earlier += WORKGROUP) {
+        let own = min(earlier + lane, families - 1u);
+        let least = log(exponential(split_mix(race.noise, own)) / f32(FAMILY));
+        family_bounds[lane] = vec2f(least, depth_of(race, family_peak(row, own)) - least);
+        workgroupBarrier();
+        for (var family = earlier; family < min(earlier + WORKGROUP, families); family++) {
+            let bounds = family_bounds[family - earlier];
+            if could_lead(bounds.y) {
+                for (var id = family * FAMILY + lane; id < min((family + 1u) * FAMILY, vocab); id += WORKGROUP) {
+                    best = entered(race, best, id, id, bounds.x);
                 }
             }
-            workgroupBarrier();
         }
+        workgroupBarrier();
     }
     workgroupBarrier();
     if best.x == atomicLoad(&lead) {

@@ -9,8 +9,8 @@ use super::task::Wanted;
 use crate::options::{Backend, RankBy};
 use crate::outcome::{Alternative, Metrics, Outcome};
 use crate::output::{
-    Detached, Distribution, Drafted, METRICS_FOOTPRINT, RANKING_FOOTPRINT, REJECTION_FOOTPRINT,
-    Trial, Writer,
+    Detached, Distribution, Drafted, GUMBEL_FOOTPRINT, METRICS_FOOTPRINT, RANKING_FOOTPRINT,
+    REJECTION_FOOTPRINT, Trial, Writer,
 };
 use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Staged, Tokens};
 use crate::rules::candidates;
@@ -18,14 +18,15 @@ use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 
 /// The raw model may take two scans, and it and a beam's allowed tokens each a list of forced ones.
-pub(super) const FOOTPRINT: Footprint = METRICS_FOOTPRINT.then(REJECTION_FOOTPRINT).then(
-    Scanned::FOOTPRINT
-        .then(Scanned::FOOTPRINT)
-        .then(Compact::FOOTPRINT)
-        .then(Compact::FOOTPRINT)
-        .then(Distribution::FOOTPRINT)
-        .then(RANKING_FOOTPRINT),
-);
+pub(super) const FOOTPRINT: Footprint =
+    METRICS_FOOTPRINT.then(GUMBEL_FOOTPRINT).then(REJECTION_FOOTPRINT).then(
+        Scanned::FOOTPRINT
+            .then(Scanned::FOOTPRINT)
+            .then(Compact::FOOTPRINT)
+            .then(Compact::FOOTPRINT)
+            .then(Distribution::FOOTPRINT)
+            .then(RANKING_FOOTPRINT),
+    );
 
 /// Reads everything off q but the whole distribution, which it returns free of the row for [`write()`].
 /// `given` is the row before its adjustments, and `state` moves with the token.
@@ -118,7 +119,7 @@ fn choose<S: Simd>(
         Pick::Given(token) => token,
         Pick::Mode => q.mode(simd),
         Pick::Point(point) => state.follow(recipe, q.draw(simd, point)),
-        Pick::Gumbel(noise) => q.winner(simd, noise),
+        Pick::Gumbel(noise) => q.winner(simd, noise, arena.scope()),
         Pick::Verify { seed, step } => {
             q.verify(simd, &Trial { seed, step, drafted }, arena.scope())
         }

@@ -6,13 +6,13 @@ use super::prepare::Prepared;
 use super::recipe::Recipe;
 use crate::options::Backend;
 use crate::outcome::Outcome;
-use crate::output::draw_from_outline;
+use crate::output::{GUMBEL_FOOTPRINT, draw_from_outline};
 use crate::row::{Outline, Row, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 use crate::solver::Plan;
 
-pub(super) const FOOTPRINT: Footprint = Outline::FOOTPRINT;
+pub(super) const FOOTPRINT: Footprint = Outline::FOOTPRINT.or(GUMBEL_FOOTPRINT);
 
 /// The token that solving would give, if it is the best one, it needs no total, or the row's outline proves it.
 /// Only a draw that leaves `state` as it is can be had so.
@@ -36,7 +36,7 @@ pub(super) fn token_without_solving<S: Simd>(
             support.id_at(support.values().argmax(simd))
         }
         (Plan::Softmax { temperature }, _, Pick::Gumbel(noise)) => {
-            noise.draw(simd, support, temperature)
+            noise.draw(simd, support, temperature, arena)
         }
         (Plan::Softmax { temperature }, Tokens::Whole(row), Pick::Point(point))
             if state.member.is_none_or(|member| member.is_alone()) =>

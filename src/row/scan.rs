@@ -128,23 +128,48 @@ impl<'a> Scanned<'a> {
         list.len = out.len;
     }
 
-    /// Calls `visit` with the position and the logit of each entry of block `index` that is at least `floor`.
+    /// Replaces `list` with the entries of a few `blocks` that reach the floor beside each. No floor is masked.
     #[inline(always)]
-    pub fn visit_reaching<S: Simd>(
+    pub fn collect_from<S: Simd>(
         &self,
-        index: usize,
-        floor: f32x16<S>,
-        buffer: &mut BlockBuffer,
-        mut visit: impl FnMut(usize, f32),
+        simd: S,
+        blocks: &[u32],
+        floors: &[f32],
+        list: &mut List<'_>,
+        mut arena: Arena<'_>,
     ) {
-        let block = self.row.block(floor.token(), index, buffer);
-        for quarter in quarters_reaching(&self.peaks[index], floor) {
-            let (vectors, start) =
-                (&block.as_chunks().0[quarter], index * BLOCK + quarter * QUARTER);
-            for at in SetBits(entries_reaching(vectors, floor)) {
-                visit(start + at, vectors.as_flattened()[at % QUARTER]);
+        // What hits is unpredictable, so each level is listed without a branch before the next is read.
+        let (quarters, mut count) = (arena.take::<[u32; 2]>(blocks.len() * QUARTERS), 0);
+        for (&index, &floor) in blocks.iter().zip(floors) {
+            let lanes = load(simd, &self.peaks[index as usize]).simd_ge(floor).to_bitmask();
+            for quarter in 0..QUARTERS {
+                quarters[count] = [index * QUARTERS as u32 + quarter as u32, floor.to_bits()];
+                count += usize::from(lanes >> (quarter * QUARTER_PEAKS) & 0xf != 0);
             }
         }
+        let (buffer, mut out) = (&mut BlockBuffer::new(), List { len: 0, ..list.reborrow() });
+        for &[quarter, floor] in &quarters[..count] {
+            let block = self.row.block(simd, quarter as usize / QUARTERS, buffer);
+            let vectors = &block.as_chunks().0[quarter as usize % QUARTERS];
+            let mut hits = entries_reaching(vectors, splat(simd, f32::from_bits(floor)));
+            // There are seldom more than three. Those past the last are written and not counted.
+            loop {
+                let (positions, logits) =
+                    (&mut out.positions[out.len..][..3], &mut out.logits[out.len..][..3]);
+                out.len += (hits.count_ones() as usize).min(3);
+                for (position, logit) in positions.iter_mut().zip(logits) {
+                    let at = hits.trailing_zeros() as usize % QUARTER;
+                    (*position, *logit) =
+                        (quarter * QUARTER as u32 + at as u32, vectors.as_flattened()[at]);
+                    hits &= hits.wrapping_sub(1);
+                }
+                if hits == 0 {
+                    break;
+                }
+            }
+        }
+        out.pad(simd);
+        list.len = out.len;
     }
 
     /// How many unmasked entries are at least `floor`.

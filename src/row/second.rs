@@ -3,7 +3,6 @@
 use super::blocks::{BLOCK, LOWEST_LOGIT};
 use super::candidates::{Packing, Staged};
 use super::logits::SecondRow;
-use super::places::Places;
 use super::values::{Values, typed};
 use crate::error::Fault;
 use crate::scratch::{Arena, Footprint};
@@ -33,12 +32,15 @@ impl SecondRow<'_> {
         padding.fill(f32::NEG_INFINITY);
         let mut arena = arena.scope();
         match self.ids {
-            None => gather(self.values, Places::default(), support, used),
+            None => gather(self.values, support, used),
             Some(ids) => {
                 let staged =
                     Staged::new(ids, self.values, vocab, None, Packing::Tokens, &mut arena)
                         .map_err(|fault| of_second_list(fault, support[0]))?;
-                gather(Values::F32(staged.logits), staged.places, support, used);
+                for (slot, &id) in used.iter_mut().zip(support) {
+                    let listed = staged.logits.get(staged.places.position_of(id));
+                    *slot = listed.copied().unwrap_or(f32::NEG_INFINITY);
+                }
             }
         }
         let (min, max) = finite_range(used).ok_or_else(|| {
@@ -69,11 +71,11 @@ fn of_second_list(fault: Fault, first: u32) -> Fault {
     }
 }
 
-fn gather(values: Values<'_>, places: Places<'_>, ids: &[u32], out: &mut [f32]) {
+/// Its loads miss the cache, so the fewer instructions lie between them, the more of them overlap.
+fn gather(values: Values<'_>, ids: &[u32], out: &mut [f32]) {
     // Naming the type before the loop lets the compiler write one loop for each.
-    typed!(values, typed => for (slot, &id) in out.iter_mut().zip(ids) {
-        let position = places.position_of(id);
-        *slot = if position < typed.len() { values.get(position) } else { f32::NEG_INFINITY };
+    typed!(values, _typed => for (slot, &id) in out.iter_mut().zip(ids) {
+        *slot = values.get(id as usize);
     });
 }
 

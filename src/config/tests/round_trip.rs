@@ -41,6 +41,7 @@ fn the_long_form_spells_out_every_default() {
 fn extreme_values_survive() {
     for text in [
         "{threads: 1e30, penalty_window: 1e30, temperature: 5e-324, lambda: 1.7976931348623157e308}",
+        "{guidance: -3.4028235e38, base_distribution: {type: second_row, temperature: 5e-324}}",
         // Both neighbours of a decimal that rounds differently through an f64.
         "logit_bias: {1: 7.0385306e-26, 2: 7.0385313e-26, 3: -1e-60, 4: -3.4028235e38}",
         r#"regularizers: [{type: custom, name: "\"é\n\0"}, {type: custom, name: "7"}]"#,
