@@ -133,6 +133,7 @@ fn what_calls_allocate() {
     writing_a_warm_gpu_step_allocates_nothing();
     a_warm_search_under_a_custom_term_allocates_nothing();
     scratch_is_enough_for_xtc_and_adaptive_p();
+    scratch_is_enough_for_a_second_row_and_steady_draws();
     running_out_of_memory_is_an_error_that_leaves_the_row_alone();
     scratch_is_at_most_64_bytes_a_token_and_a_warm_call_allocates_nothing();
     a_new_thread_finds_scratch_waiting();
@@ -186,6 +187,28 @@ fn scratch_is_enough_for_xtc_and_adaptive_p() {
                 sampler.request(Logits::in_place(&mut row, Form::Prob).candidates(&ids, vocab));
             request.metrics().gap().alternatives(&mut best, RankBy::RawModel).run().unwrap();
             assert!((row.iter().sum::<f32>() - 1.0).abs() < 1e-3);
+        }
+    }
+}
+
+fn scratch_is_enough_for_a_second_row_and_steady_draws() {
+    let second_row = "guidance: 1, base_distribution: second_row";
+    for keys in [
+        "temperature: 1e9".to_owned(),
+        format!("{second_row}, regularizers: [js, {{type: coverage, top_m: 999999}}, diversity]"),
+        format!("{second_row}, xtc: {{threshold: 0.3}}, regularizers: [sparsemax], lambda: 1e9"),
+    ] {
+        let decoder = Decoder::new(&format!("{{chooser: gumbel, {keys}}}")).unwrap();
+        for vocab in [2, 257, 6000] {
+            let ids = Vec::from_iter(0..vocab as u32);
+            let row = Vec::from_iter((0..vocab).map(|id| if id < 2 { 10.0 } else { 0.0 }));
+            let solve = || {
+                let logits =
+                    Logits::new(&row).candidates(&ids, vocab).second_candidates(&ids, &row);
+                decoder.request(logits).token(1, 1).raw_log_prob().metrics().gap().run().unwrap();
+            };
+            solve();
+            assert_eq!(bytes_allocated_by(solve), 0);
         }
     }
 }

@@ -154,6 +154,19 @@ def check_row(form: Form, case: Case) -> None:
             case.assert_q(q)
 
 
+def check_second(form: Form, case: Case) -> None:
+    """Only a plan that stops at the candidates takes it, since the CPU reads the second row."""
+    rows = len(case.ints("tokens"))
+    decoders = [csx.Decoder(case["config"])] * rows
+    settings: dict[str, Any] = {"seed": case.ints("seed") * rows, "step": range(rows)}
+    _, found = form.run(case, decoders, **settings)
+    assert not form.is_whole, "a plan took the whole step, with no second row"
+    second = np.tile(case.reals("second"), (rows, 1))
+    done = csx.run(decoders, **as_input(case, found), **settings, second=second, token=True)
+    case.assert_equal("tokens", done.token)
+    np.testing.assert_allclose(np.exp(done.log_prob), case.reals("q")[done.token], atol=1e-4)
+
+
 def check_sampler(form: Form, case: Case) -> None:
     sampler = case.prompted_sampler()
     for _ in case.ints("tokens"):
@@ -163,6 +176,10 @@ def check_sampler(form: Form, case: Case) -> None:
         else:
             csx.run([sampler], **as_input(case, results), advance=True)
     case.assert_equal("tokens", sampler.tokens[len(case.ints("prompt")) :])
+
+
+def check_edited(form: Form, case: Case) -> None:
+    raise Inexpressible("it changes its decoder, and each plan here is made for the case's first")
 
 
 def check_draft(form: Form, case: Case) -> None:
@@ -192,6 +209,10 @@ def check_draft(form: Form, case: Case) -> None:
     case.assert_equal("tokens", [token for _, token in verdicts])
 
 
+def check_list(form: Form, case: Case) -> None:
+    raise Inexpressible("a plan starts from a whole row")
+
+
 def check_beam(form: Form, case: Case) -> None:
     raise Inexpressible("a beam search takes no plan")
 
@@ -215,7 +236,10 @@ def check_error(form: Form, case: Case) -> None:
 
 CHECKS: dict[str, Callable[[Form, Case], None]] = {
     "row": check_row,
+    "second": check_second,
     "sampler": check_sampler,
+    "edited": check_edited,
+    "list": check_list,
     "draft": check_draft,
     "beam": check_beam,
     "error": check_error,
