@@ -54,12 +54,11 @@ pub(super) fn config(document: &Field, end_tokens: &[u32]) -> Result<Config> {
 
     let mut settings = Settings::read(&top)?;
     settings.min_tokens.complete(end_tokens)?;
-    let support = support::stages(&top, temperature, preset.support, &settings)?;
     let (base_row, base_temperature) =
         top.read_or("base_distribution", (BaseRow::Own, 1.0), base)?;
     let config = Config {
         temperature,
-        support,
+        support: support::stages(&top, temperature, preset.support, &settings, base_row)?,
         base_row,
         base_temperature,
         lambda,

@@ -3,6 +3,7 @@
 use super::stage::{Placed, Stage};
 use super::types::Settings;
 use crate::adjust::Adjustment;
+use crate::objective::BaseRow;
 use crate::rules::{Rule, RuleKind, Xtc};
 use crate::text::{
     Entries, Feature, Field, Names, Range, Result, Section, Setting, Value, name_of,
@@ -37,11 +38,15 @@ pub(super) fn stages(
     temperature: f64,
     inherited: &[Rule],
     settings: &Settings,
+    base_row: BaseRow,
 ) -> Result<Vec<Stage>> {
     let last_xtc = <Option<Xtc> as Setting>::read(top)?;
-    // At temperature 0 the best token wins and no rule matters, unless these can pass it over.
-    let is_open =
-        last_xtc.is_some() || settings.dynamic_temperature.is_some() || settings.guidance.is_on();
+    // At temperature 0 the best token wins and no rule matters, unless these can pass it over. The rules
+    // also say which tokens a second row must have.
+    let is_open = last_xtc.is_some()
+        || settings.dynamic_temperature.is_some()
+        || settings.guidance.is_on()
+        || base_row == BaseRow::Second;
     let flat_temperature = if temperature == 0.0 && is_open { 1.0 } else { temperature };
     let first_flat = flat_keys().find_map(|key| top.get(key));
     let mut stages = match (top.get("support"), first_flat) {

@@ -391,6 +391,9 @@ fn hosts_are_told_and_a_gpu_plan_refuses_it_by_name() {
         assert_eq!(decoder(greedy.config_json()).config_json(), greedy.config_json());
         assert!(decoder(greedy.config_json()).needs(1000).unwrap().second_row);
 
+        let listed = decoder(format!("{{{key}, temperature: 0, top_k: 5}}"));
+        assert_eq!(listed.needs(1000).unwrap().best_tokens, 5);
+
         let name = key.trim_end_matches(": 0.5");
         assert!(greedy.sample(&[0.0f32], 0, 0).unwrap_err().to_string().contains(name));
         let short = decoder(format!("{{{key}, preset: best_of_k}}"));
