@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 VECTORS = Path(__file__).resolve().parents[2] / "vectors" / "vectors.txt"
 # The fewest cases that each form must run. Without these, plans that refused everything would pass.
-FLOORS = {"whole": 25, "candidates": 34}
+FLOORS = {"whole": 31, "candidates": 34}
 
 Dtype: TypeAlias = Literal["float32", "float16", "bfloat16"]
 DTYPES: tuple[Dtype, ...] = ("float32", "float16", "bfloat16")
@@ -223,7 +223,9 @@ def check_error(form: Form, case: Case) -> None:
     decoders = [csx.Decoder(case["config"])]
     try:
         _, results = form.run(case, decoders, seed=0)
-        assert results["status"][0] == int(case["status"]), results
+        # Only the CPU reads a second row, so only it can miss one.
+        expected = 0 if decoders[0].needs(case.vocab).second_row else int(case["status"])
+        assert results["status"][0] == expected, results
         if not form.is_whole:
             csx.run(decoders, **as_input(case, results), seed=0, token=True)
             raise AssertionError("the CPU solved the candidates of a row that failed")
