@@ -55,7 +55,7 @@ pub(crate) enum Fault {
     #[error("{what} names token {}, outside the vocabulary of {vocab}", token.cast_signed())]
     UnknownToken { what: &'static str, token: u32, vocab: usize },
     #[error(
-        "token {0} is not this sampler's latest draw, though it or a clone has solved a row here. Spread draws, \
+        "token {0} is not this sampler's latest draw, and it or a clone has solved a row here. Spread draws, \
          mirostat and adaptive_p move by their own draws: accept a token on the sampler that drew it, or force \
          one with extend"
     )]
@@ -66,7 +66,7 @@ pub(crate) enum Fault {
     )]
     DrawnTwice(u32),
     #[error(
-        "token {0} was not drawn by this sampler, though a copy of it has solved a row here; use extend, to say \
+        "token {0} was not drawn by this sampler, but perhaps by a copy of it; use extend, to say \
          whether it is prompt or output"
     )]
     PromptOrOutput(u32),

@@ -149,8 +149,8 @@ func checkLengths(vocab int, mask []uint32) error {
 // Accept adds tokens, all or none: the latest draw as [Sampler.Next] would have, and any other as
 // [Sampler.Extend] would. Tokens accepted before the first draw are the prompt.
 //
-// With spread draws, Mirostat or adaptive-p, it refuses any token but the latest draw once it or a clone has solved
-// a row at this place, since the state would miss a draw.
+// With spread draws, Mirostat or adaptive-p, it refuses any token but the latest draw if it has solved a row at this
+// place, or a clone may have drawn the token there, since the state would miss a draw.
 func (s *Sampler) Accept(tokens ...int32) error {
 	return s.handle.write(func(sampler *C.csx_sampler) error {
 		var cause C.csx_error

@@ -65,6 +65,7 @@ public:
         llama_seq_id slot = 0;
         while (requests_.count(slot)) slot++;
         require(slot < SLOTS, "every slot is busy");
+        require(body.value("stop", json::array()).empty() && body.value("n", 1) == 1, "this example has no stop and no n");
         csx::Decoder decoder = admission_.from_settings("openai", line).value();
         Request request{body.at("id"), csx::Sampler::create(decoder, body.value("seed", uint64_t{std::random_device()()})).value(),
                         body.value("max_tokens", size_t{16})};
@@ -195,7 +196,8 @@ private:
 void obey(Engine &engine, const std::string &line) {
     json body;
     try {
-        body = json::parse(line);
+        // As in OpenAI's API, a field that is null has its default.
+        body = json::parse(line, [](int, json::parse_event_t, json &value) { return !value.is_null(); });
         body.contains("cancel") ? engine.cancel(body["cancel"]) : engine.start(line, body);
     } catch (const std::exception &refusal) {
         send({{"id", body.contains("id") ? body["id"] : json()}, {"error", refusal.what()}});

@@ -131,7 +131,10 @@ impl<'a> Admission<'a> {
     /// With its defaults filled in. What is wrong here is the host's fault, and not the request's.
     fn checked_host(&self) -> Result<Host<'a>, Fault> {
         let mut host = self.host;
-        host.vocab = host.vocab.or(host.vocabulary.map(Vocabulary::len));
+        // Rows may be wider than a tokenizer's list of pieces, so that stands in only where a size is needed.
+        if !self.is_trusted || self.max_work.is_some() {
+            host.vocab = host.vocab.or(host.vocabulary.map(Vocabulary::len));
+        }
         if !self.is_trusted {
             host.max_text_bytes.get_or_insert(Self::DEFAULT_MAX_TEXT_BYTES);
         }

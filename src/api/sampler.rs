@@ -13,7 +13,8 @@ use crate::row::{Logit, Logits};
 /// [`Self::next`] draws a token and adds it, [`Self::extend`] adds tokens that it did not draw, and
 /// [`Self::undo`] takes either back; only its own draws move the state. [`Self::sample`] only looks, and
 /// [`Self::accept`] then adds that draw as `next` would have, or any other token as `extend` would. With state,
-/// it refuses that other token once it or a clone has solved a row at this place, since the state would miss a draw.
+/// it refuses that other token if it has solved a row at this place, or a clone may have drawn the token there,
+/// since the state would miss a draw.
 #[derive(Clone, Debug)]
 pub struct Sampler {
     pub(super) decoder: Decoder,
@@ -105,7 +106,8 @@ impl Sampler {
     /// Adds its latest draw at this place as [`Self::next`] would have, or any other token as [`Self::extend`]
     /// would. Such tokens are the prompt until it solves a row, or `extend` says where the prompt ends.
     ///
-    /// Once it or a clone has solved a row at this place, a sampler with state refuses any other token.
+    /// A sampler with state refuses any other token if it has solved a row at this place, or a clone may have drawn
+    /// the token there.
     pub fn accept(&mut self, token: u32) -> Result<(), Error> {
         Ok(self.sequence.accept(self.decoder.recipe(), token, false)?)
     }

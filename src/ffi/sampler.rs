@@ -26,7 +26,8 @@ pub const CSX_ACCEPT_SHARED: u32 = 1;
 /// csx_sampler_next draws a token and adds it, csx_sampler_extend adds tokens that it did not draw, and
 /// csx_sampler_undo takes either back; only its own draws move the state. csx_sampler_sample only looks, and
 /// csx_sampler_accept then adds that draw as next would have, or any other token as extend would. With state, it
-/// refuses that other token once it or a clone has solved a row at this place, since the state would miss a draw.
+/// refuses that other token if it has solved a row at this place, or a clone may have drawn the token there,
+/// since the state would miss a draw.
 ///
 /// Calls that take it as const may overlap; the others need it to themselves.
 pub struct csx_sampler {
@@ -219,7 +220,8 @@ unsafe fn choose<'a>(
 /// Adds the sampler's latest draw at this place as csx_sampler_next would have, or any other token as
 /// csx_sampler_extend would. Such tokens are the prompt until it solves a row, or extend says where the prompt ends.
 ///
-/// Once it or a clone has solved a row at this place, a sampler with state refuses any other token.
+/// A sampler with state refuses any other token if it has solved a row at this place, or a clone may have drawn
+/// the token there.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_accept(
     sampler: *mut csx_sampler,

@@ -4,7 +4,6 @@
 //! afterwards has to move the state by the distribution that it came from, and that call gets no row. So the
 //! outcome waits here, under a lock, until the sequence moves.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::draw_state::DrawState;
@@ -27,15 +26,24 @@ pub(super) struct Seen {
     /// The tokens of earlier draws that had another outcome, and how many such draws there were.
     replaced: [u32; REMEMBERED_DRAWS],
     replaced_count: usize,
-    /// Clones share this for as long as they stay at the place. It tells whether any has solved a row there.
-    any_clone_solved: Option<Arc<AtomicBool>>,
+    /// Clones share this for as long as they stay at the place.
+    among_clones: Option<Arc<Mutex<ClonesDraws>>>,
+}
+
+/// The tokens that a sampler's clones have drawn at one place.
+#[derive(Debug, Default)]
+struct ClonesDraws {
+    /// Ascending.
+    tokens: Vec<u32>,
+    /// A host that looks at q may draw any token from it.
+    may_be_any: bool,
 }
 
 impl Seen {
     /// A row that draws nothing leaves the latest draw as it is.
     pub fn note(&mut self, draw: Option<Draw>) {
         self.is_solved = true;
-        self.tell_clones();
+        self.tell_clones(draw.map(|draw| draw.token));
         if let Some(earlier) = self.latest.filter(|earlier| draw.is_some_and(|new| new != *earlier))
         {
             self.replaced[self.replaced_count % REMEMBERED_DRAWS] = earlier.token;
@@ -44,14 +52,20 @@ impl Seen {
         self.latest = draw.or(self.latest);
     }
 
-    pub fn tell_clones(&self) {
-        if let Some(flag) = &self.any_clone_solved {
-            flag.store(true, Relaxed);
+    pub fn tell_clones(&self, token: Option<u32>) {
+        let Some(mut draws) = self.among_clones.as_deref().map(lock) else { return };
+        match token.map(|token| (token, draws.tokens.binary_search(&token))) {
+            Some((_, Ok(_))) => {}
+            Some((token, Err(place))) if draws.tokens.try_reserve(1).is_ok() => {
+                draws.tokens.insert(place, token)
+            }
+            _ => draws.may_be_any = true,
         }
     }
 
-    pub fn is_solved_by_a_clone(&self) -> bool {
-        self.any_clone_solved.as_ref().is_some_and(|flag| flag.load(Relaxed))
+    pub fn may_be_a_clones_draw(&self, token: u32) -> bool {
+        let draws = self.among_clones.as_deref().map(lock);
+        draws.is_some_and(|draws| draws.may_be_any || draws.tokens.binary_search(&token).is_ok())
     }
 
     pub fn was_drawn_earlier(&self, token: u32) -> bool {
@@ -71,7 +85,7 @@ impl Preview {
 impl Clone for Preview {
     fn clone(&self) -> Self {
         let mut seen = lock(&self.0);
-        seen.any_clone_solved.get_or_insert_default();
+        seen.among_clones.get_or_insert_default();
         Self(Mutex::new(seen.clone()))
     }
 }

@@ -139,14 +139,14 @@ impl SequenceState {
             self.advance(recipe, token, draw.state);
             return Ok(());
         }
-        let is_solved_by_another = if seen.is_solved {
+        let may_be_anothers = if seen.is_solved {
             is_shared && !seen.was_drawn_earlier(token)
         } else {
-            seen.is_solved_by_a_clone()
+            seen.may_be_a_clones_draw(token)
         };
-        if has_state && (seen.is_solved || is_solved_by_another) {
+        if has_state && (seen.is_solved || may_be_anothers) {
             return Err(Fault::NotDrawn(token));
-        } else if is_solved_by_another && self.prompt_end_is_in_doubt(recipe) {
+        } else if may_be_anothers && self.prompt_end_is_in_doubt(recipe) {
             return Err(Fault::PromptOrOutput(token));
         }
         let prompt_len = self.course.prompt_len.or(seen.is_solved.then_some(self.tokens.len()));
@@ -186,7 +186,7 @@ impl SequenceState {
 
     /// Adds a row's token, for which there is room.
     pub(super) fn advance(&mut self, recipe: &Recipe, token: u32, state: DrawState) {
-        self.seen().tell_clones();
+        self.seen().tell_clones(Some(token));
         let course =
             Course { prompt_len: Some(self.prompt_len()), member: state.member, ..self.course };
         self.append(recipe, &[token], course, state.feedback);

@@ -191,6 +191,8 @@ fn a_clones_draw_is_refused_where_taking_it_would_be_wrong() {
             let mut clone = original.clone();
             let token = if advances { clone.next(&ROW) } else { clone.sample(&ROW) }.unwrap();
             assert_refused(original.accept(token), cause);
+            // Another request may go on from the same prefix with more of its prompt.
+            original.clone().accept_all(&[token + 1, token]).unwrap();
             original.extend(&[token], Role::Output).unwrap();
             original.accept(token).unwrap();
         }

@@ -128,11 +128,12 @@ class EngineTest(unittest.TestCase):
             "grammar": {"grammar": "root ::= ("},
             "too long": {"prompt": PROMPT * 9},
             "max_tokens": {"max_tokens": 0},
+            "no stop": {"stop": "."},
             "EMPTY_SUPPORT": {"grammar": 'root ::= "x"'},
         }
         client.send("not JSON")
         requests = {cause: DICE | change for cause, change in bad.items()}
-        client.complete(good=DICE | {"max_tokens": 4}, **requests)
+        client.complete(good=DICE | {"max_tokens": 4, "logprobs": None}, **requests)
         for cause in bad:
             self.assertIn(cause, client.ends[cause]["error"])
         self.assertIn("parse error", client.ends[None]["error"])

@@ -1,17 +1,16 @@
 """What the commands and the Transformers calls must know to pair a decoder with a way to run it."""
 
-from collections.abc import Sequence
-
+from ._arrays import Integers
 from ._decoder import Decoder
 from ._sampler import Sampler
 
 HOW_TO_READ_ONE = "that takes `guidance` or `base_distribution: second_row`"
 
 
-def give_prompt(sampler: Sampler, prompt: Sequence[int]) -> None:
+def give_prompt(sampler: Sampler, prompt: Integers) -> None:
     """A custom term then counts its steps from the prompt's end, as it does with no sampler.
 
-    Other decoders keep the steps, and so the random numbers, that stored evaluations have.
+    Other decoders keep the steps, and so the random numbers, that they were released with.
     """
     sampler.extend(prompt, role="prompt")
     if sampler.decoder._regularizers:

@@ -43,9 +43,9 @@ class Sampler(SamplerHandle):
     `next` draws a token and adds it, `extend` adds tokens that it did not draw, and `undo` takes
     either back; only its own draws move the state. `sample` only looks, and `accept` then adds that
     draw as `next` would have, or any other token as `extend` would. With state, it refuses that
-    other token once it or a copy has solved a row at this place.
+    other token if it has solved a row at this place, or a copy may have drawn the token there.
 
-    Without a seed it takes a random one. A copy or a pickle is an independent branch. A callback
+    Without a seed it takes a random one. A copy or a pickle goes its own way. A callback
     may read a sampler during a call, and sees it as it was before that call.
     """
 

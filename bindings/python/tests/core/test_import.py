@@ -50,6 +50,11 @@ def test_a_bias_may_be_text_beside_the_pieces():
     assert decoder.config["logit_bias"] == {"0": 1, "1": 1, "2": "-inf"}
 
 
+def test_rows_may_be_wider_than_the_pieces():
+    decoder = csx.Decoder.from_settings("vllm", {"logit_bias": {"120": 1}}, pieces=PIECES)
+    assert decoder.config["logit_bias"] == {"120": 1}
+
+
 def test_a_request_may_hold_an_image_and_half_of_a_character():
     request = {"messages": [{"content": ["cut \ud83d", "A" * 2**21]}], "top_k": 7}
     for settings in (request, json.dumps(request, ensure_ascii=False)):

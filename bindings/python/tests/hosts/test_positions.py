@@ -55,7 +55,8 @@ def test_a_minimum_counts_only_the_output(toy, draws):
 
 
 @pytest.mark.parametrize("on_a_device", [False, True])
-def test_a_custom_term_sees_the_row_the_step_and_the_history(toy, as_if_on_a_device, on_a_device):
+@pytest.mark.parametrize("state", [{}, {"mirostat": 2}])
+def test_a_custom_term_sees_its_row_step_and_history(toy, as_if_on_a_device, on_a_device, state):
     seen = set()
 
     @csx.regularizer(history="all")
@@ -65,7 +66,7 @@ def test_a_custom_term_sees_the_row_the_step_and_the_history(toy, as_if_on_a_dev
 
     if on_a_device:
         as_if_on_a_device()
-    decoder = csx.Decoder({"top_k": 5, "regularizers": ["kl", "custom"]}, {"custom": term})
+    decoder = csx.Decoder({"top_k": 5, "regularizers": ["kl", "custom"], **state}, {"custom": term})
     (a, _), (b, _) = generate(toy, decoder, steps=2)
     first, second = (7, 5), (5, 6, 7, 5)
     assert seen == {

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._arrays import Integers, integers
 from .._decoder import Decoder
+from .._pairing import give_prompt
 from .._placeholders import as_history, extra_ids, real_tokens
 from .._sampler import Sampler
 from .._tensors import Row
@@ -77,7 +78,7 @@ class Sequence:
         self, decoder: Decoder, sampler: Sampler, prompt: NDArray[np.int64], vocab: int
     ) -> None:
         history = as_history(prompt, decoder, vocab)
-        sampler.extend(history, "prompt")
+        give_prompt(sampler, history)
         self._sampler, self._vocab, self._extra_ids = sampler, vocab, extra_ids(history, vocab)
         self._prompt_length = len(history)
         self._passed_over: Sampler | None = None

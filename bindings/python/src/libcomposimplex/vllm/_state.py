@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from .._pairing import give_prompt
 from .._sampler import Sampler
 from ._options import Options
 
@@ -53,7 +54,7 @@ class Samplers:
         """For a request that has just been added, with all of its tokens."""
         if step == 0:
             sampler = new_sampler(options)
-            sampler.extend(tokens, role="prompt")
+            give_prompt(sampler, tokens)
             return sampler
         kept = self._by_last_use.get(identity)
         if kept is None or kept.tokens[: len(tokens)] != tokens.tolist():

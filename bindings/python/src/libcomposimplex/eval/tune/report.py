@@ -26,19 +26,23 @@ class Study:
     findings: Findings
     caveats: list[str]
 
-    def tuned(self, draws: str) -> str:
-        """The winner as JSON. Spread draws follow the same q, but cannot use Gumbel noise."""
+    def tuned(self, draws: str) -> Config:
+        """The winner. Spread draws follow the same q, but cannot use Gumbel noise."""
         config = self.configs[self.findings.choices[draws].tuned]
         if draws == "spread" and config.get("chooser") == {"type": "gumbel"}:
             config = {**config, "chooser": {"type": "multinomial"}}
-        return json.dumps(config)
+        return config
+
+    def file(self, draws: str) -> str:
+        """The winner as a config that loads. Where a second row comes from is no part of one."""
+        return json.dumps({key: it for key, it in self.tuned(draws).items() if key != "second_row"})
 
 
 def write_report(study: Study, folder: Path) -> str:
     files = {
         "report.md": f"{_text(study, for_markdown)}\n\n![pass@1 against pass@K](pass_at_k.png)",
         "summary.json": json.dumps(_summary(study), indent=2),
-        **{f"{draws}.json": study.tuned(draws) for draws in DRAWS},
+        **{f"{draws}.json": study.file(draws) for draws in DRAWS},
     }
     for name, content in files.items():
         (folder / name).write_text(content + "\n", encoding="utf-8")
@@ -93,7 +97,7 @@ def _advice(study: Study, draws: str, choice: Choice) -> str:
             verdict += f" ({CONFIDENCE:.0%} interval {100 * low:+z.1f} to {100 * high:+z.1f})."
             if low <= 0:
                 verdict += " So plain temperature may do as well."
-    return f"For {draws} draws:\n\n    {study.tuned(draws)}\n\n{verdict}"
+    return f"For {draws} draws:\n\n    {json.dumps(study.tuned(draws))}\n\n{verdict}"
 
 
 def _summary(study: Study) -> dict[str, object]:
