@@ -2,6 +2,7 @@
 
 #include <llama.h>
 
+#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -29,12 +30,15 @@ std::vector<llama_token_data> candidates;
 
 }  // namespace
 
-int32_t rival_draw(const Recipe *recipe, const float *row, size_t vocab) {
+int32_t rival_draw(const Recipe *recipe, float *row, size_t vocab, Report *report) {
+    // Its library reports only the chain's own probabilities.
+    if (recipe->problem != Problem::plain || recipe->wanted > Wanted::log_prob) return NOT_OFFERED;
     if (!chain || std::memcmp(recipe, &latest, sizeof latest) != 0) llama_sampler_free(chain), chain = chain_for(latest = *recipe);
     candidates.resize(vocab);
     llama_token_data *data = candidates.data();
     for (size_t id = 0; id < vocab; id++) data[id] = {llama_token(id), row[id], 0.0f};
     llama_token_data_array array{data, vocab, -1, false};
     llama_sampler_apply(chain, &array);
+    if (recipe->wanted == Wanted::log_prob) report->log_prob = std::log(array.data[array.selected].p);
     return array.data[array.selected].id;
 }

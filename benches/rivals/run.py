@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from array_rivals import Draw, with_numpy, with_torch
 
+SOURCES = ("warm", "memory")
+
 
 class Rival(ctypes.Structure):
     _fields_ = (("name", ctypes.c_char_p), ("draw", Draw))
@@ -21,10 +23,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the contest and the compiled rivals")
     parser.add_argument("--vocab", type=int, nargs="+", default=[49_152, 151_936, 262_144])
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=24)
+    parser.add_argument("--rows", nargs="+", choices=SOURCES, default=SOURCES)
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or any(vocab < 49_152 or vocab % 128 for vocab in arguments.vocab):
-        parser.error("a vocabulary is a multiple of 128 from 49152, and rounds are at least 1")
+    if arguments.rounds < 8 or arguments.rounds % 8:
+        parser.error("the rounds are a multiple of 8, which is the number of steps")
+    if any(vocab < 49_152 or vocab % 128 for vocab in arguments.vocab):
+        parser.error("a vocabulary is a multiple of 128 from 49152")
 
     contest = ctypes.CDLL(str((arguments.folder / "contest.so").resolve()))
     contest.csx_simd_level.restype = ctypes.c_char_p
@@ -46,7 +51,8 @@ def main() -> None:
     print(f"NumPy {np.__version__}, torch {torch.__version__}\n", flush=True)
     with torch.inference_mode():
         for vocab in arguments.vocab:
-            for from_memory in (False, True):
+            for source in arguments.rows:
+                from_memory = source == "memory"
                 contest.run_contest(rivals, len(rivals), vocab, from_memory, arguments.rounds)
 
 

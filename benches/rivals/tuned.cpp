@@ -196,8 +196,23 @@ int32_t draw_top_p(const Recipe &recipe, const float *row, size_t vocab, float l
     return token_of(kept[reaching(uniform() * weights[reaching(mass)])]);
 }
 
+// The five best are among those that the top-k kept.
+void report_raw(const float *row, size_t vocab, int32_t token, Report &report) {
+    std::partial_sort(kept.begin(), kept.begin() + 5, kept.end(), std::greater<>());
+    float largest = row[token_of(kept[0])], log_total = largest + std::log(weigh_row(row, vocab, largest, 1));
+    report.log_prob = row[token] - log_total;
+    for (size_t rank = 0; rank < 5; rank++)
+        report.best[rank] = token_of(kept[rank]), report.best_log_probs[rank] = row[report.best[rank]] - log_total;
+}
+
+void write_log_softmax(float *row, size_t vocab, float largest, float temperature) {
+    float gain = 1 / temperature, shift = -largest * gain - std::log(weigh_row(row, vocab, largest, temperature));
+    for (size_t at = 0; at < vocab; at += LANES) *reinterpret_cast<Floats *>(row + at) = load(row + at) * gain + shift;
+}
+
+// After `weigh_row`.
 int32_t draw_softmax(const float *row, size_t vocab, float largest, float temperature) {
-    float left = uniform() * weigh_row(row, vocab, largest, temperature);
+    float left = uniform() * weights.back();
     size_t run = reaching(left), token = run * RUN, last = std::min(token + RUN, vocab) - 1;
     if (run > 0) left -= weights[run - 1];
     for (float scale = float(M_LOG2E) / temperature;;) {
@@ -209,13 +224,24 @@ int32_t draw_softmax(const float *row, size_t vocab, float largest, float temper
 
 }  // namespace
 
-int32_t rival_draw(const Recipe *recipe, const float *row, size_t vocab) {
-    if (recipe->top_k > 0) return draw_top_k(*recipe, row, vocab);
+int32_t rival_draw(const Recipe *recipe, float *row, size_t vocab, Report *report) {
+    if (recipe->problem != Problem::plain) return NOT_OFFERED;
+    if (recipe->top_k > 0) {
+        int32_t token = draw_top_k(*recipe, row, vocab);
+        if (recipe->wanted == Wanted::raw_top_five) report_raw(row, vocab, token, *report);
+        return token;
+    }
     size_t best = best_token(row, vocab);
     float largest = row[best], temperature = recipe->temperature;
     if (temperature == 0) return int32_t(best);
     if (recipe->top_p < 1) return draw_top_p(*recipe, row, vocab, largest);
-    if (recipe->min_p == 0) return draw_softmax(row, vocab, largest, temperature);
+    if (recipe->wanted == Wanted::ln_q) return write_log_softmax(row, vocab, largest, temperature), 0;
+    if (recipe->min_p == 0) {
+        float total = weigh_row(row, vocab, largest, temperature);
+        int32_t token = draw_softmax(row, vocab, largest, temperature);
+        if (recipe->wanted == Wanted::log_prob) report->log_prob = (row[token] - largest) / temperature - std::log(total);
+        return token;
+    }
     keep_above(row, vocab, largest + temperature * std::log(recipe->min_p));
     return token_of(kept[reaching(uniform() * weigh_kept(row, largest, temperature))]);
 }

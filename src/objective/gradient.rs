@@ -161,6 +161,22 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         }
     }
 
+    /// A copy, if this has only logarithmic terms and one utility of the default K, on one row. The compiler can
+    /// see that of the copy, so a loop over it tests for nothing.
+    #[inline(always)]
+    pub fn as_best_of_k(&self) -> Option<Self> {
+        let [Some(UtilityGradient { draws: DEFAULT_DRAWS, at_zero }), None] = self.utilities else {
+            return None;
+        };
+        (self.second.is_none() && self.curve_gains.iter().all(Option::is_none)).then_some(Self {
+            second: None,
+            log_gain: Some(self.log_gain?),
+            curve_gains: [None; CURVES.len()],
+            utilities: [Some(UtilityGradient { draws: DEFAULT_DRAWS, at_zero }), None],
+            ..*self
+        })
+    }
+
     /// `rest` plus the part that does not depend on q, for the tokens of vector `index`.
     #[inline(always)]
     pub fn linear(&self, simd: S, index: usize, x: V, rest: V) -> V {
@@ -198,12 +214,7 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
             if draws == 1 {
                 sum.value += at_zero;
             } else if at_zero.simd_gt(zero).any_true() {
-                // A constant exponent takes no loop, which is a fifth of a step's time.
-                let power = match draws {
-                    DEFAULT_DRAWS => miss.powi(DEFAULT_DRAWS - 2),
-                    _ => miss.powi(draws - 2),
-                };
-                let partial = at_zero * power;
+                let partial = at_zero * miss.powi(draws - 2);
                 sum.value = partial.mul_add(miss, sum.value);
                 sum.fall_by_q = partial.mul_add(V::of(simd, (draws - 1).into()), sum.fall_by_q);
             }

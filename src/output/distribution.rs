@@ -44,7 +44,6 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         Self::with_masses_in(simd, scores, 1.0, &mut [])
     }
 
-    #[inline(always)]
     fn with_masses_in<S: Simd>(
         simd: S,
         scores: Tokens<'r, 'a>,
@@ -53,11 +52,7 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
     ) -> Self {
         let (values, temperature) = (scores.values(), temperature.max(LOWEST_TEMPERATURE));
         let weigher = Weigher::new(values, temperature);
-        let (total, sum) = if masses.is_empty() {
-            (weigher.total(simd, values), 0.0)
-        } else {
-            weigher.block_masses(simd, values, masses)
-        };
+        let (total, sum) = weigher.block_masses(simd, values, masses);
         let to_log_prob = ToLogProb {
             max: scores.values().max,
             gain: gain_at(temperature),

@@ -20,8 +20,8 @@ use crate::simd::Simd;
 /// The raw model may take two scans, and it and a beam's allowed tokens each a list of forced ones.
 pub(super) const FOOTPRINT: Footprint =
     METRICS_FOOTPRINT.then(GUMBEL_FOOTPRINT).then(REJECTION_FOOTPRINT).then(
-        Scanned::FOOTPRINT
-            .then(Scanned::FOOTPRINT)
+        Scanned::WEIGHED_FOOTPRINT
+            .then(Scanned::WEIGHED_FOOTPRINT)
             .then(Compact::FOOTPRINT)
             .then(Compact::FOOTPRINT)
             .then(Distribution::FOOTPRINT)
@@ -138,7 +138,7 @@ fn raw_model<'r, 'a: 'r, S: Simd>(
     let ceiling = if prepared.is_forced { f32::INFINITY } else { f32::MAX };
     let mut scan = |ceiling| {
         let adjustments = Adjustments { ceiling, ..Default::default() };
-        Scanned::with_total(simd, Row::new(given.values, given.places, adjustments), arena).ok()
+        Scanned::weighed(simd, Row::new(given.values, given.places, adjustments), 1.0, arena).ok()
     };
     let unadjusted = Some(prepared.row).filter(|scanned| scanned.row.adjustments.are_none());
     let row = (unadjusted.or_else(|| scan(None)).filter(|row| row.max <= ceiling))

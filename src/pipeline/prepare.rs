@@ -12,7 +12,7 @@ use crate::simd::Simd;
 
 /// A whole row's support is made compact only if no rule has made a list.
 pub(super) const FOOTPRINT: Footprint =
-    Scanned::FOOTPRINT.then(Chain::FOOTPRINT.or(Compact::FOOTPRINT));
+    Scanned::WEIGHED_FOOTPRINT.then(Chain::FOOTPRINT.or(Compact::FOOTPRINT));
 /// Each outcome of XTC goes on in a chain of its own.
 pub(super) const FORKED_FOOTPRINT: Footprint =
     FOOTPRINT.then(Chain::FOOTPRINT).then(Chain::FOOTPRINT);

@@ -238,9 +238,16 @@ impl Recipe {
         self.stages().is_empty() && self.takes_the_best_logit()
     }
 
-    /// Whether q is the softmax of the adjusted row at temperature 1.
-    pub(super) fn is_plain_softmax(&self) -> bool {
-        self.stages().is_empty() && matches!(self.plan, Plan::Softmax { temperature: 1.0 })
+    /// That of the softmax of the adjusted row, if q starts as that.
+    pub(super) fn plain_softmax_temperature(&self) -> Option<f64> {
+        let (settings, Plan::Softmax { temperature }) = (&self.config.settings, self.plan) else {
+            return None;
+        };
+        let is_plain = self.stages().is_empty()
+            && settings.mirostat.is_none()
+            && settings.dynamic_temperature.is_none()
+            && !self.reads_second_row();
+        is_plain.then_some(temperature)
     }
 }
 

@@ -116,14 +116,10 @@ fn run_in<S: Simd>(
         task.sequence.note(recipe, outcome.token, state);
         return Ok(Finished { outcome, support_size: vocab });
     }
-    // A plain softmax finds the raw model's total anyway.
-    let row = if task.wanted.reads_the_raw_model()
-        && adjustments.are_none()
-        && !recipe.is_plain_softmax()
-    {
-        Scanned::with_total(simd, row, arena)?
-    } else {
-        Scanned::new(simd, row, arena)?
+    let raw_model = (task.wanted.reads_the_raw_model() && adjustments.are_none()).then_some(1.0);
+    let row = match recipe.plain_softmax_temperature().filter(|_| !takes_shortcuts).or(raw_model) {
+        Some(temperature) => Scanned::weighed(simd, row, temperature, arena)?,
+        None => Scanned::new(simd, row, arena)?,
     };
     let mut prepared = context.prepare(simd, row, arena)?;
     prepared.raw_log_total = raw_log_total;

@@ -23,8 +23,17 @@ pub(crate) struct Scanned<'a> {
     pub row: Row<'a>,
     pub peaks: &'a [Lanes],
     pub max: f32,
-    /// The sum of the weights at temperature 1, if the scan took it.
-    pub(super) raw_total: Option<f64>,
+    pub(super) sums: Option<Sums<'a>>,
+}
+
+/// The weights 2^(`scale`·logit), if the scan added them up. All are multiples of the best logit's, `unit`.
+#[derive(Clone, Copy)]
+pub(super) struct Sums<'a> {
+    /// For each block. Even one with no weight may have a tiny mass here.
+    pub masses: &'a [f32],
+    pub sum: f64,
+    pub unit: f32,
+    pub scale: f32,
 }
 
 impl<'a> Scanned<'a> {
@@ -56,7 +65,7 @@ impl<'a> Scanned<'a> {
         if max < LOWEST_LOGIT {
             return Err(Fault::EmptySupport);
         }
-        Ok(Self { row, peaks, max, raw_total: None })
+        Ok(Self { row, peaks, max, sums: None })
     }
 
     /// Scans values that the library made, which are known to be sound.
@@ -335,25 +344,40 @@ pub(super) fn peak_and_sum<S: Simd, T: Element>(
 ) -> (f32x16<S>, f32x16<S>) {
     // An addition takes longer than a load, so one running sum would hold the loads up.
     let mut sums = [splat(simd, 0.0); 2];
-    let first =
-        folded_pair(max_of::<0, S, T>(block, &mut sums), max_of::<1, S, T>(block, &mut sums));
-    let last =
-        folded_pair(max_of::<2, S, T>(block, &mut sums), max_of::<3, S, T>(block, &mut sums));
+    if !has_fused_multiply_add(simd) {
+        // Unrolled for the baseline's narrow registers, this would take 30 kB more of code.
+        let (mut peak, mut sum) = ([0.0; LANES], sums[0]);
+        for (quarter, slot) in peak.as_chunks_mut().0.iter_mut().enumerate() {
+            let max = max_of::<true, S, T>(block, quarter, &mut sums);
+            folded_pair(max, max).split().0.store_array(slot);
+            sum += sums[0] + sums[1];
+        }
+        return (load(simd, &peak), sum);
+    }
+    let first = folded_pair(
+        max_of::<true, S, T>(block, 0, &mut sums),
+        max_of::<false, S, T>(block, 1, &mut sums),
+    );
+    let last = folded_pair(
+        max_of::<false, S, T>(block, 2, &mut sums),
+        max_of::<false, S, T>(block, 3, &mut sums),
+    );
     let peak = first.combine(last);
     (peak, if MAXIMUM_KEEPS_NAN { peak } else { keeping_nan(sums[0], sums[1]) })
 }
 
-/// Each lane's maximum over a quarter, whose entries also go into `sums`.
+/// Each lane's maximum over a quarter, whose entries also go into `sums`, or start them anew.
 #[inline(always)]
-fn max_of<const INDEX: usize, S: Simd, T: Element>(
+fn max_of<const STARTS: bool, S: Simd, T: Element>(
     block: RawBlock<'_, T>,
+    quarter: usize,
     sums: &mut [f32x16<S>; 2],
 ) -> f32x16<S> {
-    let (simd, start) = (sums[0].token(), INDEX * QUARTER_VECTORS);
+    let (simd, start) = (sums[0].token(), quarter % QUARTERS * QUARTER_VECTORS);
     let (a, b) = (block.vector(simd, start), block.vector(simd, start + 1));
     let (c, d) = (block.vector(simd, start + 2), block.vector(simd, start + 3));
     let [even, odd] =
-        if INDEX == 0 { [a, b] } else { [keeping_nan(sums[0], a), keeping_nan(sums[1], b)] };
+        if STARTS { [a, b] } else { [keeping_nan(sums[0], a), keeping_nan(sums[1], b)] };
     *sums = [keeping_nan(even, c), keeping_nan(odd, d)];
     a.max(b).max(c.max(d))
 }

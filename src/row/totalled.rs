@@ -1,42 +1,59 @@
-//! A scan that also adds up the raw model's weights.
+//! A scan that also adds up the weights of a softmax.
 //!
 //! Scanning waits for memory and weighing waits for arithmetic, so one pass does both in little more than the
 //! time of the second. The best logit is not known yet. But it moves an [`Adder`]'s terms only by a power of
 //! two, so any upper bound on it gives the same bits.
 
 use super::adder::Adder;
-use super::blocks::{BlockBuffer, RawBlock};
-use super::scan::{Scanned, peak_and_sum};
+use super::blocks::{BLOCK, BlockBuffer, RawBlock};
+use super::scan::{Scanned, Sums, peak_and_sum};
 use super::view::Row;
+use super::weigh::scale_at;
 use crate::error::Fault;
-use crate::scratch::Arena;
+use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
-/// The scale of a [`Weigher`](super::Weigher) at temperature 1.
-pub(super) const RAW_SCALE: f32 = std::f32::consts::LOG2_E;
+/// How far above the best logit of two blocks the row's is taken to lie, at most, in doublings of weight.
+const HEADROOM: f32 = 86.0;
 
-/// How far above the best logit of two blocks the row's is taken to lie, at most.
-const HEADROOM: f32 = 60.0;
+/// Below this temperature, a pass that knows the peaks can leave many blocks out.
+const LOWEST_TEMPERATURE: f64 = 0.5;
 
 impl<'a> Scanned<'a> {
-    /// As [`Self::new`], for a row whose total at temperature 1 will be wanted.
-    pub fn with_total<'b: 'a, S: Simd>(
+    pub const WEIGHED_FOOTPRINT: Footprint =
+        Self::FOOTPRINT.then(Footprint::arrays::<f32>(1).one_in(BLOCK));
+
+    /// As [`Self::new`], for a row whose weights at `temperature` will be added up.
+    pub fn weighed<'b: 'a, S: Simd>(
         simd: S,
         row: Row<'a>,
+        temperature: f64,
         arena: &mut Arena<'b>,
     ) -> Result<Self, Fault> {
         let peaks: &mut [Lanes] = arena.take(row.blocks());
-        let is_dense = row.blocks() > 1 && !row.places.is_packed();
-        match is_dense.then(|| scan_and_weigh(simd, &row, peaks)).flatten() {
-            Some((max, total)) => Ok(Self { row, peaks, max, raw_total: Some(total) }),
-            None => Self::with_peaks_in(simd, row, peaks),
+        let is_dense =
+            row.blocks() > 1 && !row.places.is_packed() && row.adjustments.mask.is_none();
+        if is_dense && temperature >= LOWEST_TEMPERATURE {
+            let (masses, scale) = (arena.take(row.blocks()), scale_at(temperature));
+            if let Some((max, sum, unit)) = scan_and_weigh(simd, &row, scale, peaks, masses) {
+                let sums = Some(Sums { masses, sum, unit, scale });
+                return Ok(Self { row, peaks, max, sums });
+            }
         }
+        Self::with_peaks_in(simd, row, peaks)
     }
 }
 
-/// Writes the peaks, and returns the best logit and the total. `None` if there is a NaN, or the bound was wrong.
+/// Returns the best logit, the sum of the `masses`, and what the best logit added to that. `None` if there is a
+/// NaN, or the bound was wrong.
 #[simd]
-fn scan_and_weigh<S: Simd>(simd: S, row: &Row<'_>, peaks: &mut [Lanes]) -> Option<(f32, f64)> {
+fn scan_and_weigh<S: Simd>(
+    simd: S,
+    row: &Row<'_>,
+    scale: f32,
+    peaks: &mut [Lanes],
+    masses: &mut [f32],
+) -> Option<(f32, f64, f32)> {
     let buffer = &mut BlockBuffer::new();
     let mut max = splat(simd, f32::NEG_INFINITY);
     for sample in [0, peaks.len() / 2] {
@@ -44,17 +61,18 @@ fn scan_and_weigh<S: Simd>(simd: S, row: &Row<'_>, peaks: &mut [Lanes]) -> Optio
             max = max.max(load(simd, lanes));
         }
     }
-    let bound = max.reduce_max() + HEADROOM;
-    let (adder, mut sum) = (Adder::new(simd, bound, RAW_SCALE)?, 0.0);
-    for (index, slot) in peaks.iter_mut().enumerate() {
+    let bound = max.reduce_max() + HEADROOM / scale;
+    let (adder, mut sum) = (Adder::new(simd, bound, scale)?, 0.0);
+    for (index, (slot, mass)) in peaks.iter_mut().zip(masses).enumerate() {
         let values = row.block(simd, index, buffer);
-        sum += f64::from(adder.of_block(simd, values).reduce_sum());
+        *mass = adder.of_block(simd, values).reduce_sum();
+        sum += f64::from(*mass);
         let peak = peak_and_sum(simd, RawBlock { values, words: None }).0;
         peak.store_array(slot);
         max = max.max(peak);
     }
     let max = max.reduce_max();
-    (max <= bound && sum.is_finite()).then_some((max, sum / f64::from(adder.of(simd, max))))
+    (max <= bound && sum.is_finite()).then_some((max, sum, adder.of(simd, max)))
 }
 
 #[cfg(test)]
@@ -65,24 +83,28 @@ mod tests {
 
     #[test]
     fn one_pass_gives_the_bits_of_two() {
-        let (mut memory, mut totalled) = (Memory::default(), 0);
-        for (mut logits, _) in long_rows() {
-            let footprint = Scanned::FOOTPRINT.then(Scanned::FOOTPRINT);
+        let (mut memory, mut in_one_pass) = (Memory::default(), 0);
+        for (mut logits, temperature) in long_rows() {
+            let footprint = Scanned::FOOTPRINT.then(Scanned::WEIGHED_FOOTPRINT);
             let arena = &mut memory.arena(footprint, logits.len()).unwrap();
             dispatch!(Level::active(), simd => {
-                {
-                    let arena = &mut arena.scope();
-                    let two = Scanned::of_own(simd, &logits, arena);
-                    let one = Scanned::with_total(simd, Row::plain(&logits), arena).unwrap();
-                    let total = |row| Weigher::new(row, 1.0).total(simd, row);
-                    assert_eq!((one.max, one.peaks, total(&one)), (two.max, two.peaks, total(&two)));
-                    totalled += usize::from(one.raw_total.is_some() || !has_fused_multiply_add(simd));
-                }
+                let shares = |row: &Scanned<'_>| {
+                    let mut masses = vec![0.0; row.peaks.len()];
+                    let (total, sum) = Weigher::new(row, temperature).block_masses(simd, row, &mut masses);
+                    let shares = Vec::from_iter(masses.iter().map(|&mass| f64::from(mass) / sum));
+                    (row.max, row.peaks.to_vec(), total, shares)
+                };
+                let two = shares(&Scanned::of_own(simd, &logits, arena));
+                let scope = &mut arena.scope();
+                let one = Scanned::weighed(simd, Row::plain(&logits), temperature, scope).unwrap();
+                assert!(shares(&one) == two, "at {temperature}");
+                in_one_pass += usize::from(one.sums.is_some() || !has_fused_multiply_add(simd));
+
                 logits[5000] = f32::NAN;
-                let refusal = Scanned::with_total(simd, Row::plain(&logits), arena).err();
+                let refusal = Scanned::weighed(simd, Row::plain(&logits), temperature, arena).err();
                 assert!(matches!(refusal, Some(Fault::NanLogit(5000))));
             });
         }
-        assert!(totalled >= 36, "only {totalled} rows took one pass");
+        assert!(in_one_pass >= 20, "only {in_one_pass} rows took one pass");
     }
 }

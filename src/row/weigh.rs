@@ -8,7 +8,6 @@ use std::f64::consts::{LN_2, LOG2_E};
 use super::adder::Adder;
 use super::blocks::{BLOCK_VECTORS, BlockBuffer, LOWEST_LOGIT};
 use super::scan::{Scanned, reaching};
-use super::totalled::RAW_SCALE;
 use crate::simd::*;
 
 /// Weighs the entries of one row at one temperature. The largest entry weighs exactly 1.
@@ -30,7 +29,7 @@ impl Weigher {
         Self {
             max: scanned.max,
             floor: scanned.floor_at(Self::DEPTH * temperature),
-            scale: ((LOG2_E / temperature) as f32).min(f32::MAX),
+            scale: scale_at(temperature),
         }
     }
 
@@ -50,10 +49,7 @@ impl Weigher {
     /// The sum of all weights.
     #[inline(always)]
     pub fn total<S: Simd>(self, simd: S, scanned: &Scanned<'_>) -> f64 {
-        match scanned.raw_total {
-            Some(total) if self.scale == RAW_SCALE => total,
-            _ => self.block_masses(simd, scanned, &mut []).0,
-        }
+        self.block_masses(simd, scanned, &mut []).0
     }
 
     /// The sum of a short list's weights.
@@ -75,12 +71,22 @@ impl Weigher {
         scanned: &Scanned<'_>,
         masses: &mut [f32],
     ) -> (f64, f64) {
+        const SURELY_WEIGHS: f32 = 1e-18;
         const ALL_VECTORS: u64 = (1 << BLOCK_VECTORS) - 1;
         let (buffer, floor) = (&mut BlockBuffer::new(), splat(simd, self.floor));
+        masses.fill(0.0);
+        if let Some(sums) = scanned.sums.filter(|sums| sums.scale == self.scale) {
+            for ((slot, &mass), peaks) in masses.iter_mut().zip(sums.masses).zip(scanned.peaks) {
+                // Nearly every block is too heavy to need the test.
+                if mass > sums.unit * SURELY_WEIGHS || self.weighs(load(simd, peaks)) {
+                    *slot = mass;
+                }
+            }
+            return (sums.sum / f64::from(sums.unit), sums.sum);
+        }
         let adder = Adder::new(simd, self.max, self.scale);
         let unit = if let Some(adder) = adder { adder.of(simd, self.max) } else { 1.0 };
         let mut sum = 0.0;
-        masses.fill(0.0);
         for index in scanned.blocks_reaching(floor) {
             let block = scanned.row.block(simd, index, buffer);
             let hits = if scanned.is_sparse() { reaching(block, floor) } else { ALL_VECTORS };
@@ -126,6 +132,10 @@ impl Weigher {
         let total = total.reduce_sum();
         (total, -LN_2 * moment.reduce_sum() / total)
     }
+}
+
+pub(super) fn scale_at(temperature: f64) -> f32 {
+    ((LOG2_E / temperature) as f32).min(f32::MAX)
 }
 
 impl Scanned<'_> {

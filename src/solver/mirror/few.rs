@@ -113,7 +113,11 @@ impl Few {
             let (scale, floor) = (a * LOG2_E, (LOWEST_POWER / (a * LOG2_E)) as f32);
             let scale = splat(simd, scale as f32);
             let mut unlifted = zero;
-            for (block, peaks) in all.chunks(BLOCK_VECTORS).zip(support.scanned.peaks) {
+            let (blocks, rest) = all.as_chunks::<BLOCK_VECTORS>();
+            for x in rest {
+                unlifted += exp2_from_parts(load(simd, x).max(floor), scale);
+            }
+            for (block, peaks) in blocks.iter().zip(support.scanned.peaks) {
                 if (load(simd, peaks) - max).simd_gt(floor).any_true() {
                     let mut sum = zero;
                     for x in block {

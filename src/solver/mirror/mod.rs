@@ -79,20 +79,25 @@ impl<S: Simd, V: Real<S>> Ascent<'_, S, V> {
     /// Brings the rest up to date with `logs`, whose lanes peak at `peaks`.
     #[inline(always)]
     fn normalise(&mut self, simd: S, peaks: V) {
+        const RUN: usize = 8;
         let peak = V::of(simd, peaks.greatest());
         let mut total = f64x8::splat(simd, 0.0);
-        for (index, (logs, weights)) in
-            self.logs.iter_mut().zip(self.weights.iter_mut()).enumerate()
-        {
+        for (logs, weights) in self.logs.iter_mut().zip(self.weights.iter_mut()) {
             let shifted = V::load_array_ref(simd, logs) - peak;
-            let exps = shifted.exp();
             shifted.store_array(logs);
-            exps.store_array(weights);
-            total = match self.counts {
-                Some(counts) => exps * V::load_f32(simd, counts, index),
-                None => exps,
+            shifted.exp().store_array(weights);
+        }
+        // Widening each vector to f64 would cost half as much again as its `exp`.
+        for (run, weights) in self.weights.chunks(RUN).enumerate() {
+            let mut sum = V::of(simd, 0.0);
+            for (offset, weights) in weights.iter().enumerate() {
+                let weights = V::load_array_ref(simd, weights);
+                sum += match self.counts {
+                    Some(counts) => weights * V::load_f32(simd, counts, run * RUN + offset),
+                    None => weights,
+                };
             }
-            .add_to(total);
+            total = sum.add_to(total);
         }
         let total = V::of(simd, total.reduce_sum());
         (self.ln_total, self.inverse_total) = (total.ln(), total.recip());
@@ -159,27 +164,46 @@ fn ascend<S: Simd, V: Real<S>>(
             }
         }
         let (mut peaks, mut steepest, mut mean) = (absent, absent, f64x8::splat(simd, 0.0));
-        for index in 0..shifted.vectors {
-            let (x, is_token) = shifted.at(simd, index);
-            let (ln_q, q) = (state.ln_q(simd, index), state.q(simd, index));
-            let mut step =
-                gradient.linear(simd, index, x, gradient.of_terms(simd, index, x, ln_q, q).value);
-            if let Some(custom) = &custom {
-                step -= V::load_f32(simd, custom.mixed, index) * V::of(simd, gains.terms);
+        if let (LANES, None, 0.0, Some(gradient)) =
+            (V::LEN, &custom, optimizer.tol, gradient.as_best_of_k())
+        {
+            // The same loop as below, without its tests.
+            for (index, (logs, weights)) in state.logs.iter().zip(&mut *state.weights).enumerate() {
+                let (x, is_token) = shifted.at(simd, index);
+                let ln_q = V::load_array_ref(simd, logs) - state.ln_total;
+                let q = V::load_array_ref(simd, weights) * state.inverse_total;
+                let terms = gradient.of_terms(simd, index, x, ln_q, q).value;
+                let next = is_token.select(ln_q + gradient.linear(simd, index, x, terms), absent);
+                next.store_array(weights);
+                peaks = peaks.max(next);
             }
-            if optimizer.tol > 0.0 {
-                let mut mass = q;
-                if let Some(counts) = state.counts {
-                    mass *= V::load_f32(simd, counts, index);
-                    step.store_f32(out, index);
+        } else {
+            for index in 0..shifted.vectors {
+                let (x, is_token) = shifted.at(simd, index);
+                let (ln_q, q) = (state.ln_q(simd, index), state.q(simd, index));
+                let mut step = gradient.linear(
+                    simd,
+                    index,
+                    x,
+                    gradient.of_terms(simd, index, x, ln_q, q).value,
+                );
+                if let Some(custom) = &custom {
+                    step -= V::load_f32(simd, custom.mixed, index) * V::of(simd, gains.terms);
                 }
-                steepest = is_token.select(steepest.max(step), steepest);
-                mean = is_token.select(mass * step, zero).add_to(mean);
+                if optimizer.tol > 0.0 {
+                    let mut mass = q;
+                    if let Some(counts) = state.counts {
+                        mass *= V::load_f32(simd, counts, index);
+                        step.store_f32(out, index);
+                    }
+                    steepest = is_token.select(steepest.max(step), steepest);
+                    mean = is_token.select(mass * step, zero).add_to(mean);
+                }
+                // The next logs go over the weights, so that `logs` survive if this step is not taken.
+                let next = is_token.select(ln_q + step, absent);
+                next.store_array(&mut state.weights[index]);
+                peaks = peaks.max(next);
             }
-            // The next logs go over the weights, so that `logs` survive if this step is not taken.
-            let next = is_token.select(ln_q + step, absent);
-            next.store_array(&mut state.weights[index]);
-            peaks = peaks.max(next);
         }
         if optimizer.tol > 0.0 {
             let (mean, limit) = (mean.reduce_sum(), optimizer.tol * optimizer.lr);

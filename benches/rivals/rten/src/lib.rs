@@ -10,6 +10,8 @@ pub struct Recipe {
     top_p: f32,
     min_p: f32,
     temperature: f32,
+    wanted: u32,
+    problem: u32,
 }
 
 const NOT_OFFERED: i32 = -1;
@@ -40,7 +42,16 @@ fn min_p(sorted: Logits, ratio: f32) -> Logits {
 ///
 /// `row` must point to `vocab` floats.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rival_draw(recipe: &Recipe, row: *const f32, vocab: usize) -> i32 {
+pub unsafe extern "C" fn rival_draw(
+    recipe: &Recipe,
+    row: *const f32,
+    vocab: usize,
+    _report: *mut std::ffi::c_void,
+) -> i32 {
+    // It gives only a plain draw's token.
+    if recipe.wanted != 0 || recipe.problem != 0 {
+        return NOT_OFFERED;
+    }
     // SAFETY: the caller's promise.
     let row = unsafe { std::slice::from_raw_parts(row, vocab) };
     // Its filters own their logits, so its own generator makes this copy too.
