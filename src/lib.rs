@@ -31,6 +31,7 @@ mod config;
 mod error;
 mod ffi;
 mod gpu;
+mod heapsort;
 mod host;
 mod limits;
 mod objective;

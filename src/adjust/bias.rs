@@ -3,6 +3,7 @@
 use super::change::{Adjustment, Buffers, Change, Past};
 use super::unknown_tokens::UnknownTokens;
 use crate::error::{Fault, reset};
+use crate::heapsort::heapsort_by;
 use crate::limits::MAX_VOCAB;
 use crate::text::{self, Entries, Field, Range, Section, Setting, Value, quoted};
 
@@ -79,7 +80,7 @@ fn read_biases(field: &Field) -> text::Result<Vec<(u32, f32)>> {
             biases.push((id, read_bias(&field.child(format!("logit_bias.{id}"), value))?));
         }
     }
-    biases.sort_unstable_by_key(|&(id, _)| id);
+    heapsort_by(&mut biases, |a, b| a.0.cmp(&b.0));
     match biases.windows(2).find(|pair| pair[0].0 == pair[1].0) {
         Some(pair) => Err(format!("logit_bias.{} is given twice", pair[0].0)),
         None => Ok(biases),

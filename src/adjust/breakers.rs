@@ -6,6 +6,7 @@
 //! head's distance from the one before, and then [`MARK`] before each tail.
 
 use super::token_lists::{LONGEST, read_sequence, write_sequence};
+use crate::heapsort::heapsort;
 use crate::limits::MAX_VOCAB;
 use crate::text::{self, Field, Value};
 
@@ -80,7 +81,7 @@ impl Breakers {
             Vec::from_iter(pack.heads.iter().map(|&head| (head, index)))
         };
         let mut pack_of_head = Vec::from_iter(packs.iter().enumerate().flat_map(heads));
-        pack_of_head.sort_unstable();
+        heapsort(&mut pack_of_head);
         if let Some(pair) = pack_of_head.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("{} packs the head {} twice", field.path, pair[0].0));
         }

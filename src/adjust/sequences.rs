@@ -6,6 +6,7 @@ use super::change::{Adjustment, Buffers, Change, Effort, Past};
 use super::token_lists::{read_sequence, read_sequences, write_sequence};
 use super::unknown_tokens::UnknownTokens;
 use crate::error::{Fault, reset};
+use crate::heapsort::heapsort_by;
 use crate::text::{self, Entries, Field, Section, Setting, Value};
 
 const IN_MESSAGES: &str = "a banned or biased sequence";
@@ -61,7 +62,7 @@ impl Setting for SequenceBias {
         })?;
         let banned = top.read_or("banned_sequences", Vec::new(), read_bans)?;
         all.extend(banned.into_iter().map(|tokens| Biased::new(tokens, f32::NEG_INFINITY)));
-        all.sort_unstable_by(|a, b| {
+        heapsort_by(&mut all, |a, b| {
             (a.last, &a.before).cmp(&(b.last, &b.before)).then(a.bias.total_cmp(&b.bias))
         });
         Ok(Self(all, UnknownTokens::read(top)?))

@@ -4,6 +4,7 @@ use super::batch::{Batch, FirstError};
 use super::decoder::Decoder;
 use crate::adjust::{History, Past, Tally};
 use crate::error::{Error, ErrorKind, Fault, joined, with_capacity};
+use crate::heapsort::heapsort_by;
 use crate::host::headroom;
 use crate::limits::MAX_SAMPLES;
 use crate::options::RankBy;
@@ -269,7 +270,7 @@ impl BeamSearch {
         mut dead_ends: Vec<f64>,
     ) -> Result<(), Fault> {
         dead_ends = joined(&self.dead_ends, &dead_ends)?;
-        dead_ends.sort_unstable_by(|a, b| b.total_cmp(a));
+        heapsort_by(&mut dead_ends, |a, b| b.total_cmp(a));
         let [mut proposed, mut finished, mut dead] = [0; 3];
         for _ in 0..self.options.width {
             let next = [

@@ -193,6 +193,15 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
     /// terms and barriers.
     #[inline(always)]
     pub fn of_terms(&self, simd: S, index: usize, x: V, ln_q: V, q: V) -> TermGradient<V> {
+        shared_at_baseline(
+            simd,
+            #[inline(always)]
+            move || self.add_terms(simd, index, x, ln_q, q),
+        )
+    }
+
+    #[inline(always)]
+    fn add_terms(&self, simd: S, index: usize, x: V, ln_q: V, q: V) -> TermGradient<V> {
         let (zero, one) = (V::of(simd, 0.0), V::of(simd, 1.0));
         let mut sum = TermGradient { value: zero, fall_by_ln_q: zero, fall_by_q: zero };
         if let Some(gain) = self.log_gain {

@@ -95,6 +95,20 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
+/// Runs `kernel` inline, except at the baseline level, where all its callers share one copy. That level needs four
+/// registers for a vector, so its code is the longest, and a call costs it little.
+#[inline(always)]
+pub(crate) fn shared_at_baseline<S: fearless_simd::Simd, R>(
+    simd: S,
+    kernel: impl FnOnce() -> R,
+) -> R {
+    #[inline(never)]
+    fn call<R>(kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+    if has_fused_multiply_add(simd) { kernel() } else { call(kernel) }
+}
+
 /// Whether a multiply-add is one instruction.
 #[inline(always)]
 pub(crate) fn has_fused_multiply_add<S: fearless_simd::Simd>(simd: S) -> bool {

@@ -16,7 +16,7 @@ mod vectors;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use half_floats::{widen_bf16, widen_f16};
 pub use level::simd_level;
-pub(crate) use level::{Level, dispatch, has_fused_multiply_add};
+pub(crate) use level::{Level, dispatch, has_fused_multiply_add, shared_at_baseline};
 pub(crate) use lookup::{Table, look_up};
 pub(crate) use real::{Real, exp2_from_parts};
 

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use fearless_simd::f32x8;
 
+use super::level::shared_at_baseline;
 use super::vectors::*;
 
 /// A vector of f32 or f64.
@@ -39,8 +40,14 @@ pub(crate) trait Real<S: Simd>: SimdFloat<S, Array: Pod> {
     /// ln x, for normal x > 0.
     #[inline(always)]
     fn ln(self) -> Self {
-        let (exponent, mantissa) = split_exponent(self);
-        ln_from_parts(exponent, mantissa - Self::of(self.token(), 1.0))
+        shared_at_baseline(
+            self.token(),
+            #[inline(always)]
+            move || {
+                let (exponent, mantissa) = split_exponent(self);
+                ln_from_parts(exponent, mantissa - Self::of(self.token(), 1.0))
+            },
+        )
     }
 
     /// ln(1 + x), for x > −1, with its relative accuracy kept near 0.
@@ -71,15 +78,21 @@ pub(crate) trait Real<S: Simd>: SimdFloat<S, Array: Pod> {
 #[inline(always)]
 pub(crate) fn exp2_from_parts<S: Simd, V: Real<S>>(x: V, scale: V) -> V {
     let simd = x.token();
-    let rounder = V::of(simd, V::ROUNDER);
-    let rounded = x.mul_add(scale, rounder);
-    let fraction = x.mul_sub(scale, rounded - rounder);
-    let mut fit = V::of(simd, V::EXP2_FIT[0]);
-    for &coefficient in &V::EXP2_FIT[1..] {
-        fit = fit.mul_add(fraction, V::of(simd, coefficient));
-    }
-    let power = fit.mul_add(fraction, V::of(simd, 1.0));
-    V::from_bits(power.to_bits() + (rounded.to_bits() << V::MANTISSA_BITS))
+    shared_at_baseline(
+        simd,
+        #[inline(always)]
+        move || {
+            let rounder = V::of(simd, V::ROUNDER);
+            let rounded = x.mul_add(scale, rounder);
+            let fraction = x.mul_sub(scale, rounded - rounder);
+            let mut fit = V::of(simd, V::EXP2_FIT[0]);
+            for &coefficient in &V::EXP2_FIT[1..] {
+                fit = fit.mul_add(fraction, V::of(simd, coefficient));
+            }
+            let power = fit.mul_add(fraction, V::of(simd, 1.0));
+            V::from_bits(power.to_bits() + (rounded.to_bits() << V::MANTISSA_BITS))
+        },
+    )
 }
 
 /// (e, m) with x = 2^e · m and m in [√½, √2).

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::adjust::pack_breakers;
 use crate::error::Fault;
+use crate::heapsort::heapsort;
 
 /// The JSON of this many tokens fits in a config, whatever their ids.
 pub(super) const MAX_LISTED_TOKENS: usize = 80_000;
@@ -22,7 +23,7 @@ pub(super) struct BreakerSet<'t> {
 impl<'t> BreakerSet<'t> {
     /// Adds a breaker for each of the `heads` followed by each of the `tails`. A head comes only once.
     pub fn add(&mut self, heads: Vec<u32>, tails: &mut Vec<&'t [u32]>) -> Result<(), Fault> {
-        tails.sort_unstable();
+        heapsort(tails);
         tails.dedup();
         let tokens: usize = tails.iter().map(|tail| 1 + tail.len()).sum();
         self.tokens = self.tokens.saturating_add(tokens.saturating_mul(heads.len()));

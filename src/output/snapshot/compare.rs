@@ -6,6 +6,7 @@ use super::listing::{ROUNDING, mass, probability_of};
 use super::parse::Expected;
 use super::row::Snapshot;
 use crate::error::{Error, Fault, with_capacity};
+use crate::heapsort::heapsort_by;
 
 /// As many as always fit in a `csx_error`.
 const DIFFERENCES_SHOWN: usize = 5;
@@ -54,8 +55,9 @@ impl Snapshot {
         if differences.is_empty() {
             return Ok(());
         }
-        differences
-            .sort_unstable_by(|a, b| b.size().total_cmp(&a.size()).then(a.subject.cmp(&b.subject)));
+        heapsort_by(&mut differences, |a, b| {
+            b.size().total_cmp(&a.size()).then(a.subject.cmp(&b.subject))
+        });
         let mut report = String::new();
         report.try_reserve_exact(512).map_err(Fault::from)?;
         describe(&differences, expected.digits, &mut report).expect("a string takes any text");

@@ -1,5 +1,7 @@
 //! What a row and its text share: a list of tokens with their probabilities, and its precision.
 
+use crate::heapsort::heapsort_by;
+
 /// An f32's ln q holds no more.
 pub(super) const MOST_DIGITS: usize = 6;
 
@@ -17,7 +19,7 @@ pub(super) fn mass<'a>(tokens: impl Iterator<Item = &'a (u32, f64)>) -> f64 {
 
 /// Sorts by id, and returns an id that is there twice.
 pub(super) fn sort_and_find_repeat(tokens: &mut [(u32, f64)]) -> Option<u32> {
-    tokens.sort_unstable_by_key(|&(id, _)| id);
+    heapsort_by(tokens, |a, b| a.0.cmp(&b.0));
     tokens.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0)
 }
 

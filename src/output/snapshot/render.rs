@@ -6,6 +6,7 @@ use std::fmt::{Display, Write};
 use super::listing::{MOST_DIGITS, ROUNDING, mass};
 use super::row::Snapshot;
 use crate::error::{Error, Fault, with_capacity};
+use crate::heapsort::heapsort;
 
 impl Snapshot {
     /// Up to `max_tokens` lines of `ID: PROBABILITY`, best first, and then `rest:` with the mass that
@@ -27,7 +28,7 @@ impl Snapshot {
         let printable = self.tokens.iter().filter(|(_, probability)| units(*probability) > 0);
         let mut listed = with_capacity(printable.clone().count())?;
         listed.extend(printable.map(rank));
-        listed.sort_unstable();
+        heapsort(&mut listed);
         listed.truncate(max_tokens);
         let is_left_out = |token: &&_| listed.last().is_none_or(|&last| rank(token) > last);
         let rest = mass(self.tokens.iter().filter(is_left_out));

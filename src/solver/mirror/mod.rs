@@ -164,8 +164,9 @@ fn ascend<S: Simd, V: Real<S>>(
             }
         }
         let (mut peaks, mut steepest, mut mean) = (absent, absent, f64x8::splat(simd, 0.0));
-        if let (LANES, None, 0.0, Some(gradient)) =
-            (V::LEN, &custom, optimizer.tol, gradient.as_best_of_k())
+        if has_fused_multiply_add(simd)
+            && let (LANES, None, 0.0, Some(gradient)) =
+                (V::LEN, &custom, optimizer.tol, gradient.as_best_of_k())
         {
             // The same loop as below, without its tests.
             for (index, (logs, weights)) in state.logs.iter().zip(&mut *state.weights).enumerate() {
