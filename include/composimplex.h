@@ -199,7 +199,8 @@ typedef struct csx_gpu_plan csx_gpu_plan;
 // csx_sampler_next draws a token and adds it, csx_sampler_extend adds tokens that it did not draw, and
 // csx_sampler_undo takes either back; only its own draws move the state. csx_sampler_sample only looks, and
 // csx_sampler_accept then adds that draw as next would have, or any other token as extend would. With state, it
-// refuses that other token once it or a clone has solved a row at this place, since the state would miss a draw.
+// refuses that other token if it has solved a row at this place, or a clone may have drawn the token there,
+// since the state would miss a draw.
 //
 // Calls that take it as const may overlap; the others need it to themselves.
 typedef struct csx_sampler csx_sampler;
@@ -1194,7 +1195,8 @@ csx_status csx_sampler_next(struct csx_sampler *sampler,
 // Adds the sampler's latest draw at this place as csx_sampler_next would have, or any other token as
 // csx_sampler_extend would. Such tokens are the prompt until it solves a row, or extend says where the prompt ends.
 //
-// Once it or a clone has solved a row at this place, a sampler with state refuses any other token.
+// A sampler with state refuses any other token if it has solved a row at this place, or a clone may have drawn
+// the token there.
 csx_status csx_sampler_accept(struct csx_sampler *sampler,
                               int32_t token,
                               struct csx_error *error);

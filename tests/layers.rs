@@ -22,6 +22,7 @@ const LAYERS: &[&str] = &[
     "simd",
     "host",
     "scratch",
+    "heapsort",
     "error",
     "outcome",
     "options",

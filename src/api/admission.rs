@@ -120,7 +120,7 @@ impl<'a> Admission<'a> {
             return Err(Fault::Config("a request cannot set `backend` or `threads`".to_owned()));
         }
         let mut recipe = Recipe::new(config, self.regularizers)?;
-        recipe.host_settings = host_settings;
+        (recipe.host_settings, recipe.is_untrusted) = (host_settings, !self.is_trusted);
         if let Some(vocab) = host.vocab {
             recipe.check_fit(vocab)?;
             self.check_work(&recipe, vocab)?;

@@ -58,7 +58,14 @@ impl<'a, T> Grids<'a, T> {
         };
         match target {
             None => Ok(Self(logits, None)),
-            Some(Target::InPlace(base)) if base.cast_const() == origin => Ok(Self(logits, None)),
+            Some(Target::InPlace(base)) if base.cast_const() == origin => {
+                if logits.overlaps_itself(&used) {
+                    return Err(Fault::Argument(
+                        "input.logit_rows overlap, so they cannot be overwritten; use output.destination",
+                    ));
+                }
+                Ok(Self(logits, None))
+            }
             Some(Target::InPlace(_)) => Err(Fault::Argument(
                 "output.overwrite must be the same pointer as input.logits or input.logit_rows; for other memory, use output.destination",
             )),

@@ -10,7 +10,7 @@ use super::rows::Rows;
 use super::sampler::csx_sampler;
 use super::settings::has_repeats;
 use super::status::{csx_error, csx_status, guard, status_of};
-use crate::api::{Batch, Draft, Host, TargetRow, Verifying, verify_all};
+use crate::api::{Batch, Draft, Host, Sampler, TargetRow, Verdict, Verifying, verify_all};
 use crate::error::{Error, Fault, with_capacity};
 use crate::options::Form;
 use crate::outcome::Outcome;
@@ -107,9 +107,10 @@ pub unsafe extern "C" fn csx_sampler_verify(
             user_data: std::ptr::null_mut(),
         };
         // SAFETY: the header's contract for each pointer.
-        let (verifying, accepted, token) = unsafe {
-            (given.start()?, exclusive("accepted", accepted)?, exclusive("token", token)?)
+        let ((sampler, draft, caller), accepted, token) = unsafe {
+            (given.read()?, exclusive("accepted", accepted)?, exclusive("token", token)?)
         };
+        let verifying = Verifying::new(sampler, draft, caller)?;
         (*accepted, *token) = (0, -1);
         let verdict = verifying.run()?;
         (*accepted, *token) = (verdict.accepted, verdict.token.cast_signed());
@@ -134,10 +135,10 @@ pub unsafe extern "C" fn csx_batch_verify(
     let call = || {
         let batch = with_threads(Batch::new(), threads)?;
         // SAFETY: the header's contract.
-        let (live, verdicts) =
-            unsafe { (start_all(sequences, count)?, slice_mut("verdicts", verdicts, count)?) };
+        let (given, verdicts) =
+            unsafe { (read_all(sequences, count)?, slice_mut("verdicts", verdicts, count)?) };
         let mut first_failure: Option<(usize, Error)> = None;
-        verify_all(batch, live, &mut |index, result| {
+        let mut deliver = |index: usize, result: Result<Verdict, Error>| {
             let verdict = result.as_ref().ok();
             verdicts[index] = csx_verdict {
                 status: status_of(&result),
@@ -150,19 +151,30 @@ pub unsafe extern "C" fn csx_batch_verify(
             {
                 first_failure = Some((index, error));
             }
-        })?;
+        };
+        let mut live = with_capacity(count)?;
+        for (index, (sampler, draft, caller)) in given.into_iter().enumerate() {
+            match Verifying::new(sampler, draft, caller) {
+                Ok(verifying) => live.push((index, verifying)),
+                Err(fault) => deliver(index, Err(fault.into())),
+            }
+        }
+        verify_all(batch, live, &mut deliver)?;
         first_failure.map_or(Ok(()), |(index, error)| Err(error.in_sequence(index)))
     };
     // SAFETY: the header's contract.
     unsafe { guard(error, call) }
 }
 
+/// What a `csx_verification` points to.
+type Given<'a> = (&'a mut Sampler, Draft<'a>, Caller<'a>);
+
 /// # Safety
 /// `first` points to `count` structs, each as large as the first says, that follow the header's contract for `'a`.
-unsafe fn start_all<'a>(
+unsafe fn read_all<'a>(
     first: *const csx_verification,
     count: usize,
-) -> Result<Vec<(usize, Verifying<'a, Caller<'a>>)>, Error> {
+) -> Result<Vec<Given<'a>>, Error> {
     const NAME: &str = "sequences";
     if count == 0 {
         return Ok(Vec::new());
@@ -171,7 +183,7 @@ unsafe fn start_all<'a>(
     let size = *unsafe { shared(NAME, first.cast::<usize>()) }?;
     require_struct_size::<csx_verification>(NAME, size)?;
     Grid::new(NAME, first.cast::<u8>(), count, size, size)?;
-    let (mut given, mut samplers, mut live) =
+    let (mut given, mut samplers, mut all) =
         (with_capacity(count)?, with_capacity(count)?, with_capacity(count)?);
     for index in 0..count {
         // SAFETY: the caller's promise; NULL pointers and counts of 0 are a valid struct.
@@ -186,20 +198,17 @@ unsafe fn start_all<'a>(
     }
     for (index, each) in given.iter().enumerate() {
         // SAFETY: the caller's promise, and no sampler comes twice.
-        live.push((
-            index,
-            unsafe { each.start() }.map_err(|fault| Error::from(fault).in_sequence(index))?,
-        ));
+        all.push(unsafe { each.read() }.map_err(|fault| Error::from(fault).in_sequence(index))?);
     }
-    Ok(live)
+    Ok(all)
 }
 
 impl csx_verification {
-    /// Checks every argument, and changes nothing.
+    /// Checks every pointer and struct, and changes nothing.
     ///
     /// # Safety
     /// All that it points to follows the header's contract for `'a`.
-    unsafe fn start<'a>(&self) -> Result<Verifying<'a, Caller<'a>>, Fault> {
+    unsafe fn read<'a>(&self) -> Result<Given<'a>, Fault> {
         // SAFETY: the caller's promise; a draft is integers and pointers.
         unsafe {
             let sampler = &mut exclusive("sampler", self.sampler)?.sampler;
@@ -233,7 +242,7 @@ impl csx_verification {
                 test: self.test,
                 user_data: self.user_data,
             };
-            Verifying::new(sampler, draft, caller)
+            Ok((sampler, draft, caller))
         }
     }
 }
@@ -278,7 +287,7 @@ impl<'a> Host<'a> for Caller<'a> {
 
     fn deliver(&mut self, index: usize, result: &Result<Outcome, Error>) {
         if let Some(outputs) = &self.outputs {
-            // SAFETY: `start`'s caller vouched for the results, and each row is delivered once.
+            // SAFETY: `read`'s caller vouched for the results, and each row is delivered once.
             unsafe { outputs.deliver(index, result) }
         }
     }

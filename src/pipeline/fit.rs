@@ -3,6 +3,7 @@
 use super::recipe::Recipe;
 use crate::adjust::{AllowedTokens, Buffers, Past};
 use crate::error::Fault;
+use crate::row::MASKED;
 
 impl Recipe {
     /// Refuses a token id outside the vocabulary, and bans that leave no first token.
@@ -17,9 +18,12 @@ impl Recipe {
         }
 
         let (mut banned, buffers) = (Vec::new(), &mut Buffers::default());
+        // The prompt is not known, and may be long enough for any `min_length`.
+        let mut past = Past::default();
+        past.history.forgotten = i32::MAX as usize;
         for adjustment in self.adjustments() {
-            adjustment.list_changes(Past::default(), vocab, buffers)?;
-            let bans = buffers.changes.iter().filter(|change| change.shift == f32::NEG_INFINITY);
+            adjustment.list_changes(past, vocab, buffers)?;
+            let bans = buffers.changes.iter().filter(|change| change.shift <= MASKED);
             banned.try_reserve(buffers.changes.len())?;
             banned.extend(bans.map(|change| change.token));
         }

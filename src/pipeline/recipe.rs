@@ -26,6 +26,8 @@ pub(crate) struct Recipe {
     pub recent: Recent,
     /// The JSON that admission kept for the host, or nothing.
     pub host_settings: String,
+    /// Whether a stranger wrote it, in which case `auto` opens no device for it.
+    pub is_untrusted: bool,
 }
 
 impl Recipe {
@@ -45,6 +47,7 @@ impl Recipe {
             window: 0,
             recent: Recent::default(),
             host_settings: String::new(),
+            is_untrusted: false,
         };
         recipe.plan = Plan::new(recipe.config.method, &recipe.objective());
         let window = recipe.adjustments().map(Adjustment::window).max();

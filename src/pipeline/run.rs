@@ -15,7 +15,7 @@ use crate::adjust::AllowedTokens;
 use crate::error::Fault;
 use crate::outcome::Outcome;
 use crate::output::{AdaptiveP, Drafted};
-use crate::row::{Adjustments, Buffer, Packing, Row, Scanned, Staged};
+use crate::row::{Adjustments, Buffer, MASKED, Packing, Row, Scanned, Staged};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
 use crate::solver::CUSTOM_FOOTPRINT;
@@ -160,8 +160,14 @@ fn run_in<S: Simd>(
 
 #[inline]
 fn stage<'a>(task: &Task<'_>, arena: &mut Arena<'a>) -> Result<Option<Staged<'a>>, Fault> {
-    task.logits.staged(arena, || {
+    let staged = task.logits.staged(arena, || {
         let sums = task.recipe.sums_over_the_row() || task.wanted.reads_the_raw_model();
         if sums { Packing::Blocks } else { Packing::Tokens }
+    });
+    staged.map_err(|fault| match (fault, task.logits.totals) {
+        (Fault::EmptySupport, Some(totals)) if totals.ceiling > MASKED.into() => {
+            Fault::ListTooShort("it holds no token")
+        }
+        (fault, _) => fault,
     })
 }

@@ -57,8 +57,9 @@ impl SequenceState {
     }
 
     fn write_words(&self, recipe: &Recipe, write: &mut dyn FnMut(&[u64])) {
-        // A preview that accepting does not depend on is left out, so that looking changes no bytes.
-        let matters = self.moves_by_draws(recipe) || self.prompt_end_is_in_doubt(recipe);
+        // A preview is left out if accepting cannot depend on it, under this decoder or a later one.
+        let matters =
+            self.moves_by_draws(recipe) || self.is_member() || self.course.prompt_len.is_none();
         let seen = Some(self.preview.seen()).filter(|seen| matters && seen.is_solved);
         let latest = seen.as_ref().and_then(|seen| seen.latest);
         let previewed = latest.map_or(self.state(), |draw| draw.state);

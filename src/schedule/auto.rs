@@ -54,6 +54,7 @@ impl Gpu {
     #[inline]
     pub(super) fn might_move(&self, task: &Task<'_>) -> bool {
         task.recipe.plan.is_iterative()
+            && !task.recipe.is_untrusted
             && (self.min_work.is_some() || task.recipe.recent.was_large.load(Relaxed))
             && largest_support(task) > LARGEST_CPU_ONLY_SUPPORT
             && self.has_hardware.get() != Some(&false)

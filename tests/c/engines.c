@@ -92,6 +92,9 @@ static void each_row_has_its_own_place_mask_bias_and_outputs(void) {
     input.masks = NULL, output.destination = second;
     CHECK_REFUSED(RUN, "overlaps");
     output.destination = NULL, output.overwrite = starts, output.overwrite_with = CSX_FORM_PROB;
+    starts[1] = third;
+    CHECK_REFUSED(RUN, "logit_rows overlap");
+    starts[1] = first;
     CHECK_OK(RUN);
     CHECK(third[0] == 1 && first[1] == 1 && second[2] == 1 && second[0] == 0);
     csx_decoder_free(decoder);
@@ -154,6 +157,13 @@ static void many_drafts_are_verified_in_one_call(void) {
     CHECK(verdicts[2].accepted == 1 && verdicts[2].token == 1 && rows_seen == 2 && results[2].status == -1);
     CHECK_NEAR(results[1].raw_log_prob, -1.3132617);
     CHECK(verdicts[3].accepted == 0 && verdicts[3].token == 0 && verdicts[3].has_ended);
+
+    /* A draft that only its own sequence cannot take stops no other. */
+    const int32_t unknown[2] = {0, 2};
+    csx_draft outside = {.struct_size = sizeof outside, .tokens = unknown, .count = 2};
+    each[0].draft = &outside, each[1].test = NULL;
+    CHECK_REFUSED(csx_batch_verify(each, 2, 0, verdicts, &error), "sequence 0");
+    CHECK(verdicts[0].status == CSX_INVALID_ARGUMENT && verdicts[1].status == CSX_OK && verdicts[1].accepted == 2);
 
     csx_verification twice[2] = {each[0], each[0]};
     CHECK_REFUSED(csx_batch_verify(twice, 2, 0, verdicts, &error), "twice");

@@ -73,6 +73,21 @@ fn format_2_has_the_documented_words() {
 }
 
 #[test]
+fn saving_between_a_draw_and_its_acceptance_changes_nothing() {
+    let (plain, greedy) = (decoder("{}"), decoder("greedy"));
+    let mut with_an_open_prompt = Sampler::new(&plain, 7);
+    with_an_open_prompt.accept(9).unwrap();
+    let member = Sampler::spread(&greedy, 7, 1, 8).unwrap();
+    for (decoder, mut sampler) in [(&plain, with_an_open_prompt), (&greedy, member)] {
+        let token = sampler.sample(&ROW).unwrap();
+        let mut loaded = Sampler::load(decoder, &sampler.save()).unwrap();
+        sampler.accept(token).unwrap();
+        loaded.accept(token).unwrap();
+        assert_eq!(loaded.save(), sampler.save());
+    }
+}
+
+#[test]
 fn no_flipped_bit_and_no_cut_goes_unnoticed() {
     let decoder = decoder("adaptive_p: 0.3");
     let mut sampler = Sampler::spread(&decoder, 7, 1, 64).unwrap();

@@ -144,9 +144,11 @@ fn what_a_list_cannot_know_is_named() {
     let list = || fetched.logits(8);
     let (lowered, raised) = ([TokenBias { id: 7, bias: -1.0 }], [TokenBias { id: 7, bias: 1.0 }]);
     let (typical, mut six) = (decoder("typical_p: 0.5"), [Alternative::default(); 6]);
+    let padding = Fetched { ids: vec![8; 5], ..device.fetch(5, &[], 1.0) };
     let no_ceiling = Totals { ceiling: f64::NAN, ..fetched.totals };
     let too_small = Totals { log_total: 8.0, ..fetched.totals };
     for (request, cause) in [
+        (top_k.request(padding.logits(8)), "holds no token"),
         (typical.request(list()), "reads the whole row"),
         (top_k.request(list().bias(&raised)), "raises"),
         (top_p.request(list().bias(&lowered)), "changes the total"),

@@ -69,6 +69,16 @@ fn an_open_device_keeps_the_batches_that_it_was_really_quicker_on() {
 }
 
 #[test]
+fn a_strangers_decoder_is_never_moved() {
+    let (gpu, admission) = (without_adapter(Some(0.0)), crate::Admission::new(VOCAB));
+    let might_move = |admission: crate::Admission<'_>| {
+        let decoder = admission.config("{preset: best_of_k, top_k: 5000}").unwrap();
+        gpu.might_move(&task_of(decoder.recipe(), VOCAB))
+    };
+    assert_eq!([admission, admission.trusted()].map(might_move), [false, true]);
+}
+
+#[test]
 fn the_override_replaces_the_costs_but_never_moves_a_small_support() {
     let wants = |least: f64, keys: &str, rows: usize, vocab: usize| {
         let (gpu, recipe) =
