@@ -2,10 +2,17 @@
 
 CROSS_RUST=$TOOLS/rust-cross
 
-# Rust 1.93, the oldest that the crate supports, with other systems' standard libraries.
+# The oldest Rust that the crate supports.
+OLDEST_RUST=1.93.1
+
+rust_for_arm() {
+    conda rust-arm {rust,rust-std-aarch64-unknown-linux-gnu}=$OLDEST_RUST
+    export CARGO=$TOOLS/rust-arm/bin/cargo RUSTC=$TOOLS/rust-arm/bin/rustc CARGO_TARGET_DIR=$PWD/target/arm
+}
+
 rust_for_other_systems() {
-    conda rust-cross {rust,rust-src}=1.93.1 rust-std-x86_64-{apple-darwin,pc-windows-msvc}=1.93.1 \
-        rust-std-aarch64-{unknown-linux-gnu,linux-android,apple-ios,apple-darwin}=1.93.1
+    conda rust-cross {rust,rust-src}=$OLDEST_RUST rust-std-x86_64-{apple-darwin,pc-windows-msvc}=$OLDEST_RUST \
+        rust-std-aarch64-{linux-android,apple-ios,apple-darwin}=$OLDEST_RUST
     export CARGO=$CROSS_RUST/bin/cargo RUSTC=$CROSS_RUST/bin/rustc
     # One folder for every target, so that build scripts and macros are compiled once.
     export CARGO_TARGET_DIR=$PWD/target/cross

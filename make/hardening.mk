@@ -49,9 +49,11 @@ run-fuzz-%: $(BUILD)/fuzz-%
 fuzz: $(FUZZ_TARGETS:%=run-fuzz-%)
 
 # The same targets on seeded bytes, with the ordinary library and compiler.
+CXX_REPLAY := $(CXX17) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 test-fuzz-targets: library
+	$(CXX_REPLAY) -c fuzz/replay.cpp -o $(BUILD)/replay.o
 	for target in $(FUZZ_TARGETS); do \
 		prefix=$$([ $$target != import ] || echo import-); \
-		$(CXX17) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all fuzz/$$target.cpp fuzz/replay.cpp \
+		$(CXX_REPLAY) fuzz/$$target.cpp $(BUILD)/replay.o \
 			-o $(BUILD)/replay $(LINK_SHARED) && $(BUILD)/replay fuzz/seeds/$$prefix* || exit; \
 	done

@@ -7,6 +7,13 @@ trap 'rm -rf "$work"' EXIT
 cp -r packaging/tests/app "$work"
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
+# copy_checkout FOLDER: copies what git does not ignore, so nothing that another build is writing.
+copy_checkout() {
+    mkdir -p "$1"
+    git ls-files -z --cached --others --exclude-standard |
+        tar -c --null --ignore-failed-read -T - | tar -x -C "$1"
+}
+
 # runs PROGRAM LIBRARY: it draws the right token, and asks the loader for LIBRARY, which may be "".
 runs() {
     local printed needed

@@ -26,8 +26,7 @@ is() {
 # works on a copy, because a build replaces the library that the package in the checkout holds.
 wheel_of() {
     rm -rf "$work/checkout" "$work/wheels"
-    mkdir "$work/checkout"
-    tar -c --exclude=_built include LICENSE-* bindings/python | tar -x -C "$work/checkout"
+    copy_checkout "$work/checkout"
     CARGO_BUILD_TARGET=$1 COMPOSIMPLEX_LIBRARY=$2 python -m pip wheel -q --disable-pip-version-check --no-deps \
         --no-build-isolation -w "$work/wheels" "$work/checkout/bindings/python" >&2
     echo "$work"/wheels/*.whl

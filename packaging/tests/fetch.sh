@@ -3,8 +3,7 @@
 source packaging/tests/common.sh
 
 # A repository of its own, so that uncommitted changes are tested too.
-mkdir "$work/origin"
-tar -c --exclude=./.git --exclude=./target --exclude=./build --exclude-vcs-ignores . | tar -x -C "$work/origin"
+copy_checkout "$work/origin"
 git -C "$work/origin" init -q -b main
 git -C "$work/origin" add -A
 git -C "$work/origin" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm test

@@ -1,3 +1,4 @@
+# After: library
 debian build-essential locales
 
 make -j2 test-cpp

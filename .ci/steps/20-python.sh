@@ -1,3 +1,5 @@
+# After: cpu-only python-tools
+# It reads target/cpu-only, and stages the Python package, as eval and gpu-hosts do.
 debian build-essential git
 source .ci/python-env.sh
 eval_env

@@ -1,3 +1,4 @@
+# After: phones
 debian build-essential cmake pkg-config
 source .ci/cross-tools.sh
 rust_for_other_systems

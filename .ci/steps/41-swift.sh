@@ -1,3 +1,4 @@
+# After: library
 debian build-essential git perl zip
 source .ci/cross-tools.sh
 swift_in_a_folder

@@ -1,3 +1,4 @@
+# After: library
 debian build-essential pkgconf
 conda go 'go=1.26'
 

@@ -1,3 +1,5 @@
+# After: windows
+# It writes target/cross, as windows and macos do.
 debian build-essential cmake
 source .ci/cross-tools.sh
 rust_for_other_systems

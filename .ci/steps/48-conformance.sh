@@ -1,4 +1,7 @@
+# After: library
 # An independent check of the release library, kept beside the repository.
+has_shared "the independent checker, on the CPU" || exit 0
+debian build-essential
 pypi numpy
 make library
 python ../shared/conformance.py target/release/libcomposimplex.so

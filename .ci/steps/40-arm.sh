@@ -1,6 +1,6 @@
 debian build-essential gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 source .ci/cross-tools.sh
-rust_for_other_systems
+rust_for_arm
 
 # Parsing has no vector code, and the hashes hold ARM to the draws whose laws x86 has tested.
 make test-arm SKIP_TESTS='config::tests:: draws_follow_q the_text_follows_q'

@@ -1,8 +1,6 @@
-#!/usr/bin/env bash
-# Installs what `make test-vllm` needs, and runs it. It is too slow to be a step of .ci/run.
-set -euo pipefail
-cd "$(dirname "$0")/.."
-source .ci/tools.sh
+# After: library
+# Runs a real vLLM engine on each of its runners, and its HTTP server.
+debian build-essential
 source .ci/python-env.sh
 eval_env
 vllm_env

@@ -1,2 +1,3 @@
+# After: library
 debian build-essential
 make test-stress test-fuzz-targets

@@ -1,4 +1,4 @@
-# It stages the Python package, as the steps python and eval do, and so runs in their lane.
+# After: eval
 debian build-essential mesa-vulkan-drivers libvulkan1 libvulkan-dev chromium-common
 source .ci/python-env.sh
 python_env wgpu==0.33.0

@@ -1,2 +1,0 @@
-debian build-essential
-make test
