@@ -53,8 +53,8 @@ int main(int argc, char **argv) {
     FILE *rows = fopen(argv[1], "rb"), *hashes = fopen(argv[2], "r");
     REQUIRE(rows && hashes && fread(recorded, sizeof recorded, 1, rows) == 1);
     if (strcmp(csx_simd_level(), "baseline") == 0) {
-        puts("NOT CHECKED: the baseline level has no fused multiply-add, and so has bits of its own.");
-        return update;
+        fputs("FAIL: the hashes need a CPU with fused multiply-add, and the level in use is baseline.\n", stderr);
+        return 1;
     }
     while (fgets(line, sizeof line, hashes)) {
         uint64_t expected;

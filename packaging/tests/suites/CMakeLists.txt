@@ -32,7 +32,6 @@ suite(c_shared SOURCES tests/c/*.c tests/windows/hosts.c)
 suite(c_static STATIC SOURCES tests/c/*.c tests/windows/hosts.c)
 suite(cpp SOURCES bindings/cpp/tests/*.cpp tests/windows/macros.cpp ARGUMENTS tests/vectors/vectors.txt)
 suite(bits SOURCES tests/bits/*.c ARGUMENTS data/smollm2.f32 tests/bits/hashes.txt)
-set_tests_properties(bits PROPERTIES FAIL_REGULAR_EXPRESSION "NOT CHECKED")
 suite(client_1_0 SOURCES tests/abi/1.0/client.c tests/abi/layout.c)
 suite(client_1_1 SOURCES tests/abi/1.1/client.c)
 
