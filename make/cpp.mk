@@ -13,10 +13,10 @@ $(BUILD)/cpp-tests/%.o: $(CPP_TESTS)/%.cpp $(CPP_TESTS)/check.hpp $(CPP_HEADERS)
 	@mkdir -p $(@D)
 	$(CXX_SANITIZED) -c $< -o $@
 
-# A locale with a decimal comma. Systems without localedef ship it.
+# A locale with a decimal comma. Only glibc needs it compiled: macOS ships it, and its localedef is another program.
 $(BUILD)/locales:
 	mkdir -p $@
-	! command -v localedef >/dev/null || localedef -i de_DE -f ISO-8859-1 $@/de_DE || { rm -r $@; exit 1; }
+	! getconf GNU_LIBC_VERSION >/dev/null 2>&1 || localedef -i de_DE -f ISO-8859-1 $@/de_DE || { rm -r $@; exit 1; }
 
 # The manual's snapshot test, as it stands there.
 $(BUILD)/cpp-tests/snapshot: docs/snapshots.md $(CPP_HEADERS) | library
