@@ -1,0 +1,2 @@
+debian build-essential git
+packaging/tests/crate.sh
