@@ -14,6 +14,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -27,19 +28,20 @@ BUILT = PROJECT / "src" / "libcomposimplex" / "_built"
 CRATE = PROJECT / "crate" if (PROJECT / "crate").is_dir() else PROJECT.parent.parent
 CRATE_FILES = ["Cargo.toml", "Cargo.lock", "build.rs", "README.md", "include", "src", "shaders"]
 LICENSES = ["LICENSE-APACHE", "LICENSE-MIT"]
+LICENSE_TOOL = "tools/crate_licenses.py"
+CARGO = os.environ.get("CARGO", "cargo")
+CARGO_FLAGS = shlex.split(os.environ.get("CARGO_FLAGS", ""))
 
 
 def build_library() -> Path:
     """Returns the path of the shared library."""
     if given := os.environ.get("COMPOSIMPLEX_LIBRARY"):
         return Path(given)
-    cargo = os.environ.get("CARGO", "cargo")
-    if shutil.which(cargo) is None:
+    if shutil.which(CARGO) is None:
         raise SystemExit("Building libcomposimplex needs Rust's cargo on PATH: see rustup.rs")
     release = CRATE / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
     # The arguments of `make library`. With any others, each would make Cargo redo the other's work.
-    command = [cargo, "rustc", "--release", "--locked", "--lib"]
-    command += shlex.split(os.environ.get("CARGO_FLAGS", ""))
+    command = [CARGO, "rustc", "--release", "--locked", "--lib", *CARGO_FLAGS]
     command += ["--message-format=json-render-diagnostics"]
     command += ["--", "--print", f"native-static-libs={release / 'native-static-libs'}"]
     output = subprocess.run(command, cwd=CRATE, check=True, stdout=subprocess.PIPE).stdout
@@ -96,14 +98,27 @@ def stage() -> None:
     builder.emit_python_code(str(BUILT / "header.py"))
 
 
+def add_crate_licenses() -> None:
+    """Puts beside the staged library the licences of the crates that it links."""
+    if shutil.which(CARGO) is None:
+        print("Without Cargo, the wheel lacks the linked crates' licences.", file=sys.stderr)
+        return
+    output = BUILT / "THIRD-PARTY-LICENSES.txt"
+    command = [sys.executable, str(CRATE / LICENSE_TOOL), str(output), *CARGO_FLAGS]
+    if target := os.environ.get("CARGO_BUILD_TARGET"):
+        command += ["--target", target]
+    subprocess.run(command, check=True)
+
+
 class Hook(BuildHookInterface):  # type: ignore[type-arg]  # Its parameters vary with the release.
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if self.target_name == "sdist":
-            for name in CRATE_FILES + LICENSES:
+            for name in [*CRATE_FILES, *LICENSES, LICENSE_TOOL]:
                 if (CRATE / name).exists():
                     build_data["force_include"][str(CRATE / name)] = f"crate/{name}"
             return
         stage()
+        add_crate_licenses()
         for name in LICENSES:
             build_data["extra_metadata"][str(CRATE / name)] = name
         build_data["pure_python"] = False

@@ -27,7 +27,8 @@ is() {
 wheel_of() {
     rm -rf "$work/checkout" "$work/wheels"
     copy_checkout "$work/checkout"
-    CARGO_BUILD_TARGET=$1 COMPOSIMPLEX_LIBRARY=$2 python -m pip wheel -q --disable-pip-version-check --no-deps \
-        --no-build-isolation -w "$work/wheels" "$work/checkout/bindings/python" >&2
+    CARGO_FLAGS=--no-default-features CARGO_BUILD_TARGET=$1 COMPOSIMPLEX_LIBRARY=$2 \
+        python -m pip wheel -q --disable-pip-version-check --no-deps --no-build-isolation \
+        -w "$work/wheels" "$work/checkout/bindings/python" >&2
     echo "$work"/wheels/*.whl
 }

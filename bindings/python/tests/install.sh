@@ -20,6 +20,9 @@ import libcomposimplex as csx
 assert csx.Decoder("best_of_k").sample(np.array([0, 1, 30], np.float32), seed=1) == 2
 assert csx.__version__ == version("libcomposimplex")
 assert Path(csx.__file__).with_name("py.typed").exists() and "site-packages" in csx.__file__
+licenses = (Path(csx.__file__).parent / "_built/THIRD-PARTY-LICENSES.txt").read_text("utf-8")
+assert "\nrayon " in licenses and "Permission is hereby granted" in licenses
+assert "\nproptest " not in licenses
 END
     [[ $("$work/venv/bin/composimplex" eval none.yaml 2>&1 || true) = *'Install the `eval` extra'* ]]
     "${pip[@]}" uninstall -y libcomposimplex
