@@ -1,4 +1,4 @@
-# The tests on the systems that .ci/run only emulates or links for.
+# The linters, and the tests on each real system. See docs/systems.md.
 name: test
 
 on:
@@ -14,11 +14,39 @@ defaults:
     shell: bash
 
 jobs:
+  lint:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup update --no-self-update stable
+      - run: .ci/run lint
+
+  # On two software Vulkan drivers, which the step takes from Debian 12.
+  gpu:
+    runs-on: ubuntu-24.04
+    container: rust:1-bookworm
+    steps:
+      - uses: actions/checkout@v5
+      - run: .ci/run gpu
+
+  go:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: bindings/go/go.mod
+          # The module has no dependencies.
+          cache: false
+      - run: rustup update --no-self-update stable
+      - run: gofmt -d bindings/go
+      - run: make test-go
+
   library:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-15, macos-15-intel, ubuntu-24.04-arm]
+        os: [macos-26, macos-26-intel, ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
@@ -58,7 +86,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-15, ubuntu-24.04-arm, windows-2025]
+        os: [macos-26, ubuntu-24.04, ubuntu-24.04-arm, windows-2025]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
@@ -66,12 +94,15 @@ jobs:
         with:
           python-version: "3.11"
       - run: rustup update --no-self-update stable
+      # PyPI's torch for Linux brings several gigabytes of CUDA.
+      - if: runner.os == 'Linux'
+        run: python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
       - run: python -m pip install './bindings/python[transformers]' pytest
       - run: python -m pytest tests/core
         working-directory: bindings/python
 
   swift:
-    runs-on: macos-15
+    runs-on: macos-26
     steps:
       - uses: actions/checkout@v5
       - run: rustup update --no-self-update stable
