@@ -103,8 +103,7 @@ fn curve_sum(curves: &[&str]) -> String {
 #[cfg(feature = "header")]
 fn make_header(path: &Path) {
     println!("cargo::rerun-if-changed=src/ffi");
-    println!("cargo::rerun-if-changed=cbindgen.toml");
-    let config = cbindgen::Config::from_file("cbindgen.toml").expect("cbindgen.toml is valid");
+    let config = cbindgen::Config::from_file("src/ffi/cbindgen.toml").expect("the config is valid");
     // If the source does not parse, the compiler is about to say why, and more clearly.
     match cbindgen::Builder::new().with_config(config).with_src("src/ffi/mod.rs").generate() {
         Ok(header) => drop(header.write_to_file(path)),

@@ -34,7 +34,7 @@ fuzz-library:
 		--config 'profile.dev.package."*".opt-level=2' --no-default-features \
 		--target $(FUZZ_HOST) --target-dir $(CARGO_TARGET_DIR)/fuzz -- --cfg fuzzing
 
-$(BUILD)/fuzz-%: fuzz/%.cpp $(wildcard fuzz/*.hpp) fuzz-library
+$(BUILD)/fuzz-%: tests/fuzz/%.cpp $(wildcard tests/fuzz/*.hpp) fuzz-library
 	@mkdir -p $(@D)
 	$(FUZZ_CXX) -std=c++17 -O1 -g $(WARNINGS) -Iinclude -fsanitize=fuzzer,address $< -o $@ \
 		$(CARGO_TARGET_DIR)/fuzz/$(FUZZ_HOST)/debug/libcomposimplex.a
@@ -43,7 +43,7 @@ $(BUILD)/fuzz-%: fuzz/%.cpp $(wildcard fuzz/*.hpp) fuzz-library
 run-fuzz-%: $(BUILD)/fuzz-%
 	mkdir -p $(BUILD)/corpus-$*
 	$< -max_total_time=$(FUZZ_SECONDS) -entropic=0 -timeout=10 -max_len=4096 -artifact_prefix=$(BUILD)/ \
-		-dict=fuzz/config.dict $(BUILD)/corpus-$* fuzz/seeds
+		-dict=tests/fuzz/config.dict $(BUILD)/corpus-$* tests/fuzz/seeds
 
 .SECONDARY: $(FUZZ_TARGETS:%=$(BUILD)/fuzz-%)
 fuzz: $(FUZZ_TARGETS:%=run-fuzz-%)
@@ -51,9 +51,9 @@ fuzz: $(FUZZ_TARGETS:%=run-fuzz-%)
 # The same targets on seeded bytes, with the ordinary library and compiler.
 CXX_REPLAY := $(CXX17) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 test-fuzz-targets: library
-	$(CXX_REPLAY) -c fuzz/replay.cpp -o $(BUILD)/replay.o
+	$(CXX_REPLAY) -c tests/fuzz/replay.cpp -o $(BUILD)/replay.o
 	for target in $(FUZZ_TARGETS); do \
 		prefix=$$([ $$target != import ] || echo import-); \
-		$(CXX_REPLAY) fuzz/$$target.cpp $(BUILD)/replay.o \
-			-o $(BUILD)/replay $(LINK_SHARED) && $(BUILD)/replay fuzz/seeds/$$prefix* || exit; \
+		$(CXX_REPLAY) tests/fuzz/$$target.cpp $(BUILD)/replay.o \
+			-o $(BUILD)/replay $(LINK_SHARED) && $(BUILD)/replay tests/fuzz/seeds/$$prefix* || exit; \
 	done
