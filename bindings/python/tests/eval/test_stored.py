@@ -7,10 +7,6 @@ from pathlib import Path
 import pytest
 
 from libcomposimplex._cli import main
-from libcomposimplex.eval.experiment import Experiment
-from libcomposimplex.eval.stored_problems import digest, find_problems
-from libcomposimplex.eval.tasks import make_task
-from libcomposimplex.eval.tasks.base import Problem
 
 RESULTS = Path("results.jsonl")
 
@@ -27,24 +23,50 @@ def edit(name, old, new):
     Path(name).write_text(text.replace(old, new))
 
 
-def greedy_pass_at_1():
-    return json.loads(Path("summary.json").read_text())["metrics"]["pass_at_1"]["greedy"]["value"]
+def summary():
+    return json.loads(Path("summary.json").read_text())
 
 
-def test_it_opens_and_is_graded_again_by_the_right_answers(capsys):
+def write_task_as_1_0_read_it():
+    prompts = ["Six, seven,", "5, 6, 7,", ' "The capital of France is"']
+    rows = zip(prompts, ['["8", "eight"]', "8.0", "Paris"], strict=True)
+    lines = (json.dumps({"prompt": prompt, "answer": answer}) for prompt, answer in rows)
+    Path("task.jsonl").write_text("\n".join(lines))
+    edit("experiment.yaml", "data_file: task.csv", "data_file: task.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("task", "fault"),
+    [(None, "began this run misread it"), ("prompt,answer\nx,nan\n", "stands for a missing value")],
+)
+def test_if_its_task_is_read_otherwise_it_is_reported_and_cannot_grow(capsys, task, fault):
+    if task:
+        Path("task.csv").write_text(task)
+    # Release 1.0 found no reply right. With one that is, the figures show whose grades they are.
+    RESULTS.write_text(RESULTS.read_text().replace('"correct": false', '"correct": true', 1))
     before = RESULTS.read_bytes()
-    assert b'"correct": true' not in before
     assert main(["eval", "experiment.yaml", "--report-only"]) == 0
-    assert greedy_pass_at_1() == pytest.approx(2 / 3)
-    notes = capsys.readouterr().err
-    assert "misread 1 of these prompts" in notes and "misread some answers" in notes
-    regraded = RESULTS.read_bytes()
-    assert regraded.startswith(before)
-    assert main(["eval", "experiment.yaml", "--report-only"]) == 0
-    assert RESULTS.read_bytes() == regraded
+    assert fault in capsys.readouterr().err
+    assert fault in Path("report.md").read_text() and fault in " ".join(summary()["faults"])
+    assert (summary()["problems"], summary()["samples"]) == (3, 2)
+    rates = {name: each["value"] for name, each in summary()["metrics"]["pass_at_1"].items()}
+    assert rates == {"greedy": pytest.approx(1 / 6), "penalised": 0}
+
+    assert main(["eval", "experiment.yaml"]) == 1
+    refusal = capsys.readouterr().err
+    assert fault in refusal and "--report-only" in refusal
+    assert RESULTS.read_bytes() == before
 
 
-def test_it_resumes_with_the_prompts_and_draws_that_it_had():
+def test_a_completion_is_never_graded_by_another_tasks_answer(capsys):
+    RESULTS.write_text("".join(RESULTS.read_text().splitlines(keepends=True)[:-1]))
+    before = RESULTS.read_bytes()
+    assert main(["eval", "experiment.yaml", "--report-only"]) == 0
+    assert "2 of 3 problems.** The rest cannot be generated or graded" in capsys.readouterr().out
+    assert RESULTS.read_bytes() == before
+
+
+def test_with_the_problems_that_it_had_it_resumes_with_the_same_draws():
     def texts():
         records = map(json.loads, RESULTS.read_text().splitlines()[1:])
         return {
@@ -53,6 +75,7 @@ def test_it_resumes_with_the_prompts_and_draws_that_it_had():
 
     whole = texts()
     RESULTS.write_text("".join(RESULTS.read_text().splitlines(keepends=True)[:2]))
+    write_task_as_1_0_read_it()
     assert main(["eval", "experiment.yaml"]) == 0
     assert texts() == whole
 
@@ -63,24 +86,3 @@ def test_a_key_that_resolved_configs_have_gained_is_no_difference(capsys):
     edit("experiment.yaml", "1.1}", "1.1, presence_penalty: 1}")
     assert main(["eval", "experiment.yaml", "--report-only"]) == 1
     assert "penalised.presence_penalty: was 0, is now 1" in capsys.readouterr().err
-
-
-def test_a_changed_task_is_still_refused(capsys):
-    edit("task.csv", "France", "Spain")
-    assert main(["eval", "experiment.yaml", "--report-only"]) == 1
-    assert "problems_sha256: was" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "was", "now"),
-    [
-        ("t.jsonl", '{"prompt": "x", "answer": 2.50}', "2.5", "2.50"),
-        ("t.jsonl", '{"prompt": "x", "answer": NaN}', "NaN", "NaN"),
-        ("t.csv", "prompt,answer,answer\nx,8,eight\n", "eight", "eight"),
-    ],
-)
-def test_a_file_that_is_read_otherwise_now_or_refused_goes_on(name, content, was, now):
-    Path(name).write_text(content)
-    task = make_task(Experiment(model_name="m", benchmark="CUSTOM", data_file=name))
-    stored = digest([Problem("1", "x", [was])])
-    assert find_problems(task, stored) == ([Problem("1", "x", [now])], stored)

@@ -13,7 +13,6 @@ from libcomposimplex.eval.decoders import make_entrants
 from libcomposimplex.eval.engines.transformers import TransformersEngine
 from libcomposimplex.eval.errors import EvalError
 from libcomposimplex.eval.experiment import Experiment
-from libcomposimplex.eval.stored_problems import digest, find_problems
 from libcomposimplex.eval.tasks.base import Problem
 
 RESULTS = Path("out/results.jsonl")
@@ -222,15 +221,6 @@ def test_messages_are_read_as_people_save_them(load_task, tmp_path, field):
             csv.writer(file).writerows([[field, "answer"], [write(CHAT), 1]])
         found.append(load_task("CUSTOM", (tmp_path / "written.csv").read_bytes(), "task.csv")[1])
     assert found == [[Problem("1", CHAT, ["1"])]] * 4
-
-
-@pytest.mark.parametrize("role", ["user", "assistant"])
-def test_a_run_that_took_messages_for_text_goes_on(load_task, tmp_path, role):
-    task, _ = load_task("CUSTOM", "prompt,answer\n[x],1\n", "task.csv")
-    cell = repr([{"role": role, "content": "x"}])
-    (tmp_path / "task.csv").write_text(f'prompt,answer\n"{cell}", 1\n')
-    stored = [Problem("1", cell, ["1"])]
-    assert find_problems(task, digest(stored)) == (stored, digest(stored))
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from .experiment import Backend, load_experiment
 from .generation import generate
 from .markdown import for_terminal
 from .plan import make_plan
-from .report import preset_faults, write_report
-from .results import open_results, stored_settings
+from .report import plan_faults, write_report
+from .results import open_results, read_results
 from .scoring import grade, measure_diversity
 
 
@@ -59,18 +59,19 @@ def run(arguments: argparse.Namespace) -> int:
     experiment = load_experiment(arguments.experiment)
     folder = experiment.output_dir(arguments.backend)
     path = folder / "results.jsonl"
-    stored = stored_settings(path)
+    stored, _ = read_results(path)
     generates = not arguments.report_only
     plan = make_plan(
         experiment, arguments.backend, arguments.allow_code_execution, stored, generates
     )
-    for fault in preset_faults(plan, for_terminal):
+    for fault in plan_faults(plan, for_terminal):
         notify(fault)
     versions = {"libcomposimplex": __version__, plan.backend: _installed(plan.backend)}
     with open_results(path, plan.settings, versions) as file:
         if generates:
             generate(plan, file, deadline)
-        grade(plan, file)
+        if plan.task_fault is None:
+            grade(plan, file)
         measure_diversity(plan, file)
         print(write_report(plan, file.results, folder))
     print(f"\nThe files are in {folder}.")

@@ -10,9 +10,8 @@ from .decoders import MAX_GROUP, Entrant, make_entrants
 from .errors import EvalError
 from .experiment import Backend, Experiment
 from .metrics import Metric, choose_metrics
-from .results import Key
-from .stored_problems import find_problems
-from .tasks import make_task
+from .results import REPORT_AS_STORED, Key, Results
+from .tasks import load_problems, make_task
 from .tasks.base import Problem, Task
 
 # Engine options that may change on resuming, say after running out of memory.
@@ -38,7 +37,12 @@ class Plan:
     """The baseline is the first."""
     metrics: list[Metric]
     settings: dict[str, Any]
-    """What a results file must agree on. More problems, decoders or independent samples may come."""
+    """What the results file must agree with. It may gain problems, decoders and samples."""
+    task_fault: str | None = None
+    """Why the task file does not give the stored run's problems, if it does not.
+
+    `problems` then has only the ids of the stored ones, so nothing can be generated or graded.
+    """
 
     def keys(self, entrant: Entrant, problem: Problem) -> list[Key]:
         return [(entrant.name, problem.id, n) for n in range(self.experiment.run.num_samples)]
@@ -48,13 +52,15 @@ def make_plan(
     experiment: Experiment,
     backend: Backend,
     allow_code_execution: bool,
-    stored: dict[str, Any],
+    results: Results | None,
     generates: bool,
 ) -> Plan:
-    """`stored` has the settings of the evaluation to go on with, if there is one.
+    """`results` is the stored run to go on with, if there is one.
 
-    Unless it `generates`, none of the experiment's own code is imported.
+    Unless it `generates`, none of the experiment's own code is imported, and the task file need not
+    match the stored run.
     """
+    stored = results.binding_settings() if results else {}
     if experiment.add_bos_token is None:  # Releases 1.0 and 1.1 stored their default, false.
         experiment = experiment.model_copy(update={"add_bos_token": stored.get("add_bos_token")})
     entrants = make_entrants(experiment, backend, stored.get("decoders"), generates)
@@ -68,7 +74,7 @@ def make_plan(
         if entrant.draws != "independent":
             _check_groups(entrant, experiment.run.num_samples, backend)
     metrics = choose_metrics(task, any(entrant.draws == "spread" for entrant in entrants))
-    problems, digest = find_problems(task, stored.get("problems_sha256"))
+    problems, digest, task_fault = _find_problems(task, results, generates)
     shared = {"model_name", "benchmark", "dtype", "chat_template"}
     settings = {
         **experiment.model_dump(include=shared | {"add_bos_token", "stop_sequences"}),
@@ -78,10 +84,39 @@ def make_plan(
         "problems_sha256": digest,
         "decoders": {entrant.name: entrant.settings() for entrant in entrants},
     }
-    chosen = problems[: experiment.run.max_examples]
-    if experiment.run.held_out:
-        chosen = halves(chosen)[1]
-    return Plan(experiment, backend, task, chosen, entrants, metrics, settings)
+    return Plan(experiment, backend, task, problems, entrants, metrics, settings, task_fault)
+
+
+def _find_problems(
+    task: Task, results: Results | None, generates: bool
+) -> tuple[list[Problem], str, str | None]:
+    """The problems to evaluate, the digest of the whole task, and `Plan.task_fault`."""
+    try:
+        problems = load_problems(task)
+    except EvalError as error:
+        if results is None:
+            raise
+        if generates:
+            raise EvalError(f"{error}\n{REPORT_AS_STORED}") from error
+        fault = f"The task file cannot be read ({error})."
+    else:
+        digest = _digest(problems)
+        # A run that would mix two tasks is refused later, with any other settings that differ.
+        if generates or results is None or digest == results.settings["problems_sha256"]:
+            run = task.experiment.run
+            chosen = problems[: run.max_examples]
+            return halves(chosen)[1] if run.held_out else chosen, digest, None
+        fault = "The task file has changed, or the release that began this run misread it."
+    ids = dict.fromkeys(problem for _, problem, _ in results.completions)
+    return [Problem(id, "", None) for id in ids], results.settings["problems_sha256"], fault
+
+
+def _digest(problems: list[Problem]) -> str:
+    total = hashlib.sha256()
+    for problem in problems:
+        fields = [problem.id, problem.prompt, problem.reference]
+        total.update(json.dumps(fields, sort_keys=True).encode())
+    return total.hexdigest()
 
 
 def _check_groups(entrant: Entrant, samples: int, backend: Backend) -> None:

@@ -92,11 +92,11 @@ class Row:
     def text(self, *names: str) -> str:
         return self._as_text(names[0], self.require(*names))
 
-    def prompt(self, names: Sequence[str], reads_cells: bool) -> Prompt:
+    def prompt(self, names: Sequence[str]) -> Prompt:
         """Text, or chat messages. A table holds those as JSON or Python writes them."""
         name = next((name for name in names if self.get(name) is not None), names[0])
         value = self.require(*names)
-        if self.is_from_table and reads_cells:
+        if self.is_from_table:
             value = next(filter(_has_messages, _lists_in(value.strip())), value)
         items = value if isinstance(value, list) else [value]
         if name != "messages" and not any(isinstance(item, dict) for item in items):

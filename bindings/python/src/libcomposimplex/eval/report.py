@@ -25,7 +25,7 @@ def write_report(plan: Plan, results: Results, folder: Path) -> str:
     table = tabulate(plan, results)
     problems = len(table[plan.entrants[0].name])
     if problems == 0:
-        return "No problem is finished by every decoder yet. Run the command again to go on."
+        return f"No problem is finished by every decoder yet. {_how_to_finish(plan)}"
     rows = [(metric, estimate(metric, table)) for metric in plan.metrics]
     summary = {
         "format": "composimplex-eval-summary",
@@ -50,19 +50,32 @@ def write_report(plan: Plan, results: Results, folder: Path) -> str:
     return "\n\n".join(_paragraphs(plan, table, rows, for_terminal))
 
 
-def preset_faults(plan: Plan, quote: Quote) -> list[str]:
-    return [
+def _how_to_finish(plan: Plan) -> str:
+    if plan.task_fault:
+        return "The rest cannot be generated or graded from this task file."
+    return "Run the command again to go on."
+
+
+def plan_faults(plan: Plan, quote: Quote) -> list[str]:
+    """The ways in which a stored run differs from what its experiment and task files now say."""
+    faults = [
         f'"{quote(entrant.name)}" is not its preset. An earlier release began this run, and put '
         "the sampler's keys over the preset's: it draws at temperature "
         f"{entrant.decoder.config['temperature']:g}, as the first line of results.jsonl says."
         for entrant in plan.entrants
         if entrant.has_samplers_keys
     ]
+    if plan.task_fault:
+        faults.append(
+            f"{quote(plan.task_fault)} So these are the stored problems with their stored grades, "
+            "which may rest on other prompts and answers than the file's."
+        )
+    return faults
 
 
 def _faults(plan: Plan, table: Table, quote: Quote) -> list[str]:
-    """What an earlier release got wrong in this run, and only new completions could put right."""
-    faults = preset_faults(plan, quote)
+    """What is wrong with a stored run that only new completions could put right."""
+    faults = plan_faults(plan, quote)
     keys = [metric.key for metric in plan.metrics]
     if any(key.startswith("sc_") for key in keys):
         faults += [
@@ -92,8 +105,7 @@ def _paragraphs(plan: Plan, table: Table, rows: _Rows, quote: Quote) -> list[str
     ]
     if problems < len(plan.problems):
         paragraphs.append(
-            f"**Unfinished: {problems} of {len(plan.problems)} problems.** "
-            "Run the command again to go on."
+            f"**Unfinished: {problems} of {len(plan.problems)} problems.** {_how_to_finish(plan)}"
         )
     if faults := _faults(plan, table, quote):
         advice = "**To put these right, start again in another `run.output_dir`:**"

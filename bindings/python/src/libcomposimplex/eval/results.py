@@ -19,6 +19,7 @@ FORMAT = "composimplex-eval"
 # Raise it when an older reader would misread the file, and keep reading the older versions.
 VERSION = 1
 _OPENING = json.dumps({"format": FORMAT}).encode()[:-1]
+REPORT_AS_STORED = "`composimplex eval --report-only` reports the stored run without its task file."
 
 Key = tuple[str, str, int]
 """A decoder's name, a problem's id and the index of a completion."""
@@ -155,12 +156,6 @@ def read_results(path: Path) -> tuple[Results | None, int]:
     return (results, length) if results and results.completions else (None, 0)
 
 
-def stored_settings(path: Path) -> dict[str, Any]:
-    """Those of the file's completions. Empty if there are none."""
-    results, _ = read_results(path)
-    return results.binding_settings() if results else {}
-
-
 def _settings(header: Any) -> dict[str, Any]:
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError("not a results file of `composimplex eval`")
@@ -215,6 +210,11 @@ def _refuse_changes(path: Path, stored: dict[str, Any], wanted: dict[str, Any]) 
         advice = "Choose another run.output_dir, or delete that file."
         if all(line.startswith("  decoders.") for line in differences):
             advice = "Give a decoder that has changed a new name, or choose another run.output_dir."
+        elif all(line.startswith("  problems_sha256") for line in differences):
+            advice = (
+                "The task file has changed, or the release that began this run misread it. So the "
+                f"run cannot grow: choose another run.output_dir.\n{REPORT_AS_STORED}"
+            )
         heading = f"{path} holds the results of a different experiment:"
         raise EvalError("\n".join([heading, *differences, advice]))
 

@@ -17,15 +17,15 @@ _EMBEDDED_TOKENS = 512
 
 
 def finished_problems(plan: Plan, results: Results) -> list[Problem]:
-    """Those for which every decoder has all of its completions."""
+    """The problems for which every decoder has all of its completions.
+
+    If they cannot be graded now, for want of the task file, they must have their grades too.
+    """
+    stored = results.grades if plan.task_fault else results.completions
     return [
         problem
         for problem in plan.problems
-        if all(
-            key in results.completions
-            for entrant in plan.entrants
-            for key in plan.keys(entrant, problem)
-        )
+        if all(key in stored for entrant in plan.entrants for key in plan.keys(entrant, problem))
     ]
 
 

@@ -1,11 +1,9 @@
 """The tasks: how each is read, prompted and graded."""
 
-from pathlib import Path
-
 from ..errors import EvalError, suggest
 from ..experiment import Experiment
 from ..files import fetch
-from ..records import Row, read_rows
+from ..records import read_rows
 from .base import Problem, Task
 from .custom import Custom
 from .gpqa import Gpqa
@@ -41,22 +39,13 @@ def make_task(experiment: Experiment, allow_code_execution: bool = False) -> Tas
     return TASKS[name](experiment)
 
 
-def task_file(task: Task) -> Path:
+def load_problems(task: Task) -> list[Problem]:
+    """All of the task's problems, in the file's order. One without an id gets its number."""
     source = task.experiment.data_file or task.hub_file
     if source is None:
         raise EvalError("benchmark CUSTOM needs a data_file of prompts and answers")
-    return fetch(source)
-
-
-def load_problems(task: Task) -> list[Problem]:
-    """All of the task's problems, in the file's order."""
-    return make_problems(task, read_rows(task_file(task), task.prompt_fields))
-
-
-def make_problems(task: Task, rows: list[Row]) -> list[Problem]:
-    """One without an id gets its number."""
     problems: dict[str, Problem] = {}
-    for number, row in enumerate(rows, 1):
+    for number, row in enumerate(read_rows(fetch(source), task.prompt_fields), 1):
         id = str(number) if row.get(*task.id_fields) is None else row.text(*task.id_fields).strip()
         if id in problems:
             raise row.error(f'the id "{id}" is used twice')

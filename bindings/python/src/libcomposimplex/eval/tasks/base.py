@@ -53,8 +53,6 @@ class Task(ABC):
     has_hard_problems: ClassVar[bool] = False
     has_short_answers: ClassVar[bool] = False
     has_votes: bool = False
-    reads_chats_in_cells: bool = True
-    """Whether a table's cell that spells a list of messages is one. Release 1.1 took it for text."""
     lead_in: str = ""
     """What `tune` starts the reply with, so that the answer comes at once."""
     grader: str

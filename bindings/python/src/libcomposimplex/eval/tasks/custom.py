@@ -24,7 +24,7 @@ class Custom(Task):
         answers = [each.strip() for each in row.texts("answer")]
         if not answers or not all(answers):
             raise row.error('"answer" is empty')
-        return Problem(id, row.prompt(self.prompt_fields, self.reads_chats_in_cells), answers)
+        return Problem(id, row.prompt(self.prompt_fields), answers)
 
     def spellings(self, problem: Problem) -> list[Spelling]:
         # A table of numbers with one gap in it is saved with 8.0 for 8.
