@@ -15,13 +15,16 @@ SECOND = '{"Prompt": "1, 2?", "Answer": 0}'
         ("t.jsonl", f"{FIRST}\n{SECOND}"),
         ("t.jsonl", f"\ufeff{FIRST}\r\n\r\n  \r\n{SECOND}\r\n\r\n"),
         ("t.jsonl", f"\ufeff{FIRST}\n\ufeff{SECOND}\n"),
-        ("t.jsonl", f"{FIRST}\r\n{SECOND}\r\n".encode("utf-16")),
         ("t.json", f"[\n{FIRST},\n{SECOND}\n]"),
         ("t.csv", '\ufeffprompt,answer\r\nCafé\u2028au lait?,oui\r\n,\r\n"1, 2?",0\r\n'),
         ("t.csv", "Prompt;Answer\nCafé\u2028au lait?;oui\n1, 2?;0\n"),
         ("t.csv", 'answer, prompt\noui, Café\u2028au lait?\n0, "1, 2?"\n'),
         ("t.csv", "sep=|\nprompt|answer\nCafé\u2028au lait?|oui\n1, 2?|0\n"),
         ("t.csv", "Quiz, week 1;\n;\nprompt;answer;\nCafé\u2028au lait?;oui;;\n1, 2?;0\n"),
+        ("t.csv", ',prompt,answer\r0,Café\u2028au lait?,oui\r1,"1, 2?",0\r'),
+        ("t.csv", '"answer";"Question";\n"oui";"Café\u2028au lait?";\n"0";"1, 2?";\n'),
+        ("t.csv", "Question;;\nprompt;answer;a, b\nCafé\u2028au lait?;oui;\n1, 2?;0;\n"),
+        ("t.csv", "Question bank, week 1\nanswer|prompt\noui|Café\u2028au lait?\n0|1, 2?\n"),
         ("t.tsv", "prompt\tanswer\tnote\tnote\nCafé\u2028au lait?\toui\ta\tb\n1, 2?\t0\t\t\n"),
         ("t.jsonl", f'{FIRST[:-1]}, "id": NaN}}\n{SECOND}'),
     ],
@@ -44,6 +47,17 @@ def test_a_file_loads_as_people_save_it(load_task, name, content):
         ("t.jsonl", '{"prompt": "x", "answer": []}', 'line 1: "answer" is empty'),
         ("t.jsonl", '{"id": 1, "prompt": "x", "answer": 1}\n' * 2, 'line 2: the id "1" is used'),
         ("t.jsonl", b'\n{"prompt": "Caf\xe9"}', "line 2: not UTF-8"),
+        ("t.jsonl", FIRST.encode("utf-16"), "line 1: not UTF-8"),
+        ("t.csv", b"\xef\xbb\xbfprompt,answer\n\xe9,1", "line 2: not UTF-8"),
+        ("t.csv", "\n", "holds no problems"),
+        (
+            "t.csv",
+            "prompt,answer\nx,\"['8', 'eight']\"",
+            'line 2: "answer" is a list, but not JSON',
+        ),
+        ("t.csv", 'prompt,answer\nx,"[8, “eight”]"', "straight double quotes"),
+        ("t.csv", 'prompt,answer\nx,"[""\\sqrt2""]"', "each backslash doubled"),
+        ("t.csv", "prompt,answer\n\"[{'role': 'user'}]\",1", '"prompt" is a list, but not JSON'),
         ("t.jsonl", f"// Week 1\n{FIRST}", "line 1, column 1: .* but found '// Week 1'"),
         ("t.jsonl", "\n\n", "holds no problems"),
         ("t.csv", 'prompt,answer\n"a\nb",1\nc,2,3\n', "line 4: invalid CSV: 3 cells"),
@@ -66,19 +80,28 @@ def test_a_broken_line_is_named(load_task, name, content, message):
     ("cell", "answers", "is_noted"),
     [
         ('"[""8"", ""eight""]"', ["8", "eight"], False),
-        ("\"[2.50, 'two fifty']\"", ["2.5", "two fifty"], False),
         ('"[2.50, ""two fifty""]"', ["2.50", "two fifty"], False),
-        ('"[“8”, “eight”]"', ["8", "eight"], False),
+        (r'"[""1\/2"", ""\ud83d\ude00""]"', ["1/2", "😀"], False),
         ('"[""NaN""]"', ["NaN"], False),
         ("NA", ["NA"], False),
         ('"[0, 1]"', ["[0, 1]"], True),
         ("[x]", ["[x]"], True),
+        ('"[f\'(x), 1]"', ["[f'(x), 1]"], True),
+        ('"[[""a"", ""b""]]"', ['[["a", "b"]]'], True),
     ],
 )
 def test_a_cell_may_list_answers(load_task, capsys, cell, answers, is_noted):
     _, (problem,) = load_task("CUSTOM", f"prompt,answer\nx,{cell}\n", "t.csv")
     assert problem.reference == answers
     assert ("taken as the one text" in capsys.readouterr().err) == is_noted
+
+
+@pytest.mark.parametrize(
+    "cell", ["['b', 'a'] sorted is", "[{'role': 1}] has the type", "[{'a': 1}]"]
+)
+def test_a_prompt_that_only_starts_like_messages_is_text(load_task, cell):
+    _, (problem,) = load_task("CUSTOM", f'prompt,answer\n"{cell}",1\n', "t.csv")
+    assert problem.prompt == cell
 
 
 def test_a_number_keeps_its_digits(load_task):

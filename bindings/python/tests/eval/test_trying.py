@@ -216,11 +216,10 @@ def test_messages_are_read_as_people_save_them(load_task, tmp_path, field):
         {"content": [{"type": "text", "text": "2 2"}], "role": "user"},
     ]
     found = [load_task("CUSTOM", [{field: chat, "answer": 1}])[1] for chat in (CHAT, parts)]
-    for write in (json.dumps, repr):
-        with (tmp_path / "written.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([[field, "answer"], [write(CHAT), 1]])
-        found.append(load_task("CUSTOM", (tmp_path / "written.csv").read_bytes(), "task.csv")[1])
-    assert found == [[Problem("1", CHAT, ["1"])]] * 4
+    with (tmp_path / "written.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([[field, "answer"], [json.dumps(CHAT), 1]])
+    found.append(load_task("CUSTOM", (tmp_path / "written.csv").read_bytes(), "task.csv")[1])
+    assert found == [[Problem("1", CHAT, ["1"])]] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The experiment file: its keys, their defaults and their checks."""
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,7 +18,7 @@ from pydantic import (
 
 from .chat import Prompt, checked_messages
 from .errors import EvalError, suggest
-from .files import HUB_PREFIX, misplaced_space, read_text
+from .files import HUB_PREFIX, read_text
 
 Backend = Literal["transformers", "vllm"]
 Draws = Literal["independent", "spread", "distinct"]
@@ -186,23 +187,18 @@ def explain(error: ValidationError, *prefix: str) -> str:
     return "\n".join(lines)
 
 
-def _fault(path: Path, error: yaml.YAMLError | ValidationError) -> str:
-    if isinstance(error, ValidationError):
-        return f"{path}: {explain(error)}"
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"{path}, line {error.problem_mark.line + 1}: invalid YAML: {error.problem}"
-    return f"{path}: invalid YAML: {error}"
-
-
 def load_experiment(path: Path) -> Experiment:
     """Reads YAML or JSON. A local `data_file` is found from the experiment's own folder."""
     text = read_text(path)
     try:
         experiment = Experiment.model_validate(yaml.load(text, _Loader))
     except (yaml.YAMLError, ValidationError) as error:
-        message = _fault(path, error)
-        if space := misplaced_space(text):
-            message += "\nLine {} has a {} where YAML needs a plain one.".format(*space)
+        fault = explain(error) if isinstance(error, ValidationError) else f"invalid YAML: {error}"
+        message = f"{path}: " + fault.replace('in "<unicode string>", ', "")
+        # Such a space looks like any other, and often makes PyYAML blame a later line.
+        if space := re.search(r"[^\S \t\n]", text):
+            line = text.count("\n", 0, space.start()) + 1
+            message += f"\nLine {line} has a special space, {space[0]!r}; write a plain one."
         raise EvalError(message) from error
     experiment._folder = path.parent
     if experiment.data_file is None or experiment.data_file.startswith(HUB_PREFIX):

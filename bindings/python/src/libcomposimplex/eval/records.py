@@ -1,6 +1,5 @@
 """A task file's records, from JSON Lines, a JSON list or CSV."""
 
-import ast
 import json
 import math
 import re
@@ -18,6 +17,9 @@ Pairs = Iterable[tuple[str, Any]]
 
 # What pandas and spreadsheets write where they have no value. "NA" and "None" can be answers.
 _NO_VALUE = re.compile(r"nan|<na>|#n/a|#(?:div/0|null|num|ref|spill|value)!|#name\?", re.IGNORECASE)
+# A cell of this shape is meant as a list, so it must be valid JSON. [0, 1] and [x] are text.
+_LIST_OF_TEXTS = re.compile(r"""\[(?:.*,)?\s*["'“‘].*\]""", re.DOTALL)
+_LIST_OF_MESSAGES = re.compile(r"""\[\s*\{(?=.*["'“‘]role["'”’]\s*:).*\]""", re.DOTALL)
 
 
 class _Fraction(float):
@@ -46,11 +48,11 @@ class Row:
     place: str
     fields: dict[str, list[Any]]
     """Every value that the record gives to each name."""
-    is_from_table: bool = False
-    """Then each value is text, even where it stands for a list or for no value."""
+    is_from_table: bool
+    """In a table every value is text, even one that stands for a list or for a missing value."""
 
     @classmethod
-    def of(cls, place: str, pairs: Pairs, is_from_table: bool = False) -> Self:
+    def of(cls, place: str, pairs: Pairs, is_from_table: bool) -> Self:
         fields: dict[str, list[Any]] = {}
         for name, value in pairs:
             fields.setdefault(field_name(name), []).append(value)
@@ -93,11 +95,11 @@ class Row:
         return self._as_text(names[0], self.require(*names))
 
     def prompt(self, names: Sequence[str]) -> Prompt:
-        """Text, or chat messages. A table holds those as JSON or Python writes them."""
+        """Text, or a list of chat messages. A table's cell holds that list as JSON."""
         name = next((name for name in names if self.get(name) is not None), names[0])
         value = self.require(*names)
-        if self.is_from_table:
-            value = next(filter(_has_messages, _lists_in(value.strip())), value)
+        if self.is_from_table and _LIST_OF_MESSAGES.fullmatch(value.strip()):
+            value = self._json_in(name, value.strip())
         items = value if isinstance(value, list) else [value]
         if name != "messages" and not any(isinstance(item, dict) for item in items):
             return self._as_text(name, value)
@@ -107,24 +109,31 @@ class Row:
             raise self.error(f'"{name}" {error}') from None
 
     def texts(self, name: str) -> list[str]:
-        """One text or a list. A table holds a list as JSON or Python writes it."""
+        """One text, or a list of them. A table's cell holds that list as JSON."""
         value = self.require(name)
         if self.is_from_table:
-            value = self._list_in(name, value.strip())
+            value = self._list_or_text(name, value.strip())
         return [self._as_text(name, v) for v in (value if isinstance(value, list) else [value])]
 
-    def _list_in(self, name: str, cell: str) -> Any:
-        if not (cell.startswith("[") and cell.endswith("]")):
-            return cell
-        for items in _lists_in(cell):
-            if any(isinstance(item, str) for item in items):
-                return items
-        # It may be an interval or a vector.
-        notify(
-            f'{self.place}: "{name}" is taken as the one text {cell:.60}. '
-            'For several, put each in quotes: ["1", "2"]'
-        )
+    def _list_or_text(self, name: str, cell: str) -> Any:
+        items = self._json_in(name, cell) if _LIST_OF_TEXTS.fullmatch(cell) else []
+        if any(isinstance(item, str) for item in items):
+            return items
+        if cell.startswith("[") and cell.endswith("]"):  # It may be an interval or a vector.
+            notify(
+                f'{self.place}: "{name}" is taken as the one text {cell:.60}. '
+                'For several, put each in quotes: ["1", "2"]'
+            )
         return cell
+
+    def _json_in(self, name: str, cell: str) -> Any:
+        try:
+            return _loads(cell)
+        except json.JSONDecodeError as error:
+            raise self.error(
+                f'"{name}" is a list, but not JSON ({error.msg}): {cell:.60}. Write it as '
+                'json.dumps does, with straight double quotes (") and each backslash doubled'
+            ) from error
 
     def _as_text(self, name: str, value: Any) -> str:
         if not isinstance(value, str | int | float) or _is_nan(value):
@@ -135,24 +144,6 @@ class Row:
         return value if isinstance(value, str) else json.dumps(value)
 
 
-def _lists_in(cell: str) -> Iterator[list[Any]]:
-    """Each way in which the cell reads as a list."""
-    if not cell.startswith("["):
-        return
-    typed = cell.translate(str.maketrans("“”‘’", "\"\"''"))
-    for read, text in ((_loads, cell), (ast.literal_eval, cell), (ast.literal_eval, typed)):
-        try:
-            items = read(text)
-        except (ValueError, TypeError, SyntaxError, RecursionError):
-            continue
-        if isinstance(items, list):
-            yield items
-
-
-def _has_messages(items: list[Any]) -> bool:
-    return any(isinstance(item, dict) and "role" in item for item in items)
-
-
 def _is_nan(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
 
@@ -161,23 +152,17 @@ def _stands_for_no_value(cell: str) -> bool:
     return _NO_VALUE.fullmatch(cell.strip()) is not None
 
 
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv")
-
-
 def read_rows(path: Path, prompt_fields: Sequence[str]) -> list[Row]:
-    """A table's header is the first line that names one of `prompt_fields`."""
-    text = read_text(path)
-    records = (
-        table_records(path, text, prompt_fields) if is_table(path) else json_records(path, text)
-    )
-    rows = [Row.of(place, pairs, is_table(path)) for place, pairs in records]
+    """The file's records. A table's header is the first line that names one of `prompt_fields`."""
+    text, is_table = read_text(path), path.suffix.lower() in (".csv", ".tsv")
+    records = table_records(path, text, prompt_fields) if is_table else _json_records(path, text)
+    rows = [Row.of(place, pairs, is_table) for place, pairs in records]
     if not rows:
         raise EvalError(f"{path} holds no problems")
     return rows
 
 
-def json_records(path: Path, text: str) -> Iterator[tuple[str, Pairs]]:
+def _json_records(path: Path, text: str) -> Iterator[tuple[str, Pairs]]:
     if text.lstrip().startswith("["):
         items = ((f"item {n}", item) for n, item in enumerate(_parse(path, text, 1), 1))
     else:

@@ -2,14 +2,13 @@
 
 import csv
 import io
-import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .errors import EvalError
 
-_DELIMITERS = ",;\t|"
-_MOST_LINES_ABOVE_HEADER = 50
+_DELIMITER = r"[,;\t|]"
 
 
 def field_name(name: str) -> str:
@@ -19,12 +18,12 @@ def field_name(name: str) -> str:
 def table_records(
     path: Path, text: str, prompt_fields: Sequence[str]
 ) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    """Each record's place, and its cells by name. Titles and Excel's `sep=` line are passed over."""
-    # The limit is the whole process's, so it is only ever raised.
+    """Each record's place in the file, and its cells by column name."""
+    # This limit applies to the whole process, so it is never lowered.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    lines = list(io.StringIO(text))
-    skipped, delimiter = _find_header(path, lines, prompt_fields)
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    start, delimiter = _find_header(path, text, prompt_fields)
+    lines, skipped = io.StringIO(text[start:]), text.count("\n", 0, start)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skipped + 1
     try:
         header = next(reader)
@@ -38,25 +37,29 @@ def table_records(
         raise EvalError(f"{path}, line {line}: invalid CSV: {error}") from error
 
 
-def _find_header(path: Path, lines: list[str], prompt_fields: Sequence[str]) -> tuple[int, str]:
-    """How many lines are above it, and its delimiter."""
-    wanted = set(map(field_name, prompt_fields))
-    for skipped, delimiter in itertools.product(range(_MOST_LINES_ABOVE_HEADER + 1), _DELIMITERS):
-        reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
-        names = set(map(field_name, next(reader, []))) - {""}
-        if len(names) > 1 and names & wanted:
-            return skipped, delimiter
-    first = next((line.strip() for line in lines if line.strip()), None)
-    if first is None:
+def _find_header(path: Path, text: str, prompt_fields: Sequence[str]) -> tuple[int, str]:
+    """Where the header starts in the text, and its delimiter.
+
+    The header is the first line with a prompt field beside another column, so titles and Excel's
+    `sep=` line are passed over. The delimiter is the mark between those two columns.
+    """
+    names = "|".join(field_name(name).replace("_", "[ _]") for name in prompt_fields)
+    padding = r'(?:[^\S\t\n]|")*'
+    column = f"{padding}(?:{names}){padding}"
+    before_another = rf"(?:.*{_DELIMITER})?{column}({_DELIMITER}).*\w"
+    after_another = rf"[^\w\n]*\w.*({_DELIMITER}){column}(?:\2|$)"
+    if header := re.search(f"(?im)^(?:{before_another}|{after_another})", text):
+        return header.start(), header[1] or header[2]
+    if not text.strip():
         raise EvalError(f"{path} holds no problems")
     raise EvalError(
         f'{path} needs a header that names its columns, with "{prompt_fields[0]}" among them, '
-        f"but begins: {first:.80}"
+        f"but begins: {text.strip().splitlines()[0]:.80}"
     )
 
 
 def _check_width(header: list[str], cells: list[str], delimiter: str) -> None:
-    """Only blank cells and unnamed columns may be left over: else a cell was split or joined."""
+    """Refuses a row whose cells do not line up with the header, apart from blanks at the end."""
     if any(map(str.strip, header[len(cells) :] + cells[len(header) :])):
         raise csv.Error(
             f"{len(cells)} cells under a header of {len(header)}; "
