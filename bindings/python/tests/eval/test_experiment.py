@@ -49,7 +49,7 @@ def test_the_authors_layout_loads(load, text):
     (entrant,) = make_entrants(experiment)
     assert entrant.max_new_tokens == 900
     assert entrant.decoder.config == Decoder(AUTHORS_LAYOUT).config
-    assert [metric.key for metric in choose_metrics(make_task(experiment))] == [
+    assert [metric.key for metric in choose_metrics(make_task(experiment), False)] == [
         *("sc_at_1", "sc_at_2", "sc_at_4", "sc_at_6"),
         *("all_pass_at_6", "pass_at_3", "pass_at_3_first", "js_q_p"),
     ]
@@ -182,7 +182,7 @@ def test_a_mistake_is_named(load, text, message):
         experiment = load(f"model_name: m\n{text}")
         experiment.output_dir("vllm")
         make_entrants(experiment)
-        choose_metrics(make_task(experiment))
+        choose_metrics(make_task(experiment), False)
     assert message in str(error.value)
 
 

@@ -77,8 +77,9 @@ def test_the_probability_is_that_of_every_reply_with_a_given_spelling(
     codec = Codec(experiment, experiment.transformers)
     model = load_model(experiment, codec)
     limit = 3 if answer == "1}" else 4
-    trees = list(map(Speller(task, codec, limit).tree, problems))
-    found = rows.Rows(model, codec.vocab, trees)
+    speller = Speller(task, codec)
+    trees = [speller.tree(problem, limit) for problem in problems]
+    found = rows.Rows(model, codec.vocab, trees, {})
     found = np.array([found.probabilities(Decoder(config)) for config in DECODERS])
     for problem, tree, probabilities in zip(problems, trees, found.T):
         replies = every_reply(model, codec, tree.prompt, limit)
@@ -106,7 +107,7 @@ def test_a_sampler_with_state_is_followed_along_the_answer(load_task, tiny_model
             results = run([sampler], logits, vocab=codec.vocab, advance=True)
             drawn, log_prob = (*drawn, int(results.token[0])), log_prob + results.log_prob[0]
         finishers = {drawn[:n]: np.array(drawn[3:] * (n == 3), np.intp) for n in range(4)}
-        found = rows.Rows(model, codec.vocab, [Tree(prompt, finishers)])
+        found = rows.Rows(model, codec.vocab, [Tree(prompt, finishers)], {})
         assert found.probabilities(Decoder(config)) == pytest.approx([np.exp(log_prob)], rel=1e-3)
 
 

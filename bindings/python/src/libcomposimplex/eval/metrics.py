@@ -84,7 +84,7 @@ class Metric:
     """Makes the metric a ratio of two totals, instead of a mean."""
 
 
-def choose_metrics(task: Task, has_spread: bool = False) -> list[Metric]:
+def choose_metrics(task: Task, has_spread: bool) -> list[Metric]:
     """The experiment's metrics, or all the usual ones that apply to its task."""
     names = task.experiment.evaluation.metrics
     if names is None:

@@ -13,9 +13,9 @@ from .summary import Table, estimate, is_against_model
 _MARKERS = "osD^vPX"
 
 
-def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Any]]:
-    figure = Figure(figsize=(4.6 * columns, 3.4 * rows + 0.6), dpi=110, layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False).flat)
+def panels(columns: int) -> tuple[Figure, list[Any]]:
+    figure = Figure(figsize=(4.6 * columns, 4), dpi=110, layout="constrained")
+    axes = list(figure.subplots(1, columns, squeeze=False).flat)
     for each in axes:
         each.grid(alpha=0.25)
         each.spines[["top", "right"]].set_visible(False)

@@ -28,18 +28,16 @@ class Tree:
 
 
 class Speller:
-    def __init__(self, task: Task, codec: Codec, max_new_tokens: int) -> None:
+    def __init__(self, task: Task, codec: Codec) -> None:
         self._task = task
         self._codec = codec
-        self._max_new_tokens = max_new_tokens
         pieces = codec.decode_more([token] for token in range(codec.vocab))
         self._pieces = sorted((piece, token) for token, piece in enumerate(pieces) if piece)
         self._completing = functools.lru_cache(maxsize=1024)(self._find_completing)
 
-    def tree(self, problem: Problem, room: int | None = None) -> Tree:
-        """`room` replaces the limit on the reply's tokens."""
+    def tree(self, problem: Problem, max_new_tokens: int) -> Tree:
         prompt = self._codec.encode_problem(problem, self._task.lead_in)
-        limit = self._codec.room_after(prompt, self._max_new_tokens if room is None else room)
+        limit = self._codec.room_after(prompt, max_new_tokens)
         found: dict[Tokens, set[int]] = defaultdict(set, {(): set()})
         stops = self._codec.stop_sequences
         for spelling in self._task.spellings(problem):

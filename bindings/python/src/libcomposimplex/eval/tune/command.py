@@ -104,7 +104,7 @@ def _find(
     experiment, every_problem = task.experiment, choosing + held_out
     codec = Codec(experiment, experiment.transformers)
     limit = min(entrant.max_new_tokens for entrant in entrants)
-    speller = Speller(task, codec, limit)
+    speller = Speller(task, codec)
     for problem in every_problem:  # Refuses a prompt that is too long, before the slow part.
         codec.encode_problem(problem, task.lead_in)
     sources = {each.decoder: each.second_row for each in entrants if each.second_row}

@@ -28,7 +28,7 @@ class Rows:
         model: Any,
         vocab: int,
         trees: Sequence[Tree],
-        seconds: Mapping[Decoder, tuple[Second, ...]] | None = None,
+        seconds: Mapping[Decoder, tuple[Second, ...]],
     ) -> None:
         """`seconds` has, for each decoder that reads a second row, what gives one for each tree."""
         self._trees = trees
@@ -47,7 +47,6 @@ class Rows:
         self._vocab = logits.shape[1]
         self._ids = np.sort(best_tokens(logits, min(CANDIDATES, self._vocab)).numpy())
 
-        seconds = seconds or {}
         rows_of = {
             each: fitted(self._along_the_trees(second_batch(each)), self._vocab, True).numpy()
             for each in set(seconds.values())
