@@ -29,12 +29,12 @@ class Admission:
     """
 
     vocab: int | None = None
-    """That of the rows that the decoders will get. By default it is the number of `pieces`."""
+    """The vocabulary size of the rows to be decoded. By default it is the number of `pieces`."""
     _: KW_ONLY
     regularizers: Mapping[str, Regularizer] = field(default_factory=dict)
-    """The operator's, which a request can only name."""
+    """The server's own regularisers. A request can name them, and cannot bring its own."""
     end_tokens: int | Integers = ()
-    """The model's, for a `min_tokens` that comes without any."""
+    """The model's end tokens, for a request that has `min_tokens` and names no end tokens."""
     host_keys: Collection[str] = ()
     """Keys that you honour yourself. They come back in `Decoder.host_settings`, and do nothing."""
     pieces: Pieces | None = field(default=None, repr=False)
@@ -46,9 +46,9 @@ class Admission:
     max_text_bytes: int | None = None
     """The longest config, in place of 64 KiB."""
     max_history: int | None = None
-    """The longest history that you will give, which is what a window of -1 is counted as."""
+    """The longest history that you will give. A window of -1 is costed at this length."""
     trusted: bool = False
-    """The text is the operator's own: it may set `backend` and `threads`, and has no default limit."""
+    """Marks the text as your own: it may set `backend` and `threads`, and has no default limits."""
 
     def __post_init__(self) -> None:
         if isinstance(self.host_keys, str):
@@ -99,7 +99,7 @@ class Admission:
 
 
 def _checked(text: Text, name: str) -> Text:
-    """What a client's JSON holds in its place is the client's fault."""
+    """Raises `ConfigError`, not `TypeError`, since a value of the wrong type comes from a client."""
     if not isinstance(text, str | Mapping):
         raise ConfigError(f"{name} is a dict or text, not {type(text).__name__}")
     return text

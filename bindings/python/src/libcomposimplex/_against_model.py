@@ -13,12 +13,12 @@ COMPARED = (
     *("unique_token_coverage", "topm_coverage", "diversity_gap"),
 )
 
-# The library's settings for its metrics.
+# The K and the top m with which the library computes its own metrics.
 _DRAWS = 16
 _BEST = 8
-# In place of a masked token's -inf, which would make NaN of its product with 0.
+# This replaces a masked token's -inf, whose product with 0 would be NaN.
 _LOWEST = -1e30
-# So that the temporaries of a large batch stay small.
+# A large batch is measured in pieces of this many logits, to keep the temporaries small.
 _LOGITS_AT_ONCE = 1 << 19
 
 

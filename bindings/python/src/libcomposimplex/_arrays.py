@@ -33,7 +33,8 @@ def is_array(value: object) -> TypeGuard[Array]:
 
 def pointer(c_type: str, array: NDArray[Any]) -> CData:
     """The array's address. The caller keeps the array alive."""
-    # This is several times quicker, but takes only NumPy's own types, with no gaps.
+    # `from_buffer` is several times quicker than `ctypes`, but takes only contiguous arrays of
+    # NumPy's own types.
     if array.flags.c_contiguous and array.dtype.isbuiltin != 2:
         return ffi.cast(c_type, ffi.from_buffer(array))
     return ffi.cast(c_type, array.ctypes.data)
@@ -98,7 +99,7 @@ def _check_strides(rows: NDArray[Any]) -> None:
 
 
 def as_numpy(values: object) -> NDArray[Any]:
-    """For the small arguments, which may be copied, and may be on any device."""
+    """Converts a small argument, which may be on any device. Unlike logits, it may be copied."""
     return values.numpy(force=True) if is_tensor(values) else np.asarray(values)
 
 
@@ -123,7 +124,7 @@ def integers(values: object, dtype: type[np.integer[Any]], name: str) -> NDArray
 
 
 def token_list(values: object, name: str) -> NDArray[np.int32]:
-    """One id stands for a list of one."""
+    """A 1-D array of token ids. A single id becomes a list of one."""
     tokens = np.atleast_1d(integers(values, np.int32, name))
     if tokens.ndim != 1:
         raise ValueError(f"{name} must be a list of token ids, but has the shape {tokens.shape}")

@@ -62,7 +62,7 @@ class BeamSearch:
         options.end_tokens, options.end_token_count = pointer("int32_t *", ends), len(ends)
         options.prompt, options.prompt_length = pointer("int32_t *", context), len(context)
         if seed is not None:
-            # Named, since the struct does not keep it alive.
+            # The struct does not keep this memory alive, so a variable must.
             seed_cell = ffi.new("uint64_t *", checked_seed(seed))
             options.seed = seed_cell
         self._decoder = None if decoder is None else as_decoder(decoder)

@@ -11,10 +11,14 @@ from ._native import CData, ffi
 
 @contextmanager
 def callback(c_type: CData | str, function: Callable[..., int]) -> Iterator[CData]:
-    """A C function that returns -1 if `function` raises. That replaces the library's error."""
+    """Wraps `function` for C, where an exception becomes a return value of -1.
+
+    The exception is raised again when the block ends, in place of the library's error.
+    """
     raised: list[BaseException] = []
 
-    # Not a `try` in `function`: Ctrl-C is usually raised on entry, before its first statement.
+    # cffi calls this with the exception. A `try` inside `function` would miss Ctrl-C, which is
+    # usually raised on entry, before the first statement.
     def keep(_type: object, error: BaseException, traceback: TracebackType | None) -> None:
         raised.append(error.with_traceback(traceback))
 
@@ -27,7 +31,7 @@ def callback(c_type: CData | str, function: Callable[..., int]) -> Iterator[CDat
 
 
 def _raise_as_it_was(error: BaseException) -> None:
-    """A plain `raise` would make the library's error its context."""
+    """Raises the error with its own context. A plain `raise` would make that the library's error."""
     context = error.__context__
     try:
         raise error

@@ -27,7 +27,7 @@ def config_path(config: Config) -> Path | None:
     """The file that a config names, if it names one."""
     if isinstance(config, os.PathLike):
         return Path(config)
-    # Config text that is more than a preset's name has a key in it, so this takes none for a path.
+    # Config text is a preset's name or has a key in it, so this never mistakes it for a path.
     if (
         isinstance(config, str)
         and config.lower().endswith((".json", ".yaml", ".yml"))
@@ -59,7 +59,7 @@ def config_text(config: Config) -> bytes:
 
 
 def literal_text(config: Mapping[str, Any] | str) -> bytes:
-    """The config as UTF-8. It takes no text for the name of a file."""
+    """The config as UTF-8. A string is always the config's text, never the name of a file."""
     if isinstance(config, str):
         return _without_nul(config.encode(errors="surrogatepass"))
     try:

@@ -95,11 +95,12 @@ class Decoder(DecoderHandle):
     def _admitted(
         cls, handle: CData, registry: Mapping[str, Regularizer], callbacks: list[Callback]
     ) -> Self:
-        """Takes over a handle that was made with those callbacks, one for each of the registry."""
+        """Wraps a handle from `csx_decoder_admit`. `callbacks` has one for each `registry` entry."""
         decoder = cls.__new__(cls)
         decoder._handle, decoder._needs = handle, {}
         decoder._regularizers, decoder._callbacks = dict(registry), callbacks
-        # It has the host's end tokens filled in, so a pickle needs no admission.
+        # The resolved config includes the host's end tokens, so a pickle of it can be loaded
+        # without the `Admission`.
         decoder._text = ffi.string(fetch("char", lib.csx_decoder_config, handle))
         decoder._host_settings = text(fetch("char", lib.csx_decoder_host_settings, handle))
         if registry:
@@ -134,7 +135,8 @@ class Decoder(DecoderHandle):
         try:
             self._open()
         except ConfigError as refusal:
-            # Releases up to 1.1 passed over such a key, so their pickles go on without it.
+            # Releases up to 1.1 ignored a key beside `sampler`. Their pickles load without that
+            # key, and so decode as they did.
             if "stands beside sampler" not in str(refusal):
                 raise
             self._text = only_the_sampler(self._text)

@@ -1,7 +1,8 @@
-"""Moves rows between an accelerator and the host: the one place that chooses which tokens cross.
+"""Moves rows of logits between an accelerator and the host, and chooses which tokens to copy.
 
-A fetch waits for the device once, and nothing else here needs to. So a host may know
-which rows it has, and their latest tokens, only on the device.
+A row is copied whole, or as a list of candidates: its best tokens, and those whose logits the
+decoder edits. A fetch waits for the device once, and nothing else here waits at all. So the rows'
+indices and latest tokens may be tensors that only the device has computed.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ _MASKED = -1e30
 
 
 class Wish(NamedTuple):
-    """What decides which tokens of a row are fetched."""
+    """The decoder and history of one row, which together decide the tokens to fetch."""
 
     decoder: Decoder
     history: torch.Tensor
@@ -32,7 +33,7 @@ class Wish(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Rows on the host: whole, or as the logits of `ids`."""
+    """Rows that are on the host: whole rows, or lists of candidates whose tokens are `ids`."""
 
     places: dict[int, int]
     """Where each row is in the block, by its index in the logits."""
@@ -64,7 +65,10 @@ class Source:
         wants_metrics: bool,
         *also: torch.Tensor,
     ) -> tuple[list[Block], list[torch.Tensor]]:
-        """The rows at `indices` that have a wish, each as short as it can be, and `also`."""
+        """Copies the rows at `indices` to the host, each as short as its decoder allows.
+
+        A row whose wish is None is left out. The tensors in `also` come back from the same copy.
+        """
         whole: list[int] = []
         # Lists that need the same work on the device get it together.
         alike: dict[tuple[bool, bool], dict[int, tuple[Wish, Selection]]] = {}
@@ -73,7 +77,8 @@ class Source:
                 continue
             selection = wish.decoder.selection(self.vocab, len(wish.history), metrics=wants_metrics)
             edited = len(wish.history) + len(wish.decoder.named_tokens)
-            # With its id, a candidate takes up to three times the bytes of a logit.
+            # With its id, a candidate takes up to three times the bytes of a logit. So a list that
+            # has a third of the vocabulary saves nothing.
             if 3 * (selection.best + edited * selection.needs_edited) >= self.vocab:
                 whole.append(row)
             else:
@@ -96,7 +101,7 @@ class Source:
 
 
 class _WholeRows:
-    """`parts` is what crosses, and `block` reads it on the host."""
+    """Rows to fetch whole. `parts` has the tensors to copy, and `block` reads the host's copies."""
 
     def __init__(self, source: Source, indices: torch.Tensor) -> None:
         self.parts = {"indices": indices, "values": source.logits[indices]}
@@ -108,7 +113,11 @@ class _WholeRows:
 
 
 class _Lists:
-    """As `_WholeRows`. The lists cross end to end, since one long history must not widen them all."""
+    """Rows to fetch as lists of candidates, with the same interface as `_WholeRows`.
+
+    The lists are copied end to end and padded on the host, so that one long history does not
+    lengthen every list.
+    """
 
     def __init__(
         self, source: Source, indices: torch.Tensor, rows: list[tuple[Wish, Selection]]
@@ -130,11 +139,12 @@ class _Lists:
             self.parts["second"] = source.second[where]
 
     def _select(self, rows: torch.Tensor) -> torch.Tensor:
-        """The ids of each row's best tokens. It adds their totals to `parts`, and spoils `rows`."""
+        """The ids of each row's best tokens. It adds any totals to `parts`, and may edit `rows`."""
         count = max(selection.best for selection in self._selections)
         if self._selections[0].is_certain:
             return best_tokens(rows, count)
-        # No token that is left out lies above the last, so ties need no breaking.
+        # The last of these logits is the ceiling on all that are left out. The library refuses a
+        # list that this leaves in doubt, so ties need no breaking.
         values, ids = rows.topk(count + 1, dim=1)
         self.parts["ceilings"] = values[:, -1]
         if self._selections[0].total_temperature is not None:
@@ -220,15 +230,16 @@ def upload(integers: ArrayLike, beside: torch.Tensor) -> torch.Tensor:
 
 
 def _send(tensor: torch.Tensor, beside: torch.Tensor) -> torch.Tensor:
-    """A blocking copy would wait for all that the device has queued.
+    """Copies a tensor to the device of `beside`, without waiting for that device's queue.
 
-    Metal reads the host's own memory when it gets to the copy, by when that may have been freed.
+    Metal is the exception. It reads the host's memory only when it reaches the copy, by which time
+    that memory may have been freed.
     """
     return tensor.to(beside.device, non_blocking=beside.device.type != "mps")
 
 
 def repeat(values: torch.Tensor, counts: list[int]) -> torch.Tensor:
-    """Without the size, torch would wait for the device to learn it."""
+    """Repeats each value. Given the output's size, torch need not wait for the device."""
     return values.repeat_interleave(upload(counts, values), output_size=sum(counts))
 
 
@@ -244,7 +255,7 @@ def to_host(tensor: torch.Tensor) -> torch.Tensor:
 def _download(
     beside: torch.Tensor, *groups: dict[Any, torch.Tensor]
 ) -> list[dict[Any, torch.Tensor]]:
-    """Brings tensors of any types across in one copy."""
+    """Copies groups of tensors, of any types, to the host in one transfer."""
     parts = [part for group in groups for part in group.values()]
     # Each starts at a multiple of 8 bytes, so that it can be viewed as its own type.
     sizes = [(part.nbytes + 7) // 8 * 8 for part in parts]
@@ -265,7 +276,7 @@ def _places(indices: torch.Tensor) -> dict[int, int]:
 
 
 def _turn_repeats_into_padding(ids: NDArray[np.int32], vocab: int) -> None:
-    """Also the ids outside the vocabulary."""
+    """Replaces each repeated id, and each id outside the vocabulary, with the padding id `vocab`."""
     is_first = np.zeros(len(ids), np.bool_)
     is_first[np.unique(ids, return_index=True)[1]] = True
     ids[~is_first | (ids < 0) | (ids > vocab)] = vocab

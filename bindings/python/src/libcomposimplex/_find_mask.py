@@ -20,8 +20,8 @@ TokenTest: TypeAlias = Callable[[NDArray[np.int32]], ArrayLike]
 
 
 def answer(test: TokenTest, start: CData, count: int, allowed: CData) -> int:
-    """Puts the library's question to `test`, and returns the callback's code for success."""
-    # A copy, because `test` may keep it.
+    """Asks `test` about `count` tokens, writes its answers to `allowed`, and returns 0."""
+    # `test` gets a copy of the ids, because it may keep them after the call.
     flags = as_numpy(test(np.frombuffer(ffi.buffer(start, 4 * count), np.int32).copy()))
     is_allowed = flags.astype(np.bool_)
     if flags.shape != (count,) or (flags != is_allowed).any():

@@ -1,4 +1,7 @@
-"""What a batch needs of decoders and samplers, whose own methods are built on the batch."""
+"""The base classes of `Decoder` and `Sampler`.
+
+`run` needs their handles, and their methods call `run`. These classes break that import cycle.
+"""
 
 from __future__ import annotations
 
@@ -27,9 +30,11 @@ class SamplerHandle:
 
     _handle: CData
     _callbacks: list[Callback]
-    # The library reads and changes a sampler with the GIL released. It guards `_callbacks` too.
+    # The library reads and changes a sampler with the GIL released, so each use takes this lock. It
+    # also guards `_callbacks`.
     _lock: threading.Lock
-    # What `_read` answers with while a call that runs Python callbacks has the lock.
+    # A snapshot of the sampler, which `_read` returns while a call that runs Python callbacks holds
+    # the lock.
     _before_call: tuple[CData, NDArray[np.int32]] | None = None
 
     def _read(self, count: int = 0) -> tuple[CData, NDArray[np.int32]]:

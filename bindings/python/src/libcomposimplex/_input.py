@@ -32,9 +32,9 @@ class Totals:
     raw_log_total: ArrayLike = math.nan
     """ln of the sum of exp(z) over the whole row, for the raw model's outputs."""
     log_total: ArrayLike = math.nan
-    """The same of z / `Selection.total_temperature`, for a decoder that starts with top-p."""
+    """That logarithm for z / `Selection.total_temperature`, if the decoder starts with top-p."""
     ceiling: ArrayLike = math.nan
-    """No token that is left out has a higher logit. A `Selection` that is certain needs none."""
+    """A bound on the logits that are left out. It is not needed if `Selection.is_certain`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ def words_for(tokens: int) -> int:
 
 
 def _holds_flags(array: NDArray[Any], vocab: int, padded_vocab: int) -> bool:
-    """Whether integers are flags. It refuses those that could be taken either way."""
+    """Whether an integer mask has a 0 or 1 for each token. Raises if it could also be words."""
     width = array.shape[1]
     if array.dtype.kind not in "iu" or width <= words_for(padded_vocab) or not array.size:
         return False
@@ -42,7 +42,8 @@ def _holds_flags(array: NDArray[Any], vocab: int, padded_vocab: int) -> bool:
     has_one_for_each_token = width in (vocab, padded_vocab)
     if has_one_for_each_token and is_binary:
         return True
-    # Words may be padded, and those that force token 0 or 32 are all 0 or 1.
+    # Packed words can look like flags: they may be padded to any width, and a mask that allows only
+    # token 0 or 32 consists of 0s and 1s.
     if has_one_for_each_token or (is_binary and width > 2 * words_for(padded_vocab)):
         raise ValueError(
             f"a mask of {width} integers for {vocab} tokens could be flags or packed words: "

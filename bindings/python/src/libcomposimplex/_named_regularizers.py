@@ -9,7 +9,7 @@ from ._regularizer import Regularizer
 
 
 def load(reference: str, folder: Path | None = None) -> Regularizer:
-    """Imports it. `folder` goes to the front of Python's path, as a script's own folder does."""
+    """Imports the function, after putting `folder` at the front of Python's path."""
     module, _, name = reference.partition(":")
     if module.endswith(".py") or not all(map(str.isidentifier, f"{module}.{name}".split("."))):
         raise ValueError(f'"{reference}" is not of the form module:function, such as mine:entmax')
@@ -25,7 +25,7 @@ def load(reference: str, folder: Path | None = None) -> Regularizer:
 
 
 def with_advice(error: Exception, where: str) -> str:
-    """A config's error, and if it lacks a function, the place where the user gives one."""
+    """The error's message. If a custom term lacks its function, it adds `where` to give one."""
     return (
         f"{error}; give it {where}" if "no custom regulariser named" in str(error) else str(error)
     )

@@ -19,7 +19,7 @@ class Needs:
     best_tokens: int
     """q depends only on this many of the best tokens, after the biases and penalties."""
     best_tokens_for_metrics: int
-    """The same, if metrics are wanted."""
+    """As `best_tokens`, for a call that also wants the metrics."""
     work: int
     """A bound on one row's time, for a server's cap."""
     seed: bool
@@ -34,9 +34,9 @@ class Needs:
     prompt_length: bool
     """Whether it reads where the prompt ends, so that a history must say."""
     backend: str
-    """The config's: "auto", "cpu" or "gpu"."""
+    """The config's backend: "auto", "cpu" or "gpu"."""
     threads: int
-    """The config's. 0 is all cores."""
+    """The config's limit on threads. 0 is all cores."""
     second_row: bool = False
     """Whether each row must come with a second one."""
 

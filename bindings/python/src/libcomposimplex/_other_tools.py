@@ -13,7 +13,10 @@ MODELS_OWN = "model"
 
 
 class Importer:
-    """Loads the model's files only if the settings need them. `source` is for `from_pretrained`."""
+    """Makes decoders from other tools' settings, and loads a model's files only if they need them.
+
+    `source` has the arguments of `from_pretrained` that say which files to load.
+    """
 
     def __init__(self, model: str, source: Mapping[str, Any] | None = None) -> None:
         self._model = model

@@ -1,4 +1,4 @@
-"""What the commands and the Transformers calls must know to pair a decoder with a way to run it."""
+"""Which decoders suit which ways of drawing, for the commands and the Transformers calls."""
 
 from ._arrays import Integers
 from ._decoder import Decoder
@@ -8,9 +8,11 @@ HOW_TO_READ_ONE = "that takes `guidance` or `base_distribution: second_row`"
 
 
 def give_prompt(sampler: Sampler, prompt: Integers) -> None:
-    """A custom term then counts its steps from the prompt's end, as it does with no sampler.
+    """Gives a sampler its prompt. With a custom term, the first new token is then step 0.
 
-    Other decoders keep the steps, and so the random numbers, that they were released with.
+    That is the step which the term sees when there is no sampler. Other decoders go on counting
+    from the start of the prompt, because the step selects the random numbers, and a seed must give
+    the same text in every release.
     """
     sampler.extend(prompt, role="prompt")
     if sampler.decoder._regularizers:
@@ -18,7 +20,7 @@ def give_prompt(sampler: Sampler, prompt: Integers) -> None:
 
 
 def takes_the_mode(decoder: Decoder) -> bool:
-    """Whether its token does not follow q. One that is chosen by Gumbel noise does."""
+    """Whether the decoder takes q's likeliest token, rather than one that is distributed as q."""
     return decoder.needs(1).choice and decoder.config["chooser"]["type"] == "argmax"
 
 

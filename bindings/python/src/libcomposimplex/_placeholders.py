@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from ._decoder import Decoder
 
-# The keys that look at each token's place in the text. A resolved config has one only while it is on.
+# The config keys that depend on the order of the history. A resolved config has each only while it
+# is switched on.
 _KEYS_THAT_READ_ORDER = {
     "dry",
     "no_repeat_ngram",

@@ -25,12 +25,12 @@ _ALL_HISTORY = int(ffi.cast("size_t", -1))
 
 @dataclass(frozen=True)
 class Iterate:
-    """Where a gradient is wanted. The four arrays have an entry for each token of the support."""
+    """The point at which to take the gradient. `ids`, `logits`, `p` and `q` cover the support."""
 
     ids: NDArray[np.int32]
     """The token ids, ascending."""
     logits: NDArray[np.float32]
-    """After the bias and the penalties, before any temperature."""
+    """The logits after the bias and the penalties, and before any temperature."""
     p: NDArray[np.float32]
     """The reference distribution. No entry is below 1e-38."""
     q: NDArray[np.float32]
@@ -74,7 +74,7 @@ def regularizer(
         raise ValueError(f'history is a number of tokens or "all", but is {history!r}')
 
     def declare(function: _Declaring) -> _Declaring:
-        # A plain tuple, so that a pickle which holds it names nothing of ours.
+        # A plain tuple, so that a pickled regulariser does not depend on a private class.
         setattr(function, "_composimplex_declared", (bool(sum_over_tokens), count))  # noqa: B010
         return function
 
@@ -87,7 +87,10 @@ class Registry(dict[str, Regularizer]):
 
 @dataclass(eq=False)
 class _Call:
-    """A call into the library, and what its regularisers raised meanwhile, for it or another."""
+    """A call into the library, with the exceptions that its regularisers raised meanwhile.
+
+    Threads can share a regulariser, so some of those exceptions may belong to another call.
+    """
 
     thread: int = field(default_factory=threading.get_ident)
     raised: dict[int, BaseException] = field(default_factory=dict)
@@ -120,7 +123,8 @@ class Callback:
                 np.copyto(_view(out, at.count, np.float32), derivative)
             return 0
 
-        # Not a `try` in `gradient`: Ctrl-C is usually raised on entry, before its first statement.
+        # cffi calls this with the exception. A `try` inside `gradient` would miss Ctrl-C, which is
+        # usually raised on entry, before the first statement.
         def keep(_type: object, error: BaseException, traceback: TracebackType | None) -> int:
             number = 1 + next(_exceptions) % (2**31 - 1)
             for waiting in tuple(calls):
@@ -176,7 +180,7 @@ def call_with(
 
 
 def _iterate(at: CData) -> Iterate:
-    """It copies the arrays, because the function may keep them and the library's will change."""
+    """Copies the arrays, because the regulariser may keep them and the library reuses its own."""
     logits, p, q = (_view(each, at.count, np.float32).copy() for each in (at.logits, at.p, at.q))
     return Iterate(
         _view(at.ids, at.count, np.int32).copy(),

@@ -46,7 +46,7 @@ class Rows:
         return self._separate is not None
 
     def describe(self, struct: CData) -> None:
-        """Fills in those fields of a `csx_input`."""
+        """Fills in the fields of a `csx_input` that give the rows' address, shape and type."""
         struct.rows, struct.width = self.count, self.width
         struct.stride, struct.dtype = self.stride, self.dtype
         setattr(struct, "logit_rows" if self.is_separate else "logits", self.start)

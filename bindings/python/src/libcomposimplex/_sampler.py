@@ -127,7 +127,8 @@ class Sampler(SamplerHandle):
     def decoder(self, decoder: Decoder | Config) -> None:
         new = as_decoder(decoder)
         with self._lock:
-            # Ctrl-C may come between the next two lines, and must find neither set of these freed.
+            # Ctrl-C may interrupt the change, and leave the library with either decoder. So both
+            # decoders' callbacks are kept alive until it is done.
             self._callbacks = self._callbacks + new._callbacks
             call(lib.csx_sampler_set_decoder, self._handle, new._handle)
             self._decoder, self._callbacks = new, new._callbacks
@@ -143,7 +144,7 @@ class Sampler(SamplerHandle):
 
     @property
     def step(self) -> int:
-        """That of the next draw. Each token adds 1. Set it to number the draws in your own way."""
+        """The step of the next draw. Each token adds 1. Set it to number the draws your own way."""
         return int(self._read()[0].step)
 
     @step.setter
@@ -210,9 +211,10 @@ class Sampler(SamplerHandle):
         )
 
     def _try_plain_draw(self, logits: Array, vocab: int | None, advance: bool) -> int:
-        """The token of one f32 row. After -1, nothing has changed, and `run` serves or says why not.
+        """A shortcut for one f32 row, since describing a batch takes about as long as the draw.
 
-        Describing a batch takes about as long as finding a token in a row.
+        It returns -1, with nothing changed, if it does not apply or the row fails. `run` then draws
+        the token or raises the error.
         """
         if not is_array(logits):
             return -1
@@ -276,7 +278,7 @@ class Sampler(SamplerHandle):
         `test` takes an array of token ids, and returns a boolean for each. What it raises is
         raised again. Tokens outside `mask` are not tested.
         """
-        # On a copy, so that no lock is held while `test` runs.
+        # The search runs on a copy of the sampler, so that no lock is held while `test` runs.
         copy, row = self.__copy__(), Input(logits, vocab=vocab, mask=mask, second=second)
         return find_mask(copy._handle, copy._callbacks, row, test)
 

@@ -15,7 +15,7 @@ from ._native import ffi, growable, lib
 
 
 def thread_limit(threads: int | None) -> int:
-    """As the library takes it, where 0 follows the first decoder."""
+    """Translates `threads` for the library, in which 0 means the first decoder's setting."""
     if threads is not None and threads < 0:
         raise ValueError(f"threads must be 0 or more, but is {threads}")
     return 0 if threads is None else threads or lib.CSX_THREADS_ALL

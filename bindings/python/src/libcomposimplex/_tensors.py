@@ -26,7 +26,8 @@ NO_TOKENS: NDArray[np.int32] = np.empty(0, np.int32)
 
 
 def __getattr__(name: str) -> type:
-    if name == "Plan":  # Release 1.0's pickles of a processor hold their decoder in one.
+    # Release 1.0's pickles of a processor name this class, and hold their decoder in it.
+    if name == "Plan":
         return SimpleNamespace
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -46,14 +47,14 @@ class Row:
     decoder: Decoder
     history: NDArray[Any] = field(default_factory=lambda: NO_TOKENS)
     seed: int | None = None
-    """With a seed the library draws, and the row is left with that one token, at its ln q."""
+    """With a seed the library draws, and masks all but the drawn token, which gets its ln q."""
     step: int = 0
     prompt_length: int | None = None
     """How many of the history's first tokens are prompt. Needed if a penalty skips those."""
     sampler: Sampler | None = field(default=None, kw_only=True)
-    """One made from `decoder`. It draws, with its own history, seed and step."""
+    """A sampler of `decoder`. If given, it draws, with its own history, seed and step."""
     extra_ids: int = field(default=0, kw_only=True)
-    """How many ids past the vocabulary the history, or the sampler's, uses for placeholders."""
+    """How many ids past the vocabulary stand for placeholders in the history: see `as_history`."""
     scale: float = field(default=1.0, kw_only=True)
     """What ln q is multiplied by, for a host that is about to divide it by a temperature."""
 
@@ -78,11 +79,11 @@ class Solver:
     failures: list[tuple[list[int], RowError]] = field(default_factory=list, init=False)
     """Each error, with the indices of the rows that it is about."""
     metrics: dict[int, list[float]] = field(default_factory=dict, init=False)
-    """By row index, in the order of `METRICS`."""
+    """Each row's metrics in the order of `METRICS`, by row index."""
     tokens: dict[int, int] = field(default_factory=dict, init=False)
-    """By row index, where the library chose."""
+    """The token of each row for which the library chose one, by row index."""
     distributions: dict[int, Distribution] = field(default_factory=dict, init=False)
-    """By row index. Each is whole, even if its row is left with one token."""
+    """Each row's whole q, by row index, even where the library chose the token."""
     _fetched: list[Block] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -94,19 +95,23 @@ class Solver:
     def fetch_ahead(
         self, indices: torch.Tensor, wishes: Sequence[Wish | None], *also: torch.Tensor
     ) -> Sequence[torch.Tensor]:
-        """For a host that learns its rows from the device. It gets `also` back, on the host."""
+        """Fetches the rows for `solve`, for a host that has their indices only on the device.
+
+        It returns the tensors in `also` on the CPU, from the same transfer.
+        """
         if _device.is_on_host(self.logits):
             return also
         self._fetched, found = self._source.fetch(indices, wishes, self.wants_metrics, *also)
         return found
 
     def solve(self, rows: Sequence[Row]) -> None:
-        """Each sampler accepts its token."""
+        """Solves the rows and records any `failures`. Each row's sampler accepts its token."""
         if _device.is_on_host(self.logits):
             places = {row.index: row.index for row in rows}
             self.failures += self._solve_in(Block(places, self.logits, self.second), rows)
             return
-        # A list may prove too short. The whole row settles that, and any other doubt.
+        # A row that fails as a list of candidates is solved again whole, since the list may have
+        # been too short.
         again: set[int] = set()
         for block in self._fetch(rows) if self._fetched is None else self._fetched:
             failures = self._solve_in(block, rows)
@@ -223,7 +228,7 @@ class Solver:
         return settings
 
     def _prompt_lengths(self, rows: Sequence[Row]) -> list[int] | None:
-        """None unless each row that needs one has one, so that the library names the omission."""
+        """The rows' prompt lengths. None if a needed one is missing, which the library reports."""
         lengths = [row.prompt_length for row in rows if row.decoder.needs(self.vocab).prompt_length]
         if not lengths or None in lengths:
             return None
@@ -232,7 +237,7 @@ class Solver:
     def _record(
         self, solved: dict[int, Row], results: Results, log_q: Any, ids: NDArray[Any] | None
     ) -> None:
-        """`solved` has each row by its place in the call."""
+        """Keeps the distributions and metrics. `solved` has each row by its place in the call."""
         if self.wants_distributions:
             for at, row in solved.items():
                 listed = None if ids is None else ids[at]
@@ -252,9 +257,10 @@ class Solver:
 
 
 def try_plain_solve(decoder: Decoder, logits: torch.Tensor, vocab: int, out: torch.Tensor) -> bool:
-    """Writes ln q of contiguous logits to a new tensor like them. If it cannot, use a `Solver`.
+    """A shortcut that writes ln q of contiguous logits to `out`. After False, use a `Solver`.
 
-    A model's step leaves the caches cold, and `run`'s own checks then add a tenth to the call.
+    It skips the checks in `run`, which add a tenth to the call when a model's step has left the
+    CPU's caches cold.
     """
     if logits.dtype != torch.float32 or decoder._callbacks or not _device.is_on_host(logits):
         return False
@@ -275,7 +281,7 @@ def _distribution(log_q: torch.Tensor, ids: NDArray[Any] | None) -> Distribution
 
 
 def _take(rows: torch.Tensor, places: list[int]) -> torch.Tensor | list[torch.Tensor]:
-    """Those rows, with no copy."""
+    """The rows at `places`, with no copy: one slice if they are consecutive, and else a list."""
     if places == list(range(places[0], places[0] + len(places))):
         return rows[places[0] : places[-1] + 1]
     return [rows[place] for place in places]

@@ -37,7 +37,7 @@ class Verification:
 
     sampler: SamplerHandle
     logits: Logits
-    """The target model's: a row for each drafted token, and one after them."""
+    """The target model's logits: a row for each drafted token, and one after them."""
     draft: Integers | Draft
     """A token stands if the sampler draws it too, so the text is the one that `next` gives.
 

@@ -32,7 +32,7 @@ def label(config: str) -> str:
 
 
 def _after(prompt: Sequence[int], decoder: Decoder) -> Sampler:
-    """A sampler knows that these tokens are prompt, and has Mirostat's or adaptive-p's state."""
+    """A sampler that has read the prompt. Unlike a bare decoder, it can run Mirostat too."""
     sampler = Sampler(decoder, seed=0)
     give_prompt(sampler, prompt)
     return sampler
@@ -54,7 +54,7 @@ def compare(
     labels, columns = zip(("model", Decoder()), *decoders, strict=True)
     rows = np.tile(logits, (len(columns), 1))
     q = np.empty_like(rows)
-    # One call each, since a call takes its backend and threads from its first decoder.
+    # Each decoder gets its own call, since a call uses its first decoder's backend and threads.
     solved = [
         run(
             [_after(prompt, decoder)],

@@ -8,7 +8,7 @@ Prompt = str | list[Message]
 
 
 def checked_messages(messages: Any) -> list[Message]:
-    """As a chat template takes them. The ValueError's text goes after the field's name."""
+    """The messages, as a chat template takes them. A ValueError's text follows a field's name."""
     if not isinstance(messages, list) or not messages:
         raise ValueError(f"is no list of messages, but {_shown(messages)}")
     checked = [_message(number, each) for number, each in enumerate(messages, 1)]
@@ -18,7 +18,7 @@ def checked_messages(messages: Any) -> list[Message]:
 
 
 def filled_in(template: Prompt, prompt: Prompt) -> Prompt:
-    """With a problem's text, or that of its last message, for each `{prompt}`."""
+    """Replaces each `{prompt}` in the template with the prompt's text, or its last message's."""
     text = prompt if isinstance(prompt, str) else prompt[-1]["content"]
     if isinstance(template, list):
         return [{**each, "content": each["content"].replace("{prompt}", text)} for each in template]
@@ -33,7 +33,7 @@ def _message(number: int, message: Any) -> Message:
         if isinstance(content, list) and all(map(_is_text_part, content)):
             content = "\n".join(part["text"] for part in content)
         if isinstance(content, str) or (content is None and message.get("tool_calls")):
-            # A table of messages gives each a null for the fields that only others have.
+            # Data set tools pad each message with nulls for the fields that only others have.
             others = {key: each for key, each in sorted(message.items()) if each is not None}
             return {**others, "content": content or ""}
     raise ValueError(

@@ -39,9 +39,9 @@ def imported(experiment: Experiment) -> dict[str, Term]:
 
 
 def stand_in(record: Mapping[str, Any]) -> Term:
-    """It lets a config be checked and resolved as it was, with nobody's code imported."""
+    """A term that is never run, with which a report resolves a config and imports no user code."""
 
-    # For a term that has never run, this is the declaration that every solver accepts.
+    # A term with no stored record is declared a sum over tokens, which every solver accepts.
     @regularizer(sum_over_tokens=record.get("sum_over_tokens", True))
     def refuse(_: Iterate) -> NoReturn:
         raise EvalError("a report runs no regulariser")

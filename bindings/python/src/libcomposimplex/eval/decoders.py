@@ -25,7 +25,7 @@ _RULE_KEYS = {
     *("support", "top_n_sigma", "top_h", "top_k", "top_p", "min_p", "typical_p"),
     *("epsilon_cutoff", "eta_cutoff"),
 }
-# With any of these, a temperature of 0 would not take the best token.
+# With any of these keys, a temperature of 0 would not always take the best token.
 _RANDOM_KEYS = {"dynamic_temperature", "xtc", "mirostat", "adaptive_p"}
 
 _STORED_BESIDE_CONFIG = {
@@ -57,14 +57,17 @@ class Entrant:
     draws: Draws
     group_size: int
     terms: _Terms
-    """The custom ones that its config names."""
+    """The custom regularisers that its config names."""
     offered_row: SecondRow | None
     has_samplers_keys: bool = False
-    """Whether it is as releases 1.0 and 1.1 made it, with the sampler's keys over its preset's."""
+    """Whether it matches a stored decoder only with the sampler's keys over its preset's.
+
+    Releases 1.0 and 1.1 combined them in that order.
+    """
 
     @property
     def second_row(self) -> SecondRow | None:
-        """None unless it reads one. With `guidance: 0` in a sweep, say, it does not."""
+        """The source of its second row, or None if it reads none, as with `guidance: 0`."""
         return self.offered_row if self.decoder.needs(1).second_row else None
 
     def settings(self) -> dict[str, Any]:
@@ -90,7 +93,8 @@ def resolve_again(stored: dict[str, Any]) -> dict[str, Any]:
     functions = {name: stand_in(record).function for name, record in records.items()}
     try:
         decoder = Decoder({key: each for key, each in stored.items() if key not in own}, functions)
-    except ConfigError:  # It then differs from any decoder of this release, and says where.
+    # Left as stored, it matches no decoder, and the refusal lists the keys that differ.
+    except ConfigError:
         return stored
     return {**_deciding_keys(decoder), **own}
 
@@ -101,10 +105,10 @@ def make_entrants(
     stored: dict[str, Any] | None = None,
     generates: bool = True,
 ) -> list[Entrant]:
-    """In the file's order, but with the baseline first.
+    """The experiment's decoders in the file's order, but with the baseline first.
 
-    `stored` has the settings, by name, of the decoders of an evaluation to go on with. Unless it
-    `generates`, their custom regularisers are taken to be the stored ones, and are not imported.
+    `stored` has the settings of a stored run's decoders, by name. Unless the run `generates`, its
+    custom regularisers are taken to be the stored ones, and are not imported.
     """
     maker = _Maker(experiment, backend, stored or {}, imported(experiment) if generates else None)
     entrants = []
@@ -165,7 +169,8 @@ class _Maker:
         entrant = self._entrant(name, inherited | own, variant)
         settings = self._stored.get(name)
         if settings and inherited != sampler and settings != entrant.settings():
-            # Stored completions belong to the decoder that drew them.
+            # A run from release 1.0 or 1.1 has the sampler's keys over the preset's. Its
+            # completions came from that decoder, so the run keeps it.
             with contextlib.suppress(ValueError):
                 if (old := self._entrant(name, sampler | own, variant)).settings() == settings:
                     return replace(old, has_samplers_keys=True)
@@ -221,7 +226,7 @@ def _left_by_preset(sampler: dict[str, Any], preset: object) -> dict[str, Any]:
     if preset is None:
         return sampler
     defaults, config = Decoder().config, Decoder({"preset": preset}).config
-    # A preset names no solver, though the one that it resolves to differs.
+    # No preset sets `solver`, though the default that it resolves to can differ.
     replaced = {key for key in config if config[key] != defaults.get(key)} - {"solver"}
     if "support" in replaced:
         replaced |= _RULE_KEYS

@@ -25,7 +25,7 @@ Draws = Literal["independent", "spread", "distinct"]
 
 
 def spelling(key: object) -> str:
-    """As in a decoder's config, letter case is ignored and `-` equals `_`."""
+    """A key's normal form. As in a decoder's config, letter case is ignored and `-` equals `_`."""
     return str(key).strip().lower().replace("-", "_")
 
 
@@ -105,7 +105,7 @@ def _text_or_messages(prompt: Any) -> Prompt:
 
 
 class SecondRow(Section):
-    """Where a decoder's second row of logits comes from. What is left out is as for the first."""
+    """Where a decoder's second row of logits comes from. The defaults are the first row's."""
 
     model_name: str | None = None
     revision: str | None = None
@@ -126,7 +126,7 @@ class Experiment(Section):
     dtype: Annotated[Literal["auto", "bfloat16", "float16", "float32"], AnyCase] = "auto"
     chat_template: ChatTemplate = ChatTemplate()
     add_bos_token: bool | None = None
-    """None follows the tokenizer."""
+    """If None, a prompt starts as the tokenizer starts it."""
     stop_sequences: list[Annotated[str, Field(min_length=1)]] = []
     custom_regularizers: dict[str, str] = {}
     """For each name that a config's custom terms use, its `module:function`."""

@@ -16,7 +16,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def fingerprint(reference: str, folder: Path) -> str:
-    """Of `module:function`, which is already imported.
+    """The digest of `module:function`, which is already imported.
 
     It follows imports into the modules of the same package, and into those that lie in `folder`.
     """
@@ -46,7 +46,7 @@ def _found(module: str) -> ModuleSpec | None:
 
 
 def _statements(file: Path) -> Iterator[ast.stmt]:
-    """Those that an import runs, with one for each imported name."""
+    """The top-level statements that run on import, with each import split into one for each name."""
     for statement in ast.parse(file.read_bytes()).body:
         match statement:
             case ast.Import(names=names):
@@ -60,7 +60,7 @@ def _statements(file: Path) -> Iterator[ast.stmt]:
 
 
 def _reached(statements: list[ast.stmt], root: str | None) -> list[ast.stmt]:
-    """Those that `root` may depend on, in order. With no root, all."""
+    """The statements that the name `root` may depend on, in order. With no root, all of them."""
     kept = [each for each in statements if root is None or not _defined_by(each)]
     while True:
         nodes = (node for each in kept for node in ast.walk(each))
@@ -72,7 +72,7 @@ def _reached(statements: list[ast.stmt], root: str | None) -> list[ast.stmt]:
 
 
 def _defined_by(statement: ast.stmt) -> set[str]:
-    """The names that it binds, if that is all that it is for."""
+    """The names that a definition, assignment or import binds. Other statements give none."""
     match statement:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             return {statement.name}
@@ -92,7 +92,7 @@ def _without_docstrings(statement: ast.stmt) -> str:
 
 
 def _imports(statements: list[ast.stmt], package: str | None) -> Iterator[str]:
-    """What may be the names of the modules that they import."""
+    """The names that the statements import, of which some may not be modules."""
     for node in (node for each in statements for node in ast.walk(each)):
         if isinstance(node, ast.Import):
             yield from (each.name for each in node.names)

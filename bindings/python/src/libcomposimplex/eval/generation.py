@@ -48,13 +48,15 @@ def generate(plan: Plan, file: ResultsFile, deadline: float) -> None:
 
 
 def _missing_batches(plan: Plan, file: ResultsFile) -> list[list[Key]]:
-    """A batch has one decoder, so that its time is that decoder's.
+    """The completions that are still to be generated, in batches.
 
-    The decoders take turns, so that a run that is cut short still compares them all.
+    A batch has one decoder, so that its time can be charged to that decoder. The decoders take
+    turns, so that a run that is cut short still compares them all.
     """
     samples = plan.experiment.run.num_samples
     size = plan.experiment.engine_options(plan.backend).batch_size
-    if plan.backend == "vllm":  # There the authors' layout counts prompts.
+    # Under vLLM `batch_size` counts prompts, as it does in the paper's own package.
+    if plan.backend == "vllm":
         size *= samples
     if any(entrant.draws == "distinct" for entrant in plan.entrants):
         size = max(1, size // samples) * samples

@@ -12,12 +12,12 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def for_terminal(text: str) -> str:
-    """On one line, and with no control characters."""
+    """Escapes line breaks and other characters that cannot be printed."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def for_markdown(text: str) -> str:
-    """Renders as `for_terminal` prints."""
+    """Escapes the text, so that Markdown shows what `for_terminal` prints."""
     return _MARKUP.sub(r"\\\g<0>", for_terminal(text)).translate(_ENTITIES)
 
 

@@ -37,7 +37,7 @@ class Attempts:
     diversity: float | None
     draws: Draws
     ranks: Sequence[Rank]
-    """Empty unless the draws are distinct, and all of this decoder's completions have theirs."""
+    """The samples' ranks, if the draws are distinct and every completion was stored with one."""
     is_against_model: bool
     """Whether every completion in the report was measured against the model's distribution."""
 
@@ -46,7 +46,7 @@ class Attempts:
         return [grade.correct for grade in self.grades]
 
     def first(self, k: int) -> list[Grade]:
-        """Those that are drawn just as k samples would be."""
+        """The grades of k samples that are distributed as a group of k would be."""
         chosen = subgroups(len(self.grades), k)[0] if self.draws == "spread" else range(k)
         return [self.grades[index] for index in chosen]
 
@@ -77,7 +77,7 @@ class Metric:
     key: str
     label: str
     value: Callable[[Attempts], float | None]
-    """None leaves the problem out."""
+    """Gives the value for one problem, or None to leave that problem out."""
     kind: Literal["accuracy", "number", "time"] = "number"
     """A time gets no interval: the problems of a batch do not vary independently."""
     per: Callable[[Attempts], float] | None = None
@@ -148,7 +148,7 @@ def _at_k(family: str, k: int, task: Task) -> list[Metric]:
 
 
 def pass_metrics(k: int, hard_only: bool = False) -> list[Metric]:
-    """The unbiased estimate, and beside it the authors' "any of the first k"."""
+    """Two metrics: the unbiased pass@k, and the paper's "any of the first k is right"."""
 
     def unbiased(attempts: Attempts) -> float | None:
         return attempts.pass_at(k) if attempts.problem.hard or not hard_only else None
@@ -175,7 +175,7 @@ def distribution_metric(name: str) -> Metric:
 
 
 def _distinct(attempts: Attempts, task: Task) -> int:
-    """For a grader that picks out no answers, the whole text is the answer."""
+    """Counts the different answers, or the different texts if the grader picks out no answer."""
     if task.has_votes:
         return len(tally([grade.answer for grade in attempts.grades], task.same_answer))
     return len({completion.text.strip() for completion in attempts.completions})

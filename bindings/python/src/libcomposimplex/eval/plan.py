@@ -34,7 +34,7 @@ class Plan:
     task: Task
     problems: list[Problem]
     entrants: list[Entrant]
-    """The baseline is the first."""
+    """The decoders to compare, with the baseline first."""
     metrics: list[Metric]
     settings: dict[str, Any]
     """What the results file must agree with. It may gain problems, decoders and samples."""
@@ -61,7 +61,8 @@ def make_plan(
     match the stored run.
     """
     stored = results.binding_settings() if results else {}
-    if experiment.add_bos_token is None:  # Releases 1.0 and 1.1 stored their default, false.
+    # A stored run keeps its own setting. Releases 1.0 and 1.1 stored their default, false.
+    if experiment.add_bos_token is None:
         experiment = experiment.model_copy(update={"add_bos_token": stored.get("add_bos_token")})
     entrants = make_entrants(experiment, backend, stored.get("decoders"), generates)
     task = make_task(experiment, allow_code_execution)
@@ -131,7 +132,10 @@ def _check_groups(entrant: Entrant, samples: int, backend: Backend) -> None:
 
 
 def halves(problems: list[Problem]) -> tuple[list[Problem], list[Problem]]:
-    """Those that `tune` chooses on, and those that it holds out. A hash ignores a file's order."""
+    """The problems that `tune` chooses on, and those that it holds out.
+
+    They are split by a hash of the prompt, so the order of the file does not matter.
+    """
     ranked = sorted(problems, key=lambda each: hashlib.sha256(ascii(each.prompt).encode()).digest())
     choosing = {problem.id for problem in ranked[: len(ranked) // 2]}
     return (
@@ -141,6 +145,6 @@ def halves(problems: list[Problem]) -> tuple[list[Problem], list[Problem]]:
 
 
 def completion_seed(run_seed: int, problem: str, sample: int) -> int:
-    """The same for every decoder, and unrelated between problems. Exact in a JSON double."""
+    """A seed that every decoder shares. It has 53 bits, so a JSON number holds it exactly."""
     digest = hashlib.sha256(json.dumps([run_seed, problem, sample]).encode()).digest()
     return int.from_bytes(digest[:8]) >> 11

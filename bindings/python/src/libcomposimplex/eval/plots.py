@@ -27,12 +27,12 @@ def style(index: int) -> dict[str, Any]:
 
 
 def legend_label(name: str) -> str:
-    """Matplotlib leaves out a label that starts with an underscore."""
+    """A name as a label. A space keeps Matplotlib from hiding one that starts with `_`."""
     return " " * name.startswith("_") + drawable(name)
 
 
 def save(figure: Figure, path: Path) -> None:
-    """With the first panel's legend under all the panels."""
+    """Saves the figure, with the first panel's legend under all the panels."""
     handles, labels = figure.axes[0].get_legend_handles_labels()
     columns = min(len(labels), 3 * min(len(figure.axes), 2) - 1)
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)

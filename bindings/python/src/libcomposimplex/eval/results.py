@@ -38,14 +38,14 @@ class _OfSample(BaseModel):
 
 
 class Rank(BaseModel):
-    """What the search for distinct samples knew of one, and a vote needs to weigh it."""
+    """What the search for distinct samples found out about one, from which a vote weighs it."""
 
     log_prob: float
-    """Of the whole completion, under q."""
+    """The log-probability of the whole completion under q."""
     next_score: float | None = None
     """The perturbed log-probability of the next sequence to be drawn, if the decoder allows one."""
     votes: bool = True
-    """Not if it repeats a sample for lack of others, or is the last of the widest search."""
+    """False for a repeat that fills up a group, and for the last sample of the largest group."""
 
 
 class Completion(_OfSample):
@@ -55,15 +55,15 @@ class Completion(_OfSample):
     tokens: int
     finish: Finish
     latency_seconds: float
-    """From the start of its batch to its last token."""
+    """The time from the start of its batch to its last token."""
     engine_seconds: float
     """Its share of the batch's time."""
     distribution: dict[str, float]
-    """The library's metrics, averaged over the steps. Each decoder's have its own reference."""
+    """The library's metrics, averaged over the steps. They use the decoder's own reference p."""
     against_model: dict[str, float] | None = None
-    """The same against the model's own distribution. Releases 1.0 and 1.1 did not store it."""
+    """The metrics against the model's own distribution. Releases 1.0 and 1.1 did not store them."""
     rank: Rank | None = None
-    """For distinct draws. Release 1.1 did not store it."""
+    """Only distinct samples have one. Release 1.1 did not store it."""
 
 
 class Grade(_OfSample):
@@ -124,7 +124,7 @@ class Results:
             self.started.add(record.decoder)
 
     def binding_settings(self) -> dict[str, Any]:
-        """Without the decoders that have no completion yet, since those are free to change."""
+        """The settings that a later run must keep. A decoder with no completion may change."""
         decoders = self.settings["decoders"].items()
         return {**self.settings, "decoders": {n: each for n, each in decoders if n in self.started}}
 
@@ -200,7 +200,7 @@ def _differences(stored: Any, wanted: Any, key: str = "") -> Iterator[str]:
 
 
 def _refuse_changes(path: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
-    """A decoder that only one side has is no change: it is new, or left out of this report."""
+    """Raises if the settings differ. A decoder that is only added or left out is no change."""
     shared = [name for name in stored["decoders"] if name in wanted["decoders"]]
     was, now = (
         {**each, "decoders": {name: each["decoders"][name] for name in shared}}

@@ -30,7 +30,7 @@ class Outcome:
 
 
 class Sandbox:
-    """Making one proves that it works. There is no weaker mode to fall back on."""
+    """Runs programs in isolation. The constructor raises if it cannot: there is no weaker mode."""
 
     def __init__(self, timeout: float, memory_mb: int) -> None:
         self._timeout = timeout
@@ -52,7 +52,8 @@ class Sandbox:
 
         The output is what it printed, or the JSON of what the function returned.
         """
-        # Files, not pipes: the limit on file size then bounds a program that prints for ever.
+        # The streams are files rather than pipes, so that the limit on file size stops a program
+        # that prints for ever.
         with (
             tempfile.TemporaryFile() as job,
             tempfile.TemporaryFile() as stdin,

@@ -12,7 +12,7 @@ from .statistics import mean_cosine_distance
 from .tasks.base import Problem
 from .tasks.text import split_thinking
 
-# As in the authors' package. The default model's own setting is half of it.
+# The paper's own package embeds this many tokens of a text. The default model would stop at 256.
 _EMBEDDED_TOKENS = 512
 
 
@@ -60,7 +60,7 @@ def _embedder(plan: Plan, device: str | None) -> Any:
 
 
 def check_embedder(plan: Plan) -> None:
-    """A missing package or a mistyped model must not show only after all the generating."""
+    """Loads the embedding model, so that any failure comes before the generating."""
     if _wants_diversity(plan):
         _embedder(plan, "cpu")
 

@@ -12,7 +12,7 @@ Interval = tuple[float, float]
 
 RESAMPLES = 10_000
 CONFIDENCE = 0.95
-# With fewer, resampling gives intervals so narrow that they would pass noise for a gain.
+# With fewer problems, resampling gives intervals so narrow that noise would pass for a gain.
 MIN_PROBLEMS = 10
 
 
@@ -29,7 +29,7 @@ def subgroups(size: int, k: int) -> list[range]:
 
 
 def spread_pass_at_k(correct: Sequence[bool], k: int) -> float:
-    """Any k members of a spread group are not a group of k, so only its subgroups count."""
+    """pass@k for a spread group. It averages over `subgroups`, since other sets are not spread."""
     return fmean(any(correct[at] for at in group) for group in subgroups(len(correct), k))
 
 
@@ -75,15 +75,16 @@ def majority(
 
 
 def mean_cosine_distance(vectors: Floats) -> float:
-    """Over all pairs of different rows."""
+    """The mean cosine distance over all pairs of different rows."""
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return float(np.mean(np.maximum(1 - (units @ units.T)[np.triu_indices(len(units), 1)], 0)))
 
 
 def bootstrap_interval(values: Floats) -> Interval | None:
-    """A percentile interval for the mean of one value a problem. Pass differences to pair them.
+    """A percentile interval for the mean of `values`, which has one for each problem.
 
     It resamples whole problems, so it holds however a problem's completions depend on each other.
+    For a paired comparison, pass the differences.
     """
     if len(values) < MIN_PROBLEMS:
         return None

@@ -20,7 +20,7 @@ class Estimate:
     value: float
     interval: Interval | None = None
     difference: float | None = None
-    """From the baseline."""
+    """The value less the baseline's."""
     difference_interval: Interval | None = None
 
 
@@ -33,7 +33,8 @@ def tabulate(plan: Plan, results: Results) -> Table:
         ]
         for entrant in plan.entrants
     }
-    # A run that an earlier release began is reported as that one measured it, all the way through.
+    # Releases 1.0 and 1.1 stored no figures against the model. If any completion lacks them, the
+    # whole report uses each decoder's own reference, so that it never mixes the two.
     has_one_reference = all(
         each.against_model for groups in completions.values() for each in chain(*groups)
     )
@@ -66,7 +67,7 @@ def is_comparable(metric: Metric, table: Table) -> bool:
 
 
 def estimate(metric: Metric, table: Table) -> dict[str, Estimate]:
-    """For each decoder; for none, if the metric applies to no problem."""
+    """Each decoder's estimate. It is empty if the metric applies to no problem."""
     estimates: dict[str, Estimate] = {}
     baseline: Floats | None = None
     for name, row in table.items():

@@ -38,13 +38,13 @@ class Variant:
     label: str
     """What it adds to the decoder's name."""
     keys: dict[str, Any]
-    """These count as the decoder's own."""
+    """The swept keys, which count as the decoder's own."""
     paths: dict[str, Any]
     alpha: float | None
 
 
 def variants(sweep: Sweep) -> Iterator[Variant]:
-    # Stored evaluations have these three in their decoders' names in this order.
+    # These three come last and in this order, because a stored run knows its decoders by name.
     last = {"lambda": sweep.lambdas, "alpha": sweep.alpha, "draws": sweep.draws}
     axes = {**(sweep.model_extra or {}), **{key: each for key, each in last.items() if each}}
     for values in itertools.product(*axes.values()):

@@ -32,7 +32,10 @@ def prompts_in(input_ids: Array, attention_mask: Array | None) -> list[Tokens]:
 
 
 def arrange(parents: Sequence[int]) -> list[int]:
-    """The order of the children of these rows in which the most stay where their parent was."""
+    """Orders the next step's sequences so that as many as possible keep their parent's row.
+
+    `parents` has the row that each one continues. A sequence that stays needs no copy in the cache.
+    """
     staying = {row: child for child, row in enumerate(parents) if row < len(parents)}
     moving = (child for child, row in enumerate(parents) if staying.get(row) != child)
     return [staying[row] if row in staying else next(moving) for row in range(len(parents))]
@@ -77,7 +80,10 @@ class Batch:
         self._forward(fed[:, None])
 
     def take_back(self, count: int) -> bool:
-        """Drops each sequence's last tokens, if the cache can, and says so. `advance` comes next."""
+        """Drops each sequence's last `count` tokens, or returns False if the cache cannot.
+
+        The logits are stale until the next `advance`.
+        """
         layers = [layer for layer in self._cache.layers if isinstance(layer, RoomyLayer)]
         if count and len(layers) < len(self._cache.layers):
             return False
@@ -93,7 +99,7 @@ class Batch:
         positions = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
         optional: dict[str, Any] = {"position_ids": positions, "logits_to_keep": 1}
         arguments = {name: value for name, value in optional.items() if name in self._accepted}
-        # Transformers renamed it in the course of version 5.
+        # Transformers renamed this argument in the course of version 5.
         arguments["cache" if "cache" in self._accepted else "past_key_values"] = self._cache
         with torch.no_grad():
             output = self._model(tokens, attention_mask=self._mask, use_cache=True, **arguments)

@@ -7,13 +7,14 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import DynamicLayer
 
 _SPARE_TOKENS = 32
-# The attribute by which a view of the cache leads to its buffer, whose spare room is finite.
+# A view of the cache has its whole buffer under this attribute. The spare room holds only finite
+# numbers, so `_attend` can multiply by it and mask the result.
 _WHOLE_BUFFER = "composimplex_buffer"
 _ATTENTION = "composimplex_sdpa"
 
 
 class RoomyLayer(DynamicLayer):
-    """Keeps room for more tokens, where its parent copies the whole cache at every step."""
+    """A cache layer with room to grow. `DynamicLayer` copies all of its tokens at every step."""
 
     _buffers: tuple[torch.Tensor, ...] = ()
 
@@ -63,7 +64,7 @@ class RoomyLayer(DynamicLayer):
 
 
 def speed_up_attention(model: Any) -> None:
-    """In bfloat16 on a CPU, two products over whole buffers take a third of the time of SDPA."""
+    """Replaces SDPA for bfloat16 on a CPU, where `_attend` takes a third of its time."""
     if (
         model.device.type == "cpu"
         and model.dtype == torch.bfloat16

@@ -1,8 +1,8 @@
-"""Finds out which generation a row of scores belongs to.
+"""Finds out which call of `generate` a row of scores belongs to.
 
-Transformers gives a processor only ids and scores. They cannot tell a longer prompt from output, a
-drafter's question from the model's step, or what will become of the answer. So all that is read from
-the frames of `generate` above.
+Transformers gives a processor only ids and scores. Those do not show where the prompt ends, whether
+the model or a drafter is asking, or whether the answer will be used. So this module reads those
+facts from the local variables of `generate`, further up the stack.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from transformers.generation.candidate_generator import (
 
 
 def _code_with(method: str, variables: str) -> CodeType:
-    """The method's code. A release that has renamed what we read must not get a guess instead."""
+    """The code of a generation method. Raises if it lacks a variable that this module reads."""
     code: CodeType = inspect.unwrap(getattr(GenerationMixin, method)).__code__
     if missing := set(variables.split()) - {*code.co_varnames, *code.co_cellvars}:
         raise ImportError(
@@ -60,14 +60,14 @@ class Generation:
         self.prompts: torch.Tensor | None = self._names.get("input_ids")
 
     def attention_mask(self) -> torch.Tensor | None:
-        """That of `prompts`, if it has one."""
+        """The attention mask of `prompts`, if the call has one."""
         mask: torch.Tensor | None = self._names["model_kwargs"].get("attention_mask")
         if mask is None or self.prompts is None or self._model.config.is_encoder_decoder:
             return None
         return mask if mask.shape == self.prompts.shape else None
 
     def inherits(self, setting: str) -> bool:
-        """Whether the caller left it to the model's generation config."""
+        """Whether the setting comes from the model's generation config, and not from the caller."""
         own = getattr(self._model.generation_config, setting)
         return setting not in self._names["kwargs"] and own == getattr(self.config, setting)
 
@@ -87,7 +87,10 @@ class Generation:
         return any(getattr(source, "watermarking_config", None) is not None for source in sources)
 
     def prompt_of_each(self, count: int) -> list[int]:
-        """Numbers the sequences' prompts from 0. With one sequence for each, equal ones are one."""
+        """For each sequence, the number of its prompt, from 0.
+
+        If `num_return_sequences` is 1, equal prompts in the batch get the same number.
+        """
         names, copies = self._names, self.config.num_return_sequences
         if copies > 1:
             return [index // copies for index in range(count)]
@@ -120,7 +123,7 @@ class Call:
 
 
 def running_call() -> Call | None:
-    """The call of `generate` that this thread is in. An assistant's counts as its model's."""
+    """The call of `generate` that this thread is in. Inside an assistant's, it is the outer one."""
     asker: Asker = "model"
     for frame in _callers():
         if frame.f_code.co_name == "get_candidates":
@@ -174,7 +177,10 @@ class OwnLoop:
         self._latest: tuple[Call, torch.Tensor] | None = None
 
     def call(self, input_ids: torch.Tensor) -> Call:
-        """Ids go on with a run if they add one token to its latest, or to those cut back."""
+        """The run that the ids belong to, which is a new one unless they continue the latest.
+
+        They continue it if they add one token to the previous ids, or to a prefix of those.
+        """
         width = input_ids.shape[1]
         call = Call(object(), width)
         if self._latest is not None:

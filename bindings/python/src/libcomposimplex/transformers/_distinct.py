@@ -121,7 +121,7 @@ class Search:
         return [beam.tokens for beam in self._beams if not beam.has_ended]
 
     def step(self, log_q: NDArray[np.float32], figures: NDArray[Any]) -> list[tuple[int, int]]:
-        """For each row that the next step needs, the row here that it continues, and its token."""
+        """Advances the search, and returns (parent row, token) for each beam that goes on."""
         has_ended = np.array([beam.has_ended for beam in self._beams])
         rows = np.full((len(has_ended), log_q.shape[1] + 1), -np.inf, np.float32)
         rows[~has_ended, :-1] = log_q
@@ -145,7 +145,7 @@ class Search:
         return self._stop is not None and bool(self._stop(list(tokens)))
 
     def samples(self) -> list[tuple[FinishedSequence, Any]]:
-        """In the order drawn, each with the sums of its steps' figures."""
+        """The finished sequences in the order drawn, each with the sums of its steps' figures."""
         found = [
             FinishedSequence(each.tokens[:-1], each.log_prob, each.score)
             for each in self._search.finished
@@ -154,7 +154,7 @@ class Search:
 
 
 class _Text(NamedTuple):
-    """What a row of logits follows."""
+    """The text that one row of logits continues, and the index of its search."""
 
     search: int
     prompt: Tokens

@@ -1,4 +1,4 @@
-"""Keeps a row that the decoder has no say in from failing the batch."""
+"""Keeps a row whose token is already settled from failing the whole batch."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from .._tensors import Row
 def excuse(
     logits: torch.Tensor, rows: list[Row], failed: set[int], discarded: set[int]
 ) -> tuple[torch.Tensor, list[Row]]:
-    """The batch to solve again, in which a failed row that is discarded or forced has no bans."""
+    """The logits and rows to solve again, with a plain decoder for each excused row.
+
+    A failed row is excused if `generate` will discard its token, or has forced one.
+    """
     logits, plain = logits.clone(), Decoder()
     # A discarded row needs only to be one that `generate` can draw from.
     logits[sorted(failed & discarded)] = 0
@@ -21,7 +24,7 @@ def excuse(
 
 
 def _is_forced(row: torch.Tensor) -> bool:
-    """Transformers forces tokens, such as `forced_eos_token_id`, by giving them 0 and masking the rest."""
+    """Whether Transformers forced the row's token, which it marks with 0 among masked ones."""
     is_masked = row <= torch.finfo(row.dtype).min
     return bool(is_masked.any() and (is_masked | (row == 0)).all())
 

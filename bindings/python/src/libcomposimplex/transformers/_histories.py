@@ -37,7 +37,7 @@ def histories(
 
 
 def unmasked(ids: NDArray[Any], mask: NDArray[Any] | None) -> list[NDArray[Any]]:
-    """Each row without its padding. The mask has a row for each prompt, and may end before the ids."""
+    """Each row without its padding. The mask has a row for each prompt, and may be narrower."""
     if mask is None:
         return list(ids)
     copies, spare = divmod(len(ids), len(mask))

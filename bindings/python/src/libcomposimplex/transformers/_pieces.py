@@ -23,7 +23,7 @@ def token_pieces(tokenizer: PreTrainedTokenizerBase) -> list[bytes]:
 
 
 def _bytes_of(text: str, name: str) -> bytes:
-    """Part of a character decodes as U+FFFD, and only the token's name has its bytes."""
+    """A token's bytes. Part of a character decodes as U+FFFD, so the token's name supplies those."""
     if "\ufffd" in text:
         if byte := re.fullmatch(r"<0x(\w\w)>", name):
             return bytes.fromhex(byte[1])

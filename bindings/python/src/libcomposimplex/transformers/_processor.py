@@ -30,7 +30,8 @@ from ._settings import refuse_what_would_change_q
 
 _NO_METRICS = [np.nan] * len(METRICS)
 _NO_DISTRIBUTION = Distribution(NO_TOKENS, np.empty(0, np.float32))
-# More calls than this, begun between two steps of one call, would hide that it was interrupted.
+# A processor remembers this many earlier calls of `generate`, to notice if one of them goes on
+# after another has taken over its state.
 _REMEMBERED_CALLS = 64
 
 
@@ -141,13 +142,15 @@ class DecoderProcessor(LogitsProcessor):
         has_state = bool(self._draws.spread) or needs.sampler
         # Both samplers and a second model's cache follow each sequence from step to step.
         follows = has_state or needs.second_row
-        # Gumbel noise is steady only if one seed serves the whole sequence.
+        # Gumbel noise needs one seed for the whole sequence, so without `seeds` the processor takes
+        # them from torch and keeps them.
         takes_torchs_seeds = needs.choice and needs.seed and self._draws.seeds is None
         draws = has_state or takes_torchs_seeds or self._draws.seeds is not None
         if call and call.generation and call.identity is not self._checked_call:
             refuse_what_would_change_q(call.generation, leaves_one_token=draws or not needs.seed)
             self._checked_call = call.identity
-        # A draft is checked against our answer for the model, so it need not follow q.
+        # A drafted token is verified against the model's own row, which does get q. So the draft
+        # need not follow q.
         if call and (call.asker == "prompt_lookup" or (call.asker == "drafter" and follows)):
             return self._with_bans_alone(scores, vocab)
         # `generate` keeps the tensor that it passes in, and returns it as the raw logits.
@@ -179,7 +182,7 @@ class DecoderProcessor(LogitsProcessor):
         discarded = discarded_rows() if solver.failures or records else set()
         if solver.failures:
             failed = {index for indices, _ in solver.failures for index in indices}
-            # Asking again takes back the draws of the rows that were solved.
+            # Building the rows again makes each sampler take back the token that it has just drawn.
             solver = solve(*excuse(logits, ask(), failed, discarded))
         if solver.failures:
             raise solver.failures[0][1]
@@ -217,7 +220,8 @@ class DecoderProcessor(LogitsProcessor):
         log_q: torch.Tensor,
         call: Call,
     ) -> Solver:
-        # A subclass may read the scores on their way out.
+        # A subclass may read the scores, so only this class itself may leave out the drawn token's
+        # ln q.
         generation = call.generation if type(self) is DecoderProcessor else None
         solver = Solver(
             logits,
@@ -232,7 +236,7 @@ class DecoderProcessor(LogitsProcessor):
         return solver
 
     def _record(self, step: int, solver: Solver, discarded: set[int]) -> None:
-        """Replaces the records from `step` on, since it goes back after a rejected draft."""
+        """Replaces the records from `step` on, since `generate` goes back after a rejected draft."""
         rows = range(len(solver.logits))
         if self._wants_metrics:
             metrics = solver.metrics | dict.fromkeys(discarded, _NO_METRICS)
@@ -270,7 +274,10 @@ class DecoderProcessor(LogitsProcessor):
         return [sequence.row(index, output) for index, (sequence, output) in enumerate(pairs)]
 
     def _with_bans_alone(self, scores: torch.Tensor, vocab: int) -> torch.Tensor:
-        """Prompt lookup passes made-up scores to learn what it must not draft, not to sample."""
+        """The scores with only the decoder's bans applied, which is all that a drafter needs.
+
+        Prompt lookup, for one, passes made-up scores just to learn which tokens it must not draft.
+        """
         allowed = scores.clone()
         allowed[:, vocab:] = -torch.inf
         allowed[:, _banned_tokens(self._decoder, vocab)] = -torch.inf

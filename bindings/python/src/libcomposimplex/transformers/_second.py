@@ -34,7 +34,7 @@ class SecondModel:
         self._prompts = None if input_ids is None else prompts_in(input_ids, attention_mask)
 
     def _beside(self, prompts: Sequence[Tokens]) -> list[Second]:
-        """One for each sequence. The sequences of one prompt are neighbours."""
+        """The source of each sequence's second row. Sequences of one prompt must be neighbours."""
         if self._prompts is None:
             if not all(prompts):
                 raise ValueError("a prompt has no token ids, so the SecondModel needs its own")
@@ -68,7 +68,10 @@ def check_pairing(decoder: Decoder, second: SecondModel | None) -> None:
 
 
 def check_same_tokens(tokenizer: Any, second_name: str, **source: Any) -> None:
-    """Added tokens may differ, as they do between a base model and its tuned one."""
+    """Raises unless both tokenizers have the same tokens.
+
+    Added tokens may differ, as they do between a base model and its tuned one.
+    """
     from transformers import AutoTokenizer
 
     other: Any = AutoTokenizer.from_pretrained(second_name, **source)
@@ -84,12 +87,12 @@ def check_same_tokens(tokenizer: Any, second_name: str, **source: Any) -> None:
 
 
 def second_batch(seconds: Sequence[Second]) -> Batch:
-    """They all have one model."""
+    """A batch of the second prompts, which must all be for one model."""
     return Batch(seconds[0].model, [each.prompt for each in seconds])
 
 
 def fitted(second: torch.Tensor, width: int, is_true_vocab: bool) -> torch.Tensor:
-    """Cuts second rows to the first ones' width. Only the true vocabulary shows what is padding."""
+    """Cuts second rows to `width`. Wider ones are refused unless that is the true vocabulary."""
     if second.shape[1] < width or (second.shape[1] > width and not is_true_vocab):
         advice = "" if is_true_vocab else ". If they share a tokenizer, give vocab=len(tokenizer)"
         raise ValueError(
@@ -133,8 +136,9 @@ class Follower:
         self._outputs: list[Tokens] = []
 
     def logits(self, outputs: list[Tokens]) -> torch.Tensor:
-        """After each sequence's prompt and output. The outputs go back when a draft is rejected."""
-        # Until the step is through, the cache must not pass for that of the earlier outputs.
+        """The second model's logits after each output. A rejected draft shortens the outputs."""
+        # The batch is put back only on success, so that an exception cannot leave a cache that
+        # disagrees with `_outputs`.
         batch, self._batch = self._batch, None
         kept = len(outputs[0]) - 1
         goes_on = kept >= 0 and [old[:kept] for old in self._outputs] == [o[:-1] for o in outputs]

@@ -31,7 +31,7 @@ class Draws:
             raise ValueError("indices need `spread` to be the group's size, and the group's seed")
 
     def seeds_for(self, count: int, what: str = "sequences") -> list[int]:
-        """Without seeds of its own it takes torch's, so that `torch.manual_seed` holds."""
+        """The given seeds, or else new ones from torch, so that `torch.manual_seed` applies."""
         if self.seeds is None:
             return torch.randint(2**63 - 1, (count,), device="cpu").tolist()
         if len(self.seeds) != count:
@@ -67,11 +67,13 @@ class Draws:
 
 
 class Sequence:
-    """A sampler that draws with `next`, and takes a draw back if the host feeds it another id.
+    """Keeps one sampler in step with the tokens that `generate` really appends.
 
-    That happens after the sequence has ended, where a later processor forces a token, and along a
-    draft that is about to be rejected. From the last the host comes back, to the draw that it
-    seemed to pass over. Only a draw moves the state, so a copy that has that draw is kept.
+    The sampler accepts its own draw at once, and takes it back if another token arrives. That
+    happens after the sequence has ended, when a later processor forces a token, and along a draft
+    that is about to be rejected. In the last case `generate` then returns to the token that was
+    drawn. Only a real draw updates the sampler's state, so a copy that has that draw is kept in
+    `_passed_over`.
     """
 
     def __init__(
@@ -84,7 +86,7 @@ class Sequence:
         self._passed_over: Sampler | None = None
 
     def row(self, index: int, output: NDArray[np.int64]) -> Row:
-        """Takes all the ids after the prompt."""
+        """The row to solve next. `output` has all the ids after the prompt."""
         tokens = real_tokens(output, self._vocab).tolist()
         if self._passed_over and _starts_with(tokens, self._output_of(self._passed_over)):
             self._sampler, self._passed_over = self._passed_over, None

@@ -12,7 +12,7 @@ from transformers.generation.configuration_utils import BaseWatermarkingConfig
 
 from ._call import Generation, is_about_to_batch_continuously, running_call
 
-# These take other tokens than the processor's row would give, whatever it holds.
+# These settings choose tokens by another method than sampling the processor's row.
 _SEARCHES: dict[str, Any] = {"num_beams": 1, "assistant_ensemble_weight": None}
 # These act on the processor's row, but cannot change the token if it has only one.
 _DRAW: dict[str, Any] = {
@@ -39,7 +39,7 @@ PLAIN_SAMPLING = {
     # With None, `generate` does not even run these.
     "min_p": None,
     "guidance_scale": None,
-    # It would turn a drawn token's ln q into 0.
+    # Renormalising would turn a drawn token's ln q into 0.
     "renormalize_logits": False,
 }
 
@@ -51,7 +51,7 @@ _DROPPED = (
 
 
 def refuse_what_would_change_q(generation: Generation, *, leaves_one_token: bool) -> None:
-    """Raises ValueError unless `generate` will sample the processor's row, and report it as it is."""
+    """Raises ValueError unless `generate` will sample and report the processor's row unchanged."""
     config = generation.config
     later = _DRAW
     if leaves_one_token:
@@ -83,10 +83,14 @@ def refuse_what_would_change_q(generation: Generation, *, leaves_one_token: bool
 
 @dataclass
 class _NoWatermark(BaseWatermarkingConfig):
-    """Replaces a watermark. Unlike `logits_processor`, it reaches every route of `generate`."""
+    """A watermark config that does nothing but replace the model's, and refuse continuous batching.
+
+    That route drops `logits_processor`, but every route of `generate` uses the watermark config.
+    """
 
     def validate(self) -> None:
-        # Once continuous batching asks its processors, it has changed the model's attention for good.
+        # Refuse early: by the time that continuous batching looks at its processors, it has changed
+        # the model's attention for good.
         if is_about_to_batch_continuously():
             raise ValueError(_DROPPED)
 

@@ -1,7 +1,8 @@
-"""In the front end: refuses what is bound to fail, and writes down what the workers must know.
+"""Checks each request in vLLM's front end, and adds notes to it for the workers.
 
-vLLM copies a request's parameters right after this, and has no later hook. So the changes here are
-made on the caller's object, and each admission first undoes those of the one before.
+vLLM copies a request's parameters right after this, and has no later hook. So the changes are made
+on the caller's own object. That may be used again, so each admission first undoes the changes of
+the one before.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ from ._state import new_sampler
 
 
 class _Numbering(int):
-    """A seed that is set only so that vLLM numbers the children of `n`: it adds each one's index."""
+    """A stand-in seed. vLLM adds each child's index to it, which numbers the `n` children."""
 
 
 def admit(params: SamplingParams, *, penalties_come_after: bool) -> None:
@@ -66,8 +67,9 @@ def admit(params: SamplingParams, *, penalties_come_after: bool) -> None:
     except (Error, ValueError) as error:
         raise ValueError(f"{CONFIG_KEY}: {error}") from None
     if options.draws_for:
-        # With a child's number, the ticket finds its state when it comes back after a preemption.
-        # It also seeds draws without state, on which the workers must agree.
+        # The ticket is a random number that identifies the request. With a child's seed, it finds
+        # the sampler again after a preemption. It also seeds an unseeded request, so that all
+        # workers draw alike.
         _note(params, ticket=engine.chance.getrandbits(63), is_alone=params.n == 1)
     if options.keeps_state and options.member is None:
         _number_children(params, engine)
@@ -76,7 +78,10 @@ def admit(params: SamplingParams, *, penalties_come_after: bool) -> None:
 
 
 def _add_stop_string(params: SamplingParams) -> None:
-    """Leaves it out if vLLM allows no more, as it would find out only on the way to the engine."""
+    """Adds `FAILED` to the stop strings, unless that would exceed vLLM's limit on their number.
+
+    vLLM would notice only on the way to the engine, so a new `SamplingParams` checks it here.
+    """
     stop = [*(params.stop or []), FAILED]
     with contextlib.suppress(VLLMValidationError):
         params.stop = SamplingParams(stop=stop, temperature=0).stop
@@ -84,13 +89,17 @@ def _add_stop_string(params: SamplingParams) -> None:
 
 def _note(params: SamplingParams, **entries: Any) -> None:
     extra = params.extra_args or {}
-    # Without the deep copy, the prompts of one HTTP request would share the dict.
+    # With `skip_clone` vLLM makes no deep copy, and the prompts of one HTTP request would share
+    # this dict.
     params.extra_args = dict(extra) if params.skip_clone else extra
     params.extra_args[NOTES_KEY] = notes(params) | entries
 
 
 def _number_children(params: SamplingParams, engine: Engine) -> None:
-    """A worker sees each child with n=1, and with the parent's seed plus its index."""
+    """Notes what a worker needs to tell which of the request's `n` children it has.
+
+    The worker sees each child with n=1, and with the parent's seed plus the child's index.
+    """
     seed = params.seed
     if seed is None:
         seed = engine.chance.getrandbits(64)
@@ -99,7 +108,11 @@ def _number_children(params: SamplingParams, engine: Engine) -> None:
 
 
 def _move_later_settings(params: SamplingParams, penalties_come_after: bool) -> None:
-    """The decoder applies them, so vLLM must not. `skip_clone` says that no caller will notice."""
+    """Moves vLLM's filters and penalties into the notes, so that only the decoder applies them.
+
+    Top-k stays, since applying it twice changes nothing. This is only for requests with
+    `skip_clone`, whose caller does not use the parameters again.
+    """
     moved = later_settings(params, penalties_come_after)
     moved.pop("top_k", None)
     for name in moved:

@@ -14,13 +14,13 @@ from ._metrics import MetricsExtension
 
 
 class ComparisonExtension(MetricsExtension):
-    """With it, the columns of `COMPARED` follow the library's in each record."""
+    """A worker extension that records the columns of `COMPARED` after the library's metrics."""
 
 
 def add_comparison(solver: Solver, rows: Sequence[Row], model_rows: torch.Tensor) -> None:
-    """Lengthens the metrics of solved rows. `model_rows` has their logits, on the model's device."""
+    """Appends the figures of `COMPARED` to each row's metrics. `model_rows` has the raw logits."""
     laws = [
-        # What counts is the law of the token, which under `chooser: argmax` is not q.
+        # Measure the chosen token's distribution, which under `chooser: argmax` is not q.
         (np.array([solver.tokens[row.index]]), np.zeros(1, np.float32))
         if takes_the_mode(row.decoder)
         else solver.distributions[row.index]

@@ -36,28 +36,28 @@ class Layout:
     """The rows that may need solving, in the batch's order. The tensors are on the device."""
 
     indices: torch.Tensor
-    """Each one's place in the logits, or -1 if it is to be left alone."""
+    """Each row's index in the logits, or -1 if it is to be left alone."""
     steps: torch.Tensor
-    """Which generated token each is for."""
+    """For each row, how many tokens its request has generated before it."""
     tokens: torch.Tensor
-    """The end of each one's sequence, one after another. One that is too short starts with `PADDING`."""
+    """The latest tokens of each row, end to end. A short sequence starts with `PADDING`."""
     lengths: list[int]
-    """How many of those are each row's."""
+    """How many entries of `tokens` belong to each row."""
 
 
 @dataclass(eq=False)
 class Request:
     ending: Ending
     options: Options | None = None
-    """None if they were bad, and yet the request reached a worker."""
+    """None if the request is invalid, and reached a worker without being refused."""
     refusal: str = ""
     identity: Hashable = None
     sampler: Sampler | None = None
     extra_ids: int = 0
-    """Those that the sampler has for placeholders."""
+    """How many ids past the vocabulary the sampler's history uses for placeholders."""
 
     def tokens_wanted(self) -> int:
-        """How many of the latest tokens a row needs. The ending always reads one."""
+        """How many of the latest tokens a row needs. `Ending` always reads the last one."""
         if self.options is None:
             return 1
         if self.options.keeps_state and self.sampler is None:
@@ -104,19 +104,22 @@ class Core:
         return Request(ending, options, identity=identity)
 
     def _seed(self, noted: dict[str, Any]) -> int:
-        """For an unseeded request. Each tensor-parallel rank goes on with its own draw, so all agree.
+        """A seed for an unseeded request, which every tensor-parallel rank must compute alike.
 
-        The children of `n` look alike, and only their turn sets them apart. Every rank is given the
-        same requests in the same order.
+        The children of `n` share one ticket, so a generator sets them apart. Every rank seeds that
+        generator alike, and is given the same requests in the same order.
         """
         ticket: int = noted.get("ticket", 0)
         return ticket if noted.get("is_alone") else ticket ^ self._chance.getrandbits(64)
 
     def apply(self, logits: torch.Tensor, requests: Sequence[Request], layout: Layout) -> None:
-        """Overwrites the layout's rows, which belong to `requests`. A request's are neighbours."""
+        """Overwrites the layout's rows with ln q, or with the one token that is chosen.
+
+        `requests` has the request of each row. The rows of one request are adjacent.
+        """
         vocab = self._limits.true_vocab(logits.shape[1])
         wants_metrics = any(map(self._label, requests))
-        # A copy, since solving overwrites them.
+        # Copy the model's rows, since solving overwrites them.
         model_rows = logits[layout.indices, :vocab] if wants_metrics and self._compares else None
         solver = Solver(
             logits,
@@ -149,7 +152,7 @@ class Core:
     def _solve(
         self, solver: Solver, rows: list[_Row], drafts: int, model_rows: torch.Tensor | None
     ) -> None:
-        """Each row follows that many drafts, and is another request's."""
+        """Solves at most one row of each request: the row that follows `drafts` drafted tokens."""
         asked: list[tuple[_Row, Row]] = []
         for row in rows:
             request = row.request

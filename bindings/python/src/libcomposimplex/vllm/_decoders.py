@@ -16,7 +16,8 @@ from ._limits import Limits
 FILTERS = {"top_k": 0, "top_p": 1, "min_p": 0}
 PENALTIES = {"repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
 
-# A config with its defaults filled in is longer than its client's text. This is any config's limit.
+# The library's limit on any config. It replaces the limit on a client's text once the defaults are
+# filled in, which makes the text longer.
 _RESOLVED_BYTES = 2**20
 _ANY_WORK = 2**64 - 1
 
@@ -57,7 +58,8 @@ def require_a_first_token(decoder: Decoder, allowed: Sequence[int], terms: Terms
     both = sorted(set(allowed).intersection(config.get("allowed_token_ids", allowed)))
     if not both:
         raise ValueError("vLLM's allowed_token_ids and the config's have no token in common")
-    # One more token than the config names is enough for one to be free.
+    # The config can ban only tokens that it names, so one more than those shows whether any is
+    # left.
     config["allowed_token_ids"] = both[: len(decoder.named_tokens) + 1]
     terms.admit(config, max_work=_ANY_WORK, max_text_bytes=_RESOLVED_BYTES)
 
@@ -68,7 +70,7 @@ def _decoder(
 ) -> Decoder:
     if not own:
         return terms.admit(text)
-    # The work is that of the two together: vLLM's top-k can make a slow config a quick one.
+    # The cap on work applies to the joined config, since vLLM's top-k can make a slow config quick.
     config = _joined(terms.admit(text, max_work=_ANY_WORK).config, dict(own), temperature)
     return terms.admit(config, max_text_bytes=_RESOLVED_BYTES)
 

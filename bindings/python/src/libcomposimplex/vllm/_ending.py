@@ -32,12 +32,13 @@ class Endings:
 
     def __init__(self, vllm_config: VllmConfig) -> None:
         self._vllm_config = vllm_config
-        # Each one's identity and first step, since a preempted request comes back as a new one.
+        # The identity and first step of each recent ending. A preempted request comes back as a new
+        # one, and finds its ending here.
         self.begun: deque[tuple[Hashable, int]] = deque(maxlen=_REMEMBERED)
 
     @functools.cached_property
     def spelling(self) -> list[int]:
-        """The tokens of `FAILED`, or none. So the tokenizer is loaded at the first failure."""
+        """The tokens of `FAILED`, if it has any. The tokenizer is loaded at the first failure."""
         try:
             if tokenizer := cached_tokenizer_from_config(self._vllm_config.model_config):
                 tokens = tokenizer.encode(FAILED, add_special_tokens=False)
@@ -48,7 +49,10 @@ class Endings:
 
 
 class Ending:
-    """One request's. vLLM discards some rows, so a failure counts once its token comes back."""
+    """Forces the tokens that end one request after a failure.
+
+    vLLM discards some rows, so a failure counts only once its forced token comes back.
+    """
 
     def __init__(self, params: SamplingParams, identity: Hashable, shared: Endings) -> None:
         self._params, self._identity, self._shared = params, identity, shared
@@ -80,7 +84,8 @@ class Ending:
 
     def _start_at(self, step: int) -> None:
         params, spelling = self._params, self._shared.spelling
-        # Under `ignore_eos` there may be none. `min_tokens` can delay a stop string, so it repeats.
+        # Under `ignore_eos` there may be no end token, and `min_tokens` can delay a stop string. So
+        # `token` repeats these until the request stops.
         ends = [params.eos_token_id, *(params.stop_token_ids or ())]
         end = [token for token in ends if token is not None][:1]
         self._tokens = spelling + end or [min(params.all_stop_token_ids, default=0)]

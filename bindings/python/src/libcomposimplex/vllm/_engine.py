@@ -18,7 +18,7 @@ _chance_by_front_end: weakref.WeakKeyDictionary[Any, random.Random] = weakref.We
 
 @dataclass(frozen=True)
 class Engine:
-    """The defaults serve a caller that checks a request by itself, with no engine."""
+    """The engine's settings. The defaults are for `validate_params` called outside an engine."""
 
     vocab: int = 2**19
     """The default is twice the vocabulary of any model in common use."""
@@ -28,7 +28,7 @@ class Engine:
     enforces_watermark: bool = False
     takes_stop_strings: bool = True
     end_tokens: frozenset[int] = frozenset()
-    """Those that a front end has yet to add to a request's own."""
+    """The end tokens that the front end will add to a request's own after admission."""
     chance: random.Random = field(default_factory=random.SystemRandom)
     """Where a front end gets the seeds of unseeded requests."""
 
@@ -58,7 +58,7 @@ class Engine:
 
 
 def admitting_engine() -> Engine:
-    """vLLM tells `validate_params` nothing of the engine, so find the caller that has its config."""
+    """The engine that is admitting a request, found on the stack since vLLM does not pass it."""
     callers, frame = [], inspect.currentframe()
     while frame := frame and frame.f_back:
         callers.append(frame)
@@ -87,5 +87,5 @@ def admitting_engine() -> Engine:
 
 
 def replica_seed(config: VllmConfig) -> str:
-    """It is the same for the ranks that share one copy of the model, and differs between copies."""
+    """A seed that is the same for the ranks of one copy of the model, and differs between copies."""
     return f"{config.model_config.seed} {config.parallel_config.data_parallel_index}"

@@ -1,4 +1,4 @@
-"""What the operator decides."""
+"""The settings that the server's operator gives in environment variables."""
 
 import functools
 import os
@@ -22,7 +22,7 @@ class Limits:
 
     @classmethod
     def from_environment(cls) -> "Limits":
-        """The environment reaches the front end and the workers alike."""
+        """Reads the variables, which the front end and the workers both inherit."""
         registry = os.environ.get(_REGULARIZERS, "")
         return cls(
             _setting("COMPOSIMPLEX_VLLM_MAX_WORK"),

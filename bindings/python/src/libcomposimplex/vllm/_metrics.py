@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from vllm import LLM
     from vllm.config import VllmConfig
 
-# In a worker, by label and step. A step that is solved again, as a draft's is, replaces the old.
+# A worker's metrics, by label and step. If a step is solved again, as after a rejected draft, the
+# new record replaces the old.
 _recorded: dict[str, dict[int, list[float]]] = {}
 
 
@@ -38,7 +39,7 @@ def take_metrics(llm: LLM) -> dict[str, dict[str, NDArray[np.float64]]]:
 
 
 def take_tables(llm: LLM) -> dict[str, NDArray[np.float64]]:
-    """The same, with a row for each step, and every column that was recorded."""
+    """As `take_metrics`, but as a table with a row for each step and every recorded column."""
     merged: dict[str, dict[int, list[float]]] = {}
     for taken in llm.collective_rpc("composimplex_take_metrics"):
         for label, steps in taken.items():
@@ -52,7 +53,10 @@ def take_tables(llm: LLM) -> dict[str, NDArray[np.float64]]:
 
 
 def is_enabled(vllm_config: VllmConfig, extension: type = MetricsExtension) -> bool:
-    """Without the extension nobody could take the records, and a client could fill the memory."""
+    """Whether the engine has the worker extension that takes the records away.
+
+    Without it nothing may be recorded, or a client could fill the worker's memory.
+    """
     name = vllm_config.parallel_config.worker_extension_cls
     return bool(name) and issubclass(pkgutil.resolve_name(name), extension)
 

@@ -23,7 +23,7 @@ KEYS = (CONFIG_KEY, METRICS_KEY, SPREAD_KEY, NOTES_KEY)
 
 NOT_ADMITTED = "draws with state need vLLM's Python front end, which this request did not pass"
 
-# Far above any use, and low enough that ln q times it stays finite.
+# The limit on vLLM's own temperature. ln q is multiplied by it, and must stay finite.
 _MAX_TEMPERATURE = 100
 
 
@@ -45,9 +45,9 @@ class Options:
     metrics_label: str | None
     member: Member | None
     seed: int | None
-    """None if neither the request nor admission has given it one."""
+    """The seed of the library's draws, if the request or its admission gave one."""
     draws_for: str | None
-    """Why the library draws the token and leaves vLLM no other. None if vLLM draws from q."""
+    """The setting that makes the library draw the token itself. None if vLLM draws from q."""
 
     @property
     def keeps_state(self) -> bool:
@@ -96,7 +96,8 @@ def read_options(
     elif needs.seed and needs.choice:
         draws_for = "`chooser: gumbel`"
     elif needs.seed and (reshaping := [name for name in later if name != "top_k"]):
-        # vLLM's top-k finds nothing more to cut. The others would act a second time, on q.
+        # vLLM applies these again after the decoder has. A second top-k cuts nothing, but the
+        # others would change q, so the library draws first.
         draws_for = f"vLLM's {', '.join(reshaping)} without skip_clone=True"
     seed = params.seed
     if needs.sampler and (child := _as_child(params)):
@@ -125,7 +126,7 @@ def _refuse_what_a_draw_would_defeat(
 
 
 def terms_for(params: SamplingParams, limits: Limits, engine: Engine) -> Terms:
-    """A config's `min_tokens` bans the tokens that vLLM's own does."""
+    """The terms of admission, with the end tokens that vLLM's own `min_tokens` would ban."""
     end_tokens = engine.end_tokens | params.all_stop_token_ids
     return Terms(limits, limits.true_vocab(engine.vocab), engine.max_length, end_tokens)
 
@@ -144,7 +145,7 @@ def notes(params: SamplingParams) -> dict[str, Any]:
 
 
 def _as_child(params: SamplingParams) -> Member | None:
-    """Its place among the children of `n`, if admission numbered them."""
+    """The request's place among the `n` children of its parent, if admission numbered them."""
     if "parent" not in notes(params):
         return None
     seed, first_child, count = notes(params)["parent"]
@@ -152,7 +153,7 @@ def _as_child(params: SamplingParams) -> Member | None:
 
 
 def seed_as_number(params: SamplingParams) -> int:
-    """vLLM reads a seed of -1 as none, even if a child of `n` got it by counting up from below."""
+    """The request's seed. vLLM turns -1 into None, even for a child whose seed counted up to -1."""
     return -1 if params.seed is None else params.seed
 
 

@@ -18,7 +18,8 @@ from ._options import Options
 if TYPE_CHECKING:
     from vllm.config import VllmConfig
 
-# vLLM resumes a preempted request before it starts new ones, unless they have a higher priority.
+# Samplers are kept for this many full batches. That is enough, since vLLM resumes a preempted
+# request before it starts new ones, unless those have a higher priority.
 _KEPT_BATCHES = 4
 
 
@@ -42,7 +43,11 @@ def go_to(sampler: Sampler, step: int, previous_token: int) -> bool:
 
 
 class Samplers:
-    """Those in use lately. vLLM adds a preempted request as a new one, and no row is run again."""
+    """The samplers that were used most recently.
+
+    vLLM adds a preempted request as a new one and does not solve its earlier rows again, so its
+    sampler has to be found here.
+    """
 
     def __init__(self, vllm_config: VllmConfig) -> None:
         self._vllm_config = vllm_config
@@ -51,7 +56,7 @@ class Samplers:
     def open(
         self, options: Options, identity: Hashable, step: int, tokens: NDArray[Any]
     ) -> Sampler:
-        """For a request that has just been added, with all of its tokens."""
+        """The sampler for a request that vLLM has just added. `tokens` is its whole sequence."""
         if step == 0:
             sampler = new_sampler(options)
             give_prompt(sampler, tokens)

@@ -37,7 +37,8 @@ class DecoderProcessor(LogitsProcessor):
         self._core = Core(vllm_config, penalties_come_after=False)
         self._states = req_states
         self._most_drafts: int | None = getattr(vllm_config, "num_speculative_tokens", None)
-        # By slot. vLLM never says that a request has left, only that another has its slot.
+        # The request in each slot. vLLM never says that one has left, only that another has its
+        # slot.
         self._requests: dict[int, Request | None] = {}
 
     @classmethod
@@ -66,7 +67,10 @@ class DecoderProcessor(LogitsProcessor):
         return logits
 
     def _layout(self, ctx: LogitsContext, rows: list[_Running], drafts: torch.Tensor) -> Layout:
-        """Each row follows that many of its request's drafts. Nothing here waits for the device."""
+        """Finds each row's index and latest tokens, without waiting for the device.
+
+        `drafts` says how many of its request's drafted tokens come before each row.
+        """
         states = self._states
         row_slots, row_drafts = ctx.expanded_idx_mapping.long(), ctx.expanded_local_pos.long()
         slots = upload([row.slot for row in rows], drafts)

@@ -27,7 +27,7 @@ class Draft:
     max_tokens: int
     draws: Draws = "independent"
     member: int = 0
-    """Unless the draws are independent, its place in a group that shares a prompt and a seed."""
+    """Its index in a spread or distinct group, whose members share a prompt and a seed."""
     group_size: int = 1
     second: "Second | None" = None
     tokens: list[int] = field(default_factory=list)
@@ -113,7 +113,10 @@ class Codec:
         return text
 
     def _with_own_start(self, prompt: str) -> tuple[int, ...]:
-        """After what the tokenizer puts before a text. What it puts behind would end the text."""
+        """Encodes a prompt with the special tokens that the tokenizer puts before a text.
+
+        Those that it puts after a text are left out, since they would end it.
+        """
         encoded = self.tokenizer(prompt, return_special_tokens_mask=True)
         count = len(list(itertools.takewhile(bool, encoded["special_tokens_mask"])))
         start = tuple(encoded["input_ids"][:count])
@@ -121,7 +124,7 @@ class Codec:
         return tokens if tokens[:count] == start else start + tokens
 
     def encode_more(self, text: str) -> tuple[int, ...]:
-        """Tokens for the middle of a text. Alone, it would gain a space with some tokenizers."""
+        """Encodes text that continues other text, without the space that some tokenizers add."""
         before, joined, alone = (
             self.tokenizer.encode(each, add_special_tokens=False)
             for each in ("\n", "\n" + text, text)
@@ -129,7 +132,7 @@ class Codec:
         return tuple(joined[len(before) :] if joined[: len(before)] == before else alone)
 
     def decode_more(self, sequences: Iterable[Sequence[int]]) -> list[str]:
-        """What each adds to a text. Alone, it would lose a space with some tokenizers."""
+        """The text that each sequence adds. Some tokenizers drop a space from one on its own."""
         before = self.tokenizer.encode("\n", add_special_tokens=False)
         start, *texts = self.tokenizer.batch_decode(
             [before, *([*before, *tokens] for tokens in sequences)], skip_special_tokens=True
@@ -141,7 +144,7 @@ class Codec:
         return wanted if self._context is None else min(wanted, self._context - len(prompt))
 
     def encode_problem(self, problem: Problem, lead_in: str = "") -> tuple[int, ...]:
-        """Its prompt, and the start of a reply, if they leave room for more."""
+        """Encodes the prompt and the reply's `lead_in`. Raises if they leave no room for more."""
         try:
             tokens = self.encode(problem.prompt) + self.encode_more(lead_in)
         except EvalError as error:
@@ -160,7 +163,7 @@ class Codec:
         return draft.finish == "length" and len(draft.tokens) < draft.max_tokens
 
     def finish(self, tokens: list[int]) -> Finish:
-        """Why a completion ends with these tokens, if it does."""
+        """Why these tokens end a completion, or "length" if only its limit would."""
         if tokens[-1] in self.end_tokens:
             return "end"
         return "stop" if self.has_stopped(tokens) else "length"
@@ -173,7 +176,8 @@ class Codec:
         return text[: min((at for at in stops if at >= 0), default=len(text))]
 
     def has_stopped(self, tokens: list[int]) -> bool:
-        # A token holds at least a byte. One more, since decoding may drop a leading space.
+        # Each token holds at least a byte, so a stop sequence lies within that many of the last
+        # tokens. One more is decoded, since decoding may drop a leading space.
         return any(
             stop in self.tokenizer.decode(tokens[-len(stop.encode()) - 1 :])
             for stop in self.stop_sequences

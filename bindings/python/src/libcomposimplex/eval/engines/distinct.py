@@ -16,7 +16,7 @@ from .measures import measure, record_means
 
 
 def complete_groups(model: Any, codec: Codec, decoder: Decoder, drafts: Sequence[Draft]) -> None:
-    """Completes whole groups, each of which lies together and in order."""
+    """Completes groups of distinct samples. Each group's drafts are adjacent and in order."""
     started, size = time.perf_counter(), drafts[0].group_size
     measuring_seconds = 0.0
 
@@ -45,7 +45,7 @@ def complete_groups(model: Any, codec: Codec, decoder: Decoder, drafts: Sequence
 
 
 def _fill_in(group: Sequence[Draft], search: Search, codec: Codec) -> None:
-    """If the decoder allows fewer sequences than there are samples, they are repeated."""
+    """Copies the search's samples into the drafts, and repeats them if it found too few."""
     found = search.samples()
     for place, draft in enumerate(group):
         sequence, sums = found[place % len(found)]

@@ -17,13 +17,13 @@ def measure(
 ) -> Floats:
     """For each row of a step, the library's metrics and then those against the model."""
     if takes_the_mode(decoder):
-        # What counts is the law of the token, which under `chooser: argmax` is not q.
+        # Measure the chosen token's distribution, which under `chooser: argmax` is not q.
         log_q = torch.full_like(log_q, -torch.inf).scatter(1, log_q.argmax(1, keepdim=True), 0)
     return np.column_stack([*results.metrics.values(), against_model(logits, log_q).numpy()])
 
 
 def record_means(draft: Draft, sums: Floats) -> None:
-    """`sums` adds up `measure` over the draft's steps."""
+    """Gives the draft its mean metrics. `sums` is the total of `measure` over its steps."""
     means = (sums / len(draft.tokens)).tolist()
     draft.distribution = dict(zip(METRICS, means[: len(METRICS)], strict=True))
     draft.against_model = dict(zip(COMPARED, means[len(METRICS) :], strict=True))

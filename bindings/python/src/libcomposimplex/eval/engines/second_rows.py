@@ -15,7 +15,7 @@ from .transformers import load_model
 
 
 class SecondRows:
-    """Making one checks every source against every problem, and loads no weights."""
+    """The second models and prompts. The constructor checks them all, and `load` reads weights."""
 
     def __init__(
         self,

@@ -51,7 +51,8 @@ class TransformersEngine:
             complete_groups(self._model, self._codec, decoder, drafts)
             yield from range(len(drafts))
             return
-        # A bare decoder counts its steps from the prompt's end, as stored evaluations have them.
+        # A sampler is used only where the draws need one. It counts steps from the prompt's start,
+        # and so gives other draws than stored runs have, which count from the prompt's end.
         has_state = drafts[0].draws == "spread" or decoder.needs(self._codec.vocab).sampler
         samplers = [_sampler(decoder, draft) for draft in drafts] if has_state else []
         sums = np.zeros((len(drafts), COLUMNS))

@@ -41,7 +41,7 @@ BOX = "\\boxed"
 
 
 def in_box(answer: str) -> Spelling:
-    """What follows `BOX`."""
+    """The spelling of an answer in braces, for a reply that already starts with `BOX`."""
     return Spelling(f"{{{answer}}}", then="")
 
 
@@ -56,7 +56,7 @@ class Task(ABC):
     lead_in: str = ""
     """What `tune` starts the reply with, so that the answer comes at once."""
     grader: str
-    """Names all that a verdict depends on. Stored verdicts of another grader are made again."""
+    """A name for the grader and its settings. Stored grades under another name are made again."""
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment

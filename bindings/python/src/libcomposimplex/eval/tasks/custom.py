@@ -27,7 +27,7 @@ class Custom(Task):
         return Problem(id, row.prompt(self.prompt_fields), answers)
 
     def spellings(self, problem: Problem) -> list[Spelling]:
-        # A table of numbers with one gap in it is saved with 8.0 for 8.
+        # pandas saves 8 as 8.0 if its column has a gap, so both spellings count.
         whole = (re.sub(r"^(-?[0-9]+)\.0+$", r"\1", answer) for answer in problem.reference)
         answers = dict.fromkeys([*problem.reference, *whole])
         return [
@@ -40,7 +40,8 @@ class Custom(Task):
     def _endings(self, answer: str) -> list[Spelling]:
         if self._match != "contains":
             return [Spelling(answer + end) for end in ("", ".", " ")]
-        # After a mark that could join it to more, the next character decides.
+        # A full stop or a comma may end the answer or go on with it, as in 8.5, so the character
+        # after that mark decides.
         if answer[-1].isdigit():
             joiners, then = NUMBER_JOINERS, r"\D"
         else:

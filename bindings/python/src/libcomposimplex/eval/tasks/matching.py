@@ -32,7 +32,7 @@ _AFTER_WORD = rf"(?!{_LETTER}|[{WORD_ENDINGS}]|(?:{_IN_WORD}|['’](?!s\b)){_LET
 
 
 def _folded(text: str) -> str:
-    """Without letter case, full-width forms or extra spaces. NFKC would also make 102 of 10²."""
+    """Folds letter case, full-width forms and spaces. Plain NFKC would also turn 10² into 102."""
     narrow = (
         unicodedata.normalize("NFKC", each) if unicodedata.east_asian_width(each) in "FH" else each
         for each in text.replace("\N{MINUS SIGN}", "-")
@@ -55,13 +55,13 @@ def plain(text: str) -> str:
 
 
 def value(plain_text: str) -> Decimal | str:
-    """Equal for 8 and 8.0, and for 1000 and 1,000."""
+    """A number's value, so that 8.0 equals 8 and 1,000 equals 1000. Other text stays as it is."""
     is_number = re.fullmatch(_NUMBER, plain_text)
     return Decimal(plain_text.replace(",", "")) if is_number else plain_text
 
 
 def contains(response: str, reference: str) -> bool:
-    """Whether it is there as a whole word or number."""
+    """Whether the response has the reference as a whole word, phrase or number."""
     response, reference = _folded(response), plain(reference)
     if isinstance(number := value(reference), Decimal):
         return number in map(value, re.findall(_BEFORE_NUMBER + _NUMBER + _AFTER_NUMBER, response))

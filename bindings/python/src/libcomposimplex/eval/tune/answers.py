@@ -21,9 +21,10 @@ Ids = NDArray[np.intp]
 class Tree:
     prompt: Tokens
     finishers: dict[Tokens, Ids]
-    """For each start of a right reply, the next tokens that make it right whatever follows.
+    """For each prefix of a right reply, the next tokens that make it right whatever follows.
 
-    The start of a start is there too, and no start holds a finisher, so no reply counts twice.
+    Every prefix of a key is a key too. No key goes on past a finishing token, so no reply is
+    counted twice.
     """
 
 

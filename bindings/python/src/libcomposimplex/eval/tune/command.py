@@ -76,7 +76,10 @@ def _samples(experiment: Experiment, given: int | None) -> int:
 def _add_own(
     configs: list[Config], decoders: list[Decoder], entrants: list[Entrant]
 ) -> dict[str, int]:
-    """Adds the experiment's decoders, once each however it draws from them, and says where."""
+    """Appends the experiment's decoders, and returns each one's index by name.
+
+    Decoders that differ only in their `draws` are added once.
+    """
     places: dict[str, int] = {}
     for entrant in entrants:
         config = entrant.decoder.config

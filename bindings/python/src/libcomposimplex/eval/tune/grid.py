@@ -9,7 +9,8 @@ Config = dict[str, Any]
 
 PLAIN_TEMPERATURES = [tenths / 10 for tenths in range(20)]
 
-# Min-p and top-p cut the top 200, so that all but plain temperature need only those.
+# Min-p and top-p come after a top-k of 200. So apart from plain temperature, every decoder needs
+# only a row's best 200 tokens.
 _SUPPORTS: list[Config] = [
     *({"top_k": k} for k in (5, 10, 40, 200)),
     *({"top_k": 200, "min_p": p} for p in (0.02, 0.1)),
@@ -32,7 +33,8 @@ _ALONE: list[tuple[str, tuple[float, ...]]] = [
     ("quadratic", (2, 4, 6, 8, 12, 24)),
 ]
 
-# All else in a config edits the logits, as a penalty or a ban does, or says where to run.
+# The keys that the search varies. The others edit the logits, as a penalty does, or say where to
+# run, and are kept from the baseline.
 _SEARCHED = {
     *("temperature", "support", "min_keep", "xtc", "dynamic_temperature", "mirostat"),
     *("adaptive_p", "base_distribution", "lambda", "regularizers", "solver", "optimizer"),
@@ -41,7 +43,7 @@ _SEARCHED = {
 
 
 def grid(baseline: Decoder, samples: int) -> list[Config]:
-    """Plain temperature comes first. Each keeps the baseline's penalties, biases and bans."""
+    """The configs to try, plain temperature first. Each keeps the baseline's edits to the logits."""
     defaults = Decoder().config
     kept = {
         key: value

@@ -27,14 +27,14 @@ class Study:
     caveats: list[str]
 
     def tuned(self, draws: str) -> Config:
-        """The winner. Spread draws follow the same q, but cannot use Gumbel noise."""
+        """The winning config. For spread draws, the plain chooser replaces Gumbel noise."""
         config = self.configs[self.findings.choices[draws].tuned]
         if draws == "spread" and config.get("chooser") == {"type": "gumbel"}:
             config = {**config, "chooser": {"type": "multinomial"}}
         return config
 
     def file(self, draws: str) -> str:
-        """The winner as a config that loads. Where a second row comes from is no part of one."""
+        """The winning config as JSON that the library loads, and so without `second_row`."""
         return json.dumps({key: it for key, it in self.tuned(draws).items() if key != "second_row"})
 
 

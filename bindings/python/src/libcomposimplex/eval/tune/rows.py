@@ -21,7 +21,7 @@ CANDIDATES = 200
 
 
 class Rows:
-    """A row for each start of a right reply, the shorter first. Making them runs the model."""
+    """A row of logits for each prefix of a right reply, shortest first. Making it runs the model."""
 
     def __init__(
         self,
@@ -30,13 +30,13 @@ class Rows:
         trees: Sequence[Tree],
         seconds: Mapping[Decoder, tuple[Second, ...]],
     ) -> None:
-        """`seconds` has, for each decoder that reads a second row, what gives one for each tree."""
+        """`seconds` has each tree's second model and prompt, for the decoders that read them."""
         self._trees = trees
         nodes = [(index, start) for index, tree in enumerate(trees) for start in tree.finishers]
         self._nodes = nodes = sorted(nodes, key=lambda node: len(node[1]))
         row_of = {node: row for row, node in enumerate(nodes)}
         self._owners = np.array([index for index, _ in nodes])
-        # An empty start is its own parent, and its last token is never read.
+        # The empty prefix is its own parent, and its last token is never read.
         self._parents = np.array([row_of[index, start[:-1]] for index, start in nodes])
         self._last_tokens = np.array([start[-1] if start else 0 for _, start in nodes])
         self._lengths = lengths = np.array([len(start) for _, start in nodes])
@@ -83,7 +83,7 @@ class Rows:
         return np.minimum(np.bincount(self._owners, reach * finishes), 1.0)
 
     def _from_candidates(self, decoder: Decoder) -> tuple[NDArray[Any], NDArray[Any]]:
-        """For each start, the probability of its last token, and that the next one finishes."""
+        """For each prefix, the probability of its last token, and that the next one finishes."""
         q = self._solve(decoder, self._candidate_logits, candidates=self._ids)
         steps = (q[self._parents] * self._leading_candidates).sum(axis=1)
         return steps, (q * self._finishing_candidates).sum(axis=1)
@@ -106,7 +106,7 @@ class Rows:
         return q[self._parents, self._last_tokens], finishes
 
     def _samplers(self, decoder: Decoder, second: NDArray[Any] | None) -> list[Sampler]:
-        """For each start, a sampler in the state that drawing it would have left."""
+        """For each prefix, a sampler in the state that drawing that prefix would have left."""
         samplers = [Sampler(decoder, seed=0) for _ in self._trees]
         for sampler, tree in zip(samplers, self._trees, strict=True):
             give_prompt(sampler, tree.prompt)
@@ -119,7 +119,7 @@ class Rows:
         return samplers
 
     def _solve(self, decoder: Decoder, logits: NDArray[np.float32], **more: Any) -> NDArray[Any]:
-        """The law of the chosen token, which is not q if the decoder takes q's mode."""
+        """The chosen token's distribution: q, or all on q's mode if the decoder takes that."""
         q = logits.copy()
         run(decoder, q, vocab=self._vocab, step=self._lengths, overwrite="prob", **more)
         if takes_the_mode(decoder):

@@ -28,7 +28,7 @@ class Choice:
     tuned: int
     plain: int
     gain: float
-    """In pass@K over `plain`, on the second half."""
+    """How far the pass@K of `tuned` is above that of `plain`, on the second half."""
     interval: Interval | None
 
 
@@ -38,7 +38,7 @@ class Findings:
     """For each decoder, the means of `pass_rates` on the second half."""
     choices: dict[str, Choice]
     seconds: float
-    """Spent on the decoders, and not on the model."""
+    """The time spent in the decoders, without the model's."""
 
 
 def search(
@@ -47,7 +47,7 @@ def search(
     choosing: Iterable[Probabilities],
     held_out: Iterable[Probabilities],
 ) -> Findings:
-    """The first decoders are those of `PLAIN_TEMPERATURES`. The earlier wins a tie."""
+    """Finds the best decoders. The list starts with `PLAIN_TEMPERATURES`; the earlier wins a tie."""
     first, _, first_seconds = _score(decoders, samples, choosing, set())
     winners = {
         draws: (int(column.argmax()), int(column[: len(PLAIN_TEMPERATURES)].argmax()))
@@ -65,7 +65,7 @@ def search(
 def _score(
     decoders: Sequence[Decoder], samples: int, batches: Iterable[Probabilities], followed: set[int]
 ) -> tuple[Floats, dict[int, Floats], float]:
-    """Keeps three sums for a decoder, and each problem's rates only for those in `followed`."""
+    """Each decoder's mean rates, each problem's for those in `followed`, and the seconds taken."""
     sums, problems, seconds = np.zeros((len(decoders), 3)), 0, 0.0
     kept: dict[int, list[Floats]] = {index: [] for index in followed}
     for probabilities in batches:
