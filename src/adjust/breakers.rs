@@ -136,7 +136,7 @@ impl Breakers {
 }
 
 fn sorted(mut sequences: Vec<Vec<u32>>) -> Vec<Vec<u32>> {
-    sequences.sort_unstable();
+    heapsort(&mut sequences);
     sequences.dedup();
     sequences
 }

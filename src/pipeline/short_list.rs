@@ -87,7 +87,7 @@ pub(super) fn stand_for_the_row(
     {
         return Ok(None);
     }
-    adjusted.sort_unstable_by(|a, b| b.total_cmp(a));
+    sort_best_first(adjusted);
     let list = List { totals, raw, adjusted };
 
     if allowed < count_allowed(task) {
@@ -97,6 +97,16 @@ pub(super) fn stand_for_the_row(
     (task.wanted.reads_the_raw_model() && !is_forced)
         .then(|| list.raw_log_total(task, given))
         .transpose()
+}
+
+/// Sorts the logits as integers, which is quicker, and shares its code with the library's other sorts.
+fn sort_best_first(logits: &mut [f32]) {
+    // This flip is its own inverse. After it, a larger logit is a smaller integer.
+    let flip = |bits: &mut u32| *bits ^= if *bits >> 31 == 0 { u32::MAX >> 1 } else { 0 };
+    let keys: &mut [u32] = bytemuck::cast_slice_mut(logits);
+    keys.iter_mut().for_each(flip);
+    keys.sort_unstable();
+    keys.iter_mut().for_each(flip);
 }
 
 struct List<'a> {

@@ -228,6 +228,11 @@ fn a_first_token_is_judged_as_the_first_row_would_judge_it() {
     let masked_by_its_bias = "{allowed_token_ids: [5], logit_bias: {5: -1e35}}";
     assert_turned_away(host.config(masked_by_its_bias), "no first token");
     let decoder = host.config("{allowed_token_ids: [2], min_length: 1}").unwrap();
-    let outcome = decoder.request(composimplex::Logits::new(&[0.0; 8])).history(&[4]).token(0, 0).run().unwrap();
+    let outcome = decoder
+        .request(composimplex::Logits::new(&[0.0; 8]))
+        .history(&[4])
+        .token(0, 0)
+        .run()
+        .unwrap();
     assert_eq!(outcome.token, Some(2));
 }

@@ -55,7 +55,7 @@ impl<'t> BreakerSet<'t> {
                 entries.extend(tails.iter().map(|tail| [&[head], *tail].concat()));
             }
         }
-        entries.sort_unstable();
+        heapsort(&mut entries);
         entries
     }
 }

@@ -79,6 +79,15 @@ impl<S: Simd, V: Real<S>> Ascent<'_, S, V> {
     /// Brings the rest up to date with `logs`, whose lanes peak at `peaks`.
     #[inline(always)]
     fn normalise(&mut self, simd: S, peaks: V) {
+        shared_at_baseline(
+            simd,
+            #[inline(always)]
+            move || self.weigh_and_total(simd, peaks),
+        );
+    }
+
+    #[inline(always)]
+    fn weigh_and_total(&mut self, simd: S, peaks: V) {
         const RUN: usize = 8;
         let peak = V::of(simd, peaks.greatest());
         let mut total = f64x8::splat(simd, 0.0);
