@@ -1,5 +1,6 @@
 //! One value of the config, read as the type its key calls for.
 
+use super::hints::hint;
 use super::message::{Result, quoted, suggestion};
 use super::names::{Names, same_name, spellings};
 use super::unknown::{Adviser, UnknownKeys};
@@ -45,12 +46,10 @@ pub(crate) fn read_document<T>(
 impl<'a> Field<'a> {
     /// The message for a value that is not what `allowed` describes.
     pub fn refusal(&self, allowed: &str) -> String {
-        let advice = match self.value {
-            Value::Slip(slip) => return format!("{}: {slip}", self.path),
-            Value::Text(text) if is_comma_decimal(text) => "; write a decimal point, and no comma",
-            _ => "",
-        };
-        format!("{} must be {allowed}, but is {}{advice}", self.path, self.value)
+        match self.value {
+            Value::Missing { .. } => format!("{}: {}", self.path, self.value),
+            value => format!("{} must be {allowed}, but is {value}{}", self.path, advice_on(value)),
+        }
     }
 
     /// A value within this one.
@@ -101,6 +100,7 @@ impl<'a> Field<'a> {
         };
         match names.iter().find(|(name, _)| same_name(name, text)) {
             Some((_, meaning)) => Ok(*meaning),
+            None if hint(text).is_some() => Err(self.refusal("a name")),
             None => {
                 let advice = suggestion(text, &spellings(names));
                 Err(format!("unknown {} {}{advice}", self.path, quoted(text)))
@@ -121,6 +121,19 @@ impl<'a> Field<'a> {
         };
         let item = |(index, value)| self.child(format!("{}[{index}]", self.path), value);
         Some(items.iter().enumerate().map(item))
+    }
+}
+
+/// The end of a message about a value that was refused, if it shows a common mistake.
+fn advice_on(value: &Value) -> String {
+    match value {
+        Value::Text(text) if is_comma_decimal(text) => {
+            "; write a decimal point, and no comma".to_owned()
+        }
+        Value::Text(text) => {
+            hint(text).map(|hint| format!(", which has {hint}")).unwrap_or_default()
+        }
+        _ => String::new(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Pieces of error messages that echo the user's text.
 
+use super::hints::lookalike;
 use super::names::folded;
-use super::slips::lookalike;
 
 /// The error is a message for the user: one line, of [`MAX_MESSAGE_BYTES`] at most.
 pub(crate) type Result<T> = std::result::Result<T, String>;

@@ -4,13 +4,13 @@
 //! `Section`, which word the errors.
 
 mod field;
+mod hints;
 mod members;
 mod merge;
 mod message;
 mod names;
 mod section;
 mod setting;
-mod slips;
 mod syntax;
 mod unknown;
 mod value;
@@ -21,6 +21,6 @@ pub(crate) use message::{MAX_MESSAGE_BYTES, Result, nearest, quoted, suggestion}
 pub(crate) use names::{Names, name_of, same_name};
 pub(crate) use section::Section;
 pub(crate) use setting::{Entries, Feature, Setting};
-pub(crate) use syntax::{MAX_TEXT_BYTES, parse};
+pub(crate) use syntax::{MAX_TEXT_BYTES, parse, parse_with_free_text};
 pub(crate) use unknown::UnknownKey;
 pub(crate) use value::{MAX_NESTING, Value, rounded};

@@ -43,14 +43,14 @@ impl<'a> Section<'a> {
     }
 
     /// Refuses repeated keys, and notes those not in `known`, which fail the document once it is
-    /// read. That holds for a key set to null too: YAML reads `{top_k:40}` as one such key.
+    /// read. That holds for a key set to null too, and for `{top_k:40}`, which YAML reads as one key.
     pub fn check_keys(&self, known: &[&str]) -> Result<()> {
         let mut result = Ok(());
         for &(key, value) in &self.entries {
             if same_name(key, UNUSED_KEY) || known.iter().any(|name| same_name(name, key)) {
                 result = result.and_then(|()| self.check_not_repeated(key));
-            } else if let Value::Slip(slip) = value {
-                result = result.and_then(|()| Err(slip.to_string()));
+            } else if matches!(value, Value::Missing { .. }) && !key.contains(':') {
+                result = result.and_then(|()| Err(value.to_string()));
             } else {
                 self.unknown_keys.add(&self.path, key, known);
             }

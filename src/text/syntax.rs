@@ -3,9 +3,9 @@
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy};
 
+use super::hints::hint;
 use super::merge::expand_merge_keys;
 use super::message::{Result, clipped};
-use super::slips::Suspects;
 use super::value::{MAX_NESTING, Value, too_deep};
 
 /// The longest config text.
@@ -43,6 +43,15 @@ impl SyntaxError {
             None => self.reason,
         }
     }
+
+    /// Adds the nearest [`hint`] at or above the error, since a parser may stop some lines after the cause.
+    fn into_message_with_hint(self, text: &str) -> String {
+        let last_line = self.position.map_or(0, |(line, _)| line);
+        let hints = (1..=last_line).zip(text.lines()).filter_map(|(number, line)| {
+            Some(format!(". Line {number} has {}", hint(line.split('#').next()?)?))
+        });
+        self.into_message() + &hints.last().unwrap_or_default()
+    }
 }
 
 pub(crate) fn parse(text: &str) -> Result<Value> {
@@ -66,42 +75,22 @@ pub(crate) fn parse(text: &str) -> Result<Value> {
             Err(_) => {}
         }
     }
-    let suspects = Suspects::find(text);
-    let mut value = parse_yaml(text).map_err(|yaml_error| {
-        let error = as_json.unwrap_or(yaml_error);
-        let line = error.position.map_or(0, |(line, _)| line);
-        let cause = suspects.first_mark().filter(|slip| u64::from(slip.line) <= line);
-        cause.map_or_else(|| error.into_message(), |slip| slip.to_string())
-    })?;
-    mark_slips(&mut value, &suspects)?;
-    Ok(value)
+    parse_yaml(text).map_err(|as_yaml| as_json.unwrap_or(as_yaml).into_message_with_hint(text))
 }
 
-/// Puts each slip in the place of the value that it spoilt. One that spoilt a key is an error at
-/// once, since no reader would look for that key.
-fn mark_slips(value: &mut Value, suspects: &Suspects) -> Result<()> {
-    match value {
-        // Any kind of space around a number is harmless.
-        Value::Text(text) if text.trim().parse::<f64>().is_err() => {
-            if let Some(slip) = suspects.mark_in(text) {
-                *value = Value::Slip(slip);
-            }
-        }
-        Value::List(items) => items.iter_mut().try_for_each(|item| mark_slips(item, suspects))?,
-        Value::Map(entries) => {
-            for (key, value) in entries {
-                if let Some(slip) = suspects.mark_in(key) {
-                    return Err(slip.to_string());
-                }
-                match suspects.lone_key(key) {
-                    Some(slip) if *value == Value::Null => *value = Value::Slip(slip),
-                    _ => mark_slips(value, suspects)?,
-                }
-            }
-        }
-        _ => {}
+/// As [`parse`], for a document that holds free text. It refuses JSON that goes wrong at a curly quote, which
+/// YAML would take for part of that text.
+pub(crate) fn parse_with_free_text(text: &str) -> Result<Value> {
+    let json = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if let Err(error @ SyntaxError { position: Some((line, column)), .. }) = parse_json(json)
+        && let Some(line) = json.lines().nth((line as usize).saturating_sub(1))
+        && line
+            .get(column as usize - 1..)
+            .is_some_and(|rest| rest.starts_with(['\u{201c}', '\u{2018}']))
+    {
+        return Err(error.into_message_with_hint(json));
     }
-    Ok(())
+    parse(text)
 }
 
 /// The message for text that is not the JSON it has to be.
@@ -121,7 +110,6 @@ fn parse_json(text: &str) -> std::result::Result<Value, SyntaxError> {
     })
 }
 
-/// The only user of the YAML crate, whose interface changes often.
 fn parse_yaml(text: &str) -> std::result::Result<Value, SyntaxError> {
     use serde_saphyr::Error;
 
@@ -150,7 +138,10 @@ fn parse_yaml(text: &str) -> std::result::Result<Value, SyntaxError> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    serde_saphyr::from_str_with_options(text, options).map(expand_merge_keys).map_err(|error| {
+    let value = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
+        Value::from_yaml(text, yaml)
+    });
+    value.map(expand_merge_keys).map_err(|error| {
         let position = error.location().map(|at| (at.line(), at.column()));
         let reason = match error.original_error() {
             Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),

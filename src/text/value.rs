@@ -1,12 +1,14 @@
 //! The tree that JSON and YAML are both read into.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
+use serde_saphyr::Spanned;
 
+use super::hints::hint;
 use super::message::quoted;
-use super::slips::Slip;
 
 /// How many lists and mappings may enclose one another.
 pub(crate) const MAX_NESTING: usize = 32;
@@ -21,11 +23,23 @@ pub(crate) enum Value {
     List(Vec<Value>),
     /// In the order written, repeats included: only the reader knows which keys are the same.
     Map(Vec<(String, Value)>),
-    /// What a slip made of a value. Every reader refuses it, so it is an error only if it is read.
-    Slip(Slip),
+    /// The value of a key that has no colon, such as the 5 of `{13: -2,5}`. YAML would make it null, which
+    /// leaves a setting out. Every reader refuses it, so it is an error only if it is read.
+    Missing {
+        line: u32,
+        column: u32,
+    },
 }
 
 impl Value {
+    /// Builds the tree from `yaml`, which is reading `text`.
+    pub(super) fn from_yaml<'de, D: Deserializer<'de>>(
+        text: &str,
+        yaml: D,
+    ) -> Result<Value, D::Error> {
+        Builder { yaml_text: Some(text), ..Builder::default() }.deserialize(yaml)
+    }
+
     /// The number, quoted or not. It may be NaN or infinite.
     pub fn as_number(&self) -> Option<f64> {
         match self {
@@ -58,7 +72,11 @@ impl fmt::Display for Value {
             Value::Text(text) => f.write_str(&quoted(text)),
             Value::List(_) => f.write_str("a list"),
             Value::Map(_) => f.write_str("a mapping"),
-            Value::Slip(slip) => slip.fmt(f),
+            Value::Missing { line, column } => write!(
+                f,
+                "line {line}, column {column}: a key with no value; write \"key: value\", and a \
+                 decimal point, not a comma"
+            ),
         }
     }
 }
@@ -70,7 +88,7 @@ fn as_integer(number: f64) -> Option<i64> {
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Value::Null | Value::Slip(_) => serializer.serialize_unit(),
+            Value::Null | Value::Missing { .. } => serializer.serialize_unit(),
             Value::Bool(flag) => serializer.serialize_bool(*flag),
             Value::Number(number) => match as_integer(*number) {
                 Some(integer) => serializer.serialize_i64(integer),
@@ -85,27 +103,70 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
-        Builder { depth: 0, in_key: false }.deserialize(deserializer)
+        Builder::default().deserialize(deserializer)
+    }
+}
+
+/// A key of a mapping, as text. Token ids are the only keys besides strings that have a meaning here.
+struct Key(String);
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Key, D::Error> {
+        Ok(Key(
+            match (Builder { in_key: true, ..Builder::default() }).deserialize(deserializer)? {
+                Value::Text(text) => text,
+                other => other.to_string(),
+            },
+        ))
     }
 }
 
 /// Builds a value that lies inside `depth` lists and mappings.
-#[derive(Clone, Copy)]
-struct Builder {
+#[derive(Clone, Copy, Default)]
+struct Builder<'t> {
     depth: usize,
     in_key: bool,
+    /// The whole document, if it is being read as YAML.
+    yaml_text: Option<&'t str>,
 }
 
-impl Builder {
-    fn descend<E: de::Error>(self) -> Result<Builder, E> {
+impl Builder<'_> {
+    fn descend<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == MAX_NESTING {
             return Err(E::custom(too_deep()));
         }
         Ok(Builder { depth: self.depth + 1, ..self })
     }
+
+    /// YAML takes nearly any text for a key, so each key is checked as it was written. A key that has swallowed
+    /// a comment or a no-break space is an error at once, since no reader would look for it.
+    fn next_entry<'de, A: MapAccess<'de>>(
+        self,
+        map: &mut A,
+    ) -> Result<Option<(Key, Value)>, A::Error> {
+        let Some(text) = self.yaml_text else { return map.next_entry_seed(PhantomData, self) };
+        let Some(key) = map.next_key::<Spanned<Key>>()? else { return Ok(None) };
+        let (written, rest) = split_at_key(text, &key).unwrap_or(("", ":"));
+        let (line, column) = (key.defined.line() as u32, key.defined.column() as u32);
+        if let Some(hint) = hint(written).filter(|_| !written.starts_with(['"', '\''])) {
+            let key = quoted(written);
+            return Err(de::Error::custom(format!("the key {key} on line {line} has {hint}")));
+        }
+        let value = match map.next_value_seed(self)? {
+            Value::Null if !rest.trim_start().starts_with(':') => Value::Missing { line, column },
+            value => value,
+        };
+        Ok(Some((key.value, value)))
+    }
 }
 
-impl<'de> DeserializeSeed<'de> for Builder {
+/// The key as `text` spells it, and all that follows it.
+fn split_at_key<'t>(text: &'t str, key: &Spanned<Key>) -> Option<(&'t str, &'t str)> {
+    let span = key.defined.span();
+    text.get(span.byte_offset()? as usize..)?.split_at_checked(span.byte_len()? as usize)
+}
+
+impl<'de> DeserializeSeed<'de> for Builder<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -113,7 +174,7 @@ impl<'de> DeserializeSeed<'de> for Builder {
     }
 }
 
-impl<'de> Visitor<'de> for Builder {
+impl<'de> Visitor<'de> for Builder<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -167,14 +228,8 @@ impl<'de> Visitor<'de> for Builder {
             return Err(de::Error::custom("a mapping cannot be a key"));
         }
         let inner = self.descend()?;
-        let key_builder = Builder { in_key: true, ..inner };
         let mut entries = Vec::new();
-        while let Some((key, value)) = access.next_entry_seed(key_builder, inner)? {
-            // Token ids are the only keys besides strings that have a meaning here.
-            let key = match key {
-                Value::Text(text) => text,
-                other => other.to_string(),
-            };
+        while let Some((Key(key), value)) = inner.next_entry(&mut access)? {
             entries.push((key, value));
         }
         Ok(Value::Map(entries))

@@ -56,10 +56,11 @@ fn each_message_names_its_cause() {
         ("vllm", "```json\n{}\n```", "a Markdown fence"),
         ("vllm", "settings.json", "the settings must be a JSON object, but is \"settings.json\""),
         ("vllm", r#"{"top_p": 1, "top_p": 0.5}"#, "top_p is given twice"),
+        ("vllm", "{\"stream\": true, // why\n\"top_k\": 1}", "Line 1 has a // or /* comment"),
         (
-            "vllm",
-            "{\"stream\": true, // why\n\"top_k\": 1}",
-            "line 1, column 18: a // or /* comment",
+            "llama.cpp",
+            "{\"dry_sequence_breakers\": [\u{201c}:\u{201d}]}",
+            "Line 1 has a curly quote",
         ),
         ("vllm", r#"{"temperature": 0,5}"#, "a key with no value"),
         (

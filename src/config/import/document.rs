@@ -20,8 +20,8 @@ const STAND_IN: &str = r#""...""#;
 pub(super) enum Document<'a> {
     /// The keys of a JSON object and their values, as JSON. Those that are long and unread have stand-ins.
     Members(Vec<(&'a str, Cow<'a, str>)>),
-    /// Anything else is read whole, as a config is. That allows for YAML and Python's `Infinity`, and names
-    /// slips of typing.
+    /// Anything else is read whole, as a config is. That allows for YAML and Python's `Infinity`, and gives
+    /// a mistyped text the same hints.
     Whole(&'a str),
 }
 
@@ -100,7 +100,7 @@ impl<'a> Document<'a> {
                     Vec::from_iter(members.iter().map(|(key, value)| format!("{key}:{value}")));
                 text::parse(&format!("{{{}}}", members.join(",")))
             }
-            Self::Whole(text) => text::parse(text),
+            Self::Whole(text) => text::parse_with_free_text(text),
         }
     }
 }

@@ -88,7 +88,7 @@ fn given_twice(key: &str) -> String {
 /// Refuses what JSON would turn into null.
 fn require_json(key: &str, value: &Value) -> Result<()> {
     match value {
-        Value::Slip(slip) => Err(format!("{}: {slip}", quoted(key))),
+        Value::Missing { .. } => Err(format!("{}: {value}", quoted(key))),
         Value::Number(number) if !number.is_finite() => {
             Err(format!("{} holds the number {value}, which JSON does not have", quoted(key)))
         }

@@ -19,8 +19,8 @@ pub(super) fn check(dialect: &Dialect, settings: &Section, handover: &Handover) 
     }
     let is_request = entries.iter().any(|(key, _)| lists("prompt messages n_predict", key));
     for &(key, value) in entries {
-        if let Value::Slip(slip) = value {
-            return Err(slip.to_string());
+        if let Value::Missing { .. } = value {
+            return Err(value.to_string());
         }
         if let Some(message) = other_program(key, is_request).filter(|_| !handover.wants(key)) {
             return Err(format!("found the key {}. {message}", quoted(key)));

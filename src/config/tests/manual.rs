@@ -26,7 +26,7 @@ fn the_messages_shown_are_real() {
         "{temprature: 1, colour: red}",
         "repeat_last_n: 64",
         "logit_bias: {13: -2,5}",
-        "K: 1\nlambda:\u{a0}2",
+        "optimizer:\n\u{a0}\u{a0}lr: 1",
         "{\"K\": 1,\n\"lambda\" 1}",
     ] {
         let message = refusal(text);

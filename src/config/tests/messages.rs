@@ -70,48 +70,58 @@ fn a_key_with_no_colon_is_not_a_null() {
         ("{\"logit_bias\": {\"13\"}}", "line 1, column 17"),
         ("{temperature: 0,5}", "line 1, column 17"),
         ("{support: [{type: top_k}], lambda}", "line 1, column 28"),
+        ("# \u{e9}\u{1f600}\nlogit_bias: {13: -2,5, 15: 1}", "line 2, column 21"),
         ("optimizer: {lr}", "line 1, column 13"),
         ("shared: &bias {13}\nsampler: {logit_bias: *bias}", "line 1, column 16"),
     ] {
         assert_refusal_has(text, &format!("{place}: a key with no value"));
     }
     assert_refusal_has("temperature: 0,5", "but is \"0,5\"; write a decimal point");
-    for text in ["logit_bias: {13: null, 14: ~,}", "logit_bias:\n  13:\n", "{logit_bias: {}, K: }"]
-    {
+    for text in [
+        "logit_bias: {13: null, 14: ~,}",
+        "logit_bias:\n  13:\n",
+        "{logit_bias: {}, K: }",
+        "\u{feff}# \u{e9}\r\n'K' :\r\n\"lambda\": null",
+        "a: &a {&k K: ~}\nsampler: {<<: *a, *k : ~}",
+        "? K\n: null",
+        "!!str K:",
+    ] {
         assert_eq!(load(text), load("{}"), "for {text}");
     }
 }
 
 #[test]
-fn a_comment_of_another_language_is_named_on_its_line() {
+fn a_comment_of_another_language_is_named() {
     for (text, place) in [
-        ("{\n\"K\": 1, // draws\n\"lambda\": 2\n}", "line 2, column 9"),
-        ("{\n\"K\": 1,\n\"lambda\": 2 // weight\n}", "line 3, column 13"),
-        ("{\n\"K\": 1,\n// \"top_k\": 4,\n\"lambda\": 2\n}", "line 3, column 1"),
-        ("{\"K\": 1,\n\"preset\": \"greedy\" // it's fast\n}", "line 2, column 20"),
-        ("// mine\n{\"K\": 1}", "line 1, column 1"),
-        ("{\"K\": 1}\n// mine\n", "line 2, column 1"),
-        ("{\"K\": /* draws */ 1}", "line 1, column 7"),
-        ("# a // b\nK: 1\nlambda: 2 // weight", "line 3, column 11"),
-        ("{\"url\": \"a // b\", // c\n\"sampler\": {}}", "line 1, column 19"),
+        ("{\n\"K\": 1, // draws\n\"lambda\": 2\n}", "Line 2"),
+        ("{\n\"K\": 1,\n\"lambda\": 2 // weight\n}", "\"2 // weight\", which"),
+        ("{\n\"K\": 1,\n// \"top_k\": 4,\n\"lambda\": 2\n}", "Line 3"),
+        ("{\"K\": 1,\n\"preset\": \"greedy\" // it's fast\n}", "Line 2"),
+        ("// mine\n{\"K\": 1}", "Line 1"),
+        ("{\"K\": 1}\n// mine\n", "Line 2"),
+        ("{\"K\": /* draws */ 1}", "\"/* draws */ 1\", which"),
+        ("# a // b\nK: 1\nlambda: 2 // weight", "\"2 // weight\", which"),
+        ("{\"url\": \"a\", // c\n\"sampler\": {}}", "Line 1"),
     ] {
-        assert_refusal_has(text, &format!("{place}: a // or /* comment"));
+        assert_refusal_has(text, &format!("{place} has a // or /* comment"));
     }
 }
 
 #[test]
-fn a_character_that_passes_for_ascii_is_named_on_its_line() {
+fn a_character_that_passes_for_ascii_is_named() {
     for (text, part) in [
-        ("K:\u{a0}1", "line 1, column 3: a no-break space (U+00A0)"),
-        ("K: 1\nlambda:\u{a0}2\ntop_k: 3", "line 2, column 8: a no-break space"),
-        ("# a\u{a0} b\noptimizer:\n\u{a0}\u{a0}lr: 1", "line 3, column 1: a no-break space"),
-        ("{\n\u{a0} \"K\": 1\n}", "line 2, column 1: a no-break space"),
-        ("K: 1\npreset: greedy\u{a0}", "line 2, column 15: a no-break space"),
-        ("sampler:\n  K: 1\n\u{a0}\u{a0}lambda: 2", "line 3, column 1: a no-break space"),
-        ("K: 1\rlambda:\u{3000}2", "line 2, column 8: an unusual space (U+3000)"),
-        ("K\u{200b}: 1", "line 1, column 2: an invisible character"),
-        ("{\u{201c}K\u{201d}: 1}", "line 1, column 2: a curly quote"),
-        ("presence_penalty: \u{2212}1", "line 1, column 19: a typographic dash"),
+        ("K:\u{a0}1", "which has a no-break space (U+00A0)"),
+        ("K: 1\nlambda:\u{a0}2\ntop_k: 3", "Line 2 has a no-break space"),
+        ("# a\u{a0} b\noptimizer:\n\u{a0}\u{a0}lr: 1", "line 3 has a no-break space"),
+        ("{\n\u{a0} \"K\": 1\n}", "Line 2 has a no-break space"),
+        ("{K:\u{a0}1}", "line 1 has a no-break space"),
+        ("K: 1\npreset: greedy\u{a0}", "which has a no-break space"),
+        ("sampler:\n  K: 1\n\u{a0}\u{a0}lambda: 2", "line 3 has a no-break space"),
+        ("K: 1\r\nlambda:\u{3000}2", "Line 2 has an unusual space (U+3000)"),
+        ("K\u{200b}: 1", "line 1 has an invisible character"),
+        ("{\u{201c}K\u{201d}: 1}", "line 1 has a curly quote"),
+        ("preset: \u{2018}greedy\u{2019}", "which has a curly quote"),
+        ("presence_penalty: \u{2212}1", "which has a typographic dash"),
         ("{\"K\u{a0}\": 1}", "unknown key \"K\\u{a0}\""),
     ] {
         assert_refusal_has(text, part);
@@ -125,6 +135,7 @@ prompt: |
   Solve {question} \u{2014} it\u{2019}s \u{201c}easy\u{201d}.
   // a comment in code
 tags: {a, b}
+\"\u{2014} // quoted\": 1
 url: https://example.org/a/*.json
 sampler: {temperature: 0.5\u{a0}, max_new_tokens: 9 // unused
 }
