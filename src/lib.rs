@@ -46,6 +46,7 @@ mod scratch;
 mod select;
 mod simd;
 mod solver;
+mod stateful;
 mod text;
 
 pub use api::{

@@ -11,6 +11,7 @@ const LAYERS: &[&str] = &[
     "gpu",
     "pipeline",
     "config",
+    "stateful",
     "output",
     "solver",
     "objective",

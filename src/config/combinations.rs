@@ -1,24 +1,15 @@
-//! Settings that are each sound, and have no meaning together.
+//! Refuses the settings beside which a stateful sampler would have no meaning.
 
 use super::stage::Stage;
 use super::types::Config;
 use crate::output::Chooser;
 use crate::solver::Method;
+use crate::stateful::ActsOn;
 use crate::text::Result;
 
 pub(super) fn check(config: &Config) -> Result<()> {
     let settings = &config.settings;
-    let (name, is_mirostat) = match (settings.mirostat, settings.adaptive_p) {
-        (None, None) => return Ok(()),
-        (Some(_), None) => ("mirostat", true),
-        (None, Some(_)) => ("adaptive_p", false),
-        (Some(_), Some(_)) => {
-            return Err(
-                "mirostat cannot stand beside adaptive_p: each would undo the other's steering"
-                    .to_owned(),
-            );
-        }
-    };
+    let Some(stateful) = settings.stateful else { return Ok(()) };
     let conflicts = [
         (
             config.method == Method::Greedy,
@@ -33,12 +24,12 @@ pub(super) fn check(config: &Config) -> Result<()> {
             "xtc: its state would depend on whether XTC fired, which a mixture never decides",
         ),
         (
-            is_mirostat && settings.dynamic_temperature.is_some(),
+            stateful.facts().acts_on == ActsOn::Support && settings.dynamic_temperature.is_some(),
             "dynamic_temperature: it cuts at the temperature, which would itself follow the cut",
         ),
     ];
     match conflicts.into_iter().find(|(applies, _)| *applies) {
-        Some((_, other)) => Err(format!("{name} cannot stand beside {other}")),
+        Some((_, other)) => Err(format!("{} cannot stand beside {other}", stateful.key())),
         None => Ok(()),
     }
 }

@@ -6,9 +6,10 @@ use crate::adjust::{
     AllowedTokens, Dry, LogitBias, MinTokens, NoRepeatNgram, Penalties, SequenceBias,
 };
 use crate::objective::{BaseRow, DynamicTemperature, Guidance, Term};
-use crate::output::{AdaptiveP, Chooser};
-use crate::rules::{MinKeep, Mirostat};
+use crate::output::Chooser;
+use crate::rules::MinKeep;
 use crate::solver::Method;
+use crate::stateful::Stateful;
 use crate::text::{Entries, Result, Section, Setting};
 
 /// Everything that decides a decoder's behaviour.
@@ -69,8 +70,7 @@ settings! {
     dry: Option<Dry>,
     min_keep: MinKeep,
     dynamic_temperature: Option<DynamicTemperature>,
-    mirostat: Option<Mirostat>,
-    adaptive_p: Option<AdaptiveP>,
+    stateful: Option<Stateful>,
 }
 
 impl Settings {

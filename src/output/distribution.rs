@@ -17,12 +17,12 @@ pub(super) fn gain_at(temperature: f64) -> f32 {
 /// The softmax of some scores: a decoder's q, or the raw model's distribution.
 #[derive(Clone, Copy)]
 pub(crate) struct Distribution<'r, 'a> {
-    pub(super) scores: Tokens<'r, 'a>,
+    pub scores: Tokens<'r, 'a>,
     pub(super) weigher: Weigher,
     /// A multiple of the sum of the weights in each block of scores, and the sum of those.
     pub(super) block_masses: (&'a [f32], f64),
     pub(super) total: f64,
-    pub(super) to_log_prob: ToLogProb,
+    pub to_log_prob: ToLogProb,
 }
 
 impl<'r, 'a: 'r> Distribution<'r, 'a> {
@@ -126,7 +126,7 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
 /// Turns a score into its log-probability, which is finite unless the score is masked. Both forms
 /// round alike.
 #[derive(Clone, Copy)]
-pub(super) struct ToLogProb {
+pub(crate) struct ToLogProb {
     pub max: f32,
     pub gain: f32,
     pub ln_total: f32,

@@ -1,6 +1,5 @@
 //! Everything that is read off a solved distribution.
 
-mod adaptive_p;
 mod chooser;
 mod distribution;
 mod draw;
@@ -17,7 +16,6 @@ mod snapshot;
 mod spread;
 mod write;
 
-pub(crate) use adaptive_p::{AdaptiveP, Recent};
 pub(crate) use chooser::Chooser;
 pub(crate) use distribution::Distribution;
 pub(crate) use draw::Drawn;

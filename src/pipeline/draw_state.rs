@@ -1,7 +1,8 @@
 //! What a sequence's draws leave behind, besides their tokens.
 
 use super::recipe::Recipe;
-use crate::output::{Chooser, Drawn, Member, Recent, Stream};
+use crate::output::{Chooser, Drawn, Member, Stream};
+use crate::stateful::Feedback;
 
 /// The part that moves by the distribution that a token was drawn from, and not by the token alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,46 +34,5 @@ impl DrawState {
             member.follow(drawn);
         }
         drawn.token
-    }
-}
-
-/// What Mirostat or adaptive-p has learnt from the draws so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Feedback {
-    #[default]
-    None,
-    Mirostat {
-        limit: f64,
-    },
-    AdaptiveP(Recent),
-}
-
-impl Feedback {
-    pub fn first(recipe: &Recipe) -> Self {
-        match (recipe.config.settings.mirostat, recipe.config.settings.adaptive_p) {
-            (Some(mirostat), _) => Self::Mirostat { limit: mirostat.first_limit() },
-            (_, Some(adaptive)) => Self::AdaptiveP(adaptive.first()),
-            (None, None) => Self::None,
-        }
-    }
-
-    /// `log_prob` gives the token's, under the solver's q. One that could not have been drawn teaches
-    /// nothing.
-    #[inline]
-    pub fn learn(&mut self, recipe: &Recipe, log_prob: impl FnOnce() -> f32) {
-        let Some(log_prob) =
-            (*self != Self::None).then(log_prob).filter(|log_prob| log_prob.is_finite())
-        else {
-            return;
-        };
-        match (self, recipe.config.settings.mirostat, recipe.config.settings.adaptive_p) {
-            (Self::Mirostat { limit }, Some(mirostat), _) => {
-                *limit = mirostat.next_limit(*limit, log_prob)
-            }
-            (Self::AdaptiveP(recent), _, Some(adaptive)) => {
-                *recent = adaptive.next(*recent, log_prob)
-            }
-            _ => unreachable!("a sequence's feedback is of its own decoder's kind"),
-        }
     }
 }

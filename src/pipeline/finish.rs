@@ -1,6 +1,6 @@
 //! From q to what the caller asked for. Nothing here can fail, so a row that fails has written nothing.
 
-use super::draw_state::{DrawState, Feedback};
+use super::draw_state::DrawState;
 use super::pick::Pick;
 use super::prepare::Prepared;
 use super::recipe::Recipe;
@@ -16,6 +16,7 @@ use crate::row::{Adjustments, Buffer, Compact, Logits, Places, Row, Scanned, Sta
 use crate::rules::candidates;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
+use crate::stateful::ActsOn;
 
 /// The raw model may take two scans, and it and a beam's allowed tokens each a list of forced ones.
 pub(super) const FOOTPRINT: Footprint =
@@ -47,12 +48,12 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
     let &Answer { q: ref solved, solver, iterations, gap, from_device } = answer;
     let backend = if from_device.is_some() { Backend::Gpu } else { Backend::Cpu };
     let reshaped;
-    let q = match (&recipe.config.settings.adaptive_p, state.feedback) {
-        (Some(adaptive), Feedback::AdaptiveP(recent)) => {
-            reshaped = adaptive.reshape(simd, recent, solved, arena);
+    let q = match recipe.stateful_on(ActsOn::Distribution) {
+        Some(stateful) => {
+            reshaped = stateful.reshape(simd, state.feedback, solved, arena);
             &reshaped
         }
-        _ => solved,
+        None => solved,
     };
     let metrics = wanted.metrics.then(|| {
         let mut reached = prepared.fork.as_ref().map(|fork| Tokens::Kept(fork.reached));
@@ -79,8 +80,8 @@ pub(super) fn finish<'r, 'a: 'r, S: Simd>(
         backend,
         iterations,
     };
-    if let Some(token) = token {
-        state.feedback.learn(recipe, || solved.log_prob(simd, token));
+    if let (Some(stateful), Some(token)) = (&recipe.config.settings.stateful, token) {
+        state.feedback = stateful.next_state(state.feedback, solved.log_prob(simd, token));
     }
     if let Some((shortlist, parent, RankBy::Decoder)) = wanted.proposals {
         q.propose(simd, shortlist, parent, None, arena.scope());

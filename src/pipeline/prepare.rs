@@ -1,6 +1,5 @@
 //! From the caller's logits to a support: adjust, scan, and apply the rules.
 
-use super::draw_state::Feedback;
 use super::recipe::Recipe;
 use crate::adjust::{Buffers, Editor, Past};
 use crate::config::Stage;
@@ -9,6 +8,7 @@ use crate::row::{Compact, Edits, Row, Scanned, SecondLogits, TokenBias, Tokens};
 use crate::rules::{Chain, Rule, Xtc};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
+use crate::stateful::{ActsOn, Feedback};
 
 /// A whole row's support is made compact only if no rule has made a list.
 pub(super) const FOOTPRINT: Footprint =
@@ -179,7 +179,7 @@ impl Context<'_> {
         Ok(&[])
     }
 
-    /// Ends a chain with Mirostat's rule, and finds its dynamic temperature.
+    /// Ends a chain with the cut of a stateful sampler, if there is one, and finds its dynamic temperature.
     #[inline]
     fn branch<'r, 'a: 'r, S: Simd>(
         &self,
@@ -189,9 +189,8 @@ impl Context<'_> {
     ) -> Branch<'r, 'a> {
         let (temperature, settings) =
             (self.recipe.config.temperature, &self.recipe.config.settings);
-        if let (Some(mirostat), Feedback::Mirostat { limit }) = (&settings.mirostat, self.feedback)
-        {
-            chain.apply_mirostat(simd, mirostat, limit, temperature, self.vocab, arena);
+        if let Some(stateful) = self.recipe.stateful_on(ActsOn::Support) {
+            stateful.cut(simd, self.feedback, &mut chain, temperature, self.vocab, arena);
         }
         let (listed, support) = (chain.listed, chain.finish(simd, arena));
         let own = settings

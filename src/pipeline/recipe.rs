@@ -11,6 +11,7 @@ use crate::objective::{BaseRow, Mix, Objective, Position, Regularizer};
 use crate::output::Chooser;
 use crate::rules::Rule;
 use crate::solver::Plan;
+use crate::stateful::{ActsOn, Feedback, Stateful};
 
 pub(crate) struct Recipe {
     pub config: Config,
@@ -154,8 +155,18 @@ impl Recipe {
 
     /// The key of the setting that keeps state from token to token, if one does.
     pub fn stateful_key(&self) -> Option<&'static str> {
-        let settings = &self.config.settings;
-        settings.mirostat.map(|_| "mirostat").or(settings.adaptive_p.map(|_| "adaptive_p"))
+        self.config.settings.stateful.as_ref().map(Stateful::key)
+    }
+
+    /// The stateful sampler, if there is one and it changes this stage of a row.
+    #[inline]
+    pub(super) fn stateful_on(&self, stage: ActsOn) -> Option<&Stateful> {
+        self.config.settings.stateful.as_ref().filter(|own| own.facts().acts_on == stage)
+    }
+
+    /// The feedback of a sequence that has drawn nothing yet.
+    pub(super) fn first_feedback(&self) -> Feedback {
+        self.config.settings.stateful.as_ref().map_or(Feedback::None, Stateful::first_state)
     }
 
     /// The setting that reads a second row of logits, if one does.
@@ -209,7 +220,7 @@ impl Recipe {
             Some(stage) => stage.rule().is_none_or(Rule::sums_over_the_row),
             None => {
                 matches!(self.plan, Plan::Softmax { .. })
-                    || settings.mirostat.is_some()
+                    || self.stateful_on(ActsOn::Support).is_some()
                     || settings.dynamic_temperature.is_some()
             }
         }
@@ -247,7 +258,7 @@ impl Recipe {
             return None;
         };
         let is_plain = self.stages().is_empty()
-            && settings.mirostat.is_none()
+            && self.stateful_on(ActsOn::Support).is_none()
             && settings.dynamic_temperature.is_none()
             && !self.reads_second_row();
         is_plain.then_some(temperature)

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::draw_state::Feedback;
 use super::preview::{Preview, Seen};
 use super::recipe::Recipe;
 use super::sequence::{Course, SequenceState};
 use crate::adjust::Tally;
 use crate::error::Fault;
+use crate::stateful::Feedback;
 
 /// Where a sequence stood, for a call that adds several tokens or none.
 pub(crate) struct Mark {

@@ -14,11 +14,12 @@ use super::workspace::{Workspace, with_workspace};
 use crate::adjust::AllowedTokens;
 use crate::error::Fault;
 use crate::outcome::Outcome;
-use crate::output::{AdaptiveP, Drafted};
+use crate::output::Drafted;
 use crate::row::{Adjustments, Buffer, MASKED, Packing, Row, Scanned, Staged};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::{Level, Simd, dispatch};
 use crate::solver::CUSTOM_FOOTPRINT;
+use crate::stateful::{ActsOn, Stateful};
 
 /// Nearly every decoder takes the same scratch, so that a workspace seldom has to grow for another.
 fn footprint(recipe: &Recipe, is_adopted: bool) -> Footprint {
@@ -30,8 +31,8 @@ fn footprint(recipe: &Recipe, is_adopted: bool) -> Footprint {
     }
     let rest = if is_adopted {
         const { of(prepare::FOOTPRINT, solve::ADOPTED_FOOTPRINT) }
-    } else if recipe.has_xtc() || recipe.config.settings.adaptive_p.is_some() {
-        const { of(prepare::FORKED_FOOTPRINT, solve::FORKED_FOOTPRINT.then(AdaptiveP::FOOTPRINT)) }
+    } else if recipe.has_xtc() || recipe.stateful_on(ActsOn::Distribution).is_some() {
+        const { of(prepare::FORKED_FOOTPRINT, solve::FORKED_FOOTPRINT.then(Stateful::FOOTPRINT)) }
     } else {
         const { of(prepare::FOOTPRINT, solve::FOOTPRINT) }
     };

@@ -14,17 +14,18 @@
 //! | a prompt's length | all ones while the prompt is open |
 //! | a previewed token | all ones if no row was solved, and one less if none drew a token |
 //! | a member | the group's size (0 for none), and the index, point, width and tokens chosen |
-//! | feedback | its kind (0 for none, 1 for Mirostat, 2 for adaptive-p), and its two numbers |
+//! | feedback | its sampler's `SAVED_AS` in `stateful/` (0 for none), and its two numbers |
 //! | a course | the seed, the key, the step's offset, the prompt's length, the tokens forgotten, the output among those, and a member |
 //! | a journal | its length, and then each entry's place and value |
 
-use super::draw_state::{DrawState, Feedback};
+use super::draw_state::DrawState;
 use super::journal::{Entry, Journal};
 use super::recipe::Recipe;
 use super::sequence::{Course, SequenceState, require_tokens};
 use crate::error::{Fault, with_capacity};
 use crate::limits::{MAX_SAMPLES, MAX_VOCAB};
-use crate::output::{Member, Recent};
+use crate::output::Member;
+use crate::stateful::Feedback;
 
 const FORMAT_1: u64 = u64::from_le_bytes(*b"csxseq\x01\x00");
 const FORMAT_2: u64 = u64::from_le_bytes(*b"csxseq\x02\x00");
@@ -138,11 +139,8 @@ fn write_member(member: Option<Member>, write: Write<'_>) {
 }
 
 fn write_feedback(feedback: &Feedback, write: Write<'_>) {
-    write(&match *feedback {
-        Feedback::None => [0; 3],
-        Feedback::Mirostat { limit } => [1, limit.to_bits(), 0],
-        Feedback::AdaptiveP(Recent { sum, weight }) => [2, sum.to_bits(), weight.to_bits()],
-    });
+    let (kind, [first, second]) = feedback.save();
+    write(&[kind, first.to_bits(), second.to_bits()]);
 }
 
 /// Checks each part as it reads it, since format 1 has no checksum and anyone can compute format 2's.
@@ -222,16 +220,15 @@ impl Reader<'_> {
 
     fn feedback(&mut self) -> Result<Feedback, Fault> {
         let (kind, first, second) = (self.word()?, self.number()?, self.number()?);
-        require(first.abs() < 1e100 && (kind != 2 || (1.0..1e100).contains(&second)))?;
-        match (kind, Feedback::first(self.recipe)) {
-            (0, Feedback::None) => Ok(Feedback::None),
-            (1, Feedback::Mirostat { .. }) => Ok(Feedback::Mirostat { limit: first }),
-            (2, Feedback::AdaptiveP(_)) => {
-                Ok(Feedback::AdaptiveP(Recent { sum: first, weight: second }))
-            }
-            _ => Err(Fault::Argument(
+        require(first.abs() < 1e100)?;
+        if kind != self.recipe.first_feedback().save().0 {
+            return Err(Fault::Argument(
                 "the saved sampler and this decoder differ in mirostat or adaptive_p",
-            )),
+            ));
+        }
+        match &self.recipe.config.settings.stateful {
+            Some(stateful) => stateful.load([first, second]).ok_or(UNREADABLE),
+            None => Ok(Feedback::None),
         }
     }
 

@@ -4,7 +4,7 @@
 
 use std::sync::PoisonError;
 
-use super::draw_state::{DrawState, Feedback};
+use super::draw_state::DrawState;
 use super::journal::Journal;
 use super::preview::{Draw, Preview, Seen};
 use super::recipe::Recipe;
@@ -15,6 +15,7 @@ use crate::host::pool::lock;
 use crate::limits::MAX_VOCAB;
 use crate::options::Role;
 use crate::output::{Drawn, Member};
+use crate::stateful::Feedback;
 
 /// All but the tokens and the [`Feedback`]. Few tokens change it, so its journal stays short.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -53,7 +54,7 @@ impl SequenceState {
         Self {
             tokens: Vec::new(),
             course: Course { seed, key: seed, member, ..Course::default() },
-            feedback: Feedback::first(recipe),
+            feedback: recipe.first_feedback(),
             courses: Journal::EMPTY,
             feedbacks: Journal::EMPTY,
             settled: 0,

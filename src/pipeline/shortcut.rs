@@ -1,6 +1,6 @@
 //! Finds a greedy token, or a draw from a whole row's softmax, when nothing but the token is wanted.
 
-use super::draw_state::{DrawState, Feedback};
+use super::draw_state::DrawState;
 use super::pick::Pick;
 use super::prepare::Prepared;
 use super::recipe::Recipe;
@@ -11,6 +11,7 @@ use crate::row::{Outline, Row, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 use crate::solver::Plan;
+use crate::stateful::Feedback;
 
 pub(super) const FOOTPRINT: Footprint = Outline::FOOTPRINT.or(GUMBEL_FOOTPRINT);
 

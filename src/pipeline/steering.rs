@@ -1,6 +1,5 @@
 //! Changes a sequence between tokens: its random numbers, its step and its decoder.
 
-use super::draw_state::Feedback;
 use super::preview::Draw;
 use super::recipe::Recipe;
 use super::sequence::{Course, SequenceState};
@@ -39,12 +38,10 @@ impl SequenceState {
         self.change(self.tokens.len(), course, self.feedback);
     }
 
-    /// What Mirostat or adaptive-p has learnt carries over only to the same settings.
+    /// What a stateful sampler has learnt carries over only to the same settings.
     pub fn change_decoder(&mut self, old: &Recipe, new: &Recipe) {
-        let [before, after] =
-            [old, new].map(|it| (it.config.settings.mirostat, it.config.settings.adaptive_p));
-        if before != after {
-            self.feedback = Feedback::first(new);
+        if old.config.settings.stateful != new.config.settings.stateful {
+            self.feedback = new.first_feedback();
         }
         self.seen().latest = None;
         self.settle();

@@ -1,14 +1,14 @@
-//! The hundred best logits in order, which top-h and Mirostat 1 both judge a row by.
+//! The hundred best logits in order, for a rule that judges a row by those alone.
 
 use crate::row::{List, Scanned};
 use crate::scratch::Arena;
 use crate::select::top_k;
 use crate::simd::Simd;
 
-pub(super) const JUDGED: usize = 100;
+pub(crate) const JUDGED: usize = 100;
 
 /// Leaves them in `kept`, and returns the natural logarithm of each one's weight, best first.
-pub(super) fn best_log_weights<'o, S: Simd>(
+pub(crate) fn best_log_weights<'o, S: Simd>(
     simd: S,
     row: &Scanned<'_>,
     temperature: f64,

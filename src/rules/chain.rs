@@ -1,7 +1,6 @@
 //! Takes a row through one rule after another.
 
 use super::min_keep::MinKeep;
-use super::mirostat::Mirostat;
 use super::rule::Listed;
 use super::table::Rule;
 use super::xtc::all_but_best;
@@ -61,20 +60,6 @@ impl<'r, 'a: 'r> Chain<'r, 'a> {
         });
     }
 
-    pub fn apply_mirostat<S: Simd>(
-        &mut self,
-        simd: S,
-        mirostat: &Mirostat,
-        limit: f64,
-        temperature: f64,
-        vocab: usize,
-        arena: &mut Arena<'a>,
-    ) {
-        self.narrow(simd, arena, &mut |row, kept, arena| {
-            mirostat.select(simd, limit, temperature, vocab, row, kept, arena)
-        });
-    }
-
     /// There are more than `count` tokens.
     pub fn drop_best<S: Simd>(&mut self, simd: S, count: usize, arena: &mut Arena<'a>) {
         self.narrow(simd, arena, &mut |row, kept, arena| {
@@ -99,7 +84,7 @@ impl<'r, 'a: 'r> Chain<'r, 'a> {
     }
 
     /// `select` fills a list with the entries of a row that stay. Returns how many do.
-    fn narrow<S: Simd>(
+    pub fn narrow<S: Simd>(
         &mut self,
         simd: S,
         arena: &mut Arena<'a>,

@@ -9,7 +9,6 @@ mod by_entropy;
 mod by_mass;
 mod chain;
 mod min_keep;
-mod mirostat;
 mod outlined;
 mod prefix;
 mod rule;
@@ -17,9 +16,9 @@ mod table;
 mod thresholds;
 mod xtc;
 
+pub(crate) use best::{JUDGED, best_log_weights};
 pub(crate) use chain::{Chain, candidates};
 pub(crate) use min_keep::MinKeep;
-pub(crate) use mirostat::Mirostat;
 pub(crate) use rule::SLACK;
 pub(crate) use table::{Rule, RuleKind};
 pub(crate) use xtc::Xtc;

@@ -50,13 +50,12 @@ pub(crate) fn work_bound(recipe: &Recipe, vocab: usize, history: usize) -> u64 {
         tokens = tokens.min(most_kept.max(SHORTEST_PASS));
     }
     let others = [
-        (settings.mirostat.is_some(), 8),
         (settings.dynamic_temperature.is_some(), 1),
-        (settings.adaptive_p.is_some(), 2),
         (settings.chooser == Chooser::Gumbel, 2),
         (recipe.reads_second_row(), 8),
     ];
-    let per_token: u64 = others.iter().map(|&(is_on, work)| u64::from(is_on) * work).sum();
+    let per_token = others.iter().map(|&(is_on, work)| u64::from(is_on) * work).sum::<u64>()
+        + settings.stateful.map_or(0, |stateful| stateful.facts().work);
     let support = tokens.min(most_kept.max(SHORTEST_PASS)).max(SHORTEST_PASS);
     total + branches * (per_token * tokens + solver_work(recipe.plan, &recipe.objective(), support))
 }

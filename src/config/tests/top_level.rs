@@ -54,8 +54,7 @@ fn the_defaults_are_ordinary_sampling() {
             dry: None,
             min_keep: MinKeep(0),
             dynamic_temperature: None,
-            mirostat: None,
-            adaptive_p: None,
+            stateful: None,
         },
     };
     assert_eq!(load("{}"), expected);

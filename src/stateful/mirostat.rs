@@ -1,13 +1,11 @@
 //! Mirostat (Basu et al., 2021): a last rule that is steered so that the tokens drawn have a steady
-//! surprise. Surprises are in bits. Its state is one number, the `limit` (their μ).
+//! surprise. Surprises are in bits. Its state is one number, the `limit` (the paper's μ).
 
 use std::f64::consts::LN_2;
 
-use super::best::{JUDGED, best_log_weights};
-use super::rule::{Given, RuleType};
-use super::thresholds::Epsilon;
-use crate::row::{List, Scanned};
-use crate::scratch::Arena;
+use super::kind::{ActsOn, Facts, StatefulType};
+use crate::rules::{Chain, JUDGED, MinKeep, Rule, RuleKind, best_log_weights};
+use crate::scratch::{Arena, Footprint};
 use crate::select::top_k;
 use crate::simd::Simd;
 use crate::text::{self, Feature, Range, Section, Value};
@@ -43,39 +41,48 @@ impl Feature for Mirostat {
     }
 }
 
-impl Mirostat {
-    pub fn first_limit(&self) -> f64 {
+impl StatefulType for Mirostat {
+    /// The limit on a token's surprise.
+    type State = f64;
+
+    const FACTS: Facts = Facts { acts_on: ActsOn::Support, work: 8 };
+    const SAVED_AS: u64 = 1;
+    const FOOTPRINT: Footprint = Footprint::NONE;
+
+    fn first_state(&self) -> f64 {
         2.0 * self.tau
     }
 
-    /// `log_prob` is the drawn token's, and is finite.
-    pub fn next_limit(&self, limit: f64, log_prob: f32) -> f64 {
+    fn next_state(&self, limit: f64, log_prob: f32) -> f64 {
         limit - self.eta * (-f64::from(log_prob) / LN_2 - self.tau)
     }
 
-    #[expect(clippy::too_many_arguments, reason = "a rule's, and its state")]
-    pub(super) fn select<S: Simd>(
+    fn save(limit: f64) -> [f64; 2] {
+        [limit, 0.0]
+    }
+
+    fn load([limit, _]: [f64; 2]) -> Option<f64> {
+        Some(limit)
+    }
+
+    fn cut<'r, 'a: 'r, S: Simd>(
         &self,
         simd: S,
         limit: f64,
+        chain: &mut Chain<'r, 'a>,
         temperature: f64,
         vocab: usize,
-        row: &Scanned<'_>,
-        kept: &mut List<'_>,
-        mut arena: Arena<'_>,
+        arena: &mut Arena<'a>,
     ) {
         if self.version == 2 {
-            return Epsilon::select(
-                simd,
-                Given { value: libm::exp2(-limit), temperature, min_keep: 0 },
-                row,
-                kept,
-                arena,
-            );
+            let rule = Rule { kind: RuleKind::Epsilon, value: libm::exp2(-limit), temperature };
+            return chain.apply(simd, &rule, MinKeep(0), arena);
         }
-        let room = &mut [0.0; JUDGED];
-        let log_weights = best_log_weights(simd, row, temperature, kept, room, arena.scope());
-        top_k(simd, row, zipf_count(log_weights, limit, vocab), kept, arena);
+        chain.narrow(simd, arena, &mut |row, kept, mut arena| {
+            let room = &mut [0.0; JUDGED];
+            let log_weights = best_log_weights(simd, row, temperature, kept, room, arena.scope());
+            top_k(simd, row, zipf_count(log_weights, limit, vocab), kept, arena);
+        });
     }
 }
 

@@ -1,7 +1,8 @@
 //! `adaptive_p`: favours the tokens whose probability under the solved q is near a target, and shifts
 //! that aim so that the tokens really drawn average out at the target.
 
-use super::distribution::Distribution;
+use super::kind::{ActsOn, Facts, StatefulType};
+use crate::output::Distribution;
 use crate::row::{Compact, List, Tokens};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
@@ -20,8 +21,8 @@ pub(crate) struct AdaptiveP {
 /// The drawn tokens' probabilities, as a weighted sum and the sum of the weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Recent {
-    pub sum: f64,
-    pub weight: f64,
+    sum: f64,
+    weight: f64,
 }
 
 impl Feature for AdaptiveP {
@@ -38,27 +39,38 @@ impl Feature for AdaptiveP {
     }
 }
 
-impl AdaptiveP {
-    pub const FOOTPRINT: Footprint = Compact::FOOTPRINT.then(Distribution::FOOTPRINT);
+impl StatefulType for AdaptiveP {
+    type State = Recent;
+
+    const FACTS: Facts = Facts { acts_on: ActsOn::Distribution, work: 2 };
+    const SAVED_AS: u64 = 2;
+    const FOOTPRINT: Footprint = Compact::FOOTPRINT.then(Distribution::FOOTPRINT);
 
     /// As if every token so far had been on target.
-    pub fn first(&self) -> Recent {
+    fn first_state(&self) -> Recent {
         let weight = (1.0 - self.decay).recip();
         Recent { sum: self.target * weight, weight }
     }
 
-    /// `log_prob` is the drawn token's before [`Self::reshape`].
-    pub fn next(&self, recent: Recent, log_prob: f32) -> Recent {
+    fn next_state(&self, recent: Recent, log_prob: f32) -> Recent {
         Recent {
             sum: libm::exp(log_prob.into()) + self.decay * recent.sum,
             weight: 1.0 + self.decay * recent.weight,
         }
     }
 
+    fn save(Recent { sum, weight }: Recent) -> [f64; 2] {
+        [sum, weight]
+    }
+
+    fn load([sum, weight]: [f64; 2]) -> Option<Recent> {
+        (1.0..1e100).contains(&weight).then_some(Recent { sum, weight })
+    }
+
     /// Scores each token that has mass by its probability's distance from the aim: a parabola close by,
     /// and a straight fall further off. The constants are llama.cpp's.
     #[simd]
-    pub fn reshape<'r, 'a: 'r, S: Simd>(
+    fn reshape<'r, 'a: 'r, S: Simd>(
         &self,
         simd: S,
         recent: Recent,
