@@ -52,14 +52,8 @@ impl Device {
         Self::open_unchecked(hardware_only, WGSL)?.tried()
     }
 
-    /// As if the driver had compiled one piece of the shaders as another.
-    #[cfg(test)]
-    pub fn open_damaged(sound: &str, damaged: &str) -> Result<Self, Failure> {
-        assert!(WGSL.contains(sound), "{sound}");
-        Self::open_unchecked(false, &WGSL.replace(sound, damaged))?.tried()
-    }
-
-    fn tried(self) -> Result<Self, Failure> {
+    /// Runs the trial, and refuses a device that fails it.
+    pub(super) fn tried(self) -> Result<Self, Failure> {
         let trial = Trial::new().map_err(describe)?;
         let (plan, input) = (&trial.plan, |role| trial.contents(role).expect("it is an input"));
         let logits = cast_slice(input(BufferRole::Logits)).chunks(plan.options.vocab);
@@ -75,7 +69,7 @@ impl Device {
         Ok(self)
     }
 
-    fn open_unchecked(hardware_only: bool, source: &str) -> Result<Self, Failure> {
+    pub(super) fn open_unchecked(hardware_only: bool, source: &str) -> Result<Self, Failure> {
         // A driver keeps threads that call back into this code.
         crate::host::loader::stay_loaded();
         without_panic(|| {

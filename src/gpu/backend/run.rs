@@ -30,8 +30,6 @@ pub(crate) struct Solved<'d> {
     view: Option<wgpu::BufferView>,
     /// Where each row's ln q lies in the view. It is empty if that was not wanted.
     places: Vec<std::ops::Range<usize>>,
-    #[cfg(test)]
-    pub submissions: usize,
 }
 
 impl Solved<'_> {
@@ -67,7 +65,7 @@ impl Device {
             end += if is_wanted { row_bytes } else { 0 };
             start..end
         }));
-        let (buffers, _submissions) = watching(&self.device, || {
+        let buffers = watching(&self.device, || {
             let idle = lock(&self.idle_buffers).pop();
             let buffers = Buffers::fitting(&self.device, &self.layout, idle, job.plan, end);
             self.upload(job, &buffers)?;
@@ -82,7 +80,7 @@ impl Device {
                 0,
                 (job.rows.len() * row_bytes) as u64,
             );
-            let submissions = self.record(job, &buffers, &mut encoder);
+            self.record(job, &buffers, &mut encoder);
             encoder.copy_buffer_to_buffer(results, 0, &buffers.readback, 0, places[0].start as u64);
             for (row, place) in places.iter().enumerate().filter(|(_, place)| !place.is_empty()) {
                 let [from, to, size] =
@@ -90,18 +88,11 @@ impl Device {
                 encoder.copy_buffer_to_buffer(logits, from, &buffers.readback, to, size);
             }
             self.submit_and_map(encoder, &buffers)?;
-            Ok((buffers, submissions))
+            Ok(buffers)
         })?;
         // Only once the device has raised no error can the results be believed.
         let view = buffers.readback.get_mapped_range(..).map_err(describe)?;
-        Ok(Solved {
-            device: self,
-            buffers: Some(buffers),
-            view: Some(view),
-            places,
-            #[cfg(test)]
-            submissions: _submissions,
-        })
+        Ok(Solved { device: self, buffers: Some(buffers), view: Some(view), places })
     }
 
     fn upload(&self, job: &Job<'_>, buffers: &Buffers) -> Result<(), Failure> {
@@ -132,33 +123,20 @@ impl Device {
         Ok(())
     }
 
-    /// Records the plan's dispatches, and submits all but the last of the parts that the watchdog's budget cuts
-    /// them into. Returns how many parts there are.
-    fn record(
-        &self,
-        job: &Job<'_>,
-        buffers: &Buffers,
-        encoder: &mut wgpu::CommandEncoder,
-    ) -> usize {
-        let (mut dispatches, mut parts) = (job.plan.dispatches().peekable(), 0);
-        while dispatches.peek().is_some() {
-            if parts > 0 {
+    /// Records the plan's dispatches, and submits all but the last of their [`submissions`].
+    fn record(&self, job: &Job<'_>, buffers: &Buffers, encoder: &mut wgpu::CommandEncoder) {
+        for (index, dispatches) in submissions(job.plan, job.rows.len()).into_iter().enumerate() {
+            if index > 0 {
                 let next = self.device.create_command_encoder(&Default::default());
                 self.queue.submit([std::mem::replace(encoder, next).finish()]);
             }
-            let (mut pass, mut visits) = (encoder.begin_compute_pass(&Default::default()), 0);
+            let mut pass = encoder.begin_compute_pass(&Default::default());
             pass.set_bind_group(0, &buffers.bind_group, &[]);
-            while let Some(dispatch) = dispatches.next_if(|&dispatch| {
-                let is_first = visits == 0;
-                visits += job.rows.len() * visits_per_row(job.plan, dispatch);
-                is_first || visits <= VISITS_PER_SUBMISSION
-            }) {
+            for dispatch in dispatches {
                 pass.set_pipeline(&self.pipelines[dispatch.kernel as usize]);
                 pass.dispatch_workgroups(dispatch.groups, job.rows.len() as u32, 1);
             }
-            parts += 1;
         }
-        parts
     }
 
     /// Waits until the answers can be read, and the next run's logits written.
@@ -210,7 +188,26 @@ fn copy_as_f32(mut target: wgpu::WriteOnly<'_, [u8]>, values: Values<'_>) {
     }
 }
 
-/// At most. A workgroup costs about a tile's worth however small its row is, and so does each sweep of a solver.
+/// Cuts a plan's dispatches into parts that each stay within [`VISITS_PER_SUBMISSION`], or hold only one.
+pub(super) fn submissions(plan: &Plan, rows: usize) -> Vec<Vec<GpuDispatch>> {
+    let mut parts: Vec<Vec<GpuDispatch>> = Vec::new();
+    let mut visits = 0;
+    for dispatch in plan.dispatches() {
+        let own = rows * visits_per_row(plan, dispatch);
+        visits += own;
+        match parts.last_mut() {
+            Some(part) if visits <= VISITS_PER_SUBMISSION => part.push(dispatch),
+            _ => {
+                parts.push(vec![dispatch]);
+                visits = own;
+            }
+        }
+    }
+    parts
+}
+
+/// The most visits that a dispatch makes for one row. A workgroup costs about a tile's worth however small its
+/// row is, and so does each sweep of a solver.
 fn visits_per_row(plan: &Plan, dispatch: GpuDispatch) -> usize {
     let visits = match dispatch.kernel {
         Kernel::Solve if plan.demand.solves > 0 => {

@@ -1,11 +1,21 @@
 //! The device's own checks and limits. `make test-gpu` runs those that need an adapter.
 
 use super::device::{Device, required_limits, watching};
-use super::job::Job;
+use super::job::{Failure, Job};
+use super::run;
 use crate::config::Config;
+use crate::gpu::layout::WGSL;
 use crate::gpu::{GpuOffsets, GpuOptions, Plan, StepWriter};
 use crate::pipeline::{Recipe, Task};
 use crate::row::{Logits, Values};
+
+impl Device {
+    /// Opens a device as if its driver had compiled one piece of the shaders as another.
+    pub fn open_damaged(sound: &str, damaged: &str) -> Result<Self, Failure> {
+        assert!(WGSL.contains(sound), "{sound}");
+        Self::open_unchecked(false, &WGSL.replace(sound, damaged))?.tried()
+    }
+}
 
 #[test]
 fn the_limits_asked_for_fit_the_defaults_of_webgpu() {
@@ -67,7 +77,7 @@ fn small_rows_count_against_the_watchdog_too() {
             .run(&Job { plan: &plan, parameters: &parameters, rows: inputs, threads: 1 })
             .unwrap();
         assert_eq!(solved.row(rows - 1).0.token(), Ok(0));
-        solved.submissions
+        run::submissions(&plan, rows).len()
     };
     assert_eq!([submissions(8), submissions(256)], [1, 3]);
 }
