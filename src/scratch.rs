@@ -62,6 +62,7 @@ pub(crate) struct Memory(Vec<u64>);
 impl Memory {
     #[inline]
     pub fn arena(&mut self, footprint: Footprint, tokens: usize) -> Result<Arena<'_>, Fault> {
+        debug_assert!(footprint.kept <= footprint.peak);
         let words = (tokens * footprint.peak.div_ceil(8) + FIXED_BYTES).div_ceil(size_of::<u64>());
         if self.0.len() < words {
             *self = Self::default();
@@ -85,6 +86,8 @@ impl<'a> Arena<'a> {
     pub fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
         let bytes = len * size_of::<T>();
         let free = std::mem::take(&mut self.free);
+        debug_assert!(free.as_ptr().addr().is_multiple_of(CACHE_LINE));
+        debug_assert!(bytes <= free.len(), "a stage took more than its `Footprint` declares");
         let (taken, rest) = free.split_at_mut(bytes.next_multiple_of(CACHE_LINE));
         self.free = rest;
         bytemuck::cast_slice_mut(&mut taken[..bytes])

@@ -24,6 +24,7 @@ impl Editor {
         values: Values<'_>,
         places: Places<'_>,
     ) -> Result<(), Fault> {
+        debug_assert!(changes.is_sorted_by_key(|change| change.token));
         let len = values.len();
         reset(&mut self.earlier, self.edits.len())?;
         self.earlier.extend_from_slice(&self.edits);
@@ -53,6 +54,7 @@ impl Editor {
 
     #[inline]
     pub fn finish(&mut self, vocab: usize) -> Result<Edits<'_>, Fault> {
+        debug_assert!(self.edits.is_sorted_by(|a, b| a.position < b.position));
         let Some(last) = self.edits.last() else { return Ok(Edits::default()) };
         // A running count has no branch to mispredict, as a search for each block's start would.
         reset(&mut self.block_starts, vocab.div_ceil(BLOCK) + 1)?;

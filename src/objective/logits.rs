@@ -1,6 +1,6 @@
 //! A support's logits and reference distribution, as vectors of f32 or f64.
 
-use crate::row::{Compact, LOWEST_LOGIT, SecondLogits, Weigher};
+use crate::row::{BLOCK, Compact, LOWEST_LOGIT, SecondLogits, Weigher};
 use crate::simd::*;
 
 /// Settings may be any finite number. Capping their products keeps every sum finite in f64, and
@@ -41,6 +41,8 @@ impl<'a, V> Shifted<'a, V> {
     where
         V: Real<S>,
     {
+        debug_assert_eq!(support.logits.len(), support.ids.len().next_multiple_of(BLOCK));
+        debug_assert!(support.scanned.max.is_finite());
         let max = V::of(simd, support.scanned.max.into());
         Self { logits: support.logits, max, vectors: support.ids.len().div_ceil(V::LEN) }
     }
@@ -51,6 +53,7 @@ impl<'a, V> Shifted<'a, V> {
     where
         V: Real<S>,
     {
+        debug_assert_eq!(second.logits.len(), self.logits.len());
         let max = V::of(simd, second.max.into());
         Shifted { logits: second.logits, max, vectors: self.vectors }
     }

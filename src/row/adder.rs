@@ -105,6 +105,7 @@ impl Adder {
     /// The same bits, from the vectors that are set in `hits`. No other has any weight.
     #[inline(always)]
     pub fn of_vectors<S: Simd>(&self, simd: S, block: &Block, hits: u64) -> f32x16<S> {
+        debug_assert!(hits < 1 << BLOCK_VECTORS);
         let mut sums = [splat(simd, 0.0); 2];
         for even in SetBits((hits | hits >> 1) & 0x5555) {
             self.add::<S, 2>(&block.as_chunks().0[even % BLOCK_VECTORS / 2], &mut sums);

@@ -34,6 +34,7 @@ impl<'a> List<'a> {
 
     /// Takes out the entries at these ascending positions, all of which it has.
     pub fn remove(&mut self, unwanted: &[u32]) {
+        debug_assert!(unwanted.is_sorted_by(|a, b| a < b));
         let (mut read, mut written) = (0, 0);
         for end in unwanted.iter().chain([&u32::MAX]) {
             let run = read..read
@@ -80,6 +81,10 @@ impl<'a> List<'a> {
 
     #[inline(always)]
     pub fn vectors(&self) -> &[Lanes] {
+        debug_assert!(
+            self.len.is_multiple_of(LANES) || self.logits[self.len] == f32::NEG_INFINITY,
+            "the list was not padded"
+        );
         &vectors(self.logits)[..self.len.div_ceil(LANES)]
     }
 

@@ -75,6 +75,7 @@ impl<'a> Outline<'a> {
 
         let mut heavy = List::new(heavy_peaks * BLOCK_VECTORS, arena);
         row.collect(simd, floor, &mut heavy);
+        debug_assert!((heavy_peaks..=heavy_peaks * BLOCK_VECTORS).contains(&heavy.len));
         let weights: &mut [Lanes] = arena.take(heavy.vectors().len());
         let mut total = f64x8::splat(simd, 0.0);
         for (slot, lanes) in weights.iter_mut().zip(heavy.vectors()) {

@@ -11,6 +11,7 @@ pub(crate) struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn packed(runs: &'a [u32], shift: u32) -> Self {
+        debug_assert!(runs.is_sorted_by(|a, b| a < b));
         Self { runs: Some(runs), shift }
     }
 

@@ -54,6 +54,7 @@ impl<'a> Scanned<'a> {
         row: Row<'a>,
         peaks: &'a mut [Lanes],
     ) -> Result<Self, Fault> {
+        debug_assert_eq!(peaks.len(), row.blocks());
         let (max, sum) = scan(simd, &row, peaks);
         // Infinities of both signs also sum to NaN, so this is only a suspicion.
         if sum.is_nan().any_true()
@@ -62,6 +63,7 @@ impl<'a> Scanned<'a> {
             return Err(Fault::NanLogit(row.places.id_at(position)));
         }
         let max = max.reduce_max();
+        debug_assert!(!max.is_nan(), "a NaN got past the scan");
         if max < LOWEST_LOGIT {
             return Err(Fault::EmptySupport);
         }
@@ -147,6 +149,7 @@ impl<'a> Scanned<'a> {
         list: &mut List<'_>,
         mut arena: Arena<'_>,
     ) {
+        debug_assert!(floors[..blocks.len()].iter().all(|&floor| floor >= LOWEST_LOGIT));
         // What hits is unpredictable, so each level is listed without a branch before the next is read.
         let (quarters, mut count) = (arena.take::<[u32; 2]>(blocks.len() * QUARTERS), 0);
         for (&index, &floor) in blocks.iter().zip(floors) {
@@ -237,6 +240,7 @@ impl<S: Simd> Iterator for BlocksReaching<'_, S> {
 /// A bit for each of up to 64 vectors, set if any of its lanes is at least `floor`.
 #[inline(always)]
 pub(super) fn reaching<S: Simd>(vectors: &[Lanes], floor: f32x16<S>) -> u64 {
+    debug_assert!(vectors.len() <= u64::BITS as usize);
     let mut hits = 0;
     for lanes in vectors.iter().rev() {
         hits = 2 * hits + u64::from(load(floor.token(), lanes).simd_ge(floor).any_true());

@@ -27,6 +27,7 @@ impl SecondRow<'_> {
         vocab: usize,
         arena: &mut Arena<'a>,
     ) -> Result<SecondLogits<'a>, Fault> {
+        debug_assert!(!support.is_empty());
         let logits: &mut [f32] = arena.take(support.len().next_multiple_of(BLOCK));
         let (used, padding) = logits.split_at_mut(support.len());
         padding.fill(f32::NEG_INFINITY);

@@ -1,7 +1,7 @@
 //! A row of logits as the kernels see it: blocks of 256 f32, whatever the caller's type, with the
 //! grammar mask, the bias and the penalties already applied.
 
-use super::blocks::{BLOCK, BLOCK_WORDS, Block, BlockBuffer, allows, widen_block};
+use super::blocks::{BLOCK, BLOCK_WORDS, Block, BlockBuffer, MASK_WORD_BITS, allows, widen_block};
 use super::edits::Edits;
 use super::places::Places;
 use super::values::{Values, typed};
@@ -36,6 +36,9 @@ pub(crate) struct Row<'a> {
 impl<'a> Row<'a> {
     #[inline]
     pub fn new(values: Values<'a>, places: Places<'a>, adjustments: Adjustments<'a>) -> Self {
+        debug_assert!(
+            adjustments.mask.is_none_or(|mask| mask.len() * MASK_WORD_BITS >= values.len())
+        );
         let direct = match values {
             Values::F32(values) if adjustments.mask.is_none() && adjustments.ceiling.is_none() => {
                 vectors(values).as_chunks().0

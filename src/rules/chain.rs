@@ -80,6 +80,9 @@ impl<'r, 'a: 'r> Chain<'r, 'a> {
 
     #[inline]
     pub fn finish<S: Simd>(self, simd: S, arena: &mut Arena<'a>) -> Tokens<'r, 'a> {
+        debug_assert!(
+            self.kept.iter().all(|kept| kept.positions[..kept.len].is_sorted_by(|a, b| a < b))
+        );
         self.kept.map_or(self.start, |kept| Tokens::Kept(Compact::new(simd, kept, arena)))
     }
 

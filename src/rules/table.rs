@@ -38,9 +38,11 @@ macro_rules! rules {
                 arena: Arena<'_>,
             ) {
                 let given = Given { value: self.value, temperature: self.temperature, min_keep };
+                debug_assert!(row.max.is_finite(), "forced tokens are given a logit of 0 first");
                 match self.kind {
                     $(RuleKind::$rule => $rule::select(simd, given, row, kept, arena),)*
                 }
+                debug_assert!(kept.len > 0, "{self:?} kept no token");
             }
         }
     };

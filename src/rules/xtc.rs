@@ -62,5 +62,6 @@ pub(super) fn all_but_best<S: Simd>(
     let mut best = List::new(row.capacity(), &mut arena);
     top_k(simd, row, count, &mut best, arena);
     row.collect(simd, f32::NEG_INFINITY, kept);
+    debug_assert!(best.len < kept.len);
     kept.remove(&best.positions[..best.len]);
 }

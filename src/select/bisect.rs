@@ -19,6 +19,7 @@ pub(super) fn floor_by_bisection<S: Simd>(
     best: f32,
     counts: RangeInclusive<usize>,
 ) -> Result<f32, Range<f32>> {
+    debug_assert!(!counts.is_empty());
     let (mut low, mut step) = (best - DEPTH, DEPTH);
     for _ in 0..ROUNDS {
         step /= 2.0;

@@ -85,6 +85,7 @@ impl Cut {
     /// keys and each entry weighs 1.
     #[simd]
     pub fn apply<S: Simd>(self, simd: S, list: &mut List<'_>, ranks: Option<Ranks<'_>>) {
+        debug_assert!(self.owed > 0.0);
         let mut owed = self.owed;
         let vector_count = list.vectors().len();
         // Writing trails reading, so the list is compressed in place.
@@ -148,6 +149,7 @@ fn boundary_by_pairs<S: Simd>(simd: S, ranks: Ranks<'_>, len: usize, target: f64
 /// A value in (`low`, `high`].
 #[inline(always)]
 fn pivot_between(low: f32, high: f32, round: usize) -> f32 {
+    debug_assert!(low < high);
     let middle = if round < ROUNDS_BY_VALUE {
         0.5 * low + 0.5 * high
     } else {

@@ -17,6 +17,7 @@ const GROUPS_PER_ENTRY: usize = 3;
 pub(crate) const TOP_K_FOOTPRINT: Footprint = Cut::FOOTPRINT;
 
 /// Fills `kept` with the `k` largest unmasked entries of `row` (`k` > 0), or all if it has fewer.
+/// A row with a +inf may give more than `k`.
 #[simd]
 pub(crate) fn top_k<S: Simd>(
     simd: S,
@@ -25,6 +26,7 @@ pub(crate) fn top_k<S: Simd>(
     kept: &mut List<'_>,
     mut arena: Arena<'_>,
 ) {
+    debug_assert!(k > 0);
     let floor = if k <= row.peaks.len() * LANES {
         safe_floor(simd, row, k, arena.scope())
     } else {
@@ -39,6 +41,7 @@ pub(crate) fn top_k<S: Simd>(
         };
         cut.apply(simd, kept, None);
     }
+    debug_assert!((1..=k).contains(&kept.len) || row.max == f32::INFINITY);
 }
 
 #[inline(always)]

@@ -26,6 +26,7 @@ pub(crate) fn optimality_gap<S: Simd>(
     ln_q: &[f32],
     mut arena: Arena<'_>,
 ) -> Result<f32, Fault> {
+    debug_assert_eq!(ln_q.len(), support.logits.len());
     let arena = &mut arena.scope();
     let gains = Gains::new(objective.temperature.recip(), objective.lambda);
     let gradient =

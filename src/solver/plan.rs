@@ -36,6 +36,7 @@ impl<'r, 'a: 'r> Solved<'r, 'a> {
         iterations: u32,
         arena: &mut Arena<'a>,
     ) -> Self {
+        debug_assert_eq!(ln_q.len(), support.logits.len());
         ln_q[support.ids.len()..].fill(f32::NEG_INFINITY);
         let scanned = Scanned::of_own(simd, ln_q, arena);
         let scores = Tokens::Kept(Compact { ids: support.ids, logits: ln_q, scanned });

@@ -7,6 +7,7 @@ use crate::simd::*;
 /// Fills `list` with the tokens that can have mass, and their ln q.
 #[simd]
 pub(super) fn solve<S: Simd>(simd: S, row: &Scanned<'_>, temperature: f64, list: &mut List<'_>) {
+    debug_assert!(temperature >= f64::MIN_POSITIVE);
     // The best token has x = 0 and q ≤ 1, so τ ≥ −1.
     row.collect(simd, row.floor_at(temperature), list);
     let vector_count = list.len.div_ceil(f64x8::<S>::LEN);
@@ -27,6 +28,7 @@ pub(super) fn solve<S: Simd>(simd: S, row: &Scanned<'_>, temperature: f64, list:
         }
         (tau, previously_above) = ((sum.reduce_sum() - 1.0) / f64::from(above), above);
     }
+    debug_assert!(tau < 0.0, "the best token has no mass");
 
     for index in 0..vector_count {
         let x = (f64x8::load_f32(simd, list.logits, index) - max) * gain;

@@ -45,6 +45,7 @@ pub(super) fn solve<S: Simd>(
     ln_q: &mut [f32],
     mut arena: Arena<'_>,
 ) -> Option<u32> {
+    debug_assert!(objective.mix.customs.is_empty(), "`custom::solve` takes those");
     let arena = &mut arena.scope();
     let gains = Gains::exact(objective);
     let gradient = Gradient::new(simd, objective, gains, Grid::or_whole(grid, support), arena);

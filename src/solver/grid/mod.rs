@@ -113,6 +113,7 @@ impl<'a> Grid<'a> {
     pub fn resolves<S: Simd>(&self, simd: S, ln_q: &[f32]) -> bool {
         /// Has no mass, and keeps the differences finite.
         const NOTHING: f32 = -1e3;
+        debug_assert!(ln_q.len() >= self.entries.ids.len());
         let (mut errors, mut highest) = (f64x8::splat(simd, 0.0), splat(simd, NOTHING));
         for (index, [tokens, _]) in self.cells.iter().enumerate() {
             let nodes = &ln_q[self.listed + index * LANES..][..LANES + 2];

@@ -74,6 +74,7 @@ impl Few {
     ) {
         let mut best = List::new(support.ids.len(), &mut arena);
         top_k(simd, &support.scanned, self.count, &mut best, arena.scope());
+        debug_assert!((1..=LANES).contains(&best.len));
         let lifts = match objective.second {
             None => self.on_one_row(simd, objective, optimizer, support, &best, out),
             Some(second) => {

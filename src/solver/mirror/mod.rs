@@ -33,6 +33,7 @@ pub(super) fn solve<S: Simd>(
     ln_q: &mut [f32],
     arena: Arena<'_>,
 ) -> Result<Option<u32>, Fault> {
+    debug_assert!(grid.is_none() || takes_a_grid(objective, optimizer, support.ids.len()));
     let (suits_f32, tokens) = (f32_is_enough(objective, optimizer), support.ids.len());
     if suits_f32
         && (objective.second.is_none() || f32_spans(objective, optimizer, spread(simd, support)))

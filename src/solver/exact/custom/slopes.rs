@@ -95,6 +95,7 @@ impl<S: Simd> Slopes for Measured<'_, S> {
 
     #[inline(never)]
     fn measure(&mut self, q: &[f32], g: &mut [f64]) -> Result<(), Fault> {
+        debug_assert_eq!(q.len(), g.len());
         self.custom.evaluate(q)?;
         self.padded[..q.len()].copy_from_slice(q);
         self.add_the_rest(self.simd, g);
