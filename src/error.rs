@@ -36,7 +36,7 @@ pub enum ErrorKind {
 pub struct Error {
     fault: Fault,
     row: Option<usize>,
-    /// In a call that verifies many.
+    /// The sequence that failed, in a call that verifies many drafts.
     sequence: Option<usize>,
 }
 
@@ -237,7 +237,7 @@ impl Error {
 }
 
 impl Fault {
-    /// Makes a fault in the shape of a `csx_input` say that it is the second's.
+    /// Makes a fault in the shape of a `csx_input` say that it lies in `input.second`.
     pub fn in_second_input(self) -> Self {
         match self {
             Self::Argument(problem) => Self::SecondInput { name: "", problem },

@@ -30,7 +30,7 @@ impl Footprint {
         Self { kept: bits, peak: bits }
     }
 
-    /// The same, for a row with one entry in place of every `tokens`.
+    /// The footprint if the stage has only one entry for every `tokens` tokens of the row.
     pub const fn one_in(self, tokens: usize) -> Self {
         Self { kept: self.kept.div_ceil(tokens), peak: self.peak.div_ceil(tokens) }
     }

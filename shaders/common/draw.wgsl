@@ -3,10 +3,11 @@
 
 var<workgroup> agreed_walk: Walk;
 
-// Some keys, or if `are_tiles` the row's tiles, each with its weight under q.
+// The items that a draw chooses among, each with its weight under q. They are a run of keys, or the row's tiles
+// if `are_tiles`.
 struct Weighed {
     are_tiles: bool,
-    // The word of the first key, or which of each tile's totals to read.
+    // The index in `words` of the first key, or which of each tile's totals to read.
     at: u32,
     count: u32,
     peak: u32,
@@ -41,6 +42,7 @@ fn item_holding(items: Weighed, point: vec2f) -> Walk {
     return workgroupUniformLoad(&agreed_walk);
 }
 
+// Chooses the token, writes the row's result, and moves the row to the stage DRAWN.
 fn with_token(row: Row, before: Progress) -> Progress {
     var progress = before;
     let gain = row.last_gain;
@@ -49,7 +51,8 @@ fn with_token(row: Row, before: Progress) -> Progress {
     let latest = tiles[tiles_at].latest_totals;
     var totals: Totals;
     var raw: Totals;
-    // The raw model's totals are pooled by the same call as q's, since each call is compiled anew.
+    // The raw model's totals are pooled by the same call as q's, since software drivers compile each call of a
+    // function anew.
     for (var which = 0u; which <= parameters.header.wants_raw; which++) {
         let is_raw = which == 1u;
         var own = Totals();

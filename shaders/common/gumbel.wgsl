@@ -59,8 +59,9 @@ fn could_lead(standing: f32) -> bool {
     return key_of(standing + STANDING_MARGIN) >= atomicLoad(&lead);
 }
 
-// `best` is this lane's leader: the key of its standing, and its position. Returns that or the token at `position`,
-// whose ln E is at least `least`. Positions ascend with ids, so a tie goes to the lower.
+// Lets the token at `position`, whose ln E is at least `least`, challenge this lane's leader, and returns the
+// winner. A leader such as `best` is the key of its standing, and its position. Positions ascend with ids, so a
+// tie goes to the lower id.
 fn entered(race: Race, best: vec2u, position: u32, id: u32, least: f32) -> vec2u {
     let key = words[race.start + position];
     let depth = depth_of(race, key);
@@ -78,8 +79,8 @@ fn entered(race: Race, best: vec2u, position: u32, id: u32, least: f32) -> vec2u
     return select(best, vec2u(standing, position), standing > best.x || (standing == best.x && position < best.y));
 }
 
-// No key of a wide row's family is above this. A solver's scores have replaced the keys that the scan's peaks are
-// of, so then only the tile's peak holds.
+// An upper bound on the keys of a family in a wide row. An iterative solver has replaced the keys that the scan
+// took its peaks of, so then only the tile's peak is a bound.
 fn family_peak(row: Row, family: u32) -> u32 {
     let of_tile = tiles[tiles_at + family / (TILE / FAMILY)].totals[tiles[tiles_at].latest_totals].peak;
     return select(min(of_tile, words[level_at(2u) + family]), of_tile, is_iterative(row));
@@ -87,15 +88,15 @@ fn family_peak(row: Row, family: u32) -> u32 {
 
 // The winner's position in the list, or in a wide row. `first` is that of the peak, which is the likeliest to win.
 fn gumbel_winner(row: Row, progress: Progress, race: Race, first: u32) -> u32 {
-    // It is below the ln of any E.
+    // This is below the ln of any E.
     const NO_BOUND = -64.0;
     if lane == 0u {
         atomicStore(&lead, NO_KEY);
         atomicStore(&first_leader, 0xffffffffu);
     }
     workgroupBarrier();
-    // Every token of a list is entered, and at first only the peak of a wide row. One loop serves both, since each
-    // call is compiled anew.
+    // Every token of a list is entered, and at first only the peak of a wide row. One loop serves both, since
+    // software drivers compile each call of a function anew.
     let is_wide = progress.is_wide != 0u;
     let span = select(vec2u(lane, progress.listed), vec2u(first, first + 1u), is_wide);
     var best = vec2u(NO_KEY, 0u);

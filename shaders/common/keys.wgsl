@@ -3,13 +3,13 @@
 // A masked token, or one that a rule has dropped.
 const NO_KEY = 0u;
 const FORCED_KEY = 0xff800000u;
-// It sorts first, so a row's peak shows whether it has a NaN.
+// NaN has the largest key, so a row's *peak* (its largest key) shows whether it has a NaN.
 const NAN_KEY = 0xffffffffu;
 
 const SIGN_BIT = 0x80000000u;
 const INFINITY_BITS = 0x7f800000u;
 const MINUS_INFINITY_BITS = 0xff800000u;
-// Those of 1e30. A logit of at most -1e30 is masked.
+// The bits of 1e30. A logit of at most -1e30 is masked.
 const MASKED_MAGNITUDE = 0x7149f2cau;
 
 fn key_of_bits(bits: u32) -> u32 {
@@ -28,7 +28,7 @@ fn key_of(value: f32) -> u32 {
     return key_of_bits(bitcast<u32>(value));
 }
 
-// For a finite logit's key.
+// The logit that has this key. It must be finite.
 fn value_of(key: u32) -> f32 {
     return bitcast<f32>(select(~key, key & ~SIGN_BIT, key >= SIGN_BIT));
 }
@@ -57,7 +57,7 @@ fn weight_of(key: u32, peak: u32, gain: f32) -> f32 {
     return decay(gap_of(key, peak) * gain);
 }
 
-// It stays finite for every candidate, and within bf16's range.
+// The logarithm of `weight_of`. It stays finite for every candidate, and within bf16's range.
 fn log_weight_of(key: u32, peak: u32, gain: f32) -> f32 {
     return gap_down_to(key, peak, -3e38 / max(gain, 1.0)) * gain;
 }

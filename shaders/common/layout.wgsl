@@ -25,7 +25,8 @@ struct Parameters {
 @group(0) @binding(6) var<storage, read_write> tiles: array<Tile>;
 @group(0) @binding(7) var<storage, read_write> progresses: array<Progress>;
 
-// WGSL takes these to differ between lanes, so none may decide whether a barrier is reached.
+// WGSL assumes that private variables differ between lanes (the invocations of a workgroup), so none may decide
+// whether a barrier is reached.
 var<private> lane: u32;
 var<private> row_index: u32;
 // Where the row's parts of the scratch start. Software drivers compile each read of a buffer to a great deal of
@@ -93,7 +94,7 @@ fn tile_count() -> u32 {
     return ceiling_division(vocab, TILE);
 }
 
-// The positions from `x` up to `y`.
+// The tile's token positions, from `x` up to but not including `y`.
 fn tile_span(tile: u32) -> vec2u {
     return min(vec2u(tile, tile + 1u) * TILE, vec2u(vocab));
 }

@@ -1,7 +1,7 @@
 // The host's logits, in the host's type and layout. Half precision is converted as bits, since devices
 // differ in how they round it, and in what they make of its subnormals and infinities.
 
-// Counted in entries.
+// The index of a token's logit in the host's buffer, counted in entries of its type.
 fn logit_at(token: u32) -> u32 {
     return parameters.header.logits_offset + row_index * parameters.header.stride + token;
 }

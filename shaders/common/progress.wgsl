@@ -1,9 +1,10 @@
 // A row's way from kernel to kernel. Every kernel is dispatched for every row, and leaves at once a row that
 // is at another stage.
 
-// It has failed or been handed back, and its result says so.
+// The values of `Progress.stage`. Here the row has failed or been handed back to the CPU, and its result says
+// so.
 const ENDED = 0u;
-// Its rules are applied by passes over the whole row.
+// The row's rules are being applied by passes over all of it.
 const SWEEPING = 1u;
 // Its support is known.
 const SUPPORTED = 2u;
@@ -17,7 +18,8 @@ const DRAWN = 6u;
 var<workgroup> agreed_word: u32;
 var<workgroup> agreed_progress: Progress;
 
-// These give every lane the first lane's value, which may then decide whether barriers are reached.
+// These functions give every lane the first lane's value. WGSL then knows it to be uniform, so it may decide
+// whether a barrier is reached.
 fn agreed(word: u32) -> u32 {
     if lane == 0u {
         agreed_word = word;
@@ -36,7 +38,7 @@ fn load_progress() -> Progress {
     return workgroupUniformLoad(&agreed_progress);
 }
 
-// The fields of csx_gpu_result, in order.
+// Writes the fields of csx_gpu_result, in order.
 fn write_result(row: Row, status: u32, token: u32, log_probs: vec2f, progress: Progress, fraction: f32) {
     let at = row_index * RESULT_WORDS;
     results[at] = status;

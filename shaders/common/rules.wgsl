@@ -9,14 +9,15 @@ const WEIGHING = 0u;
 const SEARCHING = 1u;
 const NO_PASS = 2u;
 
-// A threshold that is met in exact arithmetic is met.
+// Thresholds are loosened by this much, so that rounding cannot fail one that exact arithmetic meets.
 const SLACK = 1e-6;
 // Several times the error, in nats, of a mean that is summed in f32.
 const MEAN_ERROR = 2e-5;
 // Rounding may move a boundary by this much mass.
 const BOUNDARY_MASS = 2e-5;
 
-// `start` is the word of position 0. Returns the totals of the tokens that stay.
+// A weighing pass over the positions of `span`. `start` is the index in `words` of position 0. Returns the
+// totals of the tokens that stay.
 fn weigh_span(state: RuleState, start: u32, span: vec2u, gain: f32) -> Totals {
     let is_typical = state.by_distance != 0u && state.inverse_total > 0.0;
     let boundary = distance_at_cut(state);

@@ -8,12 +8,12 @@ const TEAMS = WORKGROUP / TEAM;
 var<workgroup> run_masses: array<f32, WORKGROUP>;
 var<workgroup> team_masses: array<f32, TEAMS>;
 
-// The items from `x` up to `y`, out of `count`.
+// The run that lane `owner` takes of `count` items: from `x` up to but not including `y`.
 fn run_of(owner: u32, count: u32) -> vec2u {
     return min(vec2u(owner, owner + 1u) * ceiling_division(count, WORKGROUP), vec2u(count));
 }
 
-// Returns the sum of every lane's mass.
+// Publishes this lane's mass for the functions below, and returns the sum over all lanes.
 fn share_mass(mass: f32) -> f32 {
     workgroupBarrier();
     run_masses[lane] = mass;
@@ -66,7 +66,7 @@ fn walked(walk: Walk, item: u32, mass: f32) -> Walk {
     return walk;
 }
 
-// Its item is the lane whose run holds the point.
+// A walk whose `item` is the lane whose run holds the point.
 fn run_holding(point: f32, remainder: f32) -> Walk {
     var teams = walk_to(point, remainder);
     for (var team = 0u; team < TEAMS; team++) {

@@ -6,13 +6,14 @@
 
 const DIGIT_BITS = 9u;
 const POSITION_MASK = (1u << 22u) - 1u;
-// A share of the mass is tallied in these units, and what is left of it in a second word, in 256ths.
+// A token's share of the mass is tallied as a whole number of units, of which the whole mass has this many. Its
+// fraction of a unit goes in a second word, in 256ths.
 const WHOLE_MASS = 0x1p31;
 
 var<workgroup> bins: array<atomic<u32>, 2u * BINS>;
 var<workgroup> agreed_rules: RuleState;
 
-// Three digits in each word.
+// Packs an order into two words, with three digits of 9 bits in each.
 fn order_from(rank: u32, position: u32) -> vec2u {
     return vec2u(rank >> 5u, ((rank & 31u) << 22u) | (~position & POSITION_MASK));
 }
@@ -39,7 +40,7 @@ fn is_kept(state: RuleState, key: u32, position: u32) -> bool {
         && (order.x > state.cut_high || (order.x == state.cut_high && order.y >= state.cut_low));
 }
 
-// Until a search or a rule moves its boundary, it keeps every candidate.
+// A state that keeps every candidate, until a search or a rule moves its boundary.
 fn keeping_all(peak: u32) -> RuleState {
     return RuleState(WEIGHING, 0u, peak, 1.0, 0.0, 0u, 0.0, 0u, 0u, 0u, 0.0, 0u);
 }
@@ -64,7 +65,7 @@ fn clear_bins() {
     workgroupBarrier();
 }
 
-// `start` is the word of position 0.
+// Fills `bins` for one round, from the positions of `span`. `start` is the index in `words` of position 0.
 fn tally_span(state: RuleState, start: u32, span: vec2u) {
     clear_bins();
     let is_in_low_word = state.round >= 3u;

@@ -10,6 +10,7 @@ fn totals_of_token(key: u32, position: u32) -> Totals {
     return totals;
 }
 
+// The totals of two sets of tokens together. The set with the lower peak is rescaled to the other's.
 fn joined(a: Totals, b: Totals, gain: f32) -> Totals {
     let a_leads = a.peak > b.peak || (a.peak == b.peak && a.first < b.first);
     let peak = max(a.peak, b.peak);
@@ -43,7 +44,7 @@ fn pooled(own: Totals, gain: f32) -> Totals {
 // The last of a tile's totals are those of the logits as they were given.
 const RAW_TOTALS = 2u;
 
-// This lane's part of the whole row's, from what a pass with this gain left in the tiles.
+// This lane's part of the whole row's totals, from what a pass with this gain left in the tiles.
 fn own_row_totals(which: u32, gain: f32) -> Totals {
     var own = Totals();
     for (var tile = lane; tile < tile_count(); tile += WORKGROUP) {
@@ -56,7 +57,7 @@ fn row_totals(which: u32, gain: f32) -> Totals {
     return pooled(own_row_totals(which, gain), gain);
 }
 
-// How many of them are candidates, in a row with this peak.
+// How many of the tokens in `totals` are candidates, in a row with this peak.
 fn candidates_in(totals: Totals, peak: u32) -> u32 {
     return select(totals.count, totals.forced, peak == FORCED_KEY);
 }

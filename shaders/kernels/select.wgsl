@@ -45,7 +45,8 @@ fn select_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_in
 
 // Fills the list's ids and keys, in id order, and returns its length.
 fn list_best(wanted: u32) -> u32 {
-    // It starts from the finest level that has no more keys than a later level would look at, or else the coarsest.
+    // The search starts from the finest level that has no more keys than a later level would look at, or else
+    // the coarsest.
     let top = agreed(u32(level_length(0u) > GROUP * wanted) + u32(level_length(1u) > GROUP * wanted));
     let start = column_at(COLUMNS);
     var count = agreed(level_length(top));
@@ -144,8 +145,8 @@ fn prepare_sweeps(row: Row, peak: u32) {
     }
 }
 
-// The fields of csx_gpu_candidates, and its two arrays. The logits are the host's own, since the CPU makes the
-// edits again. A NaN sorts first, so it is listed, and the CPU fails the row for it.
+// Writes the fields of csx_gpu_candidates, and its two arrays. The logits are the host's own, since the CPU
+// makes the edits again. A NaN sorts first, so it is listed, and the CPU fails the row for it.
 fn write_candidates(status: u32, listed: u32, whole: Totals) {
     let length = parameters.header.candidates;
     let at = row_index * (CANDIDATES_HEADER_WORDS + 2u * length);

@@ -70,7 +70,8 @@ fn sweep_tiles(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_in
     }
 }
 
-// Takes a wide row on from its last pass, and leaves any other as it is.
+// Ends a wide row's last pass, which gives its support. It hands back any row whose support is unsure, or
+// smaller than `least_support`.
 fn with_support(row: Row, before: Progress) -> Progress {
     var progress = before;
     if progress.stage == SWEEPING {

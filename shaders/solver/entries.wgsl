@@ -94,8 +94,9 @@ fn with_gaps_and_counts(problem: Problem, before: Progress) -> Progress {
     return progress;
 }
 
-// `best` keeps the tokens that coverage singles out. Returns a bound on the mass that a grid's error in normalising
-// the weights misplaces, or 1 if f32 is too coarse for them.
+// Stores each entry's ln p and its utilities' gradients at q = 0. `best` is the boundary of the tokens that
+// coverage singles out. Returns a bound on the mass that a grid's error in normalising the weights misplaces,
+// or 1 if f32 is too coarse for them.
 fn store_weights(problem: Problem, progress: Progress, best: RuleState) -> f32 {
     // The diversity weights are Δ·e^(−Δ/τ). Their exponents are taken from the nearest Δ, so that tiny ones still
     // normalise accurately. They are 0 where the CPU's f64 underflows, and the CPU judges what is close to that.

@@ -1,25 +1,29 @@
-// The exact solver's search for its level: the twin of src/solver/exact/mod.rs.
+// The exact solver's search for its *level*, the gradient that all tokens with mass share. It is the twin of
+// src/solver/exact/mod.rs.
 //
-// The first sweep finds the best intercept, the second brackets the level, and each later one tries a
-// level. A last one checks the answer, and hands back a row that it cannot show to be accurate enough.
+// The first sweep finds the best *intercept* (the part of a gradient that does not depend on q), the second
+// brackets the level, and each later one tries a level. A last one checks the answer, and hands back a row that
+// it cannot show to be accurate enough.
 
 const TINY_LEVEL = 1e-25;
 const TOTAL_TOLERANCE = 4e-6;
-// What is allowed of the total's error and the masses' doubt together.
+// The most that the total's distance from 1 and the bounds on the masses' errors may add up to.
 const ERROR_BUDGET = 4e-5;
 // A score this low is masked.
 const NO_MASS = -HUGE;
 
+// Whether no term's gradient can be negative, so that the level is at least 0.
 fn is_positive(problem: Problem) -> bool {
     return problem.log_gain + problem.curve_drop == 0.0;
 }
 
-// Whether its gradient falls at all as its mass grows.
+// Whether the token's gradient falls at all as its mass grows.
 fn is_sloping(problem: Problem, token: Token) -> bool {
     return is_logarithmic(problem) || any(sloping_part(token).at_zero > vec2f());
 }
 
-// While setting up, a partial is three maxima and a count.
+// The partial result of no entries. During the setup sweeps a partial is three maxima and a count, and after
+// them four sums.
 fn exact_nothing(control: Control) -> vec4f {
     return select(vec4f(), vec4f(vec3f(-HUGE), 0.0), control.sweeps < SETUP_SWEEPS);
 }
@@ -98,7 +102,7 @@ fn next_level(problem: Problem, before: Control, total: f32, fall: f32) -> Contr
     control.older_error = before.last_error;
     control.last_error = abs(error);
 
-    // From the last resort to the first choice.
+    // The candidates for the next level, from the last resort to the first choice.
     var choices = vec3f(0.5 * (control.low + control.high), level + stride, level + stride);
     if is_positive(problem) {
         let ratio = min(stride / max(level, abs(stride) / 60.0), 20.0);

@@ -23,7 +23,8 @@ fn exact_check(problem: Problem, control: Control, whole: Token, state: ExactSta
     let logarithmic = is_logarithmic(problem);
     let mass = select(state.unknown, decay(state.unknown), logarithmic);
     if control.left_over > 0.0 && state.intercept - control.shift >= -TINY_LEVEL {
-        // It takes what the others leave, which is right if it is the only one that can, and is really the best.
+        // This token takes the mass that the others leave, which is right if it is the only one that can, and
+        // is really the best.
         let is_sure = whole.x == 0.0 && control.sharers <= 1.0 && !has_constant_gradients(problem);
         return vec2f(mass, f32(!is_sure));
     }

@@ -37,12 +37,14 @@ fn has_constant_gradients(problem: Problem) -> bool {
         || (problem.diversity_draws == 1.0 && problem.diversity_gain > 0.0);
 }
 
-// Its rounding error is at most EPSILON times this. With no constants, the best logit's is exactly 0.
+// An intercept's rounding error is at most EPSILON times this. With no constant gradients, the best logit's
+// intercept is exactly 0.
 fn intercept_size(control: Control, whole: Token, state: ExactState) -> f32 {
     return abs(state.intercept) + 2.0 * constant_gradient(whole) + abs(control.shift);
 }
 
-// The partial is the mass, and how fast it falls.
+// Finds the token's mass at the level, by a bracketed Newton search. The partial that it returns is that mass,
+// and how fast it falls as the level rises.
 fn exact_settle(problem: Problem, control: Control, whole: Token, before: ExactState) -> Visit {
     let token = sloping_part(whole);
     let logarithmic = is_logarithmic(problem);

@@ -21,7 +21,7 @@ struct TermGradient {
     value: f32,
     fall_by_ln_q: f32,
     fall_by_q: f32,
-    // Its rounding error is at most EPSILON times this.
+    // The rounding error of `value` is at most EPSILON times this.
     size: f32,
 }
 

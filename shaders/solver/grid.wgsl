@@ -1,4 +1,4 @@
-// A few thousand entries that stand in for a wide support, as in src/solver/grid.rs.
+// A few thousand entries that stand in for a wide support, as in src/solver/grid/mod.rs.
 //
 // Below the listed tokens lie closely spaced logits, the *nodes*. Each token is shared between the two around
 // it, so a node counts for some number of tokens. The solver runs on the list and the nodes, and each token
@@ -51,7 +51,7 @@ fn gap_of_node(ruler: Ruler, node: u32) -> f32 {
     return ruler.first_gap - min(mark_of_node(node) - 1.0, -LOWEST / ruler.unit) * ruler.unit;
 }
 
-// In marks.
+// A cell's width, in marks.
 fn cell_width(cell: u32) -> f32 {
     return mark_of_node(cell + 1u) - mark_of_node(cell);
 }
@@ -78,7 +78,7 @@ fn count_of_node(node: u32) -> f32 {
     return (f32(own_parts) + f32(from_above)) / CELL_PARTS;
 }
 
-// A token's place in the list.
+// A token's place in the list, or NOT_LISTED.
 fn entry_of(progress: Progress, key: u32, token: u32) -> u32 {
     var first = 0u;
     var end = select(0u, progress.listed, key >= progress.worst_listed);
@@ -99,14 +99,14 @@ fn is_straight_in_q(problem: Problem) -> bool {
     return problem.solver == EXACT && !is_logarithmic(problem);
 }
 
-// Whichever of the two is straight.
+// A node's *height*: its q or its ln q, whichever is nearly straight in the logit.
 fn height_of_node(problem: Problem, progress: Progress, node: u32) -> f32 {
     let key = words[column_at(KEY_COLUMN) + progress.listed + node];
     let ln_q = select(value_of(key), LOWEST, key == NO_KEY);
     return select(ln_q, decay(ln_q), is_straight_in_q(problem));
 }
 
-// As a key.
+// The key of a token's score, read off the straight line across its cell.
 fn score_in_cell(problem: Problem, progress: Progress, cell: Cell) -> u32 {
     let upper = height_of_node(problem, progress, cell.index);
     let height = upper + (height_of_node(problem, progress, cell.index + 1u) - upper) * cell.fraction;
@@ -128,7 +128,7 @@ fn own_grid_error(problem: Problem, progress: Progress) -> f32 {
         let falls = clamp(heights.xy - heights.yz, vec2f(-1e3), vec2f(1e3));
         let bend = 0.5 * abs(falls.y * cell_width(cell) / cell_width(cell + 1u) - falls.x);
         let share = decay(max(heights.x, heights.y)) * (0.125 * falls.x * falls.x + bend);
-        // A node that counts for few tokens can run away from the rest.
+        // Little holds down a node that counts for few tokens, so its ln q can rise above 0.
         let has_run_away = !is_straight_in_q(problem) && max(heights.x, heights.y) > 0.0;
         error += tokens_in_cell(cell) * (select(share, bend, is_straight_in_q(problem)) + f32(has_run_away));
     }

@@ -1,4 +1,4 @@
-// Mirror ascent, a step a sweep.
+// Mirror ascent. Each sweep over the entries takes one step.
 //
 // Beside ln q, each token carries a bound on how far rounding has moved it: its *doubt*. If a step falls
 // by f for each unit that ln q rises, it turns an error e into (1 - f) * e. So a step that overshoots
@@ -9,9 +9,10 @@ struct MirrorState {
     // are not lost to rounding.
     coarse: f32,
     remainder: f32,
-    // It is taken only once the sweep's reduction has given its normaliser and has not called a stop.
+    // The pending step. It is taken only after the sweep's reduction has found the normaliser, and has not
+    // stopped the iteration.
     next_step: f32,
-    // After that step.
+    // The bound on the error of ln q, once the pending step is taken.
     doubt: f32,
 }
 
@@ -22,9 +23,9 @@ const LARGEST_DOUBT = 1e-3;
 // The rounding of the normaliser, which every token shares.
 const SHIFT_DOUBT = 5e-7;
 
-// The values are the logarithm of the next iterate's total (as a peak, and a sum under it), the largest
-// step, and the mean step. The doubts are the same logarithm with each token weighed by its doubt, the
-// most that a step could really be, and the mean fall.
+// The partial result of no entries. In a partial, the `values` are the logarithm of the next iterate's total
+// (as a peak, and a sum under it), the largest step, and the mean step. The doubts are the same logarithm with
+// each token weighed by its doubt, the most that a step could really be, and the mean fall.
 const MIRROR_NOTHING = Partial(vec4f(-HUGE, 0.0, -HUGE, 0.0), vec4f(-HUGE, 0.0, -HUGE, 0.0));
 
 fn mirror_unpacked(state: State) -> MirrorState {

@@ -54,8 +54,8 @@ impl AllowedTokens {
         &self.ids
     }
 
-    /// The mask, by position in `row`, of the tokens that both it and `mask` allow. `candidates` are the ids
-    /// that the row was staged from, if it was a list.
+    /// The mask, by position in `row`, of the tokens that both this list and `mask` allow. `candidates` are the
+    /// ids that the row was staged from, if it was a list.
     #[inline(never)]
     pub fn narrow<'a>(
         &self,

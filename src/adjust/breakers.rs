@@ -1,4 +1,5 @@
-//! DRY's breakers: token sequences, each listed alone or packed with others.
+//! DRY's *breakers*: token sequences, such as a newline, across which no repeat is counted. Each is listed
+//! alone or packed with others.
 //!
 //! A few words can make 100,000 breakers, since every token that ends in a word's first letter starts one.
 //! Those share a few tails, so a *pack* stands for each of its heads followed by each of its tails. It is
@@ -41,7 +42,7 @@ pub(crate) fn pack_breakers(heads: &[u32], tails: &[impl AsRef<[u32]>]) -> Vec<u
 }
 
 impl Pack {
-    /// `numbers` follow the first mark.
+    /// Reads a pack from the `numbers` after its first [`MARK`]. `None` if they are malformed.
     fn read(numbers: &[Value]) -> Option<Self> {
         let number = |value: &Value| {
             let number = value.as_number()?;

@@ -20,8 +20,8 @@ impl Change {
         Self { token, damping: 1.0, shift }
     }
 
-    /// llama.cpp's arithmetic, in its order and precision. Masked, forced and NaN logits are states,
-    /// which arithmetic must not leave.
+    /// The changed logit, by llama.cpp's arithmetic in its order and precision. A masked, +inf or NaN logit
+    /// stays as it is, except that a ban masks +inf.
     #[inline]
     pub fn of(&self, logit: f32) -> f32 {
         if self.shift == f32::NEG_INFINITY && !logit.is_nan() {
@@ -91,7 +91,7 @@ impl Buffers {
     }
 }
 
-/// What a row comes after.
+/// The tokens that came before a row.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Past<'a> {
     pub history: History<'a>,
@@ -115,10 +115,10 @@ impl Past<'_> {
 /// What an adjustment does for one row, in tokens.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Effort {
-    /// Put in order of their ids.
+    /// Tokens that it sorts by id.
     pub ordered: u64,
     pub compared: u64,
-    /// Besides those to the tokens that it names.
+    /// Changes that it lists, besides those to the tokens that its settings name.
     pub changes: u64,
 }
 
@@ -132,7 +132,7 @@ pub(crate) trait Adjustment {
     /// How many of the latest tokens it reads, when it is on.
     fn window(&self) -> usize;
 
-    /// The most that a row costs it, after at most `history` tokens.
+    /// The most work that it does for a row, after at most `history` tokens.
     fn effort(&self, history: usize) -> Effort {
         let read = self.window().min(history) as u64;
         Effort { ordered: read, compared: 0, changes: read }
@@ -146,12 +146,12 @@ pub(crate) trait Adjustment {
     /// Visits the tokens that it may change although the history does not hold them.
     fn name_tokens(&self, visit: &mut dyn FnMut(u32));
 
-    /// The highest token id in its settings, with what a message calls the place of that.
+    /// The highest token id in its settings, and the name of that setting for a message.
     fn highest_token(&self) -> Option<(&'static str, u32)> {
         None
     }
 
-    /// Replaces `buffers.changes`.
+    /// Replaces `buffers.changes` with this row's changes.
     fn list_changes(
         &self,
         past: Past<'_>,

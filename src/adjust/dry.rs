@@ -26,7 +26,7 @@ pub(crate) struct Dry {
     /// The penalty stops growing once a repeat is this much longer than is allowed.
     largest_excess: usize,
     window: usize,
-    /// A repeat is counted only from the end of the latest.
+    /// A repeat is counted only from the end of the latest of these in the history.
     breakers: Breakers,
 }
 
@@ -140,8 +140,8 @@ impl Dry {
         length.min(at_its_largest).saturating_add(self.breakers.longest)
     }
 
-    /// How many tokens follow the breaker that starts last, or the longest of those; `usize::MAX` if
-    /// there is none. `tokens` is newest first.
+    /// How many tokens follow the latest breaker, or `usize::MAX` if there is none. Of breakers that start at
+    /// the same token, the longest counts. `tokens` is newest first.
     fn tokens_after_breaker(&self, tokens: &[u32]) -> usize {
         (0..tokens.len())
             .find_map(|start| {
@@ -150,7 +150,7 @@ impl Dry {
             .unwrap_or(usize::MAX)
     }
 
-    /// For a repeat that is `excess` tokens longer than is allowed.
+    /// The penalty for a repeat that is `excess` tokens longer than is allowed.
     fn penalty(&self, excess: usize) -> f32 {
         let exponent = excess.min(self.largest_excess) as f64;
         (f64::from(self.multiplier) * libm::pow(self.base.into(), exponent))

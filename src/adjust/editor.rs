@@ -52,6 +52,7 @@ impl Editor {
         Ok(())
     }
 
+    /// The edits so far, with an index of where each block's start.
     #[inline]
     pub fn finish(&mut self, vocab: usize) -> Result<Edits<'_>, Fault> {
         debug_assert!(self.edits.is_sorted_by(|a, b| a.position < b.position));

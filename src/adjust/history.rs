@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::Fault;
 
-/// It comes in two pieces, so that beams can share a prompt.
+/// The history is `earlier` and then `later`. It comes in two pieces, so that beams can share a prompt.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct History<'a> {
     pub earlier: &'a [u32],

@@ -79,7 +79,8 @@ impl Adjustment for MinTokens {
         self.window() > 0
     }
 
-    /// It only counts tokens. A history that is cut to this many still shows whether there are enough.
+    /// This adjustment only counts tokens. A history that is cut to this many still shows whether there are
+    /// enough.
     fn window(&self) -> usize {
         self.output.max(self.total)
     }

@@ -58,7 +58,8 @@ impl Adjustment for NoRepeatNgram {
         buffers: &mut Buffers,
     ) -> Result<(), Fault> {
         load_window(past.history, self.window, vocab, buffers)?;
-        // The oldest token is a 1-gram too, so it gets one before it, which matches nothing.
+        // `find_repeats` lists only tokens that follow another. At size 1 the oldest token must be banned too,
+        // so a token that matches nothing is put before it.
         buffers.tokens.try_reserve(1)?;
         buffers.tokens.push(u32::MAX);
         find_repeats(self.size - 1, buffers)?;

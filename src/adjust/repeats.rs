@@ -67,7 +67,7 @@ fn keep_the_longest(repeats: &mut Vec<u64>, table: &mut Vec<u32>) -> Result<(), 
         repeats.dedup_by_key(|repeat| *repeat >> 32);
         return Ok(());
     };
-    // A token's place has 1 more than its longest, and 0 if it has no repeat.
+    // Each token's slot holds the length of its longest repeat plus 1, or 0 if it has none.
     reset(table, len)?;
     table.resize(len, 0);
     for (token, length) in listed(repeats) {
@@ -81,7 +81,8 @@ fn keep_the_longest(repeats: &mut Vec<u64>, table: &mut Vec<u32>) -> Result<(), 
 
 /// What [`find_repeats`] costs on a window of this many tokens.
 pub(super) fn effort_to_find(shortest: usize, window: usize) -> Effort {
-    // Copies that are followed by different tokens overlap only where that token is in the copy.
+    // This bounds the number of different tokens that can continue a repeat. Two copies with different next
+    // tokens can overlap only if one of those tokens lies within the copy.
     let distinct = window.min((window / (shortest + 1)).saturating_add(shortest));
     Effort { ordered: window as u64, compared: 3 * window as u64, changes: distinct as u64 }
 }

@@ -11,7 +11,7 @@ use crate::text::{self, Entries, Field, Section, Setting, Value};
 
 const IN_MESSAGES: &str = "a banned or biased sequence";
 
-/// By last token, and then by the others. A ban is a bias of −inf.
+/// Sorted by last token, and then by the others. A ban is a bias of −inf.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SequenceBias(Vec<Biased>, UnknownTokens);
 

@@ -1,6 +1,6 @@
 //! When a table with a place for every token id is faster than sorting a list of tokens.
 
-/// A table is taken if the list has an entry for this many of its places.
+/// A table is used if it would have at most this many slots for each entry of the list.
 pub(crate) const PLACES_PER_ENTRY: usize = 4;
 
 /// The length of the table for a list of this many entries, if it would pay. `highest` finds the highest token.

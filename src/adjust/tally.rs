@@ -68,7 +68,8 @@ impl Tally {
         window.history.span(entered).max().max(window.history.span(came_back).max())
     }
 
-    /// Visits the count of each token in `window`, by ascending token. All are below 2^30.
+    /// Visits the count of each token in `window`, by ascending token. Ids must be below 2^30, since sorting
+    /// adds two flags to each.
     #[inline]
     pub(super) fn for_each(
         &self,
@@ -125,7 +126,8 @@ impl Tally {
         Ok(())
     }
 
-    /// Each of `len` tokens' counts in the output and in the prompt, once `moves` are made. It lies behind those.
+    /// A table of the counts of `len` tokens, in the output and in the prompt, after `moves` are applied. The
+    /// table is stored at the end of that same vector.
     fn in_a_table<'m>(&self, moves: &'m mut Vec<u32>, len: usize) -> Result<&'m [[u32; 2]], Fault> {
         let count = moves.len();
         moves.try_reserve(2 * len)?;
@@ -173,8 +175,9 @@ impl Tally {
         self.prompt_end = self.prompt_end.min(len);
     }
 
-    /// The tally to start from, and the places that have since entered the window at its end, come back at its
-    /// start, and left it.
+    /// The tally from which to count `window`: this one, or an empty one if this cannot be brought up to date.
+    /// With it come three ranges of places: those that have since entered the window at its end, come back at
+    /// its start, and left it.
     fn basis(&self, window: &Window<'_>) -> (&Self, [Range<usize>; 3]) {
         let (old, new) = (&self.window, &window.places);
         let has_slid = new.start < old.end && old.end <= new.end;

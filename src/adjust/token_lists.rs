@@ -3,7 +3,7 @@
 use crate::limits::MAX_VOCAB;
 use crate::text::{self, Field, Range, Value};
 
-/// A longer one would cost every row, and never match.
+/// The most tokens in a sequence. A longer one would cost every row, and never match.
 pub(super) const LONGEST: usize = 256;
 
 const TOKEN_ID: Range = Range {

@@ -30,7 +30,7 @@ use crate::schedule::work_bound;
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Admission<'a> {
-    /// Its limit on a text is the one that was set, and not yet the default.
+    /// Its `max_text_bytes` is as the caller set it. `checked_host` fills in the default.
     host: Host<'a>,
     regularizers: &'a [(&'a str, Arc<dyn Regularizer>)],
     max_work: Option<u64>,
@@ -128,7 +128,8 @@ impl<'a> Admission<'a> {
         Ok(Decoder::of_recipe(recipe))
     }
 
-    /// With its defaults filled in. What is wrong here is the host's fault, and not the request's.
+    /// The host's terms, with their defaults filled in. What is wrong here is the host's fault, and not the
+    /// request's.
     fn checked_host(&self) -> Result<Host<'a>, Fault> {
         let mut host = self.host;
         // Rows may be wider than a tokenizer's list of pieces, so that stands in only where a size is needed.

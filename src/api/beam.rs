@@ -91,7 +91,7 @@ pub struct BeamSearch {
 
 #[derive(Clone, Debug)]
 struct Beam {
-    /// After the prompt.
+    /// The tokens generated after the prompt.
     tokens: Vec<u32>,
     log_prob: f64,
     perturbed: Option<Perturbed>,
@@ -116,7 +116,7 @@ impl BeamSearch {
         options.end_tokens.sort_unstable();
         let proposer = match &options.decoder {
             Some(decoder) => decoder.clone(),
-            // An ordinary search reads the raw model beside the cheapest q.
+            // An ordinary search needs only the raw model, so it takes the decoder whose q is cheapest.
             None => Decoder::new(if options.seed.is_some() { "{}" } else { "greedy" })?,
         };
         if let Some(key) = proposer.recipe().stateful_key() {

@@ -15,7 +15,7 @@ pub struct Needs {
     /// q depends only on this many of the best tokens, after the bias, the penalties and the bans. Those
     /// touch only the history's tokens and the [named](crate::Decoder::named_tokens) ones.
     pub best_tokens: usize,
-    /// The same, if metrics are wanted.
+    /// As [`Self::best_tokens`], for a call that also wants metrics.
     pub best_tokens_for_metrics: usize,
     /// A bound on one row's time, for a server's cap, after a history of up to 262,144 tokens. A unit is one
     /// token in the cheapest pass over a row.

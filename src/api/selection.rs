@@ -36,7 +36,7 @@ impl Decoder {
         check_vocab(vocab)?;
         let recipe = self.recipe();
         if recipe.allowed_tokens().is_some_and(|allowed| allowed.ids().len() < vocab) {
-            // They are all named, and no other token can matter.
+            // The allowed tokens are all among the named ones, and no other token can matter.
             return Ok(Selection {
                 best: 1,
                 needs_edited: true,

@@ -31,9 +31,9 @@ pub(crate) struct Draft<'a> {
     pub tokens: &'a [u32],
     pub end_tokens: &'a [u32],
     pub target_rows: usize,
-    /// The first target row's.
+    /// The vocabulary of the first target row.
     pub vocab: usize,
-    /// How many there are, if it goes by rejection.
+    /// How many draft distributions there are, if the draft is verified by rejection.
     pub distributions: Option<usize>,
     pub has_grammar: bool,
 }
@@ -41,7 +41,7 @@ pub(crate) struct Draft<'a> {
 pub(crate) struct TargetRow<'a> {
     pub logits: Logits<'a>,
     pub wanted: Wanted<'a>,
-    /// The drafter's at this place.
+    /// The distribution that the drafter drew this place's token from.
     pub distribution: Option<(Logits<'a>, Form)>,
 }
 
@@ -58,7 +58,7 @@ pub(crate) struct Verifying<'a, H> {
     draft: Draft<'a>,
     host: H,
     start: Mark,
-    /// The next row, and what its request borrows.
+    /// The index of the next row. That row's request borrows `mask` and `drafted`.
     index: usize,
     mask: Vec<u32>,
     drafted: Option<DraftRow<'a>>,

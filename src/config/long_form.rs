@@ -6,8 +6,8 @@ use crate::objective::{BASE_ROWS, Shape, Term};
 use crate::text::{Value, name_of};
 
 impl Config {
-    /// It parses to an equal config, provided that huge lists do not take it past the limit on a
-    /// config's length. Keys that came after the first release are written only while they are on.
+    /// The JSON parses to an equal config, provided that huge lists do not take it past the limit on a config's
+    /// length. Optional features, such as DRY, are written only while they are on.
     pub(crate) fn to_json(&self) -> String {
         let base = [
             ("type", Value::text(name_of(BASE_ROWS, self.base_row))),

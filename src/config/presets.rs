@@ -10,7 +10,7 @@ use crate::text::Names;
 pub(super) struct Preset {
     pub temperature: f64,
     pub support: &'static [Rule],
-    /// Takes the config's `K`.
+    /// Makes the regularisers, given the config's `K`.
     pub terms: Option<fn(u32) -> Vec<Term>>,
     pub optimizer: Option<Optimizer>,
 }

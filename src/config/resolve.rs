@@ -7,7 +7,7 @@ use super::{combinations, support, terms};
 use crate::objective::{BASE_ROWS, BaseRow, DEFAULT_DRAWS, Entropy, Term, TermKind, read_draws};
 use crate::text::{Field, MAX_TEXT_BYTES, Range, Result, Section, Value};
 
-/// It is for the authors' generation loop.
+/// A key in the files of the paper's authors, for their generation loop. It is accepted and ignored.
 const UNUSED_KEY: &str = "max_new_tokens";
 
 /// Every top-level key.
@@ -31,7 +31,7 @@ pub(super) fn keys() -> Vec<&'static str> {
         .collect()
 }
 
-/// `end_tokens` are the model's, for a minimum that comes without any.
+/// Reads a whole config. `end_tokens` are the model's, for a `min_tokens` or `min_length` that names none.
 pub(super) fn config(document: &Field, end_tokens: &[u32]) -> Result<Config> {
     let top = top_level(document)?;
     top.check_keys(&keys())?;
@@ -81,7 +81,7 @@ impl Config {
         Self::memory_to_parse_json(text.len()) + if text.contains('*') { FOR_ALIASES } else { 0 }
     }
 
-    /// The same, for this many bytes with no YAML alias among them.
+    /// As [`Self::memory_to_parse`], for this many bytes with no YAML alias among them.
     pub(super) fn memory_to_parse_json(bytes: usize) -> usize {
         const FIXED: usize = 64 << 10;
         const FOR_EACH_BYTE: usize = 256;

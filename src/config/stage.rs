@@ -5,7 +5,7 @@ use crate::rules::{Rule, Xtc};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {
     Rule(Rule),
-    /// At most once.
+    /// A list has at most one of these.
     Xtc(Xtc),
     /// An adjustment that is made here, and not before the rules. Each at most once, and only if it is on.
     Edit(Placed),

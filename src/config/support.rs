@@ -20,14 +20,14 @@ enum Type {
     Edit(Placed),
 }
 
-/// Those that are no rule, and may come only once.
+/// The types that are no rule, and may come only once.
 const OTHER_TYPES: &Names<Type> = &[
     (Xtc::KEY, Type::Xtc),
     ("penalties", Type::Edit(Placed::Penalties)),
     ("dry", Type::Edit(Placed::Dry)),
 ];
 
-/// In the order they apply, whatever the order they are written in.
+/// The top-level keys that stand for rules, in the order they apply, whatever the order they are written in.
 pub(super) fn flat_keys() -> impl Iterator<Item = &'static str> {
     RuleKind::ALL.iter().map(|kind| kind.facts().flat_key)
 }
@@ -41,8 +41,8 @@ pub(super) fn stages(
     base_row: BaseRow,
 ) -> Result<Vec<Stage>> {
     let last_xtc = <Option<Xtc> as Setting>::read(top)?;
-    // At temperature 0 the best token wins and no rule matters, unless these can pass it over. The rules
-    // also say which tokens a second row must have.
+    // At temperature 0 the best token wins and no rule matters, unless one of these settings can choose another
+    // token. The rules also say which tokens a second row must have.
     let is_open = last_xtc.is_some()
         || settings.dynamic_temperature.is_some()
         || settings.guidance.is_on()
@@ -95,7 +95,8 @@ fn listed(support: &Field) -> Result<Vec<Stage>> {
     items.filter_map(|item| stage(&item, &mut seen).transpose()).collect()
 }
 
-/// `None` if it changes nothing. `seen` has the types before it.
+/// Reads one entry of the list, or gives `None` if it changes nothing. `seen` has the types of the entries
+/// before it.
 fn stage(field: &Field, seen: &mut Vec<Type>) -> Result<Option<Stage>> {
     let section = Section::open(field, "type")?;
     let rules = RuleKind::ALL

@@ -72,7 +72,8 @@ pub unsafe extern "C" fn csx_beam_new(
             return Err(Fault::Argument("options.reserved must be 0").into());
         }
         let options = BeamOptions {
-            // One past the limit is enough to be refused.
+            // The search refuses a list that is too long, so there is no need to read further than one past the
+            // limit.
             end_tokens: joined(&end_tokens[..end_tokens.len().min(MAX_SAMPLES + 1)], &[])?,
             prompt: joined(prompt, &[])?,
             length_penalty: given.length_penalty,

@@ -150,7 +150,7 @@ pub(super) unsafe fn with_vocabulary<T>(
     let vocabulary = Vocabulary::new(&pieces);
     let Some(tokenize) = given.tokenize else { return work(&vocabulary) };
     work(&vocabulary.tokenizer(&|text| {
-        // This is ample, even if a tokenizer spells each byte as several tokens.
+        // This much memory is ample, even if a tokenizer spells each byte as several tokens.
         let capacity = 256 + 4 * text.len();
         let mut tokens: Vec<u32> = with_capacity(capacity)?;
         tokens.resize(capacity, 0);

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::objective::CURVES;
 
-/// It ends with a NUL, for C callers.
+/// The shaders' source, with a NUL at its end, for C callers.
 const WGSL_AND_NUL: &str = concat!(include_str!(concat!(env!("OUT_DIR"), "/shaders.wgsl")), "\0");
 pub(super) const WGSL: &str = WGSL_AND_NUL.split_at(WGSL_AND_NUL.len() - 1).0;
 
@@ -46,5 +46,5 @@ const _: () = assert!(
     TILE == WORKGROUP * GROUP && ENTRIES == LIST + NODES && HISTOGRAM_WORDS == 3 * 2 * BINS
 );
 
-/// The shaders address every buffer in these.
+/// The bytes in a word. The shaders address every buffer in words.
 pub(super) const WORD: usize = size_of::<u32>();

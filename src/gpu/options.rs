@@ -81,9 +81,9 @@ pub struct GpuOptions {
 /// step to step.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct GpuOffsets {
-    /// In entries of the logits' type.
+    /// The first row's offset in the logits, in entries of their type.
     pub logits: usize,
-    /// In words.
+    /// The first row's offset in the masks, in words.
     pub masks: usize,
 }
 

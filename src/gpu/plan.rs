@@ -43,7 +43,7 @@ pub struct GpuDispatch {
 pub(crate) struct Plan {
     pub(super) options: GpuOptions,
     pub(super) demand: Demand,
-    /// The most that a row's rules and edits take of the parameters.
+    /// The most bytes that a row's rules and edits take of the parameters.
     listed_bytes: usize,
 }
 
@@ -97,7 +97,7 @@ impl Plan {
         }
     }
 
-    /// All but what changes from step to step.
+    /// The parameters' header, with the fields that change from step to step left at 0.
     pub(super) fn header(&self) -> Header {
         let Self { options, demand, .. } = self;
         let vocab = options.vocab as u32;
@@ -126,7 +126,8 @@ impl Plan {
         }
     }
 
-    /// For each binding. The logits and the masks are the host's to size, and count as 0.
+    /// The bytes that each row takes of each binding. The logits and the masks are the host's to size, and
+    /// count as 0.
     pub(super) fn bytes_per_row(&self) -> [usize; BINDINGS.len()] {
         let Header { vocab, row_words, row_tallies, .. } = self.header();
         [

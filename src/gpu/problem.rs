@@ -11,7 +11,7 @@ const GAINS: std::ops::RangeInclusive<f64> = 1e-12..=1e12;
 /// A grid's cells are evenly spaced for at least this many nats of q below the list.
 const EVEN_NATS: f64 = 4.0;
 
-/// A factor, for the shaders. The error says what they lack.
+/// A *gain* (a factor on logits or on a term) as an f32. The error names the settings that put it out of range.
 pub(super) fn gain(value: f64) -> Result<f32, &'static str> {
     if GAINS.contains(&value) {
         Ok(value as f32)
@@ -26,7 +26,7 @@ fn term_gain(value: f64) -> Result<f32, &'static str> {
 }
 
 impl Problem {
-    /// For a decoder that takes mirror ascent or the exact solver.
+    /// The problem of a decoder that takes mirror ascent or the exact solver.
     pub(super) fn of(recipe: &Recipe) -> Result<Self, &'static str> {
         let objective = &recipe.objective();
         if !objective.mix.customs.is_empty() {
@@ -107,7 +107,7 @@ impl Problem {
         of_q.max(base).max(diversity)
     }
 
-    /// How many dispatches it can take, on at most this many entries.
+    /// The most dispatches that its solver can take, on at most this many entries.
     pub(super) fn dispatches(&self, entries: u32) -> u32 {
         let exact_sweeps = SETUP_SWEEPS + MAX_LEVELS + 1;
         match self.solver {

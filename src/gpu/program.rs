@@ -9,7 +9,7 @@ use crate::pipeline::Recipe;
 use crate::rules::{self, RuleKind};
 use crate::solver::Plan as Solver;
 
-/// A decoder, for one vocabulary.
+/// What the shaders need to know of one decoder, at one vocabulary.
 #[derive(Clone, Copy)]
 pub(super) struct Program<'r> {
     /// All of `Row` that is the same at every step.
@@ -23,10 +23,11 @@ pub(super) struct Program<'r> {
 /// What a decoder needs of a plan. A plan has the most that any of its decoders needs of each.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Demand {
-    /// The best tokens that are listed, and the most entries that the list then has to hold.
+    /// How many of the best tokens are listed, and the most entries that the list has to hold once the solver
+    /// adds to it.
     pub list: u32,
     pub entries: u32,
-    /// The passes of the rules over a wide row.
+    /// How many passes the rules make over a *wide* row, which is one whose support the list cannot show.
     pub sweeps: u32,
     /// The dispatches of an iterative solver.
     pub solves: u32,
@@ -54,8 +55,8 @@ pub(crate) fn is_served(recipe: &Recipe, vocab: usize) -> bool {
 }
 
 impl<'r> Program<'r> {
-    /// With `least_candidates`, it goes only as far as a list: of that many tokens, or of all that decide q if those
-    /// are more. Without, it goes from the logits to the token.
+    /// With `least_candidates`, the program goes only as far as a list: of that many tokens, or of all that
+    /// decide q if those are more. Without, it goes from the logits to the token.
     pub fn new(
         recipe: &'r Recipe,
         vocab: usize,
@@ -83,13 +84,13 @@ impl<'r> Program<'r> {
         }
     }
 
-    /// The last is `END`.
+    /// The rules as the shaders take them, followed by one of kind `END`.
     pub fn rules(&self) -> impl Iterator<Item = Rule> {
         let rules = self.stages.iter().map(|stage| rule_of(stage).expect("`whole` checked it"));
         rules.chain([Rule { kind: END, gain: self.row.last_gain, value: 0.0 }])
     }
 
-    /// The error names the setting that the shaders lack.
+    /// The program from the logits to the token. The error names the setting that the shaders lack.
     fn whole(recipe: &'r Recipe, vocab: u32) -> Result<Self, &'static str> {
         let Config { settings, .. } = &recipe.config;
         if let Some(key) = recipe.stateful_key().or(recipe.second_row_key()) {

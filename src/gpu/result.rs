@@ -73,7 +73,7 @@ fn require_success(status: u32) -> Result<(), Fault> {
 pub struct GpuCandidates<'a> {
     /// Ascending.
     pub ids: &'a [u32],
-    /// As the host gave them, since the CPU makes the edits again.
+    /// Their logits as the host gave them, since the CPU makes the edits again.
     pub logits: &'a [f32],
     /// ln of the sum of exp over the whole row, as the host gave it. A token's log-probability under the raw model
     /// is its logit less this.

@@ -20,7 +20,7 @@ pub enum ShaderLanguage {
 }
 
 impl ShaderLanguage {
-    /// A NUL follows a text.
+    /// The shader module in this language. A text is followed in memory by a NUL, for C callers.
     pub(crate) fn code(self) -> Result<&'static [u8], Fault> {
         match self {
             Self::Wgsl => Ok(WGSL.as_bytes()),

@@ -3,9 +3,10 @@
 shared! {
     /// Invocations in a workgroup. Each is called a lane.
     const WORKGROUP = 128;
-    /// A pass over a row has a workgroup for each this many tokens.
+    /// The tokens in a *tile*. A pass over a row has one workgroup for each tile.
     const TILE = 2048;
-    /// The scan keeps the peak of each this many tokens, and of each this many of those peaks.
+    /// The scan keeps the *peak* (the largest key) of each group of this many tokens, and of each group of this
+    /// many peaks.
     const GROUP = 16;
     /// The most tokens that are selected from a row's peaks.
     const LIST = 512;
@@ -16,13 +17,14 @@ shared! {
     /// The most nodes of a grid, and the most entries that a solver runs on: those and the list.
     const NODES = 5120;
     const ENTRIES = 5632;
-    /// The words that each entry takes in the scratch.
+    /// The number of words that each entry takes in the scratch.
     const COLUMNS = 11;
     /// A row's tallies are three histograms, and then its grid's cells. A bin or cell is two words.
     const HISTOGRAM_WORDS = 3072;
 
-    /// These keep a dispatch short, for watchdogs and for drivers that end a shader's loops after 65,535
-    /// iterations. The exact solver's sweep over more than LIST entries can take 3,000.
+    /// The most *sweeps* (a solver's passes over its entries) in one dispatch. They keep it short, for
+    /// watchdogs and for drivers that end a shader's loops after 65,535 iterations. The exact solver's sweep
+    /// over more than LIST entries can take 3,000.
     const SWEEPS_PER_DISPATCH = 256;
     const WIDE_EXACT_SWEEPS_PER_DISPATCH = 16;
     /// The exact solver's sweeps before it tries a level, and the most levels that it tries. One more
@@ -79,13 +81,14 @@ shared! {
         dtype: u32,
         mask_stride: u32,
         mask_offset: u32,
-        /// 0 or 1.
+        /// 1 if the raw model's log-probabilities are wanted, and otherwise 0.
         wants_raw: u32,
-        /// If it is not 0, each row stops at a list of this many.
+        /// If this is not 0, each row stops at a list of this many candidates.
         candidates: u32,
         /// A row with a smaller support is handed back.
         least_support: u32,
-        /// What each row has of the scratch: its words, the length of a column, and its tallies.
+        /// Each row's share of the scratch, in words: its part of `words`, one column of that, and its part of
+        /// `tallies`.
         row_words: u32,
         column_words: u32,
         row_tallies: u32,
@@ -147,7 +150,8 @@ shared! {
         best_count: u32,
         best_weighting: u32,
         reference_gain: f32,
-        /// The diversity term's is `diversity_gain` times its weight, and `diversity_decay` is 1/τ.
+        /// The diversity term's gradient at q = 0 is `diversity_gain` times its weight, and `diversity_decay`
+        /// is 1/τ.
         diversity_draws: f32,
         diversity_gain: f32,
         diversity_decay: f32,
@@ -182,7 +186,8 @@ shared! {
         unsure_mass: f32,
         unsure_best: u32,
         unsure_worst: u32,
-        /// The same two keys, of those whose distance from the centre rounds to just the boundary's.
+        /// The best key, and the complement of the worst, of the tokens whose distance from the centre rounds
+        /// to exactly the boundary's.
         tied_best: u32,
         tied_worst: u32,
     }
@@ -203,7 +208,8 @@ shared! {
         /// The boundary: tokens whose order is below it are dropped.
         cut_high: u32,
         cut_low: u32,
-        /// The search's round, and how much must still be kept of the bin that it has come to.
+        /// The search's round, and the count or mass that it must still keep from the bin that it has narrowed
+        /// down to.
         round: u32,
         remaining: f32,
         /// Not 0 once f32 has been too coarse to order the tokens at a boundary.
@@ -220,7 +226,8 @@ shared! {
         /// Mirror ascent: a bound on the mean error of ln q under q, and the mean fall of a step.
         doubt: f32,
         mean_fall: f32,
-        /// The mass that it has moved since the CPU might have stopped.
+        /// The mass that mirror ascent has moved since the first step at which the CPU's stopping test might
+        /// have passed.
         overrun: f32,
         /// The rest is the exact solver's search, as in `solver/exact`.
         level: f32,
@@ -246,7 +253,7 @@ shared! {
         rules: RuleState,
         /// Not 0 once its tokens have read their scores off the grid.
         has_scores: u32,
-        /// Only the first tile's is used.
+        /// The solver's progress between dispatches. Only a row's first tile keeps it.
         control: Control,
     }
 

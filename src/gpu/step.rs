@@ -57,7 +57,8 @@ impl<'a, 'r> StepWriter<'a, 'r> {
         Ok(())
     }
 
-    /// Returns the bytes written. A row whose support is below `least_support` will be handed back.
+    /// Writes the header, and returns the number of bytes written in all. A row whose support is below
+    /// `least_support` will be handed back.
     pub fn finish(mut self, offsets: GpuOffsets, least_support: u32) -> Result<usize, Fault> {
         self.plan.options.extent(self.rows, offsets)?;
         let header = Header {
@@ -91,7 +92,7 @@ impl<'a, 'r> StepWriter<'a, 'r> {
         Ok((row, program.problem))
     }
 
-    /// As an index into the words after the header.
+    /// Where the next rule or edit goes, as an index into the words after the header.
     fn next_word(&self) -> u32 {
         ((self.end - size_of::<Header>()) / WORD) as u32
     }
@@ -114,8 +115,8 @@ impl<'a, 'r> StepWriter<'a, 'r> {
     }
 }
 
-/// `Row.chooser`, and its random words. A token that only the CPU can pick leaves the device the mode, which is
-/// then not used.
+/// `Row.chooser`, and its random words. If only the CPU can pick the token, the device finds the mode, which is
+/// then ignored.
 fn chooser_of(pick: Option<Pick>) -> (u32, [u32; 2]) {
     match pick {
         Some(Pick::Point(point)) => {

@@ -9,7 +9,7 @@ use naga::{Module, ResourceBinding};
 use super::layout::WGSL;
 use super::options::BINDINGS;
 
-/// It is validated with no optional capability.
+/// The parsed shaders. They are validated with no optional capability.
 pub(super) fn module() -> (Module, ModuleInfo) {
     let module = naga::front::wgsl::parse_str(WGSL)
         .unwrap_or_else(|error| panic!("{}", error.emit_to_string(WGSL)));

@@ -15,10 +15,10 @@ use crate::options::Form;
 use crate::pipeline::{self, Choice, Pick, Recipe, Task};
 use crate::row::{Logits, MASK_WORD_BITS};
 
-/// In L1. A sound driver is within a fifth of this.
+/// The L1 distance from the CPU's q at which a row fails. A sound driver is within a fifth of this.
 const LARGEST_DISTANCE: f64 = 5e-5;
 
-/// It is too many to iterate on without a grid, and ends within a tile.
+/// The trial's vocabulary is large enough to need a grid, and its last tile is only partly filled.
 const VOCAB: usize = (ENTRIES + TILE / 2 + 77) as usize;
 
 /// The trial's decoders and the CPU's answers take less than this.
@@ -57,7 +57,7 @@ pub(crate) struct Trial {
     pub plan: Plan,
     recipes: Vec<Recipe>,
     parameters: Vec<u8>,
-    /// One for each row, all the same.
+    /// The same row of logits, once for each of [`ROWS`].
     logits: Vec<f32>,
     masks: Vec<u32>,
 }
@@ -87,7 +87,7 @@ impl Trial {
         Ok(Self { plan, recipes, parameters, logits: row.repeat(ROWS.len()), masks })
     }
 
-    /// What an input starts with.
+    /// The first contents of a buffer, if it is an input.
     pub fn contents(&self, role: BufferRole) -> Option<&[u8]> {
         match role {
             BufferRole::Parameters => Some(&self.parameters),
@@ -97,7 +97,7 @@ impl Trial {
         }
     }
 
-    /// Takes those two buffers after the trial has run.
+    /// Compares the logits and results buffers, as the trial has left them, with the CPU's answers.
     pub fn check(&self, logits: &[u8], results: &[u8]) -> Result<(), Fault> {
         let sizes = [size_of_val(&*self.logits), ROWS.len() * size_of::<GpuResult>()];
         require_length("the trial's logits, in bytes,", logits.len(), sizes[0])?;

@@ -1,7 +1,7 @@
 //! The floating-point mode. A host may flush subnormal numbers to zero, round another way or trap on
 //! overflow. Rust assumes none of that, and a draw must not depend on it.
 
-/// Puts this thread in the default mode, and back in the host's when it is dropped.
+/// Puts this thread in the default floating-point mode, and back in the host's when it is dropped.
 pub(crate) struct DefaultFloatMode(Option<register::Bits>);
 
 impl DefaultFloatMode {

@@ -6,7 +6,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{headroom, loader};
 
-/// Enough for the queues of a thousand threads. A stack that cannot be had is reported.
+/// The memory that must be free before the pool starts: enough for the queues of a thousand threads. Their
+/// stacks are not counted, since rayon reports a failure to get one.
 const BYTES_TO_START: usize = 8 << 20;
 
 /// The process that started the pool, and the pool if it has more than one core. Threads do not
@@ -44,7 +45,8 @@ fn fan_out(threads: usize, work: &(dyn Fn() + Sync)) {
     }
 }
 
-/// Never waits for the lock: after `fork`, whoever held it may be gone.
+/// This process's pool, which it starts if need be. It never waits for the lock: after `fork`, whoever held it
+/// may be gone.
 fn pool() -> Option<&'static ThreadPool> {
     let process = std::process::id();
     let own = |entry: &Option<(u32, _)>| entry.filter(|(owner, _)| *owner == process);

@@ -17,7 +17,8 @@ thread_local! {
 struct Slot<T>(Mutex<T>);
 
 impl<T> Slot<T> {
-    /// Never waits: the holder may be this very thread, in a callback, or be gone after `fork`.
+    /// Locks the slot if it is free. It never waits: the holder may be this very thread, in a callback, or be
+    /// gone after `fork`.
     #[inline]
     fn claim(&self) -> Option<MutexGuard<'_, T>> {
         match self.0.try_lock() {
@@ -28,7 +29,7 @@ impl<T> Slot<T> {
     }
 }
 
-/// Empty, it is all zeros, and so takes no room in the library's file.
+/// While it is empty, it is all zeros, and so takes no room in the library's file.
 pub(crate) struct Spares<T>([Slot<Option<Box<T>>>; SLOTS]);
 
 impl<T> Spares<T> {

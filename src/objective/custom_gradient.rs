@@ -12,8 +12,8 @@ use crate::simd::*;
 /// whole vocabulary of it has no mass to speak of.
 pub(crate) const LEAST_MASS: f32 = 1e-18;
 
-/// The least p that it is shown, and the least q under mirror ascent. So it may divide by both, and take their
-/// logarithms.
+/// The least p that a custom term is shown, and the least q under mirror ascent. So it may divide by both, and
+/// take their logarithms.
 pub(crate) const LEAST_SHOWN: f32 = f32::MIN_POSITIVE;
 
 /// Evaluates Σ α·∂Ω over the custom terms, on one support.
@@ -57,7 +57,7 @@ impl<'a> CustomGradient<'a> {
         self.p
     }
 
-    /// No mass in `q` may be 0.
+    /// Calls each custom term at `q`, and leaves their weighted sum in `mixed`. No mass in `q` may be 0.
     pub fn evaluate(&mut self, q: &[f32]) -> Result<(), Fault> {
         let (ids, len) = (self.support.ids, self.support.ids.len());
         let (logits, p, q) = (&self.support.logits[..len], &*self.p, &q[..len]);

@@ -6,7 +6,7 @@ use crate::text::{self, Feature, Range, Section, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct DynamicTemperature {
-    /// How far it may go either way from the config's temperature, but not below 0.
+    /// How far the temperature may go either way from the config's temperature, but not below 0.
     range: f64,
     exponent: f64,
 }

@@ -25,12 +25,12 @@ impl Gains {
         Self { score: score.min(LARGEST_GAIN), terms: terms.min(LARGEST_GAIN) }
     }
 
-    /// Gives a step of mirror ascent: the gradient times the step size.
+    /// The gains that give a step of mirror ascent: the gradient times the step size.
     pub fn ascent(objective: &Objective, step_size: f64) -> Self {
         Self::new(step_size / objective.temperature, step_size * objective.lambda)
     }
 
-    /// Gives the gradient divided by λ, which has the same optimum.
+    /// The gains that give the gradient divided by λ, which has the same optimum.
     pub fn exact(objective: &Objective) -> Self {
         Self::new((objective.temperature * objective.lambda).recip(), 1.0)
     }
@@ -93,7 +93,7 @@ pub(crate) struct CurveBounds {
 pub(crate) struct UtilityGradient<'a, A> {
     /// K.
     pub draws: u32,
-    /// For each token.
+    /// Each token's gradient at q = 0.
     pub at_zero: &'a [A],
 }
 
@@ -161,8 +161,9 @@ impl<'a, S: Simd, V: Real<S>> Gradient<'a, S, V> {
         }
     }
 
-    /// A copy, if this has only logarithmic terms and one utility of the default K, on one row. The compiler can
-    /// see that of the copy, so a loop over it tests for nothing.
+    /// A copy, if the objective is Best-of-K's: logarithmic terms and one utility of the default K, with no
+    /// second row. The copy has those facts as constants, so the compiler drops the tests for them from a loop
+    /// over it.
     #[inline(always)]
     pub fn as_best_of_k(&self) -> Option<Self> {
         let [Some(UtilityGradient { draws: DEFAULT_DRAWS, at_zero }), None] = self.utilities else {

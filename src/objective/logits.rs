@@ -107,7 +107,8 @@ impl<'a, V> Reference<'a, V> {
         self.ln_total = V::of(simd, libm::log(total.reduce_sum()));
     }
 
-    /// For a grid, which reads no second row. Its chords are far less exact than this sum.
+    /// Normalises over all `tokens`, for a solver that runs on a grid and so has no second row. f32 is enough,
+    /// since the grid's own error is far larger.
     #[inline(always)]
     pub(super) fn normalise_in_f32<S: Simd>(
         &mut self,

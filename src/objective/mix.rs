@@ -9,7 +9,7 @@ use super::terms::{CURVES, Shape, Term, UtilityKind};
 use crate::error::Fault;
 use crate::row::SecondLogits;
 
-/// Each number is an α, or a sum of them.
+/// The weights of a config's terms. Each number is one term's α, or a sum of those.
 #[derive(Default)]
 pub(crate) struct Mix {
     /// The weight of Σ q ln q, which is what makes the objective strongly concave.
@@ -33,7 +33,7 @@ pub(crate) struct Objective<'a> {
     pub base_temperature: f64,
     pub lambda: f64,
     pub mix: &'a Mix,
-    /// Only custom terms read it.
+    /// Where the row stands in its batch and its sequence. Only custom terms read it.
     pub position: &'a Position<'a>,
     pub guidance: Guidance,
     pub base_row: BaseRow,

@@ -10,7 +10,7 @@ use crate::select::TOP_K_FOOTPRINT;
 use crate::simd::*;
 use crate::text::{self, Entries, Section};
 
-/// The config's `K`.
+/// The default of the config's `K`.
 pub(crate) const DEFAULT_DRAWS: u32 = 16;
 
 /// The `K` of the config or of one term.
@@ -92,12 +92,12 @@ pub(crate) struct TermGradient<V> {
     pub fall_by_q: V,
 }
 
-/// What [`Utility::add_weights`] may take.
+/// The scratch that [`Utility::add_weights`] may take.
 pub(crate) const WEIGHTS_FOOTPRINT: Footprint = List::FOOTPRINT.then(TOP_K_FOOTPRINT).scoped();
 
 /// Ω = −Σ w·(1 − (1 − q)^K): the weight of the tokens that K draws are expected to reach.
 pub(crate) trait Utility {
-    /// K.
+    /// K, the number of draws.
     fn draws(&self) -> u32;
 
     /// Whether w depends on p.
@@ -110,7 +110,7 @@ pub(crate) trait Utility {
     /// the logit.
     fn singles_out(&self) -> Option<usize>;
 
-    /// The weight of each, if it singles out `m` tokens.
+    /// The weight of each singled-out token, when there are `m`. `None` if it singles out none.
     fn weight_of_best(&self, m: usize) -> Option<f64>;
 
     /// Adds `factor`·w to `sums`, for each of the entries.

@@ -8,7 +8,7 @@ use crate::simd::*;
 /// can tell the difference.
 pub(super) const LOWEST_TEMPERATURE: f64 = 1e-38;
 
-/// The factor on the scores.
+/// The *gain*, which is the factor on the scores: 1 over the temperature.
 #[inline]
 pub(super) fn gain_at(temperature: f64) -> f32 {
     temperature.max(LOWEST_TEMPERATURE).recip() as f32
@@ -19,7 +19,7 @@ pub(super) fn gain_at(temperature: f64) -> f32 {
 pub(crate) struct Distribution<'r, 'a> {
     pub scores: Tokens<'r, 'a>,
     pub(super) weigher: Weigher,
-    /// A multiple of the sum of the weights in each block of scores, and the sum of those.
+    /// Each block's sum of weights, and the total of those, all times one unknown factor. Draws go by these.
     pub(super) block_masses: (&'a [f32], f64),
     pub(super) total: f64,
     pub to_log_prob: ToLogProb,
@@ -68,21 +68,21 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
         is_whole && self.to_log_prob.gain == 1.0
     }
 
-    /// One that a device has normalised. Its log-probabilities stay just as they are.
+    /// A distribution from the ln q that a device has normalised. Its log-probabilities stay just as they are.
     pub fn of_log_probs<S: Simd>(simd: S, ln_q: Compact<'a>, arena: &mut Arena<'a>) -> Self {
         let to_log_prob = ToLogProb { max: 0.0, gain: 1.0, ln_total: 0.0 };
         Self { to_log_prob, ..Self::new(simd, Tokens::Kept(ln_q), 1.0, arena) }
     }
 
-    /// Gives the log-probabilities of a softmax at temperature 1 that has these tokens among others. The
-    /// logarithm of its sum is `log_total`. The result cannot be drawn from.
+    /// Renormalises to a softmax at temperature 1 over a larger set of tokens, whose ln Σ exp is `log_total`.
+    /// The result gives log-probabilities, and cannot be drawn from.
     pub fn as_part_of(mut self, log_total: f64) -> Self {
         let ToLogProb { max, ln_total, .. } = &mut self.to_log_prob;
         *ln_total = ln_total.max((log_total - f64::from(*max)) as f32);
         self
     }
 
-    /// −inf for a token with no mass.
+    /// The token's log-probability, which is −inf if it has no mass.
     pub fn log_prob<S: Simd>(&self, simd: S, id: u32) -> f32 {
         self.to_log_prob.of(self.scores.logit_of(simd, id))
     }
@@ -123,8 +123,8 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
     }
 }
 
-/// Turns a score into its log-probability, which is finite unless the score is masked. Both forms
-/// round alike.
+/// Turns a score into its log-probability, which is finite unless the score is masked. The scalar and the
+/// vector methods give the same bits.
 #[derive(Clone, Copy)]
 pub(crate) struct ToLogProb {
     pub max: f32,

@@ -20,8 +20,8 @@ use crate::simd::*;
 pub(crate) const GUMBEL_FOOTPRINT: Footprint =
     Footprint::arrays::<f32>(2).one_in(BLOCK).then(List::FOOTPRINT).scoped();
 
-/// Blocks wait for the second stage until there are this many. More would be judged by a stale lead, and fewer
-/// would each pay for the mispredicted end of every loop.
+/// Blocks that pass the first bound are queued until there are this many. With a longer queue, their floors
+/// would come from an outdated leader. With a shorter one, mispredicted loop ends would dominate.
 const BATCH: usize = 16;
 
 impl Noise {
@@ -101,7 +101,8 @@ impl<'s> Race<'s> {
         self.leader
     }
 
-    /// Writes, for each 16 blocks, their best scores, and numbers that no ln E of theirs is below.
+    /// Writes two vectors for each 16 blocks: each block's best score, and a lower bound on the ln E of its
+    /// tokens.
     #[inline(always)]
     fn bound_blocks<S: Simd>(&self, simd: S, groups: &mut [[Lanes; 2]]) {
         let peaks = self.scores.values().peaks.chunks(LANES);
@@ -116,8 +117,8 @@ impl<'s> Race<'s> {
         }
     }
 
-    /// The same bounds for the blocks from `first` on, where positions are not ids. A block whose ids lie far apart
-    /// gets none, since hashing their families would cost more than it could save.
+    /// Writes the bounds on ln E for the blocks from `first` on, where positions are not ids. A block whose ids
+    /// lie far apart gets none, since hashing their families would cost more than it could save.
     #[inline(never)]
     fn bound_listed_blocks(&self, first: usize, ln_least: &mut [f32]) {
         for (block, slot) in (first..).zip(ln_least) {
@@ -131,7 +132,8 @@ impl<'s> Race<'s> {
         }
     }
 
-    /// The third stage. `tokens` has ids as its positions, and is padded.
+    /// Applies the third bound, and lets each token that passes it challenge the leader. `tokens` has ids as
+    /// its positions, and is padded.
     #[inline(always)]
     fn judge<S: Simd>(&mut self, simd: S, tokens: &List<'_>) {
         for (ids, scores) in tokens.positions.as_chunks::<LANES>().0.iter().zip(tokens.vectors()) {
@@ -148,6 +150,7 @@ impl<'s> Race<'s> {
         }
     }
 
+    /// Computes a token's exact standing, and makes it the leader if that is the best so far.
     #[inline(never)]
     fn challenge(&mut self, id: u32, score: f32) {
         let depth = (f64::from(score) - f64::from(self.max)) * f64::from(self.gain);

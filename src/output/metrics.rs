@@ -22,7 +22,7 @@ const DEPTH: f64 = 50.0;
 /// With the runner-up no further down than this, [`DEPTH`] also reaches every weight of the diversity gap.
 const CLOSE_RUNNER_UP: f32 = 10.0;
 
-/// It does not count the support's own list.
+/// This leaves out the support's own list, which the caller counts.
 pub(crate) const METRICS_FOOTPRINT: Footprint = (Distribution::LOG_PROBS_FOOTPRINT)
     .then(Scanned::FOOTPRINT)
     .then(Scanned::FOOTPRINT)
@@ -72,14 +72,16 @@ impl Metrics {
     ) -> Self {
         let base_temperature = base_temperature.max(LOWEST_TEMPERATURE);
         let base_gain = base_temperature.recip() as f32;
-        // `None` if it is q, as in plain sampling at the base temperature. The divergences are then 0.
+        // p stays `None` if it equals q, as in plain sampling at the base temperature. The divergences are then
+        // 0.
         let mut p = None;
         if !std::ptr::eq(base.peaks, scores.peaks) || q.gain != base_gain {
             let total = Weigher::new(base, base_temperature).total(simd, base);
             p = Some(Softmax::new(base.max, base_gain, libm::log(total) as f32));
         }
-        // The diversity gap's weights are Δ·e^−Δ, normalised, so any multiple of e^−Δ will do. If p is
-        // none, one is taken from the runner-up, however far down that is.
+        // The diversity gap's weights are Δ·e^−Δ, normalised, so any multiple of e^−Δ will do. p is such a
+        // multiple at a base temperature of 1, unless the runner-up is too far down. Otherwise `decay` gives
+        // one, relative to the runner-up.
         let (support_size, runner_up) = count_and_runner_up(simd, logits);
         let p_is_one = base_gain == 1.0 && std::ptr::eq(base.peaks, logits.peaks);
         let decay = (!p_is_one || logits.max - runner_up > CLOSE_RUNNER_UP)
@@ -181,7 +183,7 @@ impl Softmax {
         Self { top, gain: gain.max(f32::MIN_POSITIVE), ln_total, floor: floor.max(LOWEST_LOGIT) }
     }
 
-    /// The logarithms stay finite, and so do their differences.
+    /// Each score's mass and its logarithm. The logarithms stay finite, and so do their differences.
     #[inline(always)]
     fn mass_and_log<S: Simd>(self, scores: f32x16<S>) -> (f32x16<S>, f32x16<S>) {
         let simd = scores.token();

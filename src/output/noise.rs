@@ -4,7 +4,7 @@
 //! of 256 such numbers is M = Exp(1) / 256, it is equally likely to be any of them, and each of the others is
 //! M + Exp(1).
 //!
-//! These random numbers are released. `shaders/common/gumbel.wgsl` makes the same ones.
+//! A seed must give these same numbers in every release. `shaders/common/gumbel.wgsl` makes the same ones.
 
 use std::f32::consts::LN_2;
 
@@ -38,13 +38,14 @@ impl Noise {
         if is_least(shared, id) { least } else { least + exponential(self.of_token(id)) }
     }
 
-    /// At most the family's M.
+    /// A cheap lower bound on the family's least E.
     #[inline(always)]
     pub(super) fn least_below(self, family: u32) -> f32 {
         exponential_below(self.of_family(family)) / FAMILY as f32
     }
 
-    /// At most the token's E. It has no branch and no logarithm, so a loop over it is vectorised.
+    /// A cheap lower bound on the token's E. It has no branch and no logarithm, so a loop over it is
+    /// vectorised.
     #[inline(always)]
     pub(super) fn below(self, id: u32) -> f32 {
         let shared = self.of_family(id / FAMILY);
@@ -63,8 +64,8 @@ impl Noise {
     }
 }
 
-/// Whether the token has its family's least E. That number takes the top 53 of the `shared` bits, and its place
-/// the lowest 8.
+/// Whether the token has its family's least E. Of the family's `shared` random bits, the top 53 give that E,
+/// and the lowest 8 say which token has it.
 #[inline(always)]
 fn is_least(shared: u64, id: u32) -> bool {
     shared as u32 % FAMILY == id % FAMILY
@@ -75,14 +76,15 @@ fn exponential(bits: u64) -> f64 {
     (-libm::log1p(-uniform_of(bits))).max(f64::EPSILON / 4.0)
 }
 
-/// At most [`exponential`], since −ln(1 − u) ≥ u.
+/// A lower bound on [`exponential`], since −ln(1 − u) ≥ u.
 #[inline(always)]
 fn exponential_below(bits: u64) -> f32 {
     (bits >> 40) as i32 as f32 / (1 << 24) as f32
 }
 
-/// From 0.001 to 0.061 below ln x, and about −88 for 0. A float's bits are a straight line between powers of 2,
-/// which lies under the logarithm. The margin covers the rounding of every sum that the bound goes into.
+/// A lower bound on ln x. It is from 0.001 to 0.061 below ln x, and about −88 for 0. A float's bits are a
+/// straight line between powers of 2, which lies under the logarithm. The margin covers the rounding of every
+/// sum that the bound goes into.
 #[inline(always)]
 pub(super) fn ln_below(x: f32) -> f32 {
     const MARGIN: f32 = 1e-3;

@@ -4,7 +4,8 @@ use crate::row::{BLOCK, Outline, Scanned};
 use crate::scratch::Arena;
 use crate::simd::*;
 
-/// In nats. A lighter token's bin is too narrow for an outline to place.
+/// Tokens within this many nats of the best are *heavy*, and are weighed exactly. A lighter token's bin of the
+/// cumulative distribution is too narrow for an outline to place.
 const DEPTH: f64 = 6.0;
 
 /// The position that [`Distribution::draw`](super::Distribution::draw) would give for `point`, if that is a
@@ -36,7 +37,7 @@ fn certain_position<S: Simd>(simd: S, outline: &Outline<'_>, point: f64) -> Opti
     for (&position, &weight) in entries {
         let (start, end) = (heavy_before, heavy_before + f64::from(weight));
         heavy_before = end;
-        // No narrower bin can be certain.
+        // A bin that is narrower than the doubt about the light tokens cannot be sure to hold the point.
         if f64::from(weight) < (light.high - light.low) * point.min(1.0 - point) {
             continue;
         }

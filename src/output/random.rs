@@ -22,7 +22,7 @@ impl Stream {
         Self(split_mix(seed, 2)).branch(index.into())
     }
 
-    /// The empty sequence of a stochastic beam search.
+    /// The stream of the empty sequence, which is the root of a stochastic beam search.
     pub fn search(seed: u64) -> Self {
         Self(split_mix(seed, 3)).branch(0)
     }
@@ -32,8 +32,8 @@ impl Stream {
         Self(split_mix(seed, 4)).branch(0)
     }
 
-    /// The token that follows a draft's accepted part, by step. A drafter with the same seed may have
-    /// acted on the ordinary draw at that step.
+    /// The token that follows a draft's accepted part, by step. It has a stream of its own, since a drafter
+    /// with the same seed may have used the ordinary draw at that step.
     pub fn residual_draws(seed: u64) -> Self {
         Self(split_mix(seed, 5)).branch(0)
     }

@@ -31,7 +31,7 @@ pub(crate) struct Trial<'a> {
 #[derive(Debug)]
 pub(crate) struct Drafted<'a> {
     token: u32,
-    /// By position, in whole blocks. They add up to `total`.
+    /// The draft's probabilities, by position and padded to whole blocks. They add up to `total`.
     weights: &'a [f32],
     places: Places<'a>,
     total: f64,
@@ -83,7 +83,8 @@ impl<'a> Drafted<'a> {
         self.weights.get(self.places.position_of(id)).copied().unwrap_or(0.0)
     }
 
-    /// Its weights for the 16 of `tokens` from position `start`. Only the lanes in `wanted` count.
+    /// The draft's probabilities for the 16 of `tokens` from position `start`. Only the lanes in `wanted`
+    /// count.
     #[inline(always)]
     fn weights_at(&self, tokens: &Tokens<'_, '_>, start: usize, wanted: u64) -> Lanes {
         if let Tokens::Whole(whole) = tokens

@@ -30,7 +30,8 @@ pub(crate) struct Parent {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Perturbed {
     pub key: f64,
-    /// It depends on the beam's tokens alone, so a wider search finds the same sequences and more.
+    /// The beam's random numbers. They depend on its tokens alone, so a wider search finds the same sequences
+    /// and more.
     stream: Stream,
 }
 
@@ -62,7 +63,7 @@ fn exponential(uniform: f64) -> f64 {
     (-libm::log1p(-uniform)).max(LEAST_EXPONENTIAL)
 }
 
-/// A beam and one more token. The better of two is the lesser.
+/// A beam and one more token. Proposals sort best first.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Proposal {
     /// What it is ranked by: `log_prob`, or a stochastic search's perturbed one.
@@ -97,13 +98,14 @@ impl PartialEq for Proposal {
 
 impl Eq for Proposal {}
 
-/// What it ends up with does not depend on the order of the rows.
+/// The best `width` proposals so far. The result does not depend on the order of the rows.
 #[derive(Debug)]
 pub(crate) struct Shortlist<'a> {
     width: usize,
-    /// Sorted. Proposals that end in these are kept apart, and take no other's place.
+    /// Ascending. A proposal of one of these tokens goes in a heap of its own, so that it displaces no beam
+    /// that goes on.
     end_tokens: &'a [u32],
-    /// The others, and then those. Each has its worst on top.
+    /// The proposals that go on, and those that end. Each heap has its worst on top.
     heaps: Mutex<[BinaryHeap<Proposal>; 2]>,
 }
 
@@ -120,7 +122,7 @@ impl<'a> Shortlist<'a> {
         Ok(BinaryHeap::from(proposals).into_sorted_vec())
     }
 
-    /// A proposal that does not beat this is of no use. `None` while there is room.
+    /// The worst proposal on a full list, which a new one has to beat. `None` while there is room.
     fn last(&self) -> Option<Proposal> {
         let [going, _] = &*lock(&self.heaps);
         going.peek().copied().filter(|_| going.len() == self.width)
@@ -138,8 +140,8 @@ impl<'a> Shortlist<'a> {
 }
 
 impl<'r, 'a: 'r> Distribution<'r, 'a> {
-    /// Offers the continuations of `parent`. With `allowed`, an ordinary search offers only those tokens,
-    /// which have the scores that they have here.
+    /// Offers the continuations of `parent`. With `allowed`, an ordinary search offers only those tokens, whose
+    /// scores must be the same as in this distribution.
     pub fn propose<S: Simd>(
         &self,
         simd: S,
@@ -152,7 +154,7 @@ impl<'r, 'a: 'r> Distribution<'r, 'a> {
             return self.propose_perturbed(simd, shortlist, parent, perturbed, arena);
         }
         let ranked = Self { scores: allowed.unwrap_or(self.scores), ..*self };
-        // Enough that the width remains even if every end token is among them.
+        // Offer enough tokens that `width` remain even if every end token is among them.
         let mut limit = shortlist.width + shortlist.end_tokens.len();
         let proposal = |rank: usize, token, log_prob: f32| {
             let log_prob = parent.log_prob + f64::from(log_prob);

@@ -27,7 +27,8 @@ impl Member {
         Self { index, count, point: 0.0, width: 1.0, chosen: 0 }.with_seed(seed)
     }
 
-    /// Takes a fresh point. One that has chosen tokens is never used again, even for the same seed.
+    /// Takes a new point from `seed`. The lattice's offset depends on how many tokens have been chosen, so a
+    /// point is never reused, even for the same seed.
     pub fn with_seed(self, seed: u64) -> Self {
         // Reversing the bits makes the first 2, 4, 8… members a lattice too.
         let place = match self.count {
@@ -40,8 +41,8 @@ impl Member {
         Self { point: (offset + f64::from(place) / f64::from(self.count)).fract(), ..self }
     }
 
-    /// An interval this narrow holds no other member's point, so there is nothing left to spread.
-    /// Stopping here also keeps the point from running out of bits.
+    /// Whether the member has parted from its group. An interval this narrow holds no other member's point, so
+    /// there is nothing left to spread. Stopping here also keeps the point from running out of bits.
     pub fn is_alone(&self) -> bool {
         self.width * f64::from(self.count) <= 1.0
     }

@@ -31,9 +31,9 @@ pub(crate) struct Writer<'a> {
     compact: Option<&'a Compact<'a>>,
     to_log_prob: ToLogProb,
     form: Form,
-    /// A finite ln q must stay finite in the caller's type.
+    /// The lowest finite value of the caller's type. A finite ln q is raised to it, so that it stays finite.
     lowest: f32,
-    /// Those that the row was solved under.
+    /// The mask and the edits that the row was solved under.
     adjustments: Adjustments<'a>,
 }
 
@@ -64,7 +64,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Writes a row that is padding from `len` on. With no `source`, it holds the logits itself.
+    /// Writes the first `len` entries of `target`, and gives the rest no mass. With no `source`, the logits are
+    /// read from `target` itself.
     #[simd]
     pub fn row<S: Simd>(
         self,

@@ -27,10 +27,10 @@ const FOOTPRINT: Footprint = Scanned::FOOTPRINT
 const BATCH_FOOTPRINT: Footprint =
     List::FOOTPRINT.then(TOP_K_FOOTPRINT).then(Footprint::arrays::<u8>(1));
 
-/// Sets a flag other than 0 for each allowed token. The flags start as 0.
+/// The host's test of some tokens. It sets each allowed token's flag, which starts as 0, to any other value.
 pub(crate) type Test<'t> = &'t mut dyn FnMut(&[u32], &mut [u8]) -> Result<(), Fault>;
 
-/// `mask` is written only on success.
+/// Finds enough of the grammar's mask to give this row the whole mask's q. `mask` is written only on success.
 pub(crate) fn find_mask(
     recipe: &Recipe,
     sequence: &SequenceState,
@@ -98,7 +98,8 @@ impl<'a> Found<'a> {
         Self { allowed, possible, ids: arena.take(vocab), count: 0 }
     }
 
-    /// Tests those of the best `reach` tokens that are untested. Returns `reach`, or how many the row has.
+    /// Asks the grammar about the untested tokens among the best `reach`. Returns `reach`, or the number of
+    /// tokens in the row if that is less.
     fn test_best<S: Simd>(
         &mut self,
         simd: S,

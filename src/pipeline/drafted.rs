@@ -15,7 +15,8 @@ pub(crate) struct DraftRow<'a> {
     pub form: Form,
 }
 
-/// It has a workspace of its own, so that `verify` can run the target's row.
+/// Checks the draft's distribution, and hands it to `verify`. It borrows a workspace of its own, since `verify`
+/// needs another for the target's row.
 pub(super) fn with_drafted<T>(
     &DraftRow { token, ref distribution, form }: &DraftRow<'_>,
     vocab: usize,

@@ -4,7 +4,8 @@ use super::recipe::Recipe;
 use crate::output::{Chooser, Drawn, Member, Stream};
 use crate::stateful::Feedback;
 
-/// The part that moves by the distribution that a token was drawn from, and not by the token alone.
+/// The part of a sequence's state that depends on the distribution that each token was drawn from, and not on
+/// the token alone. `member` is its place in a spread group.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct DrawState {
     pub member: Option<Member>,
@@ -20,13 +21,14 @@ impl DrawState {
         }
     }
 
-    /// Tells this draw from those of other steps, seeds and members. A device copies it into its result.
+    /// A hash that tells this draw from those of other steps, seeds and members. A device copies it into its
+    /// result.
     pub fn stamp(&self, seed: u64, step: u64) -> u32 {
         let hash = (Stream::draws(seed).uniform(step) * f64::from(u32::MAX)) as u32;
         hash ^ self.member.map_or(0, |member| member.index)
     }
 
-    /// Moves on by a draw at [`Self::point`], and returns its token.
+    /// Updates the spread group's member for a draw at [`Self::point`], and returns the drawn token.
     pub fn follow(&mut self, recipe: &Recipe, drawn: Drawn) -> u32 {
         if let (Some(member), Chooser::Multinomial) =
             (&mut self.member, recipe.config.settings.chooser)

@@ -18,7 +18,8 @@ use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 use crate::stateful::ActsOn;
 
-/// The raw model may take two scans, and it and a beam's allowed tokens each a list of forced ones.
+/// The raw model (the softmax of the unadjusted row) may take two scans. It may also need a list of its +inf
+/// tokens, and so may the row that limits a beam's proposals.
 pub(super) const FOOTPRINT: Footprint =
     METRICS_FOOTPRINT.then(GUMBEL_FOOTPRINT).then(REJECTION_FOOTPRINT).then(
         Scanned::WEIGHED_FOOTPRINT
@@ -29,8 +30,9 @@ pub(super) const FOOTPRINT: Footprint =
             .then(RANKING_FOOTPRINT),
     );
 
-/// Reads everything off q but the whole distribution, which it returns free of the row for [`write()`].
-/// `given` is the row before its adjustments, and `state` moves with the token.
+/// Computes every output but the whole distribution. That is returned with no borrow of the row, so that
+/// [`write()`] can overwrite the row. `given` is the row before its adjustments. `state` is updated for the
+/// chosen token.
 #[expect(clippy::too_many_arguments, reason = "each is another stage's result")]
 #[inline(always)]
 pub(super) fn finish<'r, 'a: 'r, S: Simd>(
@@ -127,8 +129,9 @@ fn choose<S: Simd>(
     }
 }
 
-/// The softmax of the row before its adjustments. A NaN that those hide is left out of it, and so is
-/// +inf if they hide every one, since it would leave the tokens that were solved no probability.
+/// The softmax of the row before its adjustments. A NaN that the adjustments mask is left out of it. So are its
+/// +inf logits if the adjustments mask them all, since they would leave no probability for the tokens that q is
+/// over.
 fn raw_model<'r, 'a: 'r, S: Simd>(
     simd: S,
     given: &Row<'r>,

@@ -9,7 +9,8 @@ pub(super) struct Entry<T> {
     pub before: T,
 }
 
-/// Places ascend. A token that changed nothing has no entry.
+/// A *place* is a token's index in the sequence. Entries ascend by place. A token that changed nothing has no
+/// entry.
 #[derive(Clone, Debug)]
 pub(super) struct Journal<T>(pub Vec<Entry<T>>);
 
@@ -20,7 +21,8 @@ impl<T: Copy> Journal<T> {
         joined(&self.0, &[]).map(Self)
     }
 
-    /// Of several changes at one place, the first has the value to go back to.
+    /// Records the value from before a change at `place`. Only the first change there is recorded, since
+    /// undoing goes back past them all.
     pub fn note(&mut self, place: usize, before: T) -> Result<(), Fault> {
         if self.0.last().is_none_or(|last| last.place < place) {
             self.0.try_reserve(1)?;

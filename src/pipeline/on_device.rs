@@ -16,7 +16,7 @@ pub(crate) struct DeviceAnswer<'a> {
     pub log_prob: f32,
     pub raw_log_prob: f32,
     pub iterations: u32,
-    /// For each token, if the row [needs it](Task::needs_all_of_q).
+    /// Each token's ln q. It is empty unless the row [needs all of q](Task::needs_all_of_q).
     pub ln_q: &'a [f32],
 }
 
@@ -43,25 +43,27 @@ impl Task<'_> {
         })
     }
 
-    /// How many tokens have come before it.
+    /// How many tokens have come before this row.
     pub fn history_len(&self) -> usize {
         self.sequence.past(self.past).history.len()
     }
 
-    /// What marks a device's result as the answer to this row's draw.
+    /// The hash that a device copies into its result, by which a sampler knows the result for its own draw.
     pub fn stamp(&self) -> u32 {
         let Some(Choice::Draw { seed, step }) = self.wanted.token else { return 0 };
         self.sequence.state().stamp(seed, step)
     }
 
     /// Tells the row's sampler that a row is being solved at this step, as solving on the CPU would. Its next
-    /// token then counts as output, and one that moves by its own draws refuses any but the device's result.
+    /// token then counts as output, and a sampler whose state depends on its draws accepts only the device's
+    /// result.
     pub fn expect_device_result(&mut self) {
         let state = self.sequence.state();
         self.sequence.note(self.recipe, None, state);
     }
 
-    /// Whether it wants more than a device's result holds, which is a drawn token and its log-probabilities.
+    /// Whether the caller wants more than a device's result holds, which is a drawn token and its
+    /// log-probabilities.
     pub fn needs_all_of_q(&self) -> bool {
         matches!(self.wanted.token, Some(Choice::Given(_) | Choice::Verify { .. }))
             || self.wanted.reads_all_of_q()

@@ -12,7 +12,8 @@ pub(crate) enum Pick {
     Point(f64),
     /// The token that wins under this noise.
     Gumbel(Noise),
-    /// A place of a draft that is verified by rejection, which has random streams of its own.
+    /// The token at one place of a draft that is verified by rejection. That method has random streams of its
+    /// own.
     Verify {
         seed: u64,
         step: u64,

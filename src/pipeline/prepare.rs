@@ -10,7 +10,7 @@ use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 use crate::stateful::{ActsOn, Feedback};
 
-/// A whole row's support is made compact only if no rule has made a list.
+/// The rules' list and a compact copy of the whole row are never both needed, so they share their scratch.
 pub(super) const FOOTPRINT: Footprint =
     Scanned::WEIGHED_FOOTPRINT.then(Chain::FOOTPRINT.or(Compact::FOOTPRINT));
 /// Each outcome of XTC goes on in a chain of its own.
@@ -21,26 +21,28 @@ pub(super) const FORKED_FOOTPRINT: Footprint =
 pub(super) struct Prepared<'r, 'a> {
     /// The adjusted row.
     pub row: Scanned<'r>,
-    /// Whether it has a +inf.
+    /// Whether the row has a logit of +inf. Such tokens are *forced*: they are the only candidates.
     pub is_forced: bool,
     pub main: Branch<'r, 'a>,
     pub fork: Option<Fork<'r, 'a>>,
-    /// That of the whole row, if this is a list that stands for one.
+    /// ln Σ exp of the whole row's raw logits, when `row` is only a list of its candidates.
     pub raw_log_total: Option<f64>,
-    /// The second row on the tokens that the metrics run over, if they are wanted and it is their reference.
+    /// The second row's logits for the tokens that the metrics run over. It is set when metrics are wanted and
+    /// the reference p comes from the second row.
     pub reference_for_metrics: Option<&'a [f32]>,
 }
 
 /// One problem for a solver.
 pub(super) struct Branch<'r, 'a> {
     pub support: Tokens<'r, 'a>,
-    /// The score's, if the row decides it.
+    /// The score's temperature, when `dynamic_temperature` has chosen one for this row.
     pub temperature: Option<f64>,
-    /// The second row on the support, once that has been read.
+    /// The second row's logits for the support's tokens, once `read_second_row` has run.
     pub second: Option<SecondLogits<'a>>,
 }
 
-/// The outcome in which XTC drops tokens, when it may or may not.
+/// When XTC fires only with some probability, both outcomes are solved. This is the one in which it drops
+/// tokens.
 pub(super) struct Fork<'r, 'a> {
     pub branch: Branch<'r, 'a>,
     pub probability: f64,
@@ -55,12 +57,14 @@ pub(super) struct Context<'c> {
     pub feedback: Feedback,
     pub vocab: usize,
     pub buffers: &'c mut Buffers,
-    /// Takes the place of the decoder's first rule, if a list's totals have settled what that keeps.
+    /// Replaces the decoder's first rule. `short_list` sets it to a top-k, once it has worked out how many
+    /// tokens a leading top-p keeps of the whole row.
     pub first_rule: Option<Rule>,
 }
 
 impl Context<'_> {
-    /// The logits that stand in for those of `given`.
+    /// Works out the logits that the row's own bias and the decoder's adjustments put in place of some of
+    /// `given`.
     #[inline]
     pub fn edits<'e>(
         &mut self,

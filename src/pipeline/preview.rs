@@ -19,14 +19,16 @@ pub(super) struct Draw {
 /// Past this many different draws at one place, any token may have been among them.
 const REMEMBERED_DRAWS: usize = 32;
 
+/// What a sampler has solved and drawn at its present place.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Seen {
     pub is_solved: bool,
     pub latest: Option<Draw>,
-    /// The tokens of earlier draws that had another outcome, and how many such draws there were.
+    /// The tokens of the draws that a different one has since replaced as `latest`, and how many of those there
+    /// were.
     replaced: [u32; REMEMBERED_DRAWS],
     replaced_count: usize,
-    /// Clones share this for as long as they stay at the place.
+    /// A sampler and its clones share this record until they move on from this place.
     among_clones: Option<Arc<Mutex<ClonesDraws>>>,
 }
 
@@ -35,12 +37,12 @@ pub(super) struct Seen {
 struct ClonesDraws {
     /// Ascending.
     tokens: Vec<u32>,
-    /// A host that looks at q may draw any token from it.
+    /// Set when the list is incomplete: memory ran out, or a host read q and may have drawn from it itself.
     may_be_any: bool,
 }
 
 impl Seen {
-    /// A row that draws nothing leaves the latest draw as it is.
+    /// Records a solved row. One that draws nothing leaves the latest draw as it is.
     pub fn note(&mut self, draw: Option<Draw>) {
         self.is_solved = true;
         self.tell_clones(draw.map(|draw| draw.token));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 #[derive(Default)]
 pub(crate) struct Recent {
-    /// How large its supports have been, or 0.
+    /// A running mean of the sizes of the decoder's supports, or 0 before any is noted.
     pub support: AtomicUsize,
     /// Whether its latest row on the CPU had a support that `auto` may move to a GPU.
     pub was_large: AtomicBool,
@@ -14,11 +14,11 @@ pub(crate) struct Recent {
     pub gpu_batch: Mutex<GpuBatch>,
 }
 
-/// The latest batch of its rows on the GPU, transfers included.
+/// The size and time of the decoder's latest batch on the GPU, transfers included.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct GpuBatch {
     pub logits: f64,
     pub nanoseconds: f64,
-    /// Whether one of about that size came before it. The first also pays for its buffers.
+    /// Whether a batch of about that size came before it. The first also pays for its buffers.
     pub was_warm: bool,
 }

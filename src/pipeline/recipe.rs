@@ -16,11 +16,12 @@ use crate::stateful::{ActsOn, Feedback, Stateful};
 pub(crate) struct Recipe {
     pub config: Config,
     mix: Mix,
-    /// At the highest temperature that a row can get.
+    /// The solver, at the highest temperature that `dynamic_temperature` can give a row.
     pub plan: Plan,
     /// Whether any adjustment is on.
     pub(super) has_adjustments: bool,
-    /// How many edits lead the support list. Those are made to the row, with the others.
+    /// How many `penalties` or `dry` entries come before the first rule of the support list. They are applied
+    /// to the whole row, together with the other adjustments.
     leading_edits: usize,
     /// How many of the latest tokens the adjustments and the custom terms read.
     pub window: usize,
@@ -57,7 +58,7 @@ impl Recipe {
         Ok(recipe)
     }
 
-    /// At the highest temperature that a row can get.
+    /// The objective, at the highest temperature that `dynamic_temperature` can give a row.
     pub fn objective(&self) -> Objective<'_> {
         let Config { temperature, base_temperature, lambda, ref settings, .. } = self.config;
         Objective {
@@ -72,7 +73,8 @@ impl Recipe {
         }
     }
 
-    /// For a row, which may have a temperature of its own.
+    /// The objective and the solver for one row, to which `dynamic_temperature` may have given its own
+    /// temperature.
     #[inline]
     pub(super) fn solver_at(&self, own_temperature: Option<f64>) -> (Objective<'_>, Plan) {
         let Some(temperature) = own_temperature else { return (self.objective(), self.plan) };
@@ -80,12 +82,12 @@ impl Recipe {
         (objective, Plan::new(self.config.method, &objective))
     }
 
-    /// All that are on.
+    /// Every adjustment that is switched on.
     pub fn adjustments(&self) -> impl Iterator<Item = &dyn Adjustment> {
         self.with_placed([Placed::Penalties, Placed::Dry].into_iter())
     }
 
-    /// Those that are made before any rule, in order.
+    /// The adjustments that are made before any rule, in order.
     pub fn row_adjustments(&self) -> impl Iterator<Item = &dyn Adjustment> {
         let stages = &self.config.support;
         let unplaced = [Placed::Penalties, Placed::Dry]
@@ -97,7 +99,7 @@ impl Recipe {
         self.with_placed(unplaced.chain(leading))
     }
 
-    /// The most changes that each of those can list, after at most `history` tokens.
+    /// The most changes that each of [`Self::row_adjustments`] can list, after at most `history` tokens.
     pub fn most_changes(&self, vocab: usize, history: usize) -> impl Iterator<Item = usize> {
         self.row_adjustments().map(move |adjustment| {
             let mut count = adjustment.window().min(history).min(vocab);
@@ -131,7 +133,7 @@ impl Recipe {
         }
     }
 
-    /// Every other token is masked.
+    /// The config's `allowed_token_ids`, outside which every token is masked.
     pub fn allowed_tokens(&self) -> Option<&AllowedTokens> {
         self.config.settings.allowed_tokens.as_ref()
     }
@@ -233,7 +235,8 @@ impl Recipe {
 
     /// How many of the best tokens, after the row's adjustments, decide the support.
     pub fn best_tokens_for_support(&self) -> Option<usize> {
-        // A rule that looks only at the best logit keeps the same of the best tokens, whatever else is there.
+        // A rule such as min-p compares each token with the best alone. So it never makes a later top-k reach
+        // further down, and can be skipped here.
         let first = self
             .stages()
             .iter()
@@ -242,7 +245,7 @@ impl Recipe {
         first??.best_tokens()
     }
 
-    /// The same, for q alone.
+    /// How many of the best tokens decide q. For a greedy decoder, that may be fewer than decide the support.
     pub fn best_tokens_for_q(&self) -> Option<usize> {
         if self.is_argmax() { Some(1) } else { self.best_tokens_for_support() }
     }
@@ -252,7 +255,7 @@ impl Recipe {
         self.stages().is_empty() && self.takes_the_best_logit()
     }
 
-    /// That of the softmax of the adjusted row, if q starts as that.
+    /// The temperature, if the solver's q is simply the softmax of the whole adjusted row.
     pub(super) fn plain_softmax_temperature(&self) -> Option<f64> {
         let (settings, Plan::Softmax { temperature }) = (&self.config.settings, self.plan) else {
             return None;

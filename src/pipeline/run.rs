@@ -53,7 +53,7 @@ impl Finished {
     }
 }
 
-/// With a device's answer, it reads the outputs off that in place of solving.
+/// Solves one row, and writes its outputs. Given a device's `answer`, it takes q from that in place of solving.
 pub(crate) fn run(
     task: &mut Task<'_>,
     answer: Option<&DeviceAnswer<'_>>,

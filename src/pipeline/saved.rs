@@ -57,6 +57,7 @@ impl SequenceState {
         *checksum = CRC_32.checksum(body).to_le_bytes();
     }
 
+    /// Hands every 64-bit word of format 2 to `write`, in order.
     fn write_words(&self, recipe: &Recipe, write: &mut dyn FnMut(&[u64])) {
         // A preview is left out if accepting cannot depend on it, under this decoder or a later one.
         let matters =
@@ -150,14 +151,15 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Each head ends just before the previewed member, and gives the number of tokens and the previewed one.
+    /// Reads format 1's words as far as the previewed member. Returns the number of tokens, and the previewed
+    /// token's word. `head_2` does the same for format 2.
     fn head_1(&mut self, sequence: &mut SequenceState) -> Result<(usize, u64), Fault> {
         let (seed, count, prompt_len, token) =
             (self.word()?, self.length()?, self.prompt_len()?, self.word()?);
         let member = self.member()?;
         sequence.course = Course { seed, key: seed, prompt_len, member, ..Course::default() };
         sequence.feedback = self.feedback()?;
-        // It has no journals, so a state that its draws have moved cannot be taken back.
+        // Format 1 has no journals, so a state that its draws have moved cannot be taken back.
         if sequence.feedback != Feedback::None || member.is_some_and(|member| member.chosen > 0) {
             sequence.settled = count;
         }
@@ -251,7 +253,7 @@ impl Reader<'_> {
     }
 }
 
-/// No sum of a few such lengths overflows.
+/// A saved length. It is bounded so that no sum of a few of them overflows.
 fn length_of(word: u64) -> Result<usize, Fault> {
     usize::try_from(word).ok().filter(|&length| length <= usize::MAX / 4).ok_or(UNREADABLE)
 }

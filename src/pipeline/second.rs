@@ -8,8 +8,8 @@ use crate::row::{Logits, Scanned, SecondRow};
 use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 
-/// For each of XTC's outcomes, the second row's logits and a closed form's blend of both rows. The metrics may
-/// take the logits once more.
+/// Each of XTC's two outcomes takes a copy of the second row's logits, and a closed form's blend of both rows.
+/// The metrics may take a third copy.
 const FOOTPRINT: Footprint = {
     let outcome = SecondRow::FOOTPRINT.then(Footprint::arrays::<f32>(1)).then(Scanned::FOOTPRINT);
     outcome.then(outcome).then(SecondRow::FOOTPRINT)
@@ -22,8 +22,8 @@ pub(super) fn footprint_with(recipe: &Recipe, rest: Footprint) -> Footprint {
 }
 
 impl<'r, 'a: 'r> Prepared<'r, 'a> {
-    /// Makes each support compact, and gives it the logits of the second row of `logits`. It is for a decoder
-    /// that reads one, and a row that has one.
+    /// Makes each support compact, and copies out the second row's logits for its tokens. The decoder must read
+    /// a second row, and `logits` must have one.
     #[inline(never)]
     pub(super) fn read_second_row<S: Simd>(
         &mut self,

@@ -17,10 +17,11 @@ use crate::options::Role;
 use crate::output::{Drawn, Member};
 use crate::stateful::Feedback;
 
-/// All but the tokens and the [`Feedback`]. Few tokens change it, so its journal stays short.
+/// A sequence's *course*: its seed, its step, the end of its prompt and its place in a spread group. Few tokens
+/// change these, so their journal stays short.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Course {
-    /// As the host gave it.
+    /// The seed as the host gave it.
     pub seed: u64,
     /// The seed that the random numbers come from. The two differ after a redraw.
     pub key: u64,
@@ -127,8 +128,9 @@ impl SequenceState {
         lock(&self.preview.0).note(token.map(|token| Draw { token, state }));
     }
 
-    /// Adds its latest draw as a row would have, and any other token as [`Self::extend`] would. If `is_shared`,
-    /// the rows that it has solved here may have been another caller's.
+    /// If `token` is the latest draw at this place, adds it and moves the state as that draw did. Any other
+    /// token is added as [`Self::extend`] would. `is_shared` says that several callers may use this sequence,
+    /// so that the rows solved here may be another's.
     pub fn accept(&mut self, recipe: &Recipe, token: u32, is_shared: bool) -> Result<(), Fault> {
         require_tokens(&[token])?;
         self.reserve(1)?;
@@ -185,7 +187,7 @@ impl SequenceState {
         Ok(self.tokens.try_reserve(count)?)
     }
 
-    /// Adds a row's token, for which there is room.
+    /// Adds the token of a solved row. The caller has reserved room for it.
     pub(super) fn advance(&mut self, recipe: &Recipe, token: u32, state: DrawState) {
         self.seen().tell_clones(Some(token));
         let course =
@@ -201,8 +203,9 @@ impl SequenceState {
         self.arrive(recipe);
     }
 
-    /// Makes a change that goes with the token at `place`. If there is none yet, it goes with the latest, so
-    /// that taking back later tokens alone leaves it in force.
+    /// Sets the course and the feedback, and journals their old values under the token at `place`. If that
+    /// token has not come yet, they are journalled under the latest one, so that undoing only later tokens
+    /// keeps the change.
     pub(super) fn change(&mut self, place: usize, course: Course, feedback: Feedback) {
         let place = self.tokens.len().checked_sub(1).map(|last| last.min(place));
         if let Some(place) = place.filter(|&place| place >= self.settled) {
@@ -217,7 +220,8 @@ impl SequenceState {
         (self.course, self.feedback) = (course, feedback);
     }
 
-    /// Starts afresh at a new length.
+    /// After the length has changed, forgets the rows solved at the old place and updates the penalties'
+    /// counts.
     pub(super) fn arrive(&mut self, recipe: &Recipe) {
         *self.seen() = Seen::default();
         self.count_tokens(recipe);
@@ -231,7 +235,7 @@ impl SequenceState {
             .follow(history_of(&self.tokens, &self.course), &mut self.tally);
     }
 
-    /// Gives up taking back any token so far.
+    /// Drops the journals, so that no token so far can be undone.
     pub(super) fn settle(&mut self) {
         (self.courses, self.feedbacks, self.settled) =
             (Journal::EMPTY, Journal::EMPTY, self.tokens.len());

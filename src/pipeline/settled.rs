@@ -1,8 +1,9 @@
 //! Proves that the tokens which a grammar has not been asked about cannot matter.
 //!
-//! All of them rank below every token that is known to be allowed, and any subset of them may be allowed
-//! too. Each test here holds for every such subset. A decoder that none of them covers has its whole row
-//! tested: mirror ascent's iterate, for one, can move further for some of the tokens than for all.
+//! The untested tokens all rank below every token that is known to be allowed, and the grammar may allow any
+//! subset of them. Each proof here holds for every such subset. A decoder that no proof covers has its whole
+//! row tested. Mirror ascent is one: its iterate can move further when some of the tokens join than when all
+//! do.
 
 use super::prepare::{self, Context};
 use super::recipe::Recipe;
@@ -44,9 +45,9 @@ impl<'r> Unmasked<'r> {
 /// What the tests have shown so far.
 pub(super) struct Found<'a> {
     pub allowed: &'a mut [u32],
-    /// Allowed or untested.
+    /// The mask of the tokens that are allowed or untested.
     pub possible: &'a mut [u32],
-    /// The allowed ones are the first `count`.
+    /// Its first `count` entries are the tokens found to be allowed.
     pub ids: &'a mut [u32],
     pub count: usize,
 }
@@ -71,7 +72,7 @@ pub(super) fn is_settled<S: Simd>(
     }
 }
 
-/// q depends only on this many of the best tokens.
+/// How many of the best tokens q depends on, or `usize::MAX` if there is no such bound.
 pub(super) fn deciding_tokens(recipe: &Recipe) -> usize {
     let keeps_the_best = recipe.stages().iter().all(|stage| monotone_rule(stage).is_some());
     if keeps_the_best && recipe.takes_the_best_logit() {
@@ -84,8 +85,9 @@ fn monotone_rule(stage: &Stage) -> Option<&Rule> {
     stage.rule().filter(|rule| rule.kind.facts().is_monotone)
 }
 
-/// The leading rules that together keep the best tokens, and never fewer when worse ones join the row. A
-/// second rule that sums ends them, since it would see the first one's overshoot, which rises and falls.
+/// The leading rules that together keep the best tokens, and never fewer when worse ones join the row. They
+/// stop before a second rule that sums over the row. That rule would see how far the first had overshot its
+/// share, which can rise or fall as tokens join.
 fn monotone_rules(recipe: &Recipe) -> impl Iterator<Item = &Rule> {
     let mut sums = 0;
     recipe.stages().iter().map_while(monotone_rule).take_while(move |rule| {
@@ -118,9 +120,10 @@ fn support_is_fixed<S: Simd>(
     Ok(kept(found.allowed, -SHARE_MARGIN)? == kept(found.possible, SHARE_MARGIN)?)
 }
 
-/// Whether q is the optimum over the whole row, and each token's gradient is the same whichever untested
-/// tokens join. Each that joins then raises the level that the gradients meet at, and lowers every other
-/// token's mass. So no subset takes more from the `allowed` known tokens than all of them do.
+/// Whether untested tokens can only take mass from the known ones. That holds if q is the optimum over the
+/// whole row, and no token's gradient depends on which others are there. Each token that joins then raises the
+/// common level of the gradients, which lowers every other token's mass. So no subset takes more mass than all
+/// of them together. `allowed` is the number of tokens known to be allowed.
 fn newcomers_only_take_mass(recipe: &Recipe, allowed: usize) -> bool {
     let mix = recipe.objective().mix;
     let has_fixed_weights = |best: Option<usize>| best.is_some_and(|best| best <= allowed);
@@ -133,8 +136,8 @@ fn newcomers_only_take_mass(recipe: &Recipe, allowed: usize) -> bool {
         && mix.utilities.iter().all(|(_, utility)| has_fixed_weights(utility.singles_out()))
 }
 
-/// The mass of the untested tokens, if all of them are allowed. It is taken to be 1 while the second row cannot
-/// say: the grammar may yet forbid the tokens that it lacks.
+/// The mass of the untested tokens, if all of them are allowed. It is taken to be 1 if the second row is
+/// missing or lacks some of them, since the grammar may yet forbid those.
 #[inline(never)]
 fn most_untested_mass<S: Simd>(
     simd: S,

@@ -17,9 +17,10 @@ use crate::scratch::Arena;
 
 /// How far a host's total may be off, as a share of it. A sum in f32 meets this, and so does its logarithm.
 const TOTAL_ERROR: f64 = 4e-6;
-/// Half of the mass by which rounding may move a boundary.
+/// An error in the total up to this share is ignored. It is half of the mass by which rounding may move a
+/// rule's boundary anyway.
 const HARMLESS_ERROR: f64 = 1e-5;
-/// A total that falls this far short of the list's own, in nats, is not that row's.
+/// A row's total cannot be less than its list's. One that is short by this much, in nats, is refused.
 const IMPOSSIBLE_SHORTFALL: f64 = 1e-3;
 
 /// What makes the rest of a row irrelevant to a decoder.
@@ -113,7 +114,7 @@ struct List<'a> {
     totals: Totals,
     /// Every listed logit, as it was given.
     raw: &'a [f32],
-    /// Those that the mask allows, after the edits, best first.
+    /// The listed logits that the mask allows, after the edits, best first.
     adjusted: &'a [f32],
 }
 
@@ -242,7 +243,7 @@ fn lacks_edited_tokens(
     Ok([any, riser])
 }
 
-/// A staged row has −inf only where no token was listed.
+/// Whether the token is among the candidates. Staging writes −inf only for a token that is not.
 fn is_listed(given: &Row<'_>, token: u32) -> bool {
     let position = given.places.position_of(token);
     position < given.values.len() && given.values.get(position) != f32::NEG_INFINITY

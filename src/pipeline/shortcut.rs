@@ -15,8 +15,9 @@ use crate::stateful::Feedback;
 
 pub(super) const FOOTPRINT: Footprint = Outline::FOOTPRINT.or(GUMBEL_FOOTPRINT);
 
-/// The token that solving would give, if it is the best one, it needs no total, or the row's outline proves it.
-/// Only a draw that leaves `state` as it is can be had so.
+/// The token that solving would give, where that can be found more cheaply: a greedy token, a Gumbel draw
+/// (which needs no total), or a draw that an [`Outline`] of the row proves. It gives `None` for any other, and
+/// for a draw that would change `state`.
 #[inline]
 pub(super) fn token_without_solving<S: Simd>(
     simd: S,

@@ -20,7 +20,8 @@ pub(super) const FOOTPRINT: Footprint = Plan::FOOTPRINT
 const GAP_OF_Q_FOOTPRINT: Footprint =
     Distribution::LOG_PROBS_FOOTPRINT.then(GAP_FOOTPRINT).scoped();
 
-/// A device's q as a list, and the support that may have to stand in for the CPU's.
+/// The scratch for [`adopt`]: the device's q as a list, and a second list in case the device kept other tokens
+/// than the CPU.
 pub(super) const ADOPTED_FOOTPRINT: Footprint = Compact::FOOTPRINT
     .then(Distribution::FOOTPRINT)
     .then(Compact::FOOTPRINT)
@@ -34,7 +35,8 @@ pub(super) struct Answer<'r, 'a> {
     pub solver: Solver,
     pub iterations: u32,
     pub gap: Option<f32>,
-    /// A device's own draw stands, so that asking for more outputs changes no token.
+    /// The device's answer, if it solved the row. Its draw stands, so that asking for more outputs changes no
+    /// token.
     pub from_device: Option<DeviceAnswer<'static>>,
 }
 
@@ -94,8 +96,8 @@ pub(super) fn adopt<'r, 'a: 'r, S: Simd>(
     let ln_q = Compact::new(simd, list, arena);
     let q = Distribution::of_log_probs(simd, ln_q, arena);
 
-    // These two measure q on its support. Rounding may have let the device keep a token that the CPU's rules
-    // drop, and then the device's tokens are the support.
+    // The metrics and the gap measure q on its support. Rounding may have let the device keep a token that the
+    // CPU's rules drop, and then the device's tokens are the support.
     let support = &mut prepared.main.support;
     if let (true, Tokens::Kept(kept)) = (wanted.metrics || wanted.gap, *support)
         && ln_q.ids.iter().any(|id| kept.ids.binary_search(id).is_err())

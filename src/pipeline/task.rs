@@ -16,7 +16,7 @@ use crate::row::Logits;
 pub(crate) struct Task<'a> {
     pub recipe: &'a Recipe,
     pub logits: Logits<'a>,
-    /// If the caller gives one, it stands in for the sequence's own.
+    /// A history from the caller. It stands in for the sequence's own.
     pub past: Option<Past<'a>>,
     pub sequence: Link<'a>,
     pub wanted: Wanted<'a>,
@@ -29,9 +29,9 @@ pub(crate) struct Task<'a> {
 #[derive(Debug)]
 pub(crate) enum Link<'a> {
     None,
-    /// It stays at this step, until the caller accepts a token.
+    /// The sequence stays at this step, until the caller accepts a token.
     Reads(&'a SequenceState),
-    /// It accepts the row's token.
+    /// The sequence takes the row's token.
     Advances(&'a mut SequenceState),
 }
 
@@ -42,7 +42,7 @@ pub(crate) enum Choice<'a> {
         step: u64,
     },
     Given(u32),
-    /// By rejection. There is no draft after its last token.
+    /// Verifies a drafted token by rejection. `draft` is `None` for the row after the draft's last token.
     Verify {
         seed: u64,
         step: u64,
@@ -65,7 +65,7 @@ pub(crate) struct Wanted<'a> {
 }
 
 impl Wanted<'_> {
-    /// Whether it wants anything of q but a token and that token's log-probabilities.
+    /// Whether the caller wants anything of q but a token and that token's log-probabilities.
     #[inline]
     pub fn reads_all_of_q(&self) -> bool {
         // Each output is named, so that a new one has to be considered here.
@@ -82,7 +82,7 @@ impl Wanted<'_> {
         sparse.is_some() || alternatives.is_some() || *metrics || *gap || proposals.is_some()
     }
 
-    /// Whether it wants a token and nothing else, which may spare the row from being weighed.
+    /// Whether the caller wants a token and nothing else, which may spare the row from being weighed.
     #[inline]
     pub fn is_only_a_token(&self) -> bool {
         self.is_token_alone && !self.raw_log_prob && !self.reads_all_of_q()
@@ -118,7 +118,7 @@ impl Link<'_> {
         }
     }
 
-    /// `given`, or else the sequence's own.
+    /// The history that the caller has `given`, or else the sequence's own.
     pub fn past<'s>(&'s self, given: Option<Past<'s>>) -> Past<'s> {
         given.or_else(|| self.get().map(SequenceState::past)).unwrap_or_default()
     }
@@ -156,7 +156,7 @@ impl<'a> Task<'a> {
         })
     }
 
-    /// Finds all that can be wrong with it before its logits are read.
+    /// Makes every check of the task that does not read its logits.
     pub fn check(&mut self) -> Result<(), Fault> {
         self.logits.check()?;
         if let (Some(key), None) = (self.recipe.second_row_key(), &self.logits.second) {

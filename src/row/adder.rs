@@ -22,10 +22,11 @@ const CONSTANT: f32 = 3_075.020_8;
 /// Adding this rounds to an integer, and leaves that in the low bits.
 const ROUNDER: f32 = (3 << 22) as f32;
 
-/// Shifting n up by this makes ⌊n/8⌋ an exponent.
+/// Shifting n left by this many bits puts ⌊n/8⌋ in a float's exponent field.
 const TO_EXPONENT: u32 = 20;
 
-/// The mantissa of each 2^(j/8), less the j that the shift leaves there.
+/// The mantissa of each 2^(j/8). The shift of n leaves j = n mod 8 in the mantissa's top bits, so that is
+/// subtracted here.
 const EIGHTHS: Table = {
     let mut table =
         [0, 0x0b_95c2, 0x18_37f0, 0x25_fed7, 0x35_04f3, 0x45_672a, 0x57_44fd, 0x6a_c0c7u32];
@@ -63,8 +64,8 @@ impl Adder {
         (is_in_range && has_fused_multiply_add(simd)).then_some(Self { floor, scale, offset })
     }
 
-    /// Adds a multiple of each weight to `sums`, the even vectors' to the first. A term takes some 30 cycles
-    /// from start to end, so `N` go through each stage together.
+    /// Adds each logit's term to `sums`: those of even vectors to the first, and those of odd ones to the
+    /// second. A term takes some 30 cycles from start to end, so `N` go through each stage together.
     #[inline(always)]
     pub fn add<S: Simd, const N: usize>(&self, logits: &[Lanes; N], sums: &mut [f32x16<S>; 2]) {
         let simd = sums[0].token();
@@ -102,7 +103,8 @@ impl Adder {
         sums[0] + sums[1]
     }
 
-    /// The same bits, from the vectors that are set in `hits`. No other has any weight.
+    /// Gives the bits of [`Self::of_block`], but skips vectors that have no weight. `hits` has a bit set for
+    /// each that has some.
     #[inline(always)]
     pub fn of_vectors<S: Simd>(&self, simd: S, block: &Block, hits: u64) -> f32x16<S> {
         debug_assert!(hits < 1 << BLOCK_VECTORS);
@@ -113,7 +115,7 @@ impl Adder {
         sums[0] + sums[1]
     }
 
-    /// What one logit adds.
+    /// The term for one logit.
     #[inline(always)]
     pub fn of<S: Simd>(&self, simd: S, logit: f32) -> f32 {
         let mut sums = [splat(simd, 0.0); 2];

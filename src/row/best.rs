@@ -8,8 +8,9 @@ use super::values::{Element, typed};
 use super::view::Row;
 use crate::simd::*;
 
-/// How many entries are read between two looks at the result. They go in runs of three pairs of vectors. Narrow
-/// registers want few looks, and with the widest, a longer loop would outrun the cache's prefetching.
+/// The length of a *stretch*: the entries that are read between two updates of the running best. It is a
+/// multiple of three pairs of vectors. Narrow registers gain from fewer updates, but with the widest a longer
+/// loop would outrun the cache's prefetching.
 const fn stretch<S: Simd>() -> usize {
     6 * LANES * if S::f32s::LEN == LANES { 3 } else { 12 }
 }
@@ -58,12 +59,13 @@ struct Search<S: Simd> {
 }
 
 impl<S: Simd> Search<S> {
-    /// Stops short at a stretch whose sum is NaN.
+    /// Reads on from `next`. Returns false if it stops at a stretch whose sum is NaN.
     #[inline(always)]
     fn reaches_the_end<const BY_PAIRS: bool, T: Element>(&mut self, values: &[T]) -> bool {
         let simd = self.max.token();
         while self.next < values.len() {
-            // A short last stretch borrows from the one before it, whose own best was seen there first.
+            // The last stretch overlaps the one before, to have the full length. An entry that is read twice
+            // changes nothing.
             let start = self.next.min(values.len() - stretch::<S>());
             let (peak, sum) =
                 peak_and_sum::<BY_PAIRS, S, T>(simd, &values[start..][..stretch::<S>()]);
@@ -79,8 +81,8 @@ impl<S: Simd> Search<S> {
     }
 }
 
-/// Maxima, which may lose a NaN, and sums, which keep it. Summing the products of pairs takes half the
-/// instructions, but masked entries can then make a NaN of their own.
+/// Returns a stretch's maxima, which may lose a NaN, and its sums, which keep one. Summing the products of
+/// pairs takes half the instructions, but masked entries can then make a NaN of their own.
 #[inline(always)]
 fn peak_and_sum<const BY_PAIRS: bool, S: Simd, T: Element>(
     simd: S,

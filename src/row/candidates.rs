@@ -64,7 +64,7 @@ impl<'a> Staged<'a> {
             if *slot != f32::NEG_INFINITY {
                 return Err(Fault::RepeatedCandidate(id));
             }
-            // Another masked value stands for −inf, so that −inf still means "not listed".
+            // A listed −inf is stored as another masked value, so that −inf still means "not listed".
             let logit = values.get(index);
             *slot = if logit == f32::NEG_INFINITY { f32::MIN } else { logit };
         }

@@ -4,7 +4,8 @@
 pub(crate) struct Edit {
     pub position: u32,
     pub logit: f32,
-    /// At least this logit, and the caller's.
+    /// No less than `logit` or the caller's own logit. If this is below the block's peak, the edit cannot
+    /// change that peak.
     pub highest: f32,
 }
 

@@ -16,9 +16,10 @@ const FEWEST_BLOCKS: usize = 32;
 /// A row with more heavy entries than this is too flat for an outline to settle, unless it is very long.
 const FEW_HEAVY: usize = 256;
 
-/// A [`Rough`] weight is from 1 to 1.0615 times the true one, and these allow for its rounding too.
+/// The true weight lies within these multiples of a [`Rough`] one, which is from 1 to 1.0615 times too large.
+/// They allow for rounding too.
 const ROUGH_BOUNDS: Bounds = Bounds { low: 1.0 / 1.064, high: 1.002 };
-/// A peak covers 16 entries, and none is above it.
+/// The same, for the 16 entries that a peak covers. None of them is above the peak.
 const PEAK_BOUNDS: Bounds = Bounds { low: 0.0, high: BLOCK_VECTORS as f64 * ROUGH_BOUNDS.high };
 
 #[derive(Clone, Copy)]
@@ -29,10 +30,11 @@ pub(crate) struct Bounds {
 
 pub(crate) struct Outline<'a> {
     pub heavy: List<'a>,
-    /// Those of `heavy`, with the bits that [`Weigher`] gives them, and padded with zeros.
+    /// The weights of `heavy`, with the bits that [`Weigher`] gives them, and padded with zeros.
     pub weights: &'a [Lanes],
     pub heavy_total: f64,
-    /// For each block, by lane. Times `factors`, they bound the weight of its other entries.
+    /// Rough sums for each block, by lane. Multiplied by `factors`, they bound the weight of the block's
+    /// *light* entries, which are those that are not heavy.
     light: &'a mut [Lanes],
     factors: Bounds,
     pub weigher: Weigher,
@@ -45,8 +47,8 @@ impl<'a> Outline<'a> {
         .one_in(BLOCK)
         .then(List::FOOTPRINT.then(Footprint::arrays::<f32>(1)).one_in(BLOCK / BLOCK_VECTORS));
 
-    /// How far f32 sums, here and in the exact pass, may be off, as a share of the total. Each adds at most
-    /// 20 terms in a row, but for the light entries' total, which `factors` allows for.
+    /// How far f32 sums, here and in the exact pass, may be off, as a share of the total. None adds more than
+    /// 20 terms in a row, except the light entries' total, whose error `factors` allows for.
     pub const ROUNDING: f64 = 8e-6;
 
     /// Entries within `depth` nats of the best are heavy. The first bounds come from the peaks alone.
@@ -93,7 +95,7 @@ impl<'a> Outline<'a> {
         for (index, slot) in self.light.iter_mut().enumerate() {
             let mut sums = [splat(simd, 0.0); 2];
             for [even, odd] in row.row.block(simd, index, buffer).as_chunks().0 {
-                // As a multiply-add, this keeps off the units that the rest of the loop needs.
+                // Written as a multiply-add, the sum stays off the units that the rest of the loop needs.
                 sums[0] = rough.weights(load(simd, even)).mul_add(0.5, sums[0]);
                 sums[1] = rough.weights(load(simd, odd)).mul_add(0.5, sums[1]);
             }

@@ -28,7 +28,7 @@ impl<'a> Places<'a> {
         })
     }
 
-    /// It lies past the end of the row if the row does not hold the token.
+    /// The token's position. That lies past the end of the row if the row does not hold the token.
     #[inline]
     pub fn position_of(&self, id: u32) -> usize {
         let Some(runs) = self.runs else { return id as usize };

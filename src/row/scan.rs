@@ -26,10 +26,11 @@ pub(crate) struct Scanned<'a> {
     pub(super) sums: Option<Sums<'a>>,
 }
 
-/// The weights 2^(`scale`·logit), if the scan added them up. All are multiples of the best logit's, `unit`.
+/// Sums of the weights 2^(`scale`·logit), if the scan took them. All are on a scale where the best logit weighs
+/// `unit`.
 #[derive(Clone, Copy)]
 pub(super) struct Sums<'a> {
-    /// For each block. Even one with no weight may have a tiny mass here.
+    /// Each block's sum. Even a block with no weight may have a tiny mass here.
     pub masses: &'a [f32],
     pub sum: f64,
     pub unit: f32,
@@ -139,7 +140,8 @@ impl<'a> Scanned<'a> {
         list.len = out.len;
     }
 
-    /// Replaces `list` with the entries of a few `blocks` that reach the floor beside each. No floor is masked.
+    /// Replaces `list` with the entries of a few `blocks` that reach their block's entry of `floors`. Each
+    /// floor must be an unmasked logit.
     #[inline(always)]
     pub fn collect_from<S: Simd>(
         &self,
@@ -150,7 +152,8 @@ impl<'a> Scanned<'a> {
         mut arena: Arena<'_>,
     ) {
         debug_assert!(floors[..blocks.len()].iter().all(|&floor| floor >= LOWEST_LOGIT));
-        // What hits is unpredictable, so each level is listed without a branch before the next is read.
+        // Which quarters and entries reach a floor is unpredictable. So all the quarters are listed first,
+        // without a branch, and only then read.
         let (quarters, mut count) = (arena.take::<[u32; 2]>(blocks.len() * QUARTERS), 0);
         for (&index, &floor) in blocks.iter().zip(floors) {
             let lanes = load(simd, &self.peaks[index as usize]).simd_ge(floor).to_bitmask();
@@ -164,7 +167,8 @@ impl<'a> Scanned<'a> {
             let block = self.row.block(simd, quarter as usize / QUARTERS, buffer);
             let vectors = &block.as_chunks().0[quarter as usize % QUARTERS];
             let mut hits = entries_reaching(vectors, splat(simd, f32::from_bits(floor)));
-            // There are seldom more than three. Those past the last are written and not counted.
+            // A quarter seldom has more than three hits, so three slots are always written, and only the real
+            // hits are counted.
             loop {
                 let (positions, logits) =
                     (&mut out.positions[out.len..][..3], &mut out.logits[out.len..][..3]);
@@ -283,7 +287,8 @@ fn scan<S: Simd>(simd: S, row: &Row<'_>, peaks: &mut [Lanes]) -> (f32x16<S>, f32
     let (mut max, mut sum) =
         typed!(row.values, values => scan_unedited(simd, values, mask, &mut peaks[..whole]));
 
-    // An edit that lies below its peak, before and after, changes no peak. None changes a NaN.
+    // A block is scanned again only if an edited logit reaches its peak, before or after the edit. No edit
+    // makes or removes a NaN.
     let mut redone = None;
     for edit in edits.edits.iter().take_while(|edit| (edit.position as usize) < whole * BLOCK) {
         let (index, lane) = (edit.position as usize / BLOCK, peak_of(edit.position as usize));
@@ -394,10 +399,12 @@ fn folded_pair<S: Simd>(first: f32x16<S>, second: f32x16<S>) -> f32x8<S> {
     a.combine(c).max(b.combine(d))
 }
 
-/// NEON's does. x86's returns its second operand.
+/// Whether a vector maximum gives NaN if either operand is NaN. NEON's does, while x86's gives its second
+/// operand.
 pub(super) const MAXIMUM_KEEPS_NAN: bool = cfg!(target_arch = "aarch64");
 
-/// A sum, with any weights. AMD's CPUs add on the units that take maxima, and multiply-add on others.
+/// Combines two vectors so that a NaN in either survives; the value does not matter. It prefers a multiply-add,
+/// since on AMD's CPUs an addition competes with the maxima for the same units.
 #[inline(always)]
 pub(super) fn keeping_nan<S: Simd>(sum: f32x16<S>, term: f32x16<S>) -> f32x16<S> {
     if has_fused_multiply_add(sum.token()) { term.mul_add(0.5, sum) } else { term + sum }

@@ -17,7 +17,7 @@ pub(crate) struct SecondLogits<'a> {
 }
 
 impl SecondRow<'_> {
-    /// What [`Self::read_on`] takes.
+    /// The scratch that [`Self::read_on`] takes.
     pub const FOOTPRINT: Footprint = Footprint::arrays::<f32>(1).then(Staged::FOOTPRINT.scoped());
 
     /// Copies out the logits of the tokens of `support`. It fails if one is masked, infinite or NaN.
@@ -72,7 +72,8 @@ fn of_second_list(fault: Fault, first: u32) -> Fault {
     }
 }
 
-/// Its loads miss the cache, so the fewer instructions lie between them, the more of them overlap.
+/// Copies the logits of `ids` to `out`. These loads miss the cache, so the fewer instructions lie between them,
+/// the more of them overlap.
 fn gather(values: Values<'_>, ids: &[u32], out: &mut [f32]) {
     // Naming the type before the loop lets the compiler write one loop for each.
     typed!(values, _typed => for (slot, &id) in out.iter_mut().zip(ids) {

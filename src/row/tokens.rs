@@ -25,7 +25,7 @@ pub(crate) struct Compact<'a> {
 }
 
 impl<'a> Compact<'a> {
-    /// With the list that it is made from.
+    /// This includes the list that it is made from.
     pub const FOOTPRINT: Footprint = List::FOOTPRINT.then(Scanned::FOOTPRINT);
 
     /// `list` holds token ids as its positions.
@@ -46,7 +46,7 @@ impl<'r, 'a: 'r> Tokens<'r, 'a> {
         }
     }
 
-    /// How many there are, but that a whole row's masked tokens count too.
+    /// An upper bound on the number of tokens: a whole row's masked ones are counted too.
     pub fn most_tokens(&self) -> usize {
         match self {
             Self::Whole(row) => row.capacity(),

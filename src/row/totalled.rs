@@ -13,7 +13,7 @@ use crate::error::Fault;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
-/// How far above the best logit of two blocks the row's is taken to lie, at most, in doublings of weight.
+/// The bound is the best logit of two sample blocks, plus this many doublings of weight.
 const HEADROOM: f32 = 86.0;
 
 /// Below this temperature, a pass that knows the peaks can leave many blocks out.

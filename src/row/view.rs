@@ -13,8 +13,8 @@ pub(crate) struct Adjustments<'a> {
     /// One bit for each position; a clear bit masks it.
     pub mask: Option<&'a [u32]>,
     pub edits: Edits<'a>,
-    /// Reads NaN, and any logit above this, as masked. The raw model needs that for a NaN or a +inf
-    /// that the grammar mask hides.
+    /// Reads NaN, and any logit above this, as masked. The raw model (the softmax of the unadjusted row) needs
+    /// that for a NaN or a +inf that the grammar mask hides.
     pub ceiling: Option<f32>,
 }
 

@@ -62,8 +62,8 @@ impl Weigher {
         total.reduce_sum()
     }
 
-    /// Writes a multiple of the sum of each block's weights, as far as `masses` reaches. Returns the sum of all
-    /// weights, and that multiple of it.
+    /// Writes each block's sum of weights to `masses`, as far as that reaches, all times one common factor.
+    /// Returns the sum of all weights, first without that factor and then with it.
     #[simd]
     pub fn block_masses<S: Simd>(
         self,

@@ -7,7 +7,8 @@ use crate::simd::Simd;
 
 pub(crate) const JUDGED: usize = 100;
 
-/// Leaves them in `kept`, and returns the natural logarithm of each one's weight, best first.
+/// Puts the [`JUDGED`] best tokens in `kept`. Returns the logarithm of each one's probability relative to the
+/// best's, in descending order.
 pub(crate) fn best_log_weights<'o, S: Simd>(
     simd: S,
     row: &Scanned<'_>,
@@ -26,9 +27,9 @@ fn log_weights<'o>(
     temperature: f64,
     out: &'o mut [f64; JUDGED],
 ) -> &'o [f64] {
-    /// A lower one weighs 0 just the same, and this keeps every difference finite.
+    /// Lower log-weights are raised to this. They weigh 0 either way, and it keeps every difference finite.
     const LOWEST: f64 = -1e300;
-    // So few are sorted by insertion.
+    // They are so few that an insertion sort will do.
     for (count, &logit) in logits.iter().enumerate() {
         let value = ((f64::from(logit) - f64::from(max)) / temperature).max(LOWEST);
         let place = out[..count].partition_point(|&other| other >= value);

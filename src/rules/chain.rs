@@ -12,19 +12,20 @@ use crate::simd::*;
 /// The tokens that the rules so far have kept.
 pub(crate) struct Chain<'r, 'a> {
     start: Tokens<'r, 'a>,
-    /// By token id. `None` while they are all of `start`.
+    /// The tokens kept, with their ids as positions. `None` until a rule has run.
     kept: Option<List<'a>>,
-    /// See [`Listed`].
+    /// The length that llama.cpp's candidate list would have here: see [`Listed`].
     pub listed: usize,
 }
 
 impl<'r, 'a: 'r> Chain<'r, 'a> {
-    /// The list, and while a later rule runs, the one that replaces it. XTC takes a third.
+    /// The list of kept tokens, and a second list that each later rule fills. XTC takes a third.
     pub const FOOTPRINT: Footprint = Compact::FOOTPRINT.then(
         List::FOOTPRINT.then(Rule::FOOTPRINT.or(List::FOOTPRINT.then(TOP_K_FOOTPRINT))).scoped(),
     );
 
-    /// Starts from the row's forced tokens if it has any, and else from the unmasked.
+    /// Starts from the row's +inf tokens, each with a logit of 0, if it has any. Otherwise it starts from all
+    /// the unmasked tokens.
     #[inline]
     pub fn new<S: Simd>(simd: S, row: Scanned<'r>, vocab: usize, arena: &mut Arena<'a>) -> Self {
         let mut chain = Self::from(Tokens::Whole(row), vocab);
@@ -60,7 +61,7 @@ impl<'r, 'a: 'r> Chain<'r, 'a> {
         });
     }
 
-    /// There are more than `count` tokens.
+    /// Drops the `count` best tokens. The chain must have more than that.
     pub fn drop_best<S: Simd>(&mut self, simd: S, count: usize, arena: &mut Arena<'a>) {
         self.narrow(simd, arena, &mut |row, kept, arena| {
             all_but_best(simd, row, count, kept, arena)
@@ -86,7 +87,7 @@ impl<'r, 'a: 'r> Chain<'r, 'a> {
         self.kept.map_or(self.start, |kept| Tokens::Kept(Compact::new(simd, kept, arena)))
     }
 
-    /// `select` fills a list with the entries of a row that stay. Returns how many do.
+    /// Keeps only the tokens that `select` copies from a row to a list, and returns how many those are.
     pub fn narrow<S: Simd>(
         &mut self,
         simd: S,

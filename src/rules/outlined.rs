@@ -6,7 +6,8 @@ use crate::scratch::{Arena, Footprint};
 use crate::select::{Cut, Ranks};
 use crate::simd::*;
 
-/// In nats. A boundary among lighter tokens is too fine for an outline to place.
+/// Tokens within this many nats of the best are weighed exactly. A boundary among lighter tokens is too fine
+/// for an outline to place.
 const DEPTH: f64 = 8.0;
 
 pub(super) const FOOTPRINT: Footprint = Outline::FOOTPRINT.then(Cut::FOOTPRINT);

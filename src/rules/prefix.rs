@@ -28,7 +28,7 @@ pub(super) struct Prefix {
 }
 
 impl Prefix {
-    /// The keys and the weights, and their cut.
+    /// The scratch for each entry's key and weight, and for the search for the cut.
     pub const FOOTPRINT: Footprint = Footprint::arrays::<f32>(2).then(Cut::FOOTPRINT);
 
     pub fn top_p<S: Simd>(simd: S, row: &Scanned<'_>, share: f64, temperature: f64) -> Self {
@@ -146,8 +146,8 @@ fn is_close_call<S: Simd>(
     highest.simd_ge(centre - doubt).any_true() && lowest.reduce_min() < highest.reduce_max()
 }
 
-/// Takes the mean again in f64, and gives each entry its margin over an entry at the cut as its
-/// key. Margins near 0 are the ones that matter, and f32 holds those precisely.
+/// Computes the mean logit again in f64. Each entry's new key is how much nearer to the mean it is than the
+/// entry at the cut. Only the keys near 0 matter, and f32 holds those precisely.
 #[simd]
 fn rekey_precisely<S: Simd>(
     simd: S,

@@ -5,7 +5,8 @@ use crate::scratch::{Arena, Footprint};
 use crate::simd::Simd;
 use crate::text::Range;
 
-/// A threshold met in exact arithmetic is met: absolute on mass, relative on a probability.
+/// Thresholds are loosened by this much, so that rounding cannot fail one that exact arithmetic meets. It is
+/// absolute for a share of the mass, and relative for a probability.
 pub(crate) const SLACK: f64 = 1e-6;
 
 /// All that the rest of the library knows about a rule.
@@ -31,9 +32,9 @@ pub(crate) struct Facts {
 /// drops them. Dynamic temperature and XTC's `min_keep` go by that length.
 #[derive(Clone, Copy)]
 pub(crate) enum Listed {
-    /// It is the tokens kept, or `min_keep` if that is more.
+    /// The length becomes the number of tokens kept, or `min_keep` if that is more.
     Kept,
-    /// It is cut to the parameter.
+    /// The length is cut to the rule's parameter.
     Cut,
     /// The rule only masks tokens.
     Unchanged,
@@ -46,16 +47,17 @@ pub(crate) enum Reach {
     Best(fn(f64) -> usize),
     /// Those near the best, however many.
     NearTheBest,
-    /// All: it sums over the row.
+    /// Every token, since the rule sums over the row.
     All,
 }
 
-/// One use of a rule.
+/// The settings that a rule is applied with.
 #[derive(Clone, Copy)]
 pub(super) struct Given {
     pub value: f64,
     pub temperature: f64,
-    /// The config's. A rule that goes by probability keeps at least this many tokens, in its own order.
+    /// The config's `min_keep`. A rule that goes by probability keeps at least this many tokens, in its own
+    /// order.
     pub min_keep: usize,
 }
 

@@ -55,7 +55,7 @@ rules!(TopNSigma, TopH, TopK, TopP, MinP, Typical, Epsilon, Eta);
 pub(crate) struct Rule {
     pub kind: RuleKind,
     pub value: f64,
-    /// The rule's own, and 1 if it has no use for one.
+    /// The temperature at which the rule weighs tokens, or 1 for a rule that weighs none.
     pub temperature: f64,
 }
 

@@ -11,13 +11,15 @@ use crate::gpu::{Device, Service};
 use crate::host::pool::lock;
 use crate::pipeline::{GpuBatch, Recipe, Task};
 
-/// Token-steps from which `auto` uses a hardware GPU, in place of the measured costs.
+/// This variable overrides the measured costs. `auto` then uses a hardware GPU if rows × support size × solver
+/// steps is at least its value.
 const OVERRIDE_VARIABLE: &str = "COMPOSIMPLEX_GPU_MIN_WORK";
 
 /// `auto` keeps supports of up to this many tokens on the CPU, where results repeat bit for bit.
 pub(super) const LARGEST_CPU_ONLY_SUPPORT: usize = 4096;
 
-/// These are in nanoseconds. Opening a device includes compiling the shaders and running the trial.
+/// The time to open a device, in nanoseconds like the two costs below. It includes compiling the shaders and
+/// running the trial.
 pub(super) const OPENING: f64 = 1e9;
 /// The least that a submission and its wait take.
 const ROUND_TRIP: f64 = 1e5;
@@ -30,7 +32,7 @@ pub(crate) struct Gpu {
     min_work: Option<f64>,
     /// The nanoseconds that a GPU which took no time would have saved so far.
     forgone: AtomicU64,
-    /// Settled when a device is first wanted for `auto`.
+    /// Whether there is a hardware adapter. It is found out when a device is first wanted for `auto`.
     pub(super) has_hardware: OnceLock<bool>,
 }
 
@@ -75,15 +77,15 @@ impl Gpu {
         {
             return false;
         }
-        // A smaller batch takes no longer than the one that was timed, and a larger one no longer for each logit.
-        // That says little about a much larger one, which is tried.
+        // A smaller batch takes no longer than the one that was timed, and a larger one no longer for each
+        // logit. The timing says little about a much larger batch, so that is tried on the GPU.
         let timed = *lock(&task.recipe.recent.gpu_batch);
         !timed.was_warm
             || logits >= 2.0 * timed.logits
             || timed.nanoseconds * (logits / timed.logits).max(1.0) < on_cpu
     }
 
-    /// Opens the device, the first time.
+    /// The hardware device, if there is one and it has never failed. The first call opens it.
     pub(super) fn hardware(&self) -> Option<Arc<Device>> {
         let has_hardware =
             *self.has_hardware.get_or_init(|| self.service.hardware_device().is_some());
@@ -139,7 +141,7 @@ fn largest_support(task: &Task<'_>) -> usize {
     rules.fold(task.logits.vocab, usize::min)
 }
 
-/// In nanoseconds.
+/// The nanoseconds that it takes to send a row to the GPU, and to fetch its ln q if that is needed.
 fn transfer(task: &Task<'_>) -> f64 {
     let ways = if task.needs_all_of_q() { 2.0 } else { 1.0 };
     ways * TRANSFER_PER_LOGIT * task.logits.vocab as f64

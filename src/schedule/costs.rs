@@ -52,9 +52,10 @@ pub(super) fn row_nanoseconds(task: &Task<'_>) -> f64 {
     OVERHEAD + per_entry * entries as f64 + per_token * support as f64 + EDIT * edits as f64
 }
 
-/// A rule that goes by probability may keep one token or all, so this goes by the rows so far.
+/// A guess at the support's size. A rule that goes by probability may keep one token or all, so this goes by
+/// the rows so far.
 fn likely_support(recipe: &Recipe, entries: usize) -> usize {
-    /// Before any row: such a rule often keeps no more than this.
+    /// The guess before any row has been solved. Such a rule often keeps no more than this.
     const FEW: usize = 16;
     let recent = Some(recipe.recent.support.load(Relaxed)).filter(|&recent| recent > 0);
     let rules = recipe.stages().iter().filter_map(Stage::rule);

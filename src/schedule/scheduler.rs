@@ -18,7 +18,7 @@ use crate::options::Backend;
 use crate::outcome::Outcome;
 use crate::pipeline::{self, Task};
 
-/// What is left out follows the first row's decoder.
+/// Runs a batch of rows. A setting that is `None` is taken from the first row's decoder.
 pub(crate) struct Scheduler<'g> {
     pub gpu: &'g Gpu,
     pub backend: Option<Backend>,
@@ -51,7 +51,7 @@ impl Scheduler<'_> {
 
         let (for_gpu, spare_nanoseconds) = (Mutex::new(Vec::new()), AtomicI64::new(0));
         let threads_wanted = |task: &Task<'_>, rows_left: usize| {
-            // Setting a row aside takes no time to share.
+            // A row for the GPU is only set aside here, which is too quick to need threads.
             let is_set_aside = backend == Backend::Gpu && fits_the_shaders(task);
             if is_set_aside { 1 } else { threads_for(task, rows_left, most_threads) }
         };
@@ -98,7 +98,8 @@ impl Scheduler<'_> {
         }
     }
 
-    /// `auto` judges a row as if all `rows` of its batch were like it, and those set aside again once they are known.
+    /// Chooses where a row is solved. `auto` judges it as if all `rows` of its batch were like it. The rows
+    /// that are set aside for the GPU are judged again later, once their number is known.
     #[inline]
     fn route(
         &self,
@@ -127,8 +128,8 @@ impl Scheduler<'_> {
     }
 }
 
-/// A list of candidates has been selected already, which leaves a GPU little to do. A plan has no room for a
-/// row's own bias.
+/// Whether a row can go to the GPU. A list of candidates does not, since it leaves a GPU little to do. Nor does
+/// a row with a bias of its own, for which a plan has no room.
 fn fits_the_shaders(task: &Task<'_>) -> bool {
     task.logits.ids.is_none()
         && task.logits.bias.is_empty()

@@ -1,4 +1,5 @@
-//! Takes some rows of one vocabulary through the GPU, by the same plan that any host would record.
+//! Takes rows through the GPU in *waves*: as many rows of one vocabulary as the device's buffers hold. It uses
+//! the same plan that any host would record.
 //!
 //! Nothing of a row is written before its answer is back, so any failure leaves it intact.
 
@@ -19,7 +20,7 @@ pub(super) struct Waves<'s, D> {
     pub gpu: &'s Gpu,
     /// `Gpu` or `Auto`.
     pub backend: Backend,
-    /// The most that may be used.
+    /// The most threads that may be used.
     pub threads: usize,
     pub deliver: &'s D,
 }
@@ -57,7 +58,8 @@ impl<D> Waves<'_, D> {
         }
     }
 
-    /// Leaves in `rows` those that it has not delivered: all from a failure on, or all if no buffer holds one.
+    /// Solves `rows` a wave at a time. Those that it does not deliver stay in `rows`: all that are left after a
+    /// failure, or all of them if no buffer holds even one.
     fn solve_in_waves<'a, T: Send>(
         &self,
         device: &Device,
@@ -102,7 +104,8 @@ impl<D> Waves<'_, D> {
         Ok(())
     }
 
-    /// The plan and its parameters, and which rows are in them. The CPU finds what is wrong with any other.
+    /// A wave's plan, its parameters, and whether each row is in those. A row that cannot be written is left to
+    /// the CPU, which reports its error.
     fn prepare<T>(&self, wave: &mut [Tagged<'_, T>]) -> Option<(Plan, Vec<u8>, Vec<bool>)> {
         let plan = plan_for(wave, wave.len()).ok()?;
         let mut parameters = vec![0; plan.buffers().next()?.size];
@@ -127,7 +130,7 @@ impl<D> Waves<'_, D> {
     }
 }
 
-/// One that serves any `rows` of these.
+/// A plan that can serve any `rows` of these tasks.
 fn plan_for<T>(tasks: &[Tagged<'_, T>], rows: usize) -> Result<Plan, Fault> {
     let tasks = || tasks.iter().map(|(task, _)| task);
     let options = GpuOptions {
@@ -140,7 +143,8 @@ fn plan_for<T>(tasks: &[Tagged<'_, T>], rows: usize) -> Result<Plan, Fault> {
     Plan::new(tasks().map(|task| task.recipe), options)
 }
 
-/// `None` leaves the row to the CPU. That solves one that was handed back, and says just why another failed.
+/// The device's answer, or `None` if it has none. The CPU then solves a row that was handed back, and gives the
+/// precise error for one that failed.
 fn answer_of((result, ln_q): (GpuResult, &[f32])) -> Option<DeviceAnswer<'_>> {
     Some(DeviceAnswer {
         drawn: result.drawn().ok()?,

@@ -16,10 +16,10 @@ use crate::solver::{MOST_GRADIENTS, Plan};
 /// A pass costs about this much however few its tokens.
 const SHORTEST_PASS: u64 = 64;
 
-/// `history` is the most tokens that a row comes after.
+/// The most units of work for one row, which comes after at most `history` tokens.
 pub(crate) fn work_bound(recipe: &Recipe, vocab: usize, history: usize) -> u64 {
     const SCAN: u64 = 1;
-    /// For each token that a list of changes is laid over.
+    /// The cost for each token, when penalties or DRY are applied after a rule.
     const PLACED_EDIT: u64 = 8;
     const XTC: u64 = 10;
     const DROPPED_BY_XTC: u64 = 140;
@@ -62,10 +62,10 @@ pub(crate) fn work_bound(recipe: &Recipe, vocab: usize, history: usize) -> u64 {
 
 fn adjustment_work(adjustment: &dyn Adjustment, vocab: usize, history: usize) -> u64 {
     const IN_A_TABLE: u64 = 16;
-    /// For a list that is too short for a table.
+    /// The cost for each token of a list that is sorted, because it is too short to repay a table.
     const SORTED: u64 = 56;
     const COMPARED: u64 = 4;
-    /// Making it, and then stepping around it in each pass over the row.
+    /// The cost of making one change, and then of stepping around it in each pass over the row.
     const CHANGE: u64 = 26;
     // No host has so long a history, and the products below stay in range.
     let Effort { ordered, compared, mut changes } =
@@ -78,7 +78,8 @@ fn adjustment_work(adjustment: &dyn Adjustment, vocab: usize, history: usize) ->
 }
 
 fn rule_work(rule: &Rule, tokens: u64, min_keep: u64) -> u64 {
-    /// The best one in this many tokens are found from the row's peaks alone.
+    /// Top-k is cheap if it keeps at most one token in this many, since the row's peaks then rule out most
+    /// blocks.
     const FEW: u64 = 64;
     let of_the_best = |count: u64| if count * FEW <= tokens { 1 } else { 9 };
     let per_token = match rule.kind {
@@ -116,13 +117,13 @@ fn solver_work(plan: Plan, objective: &Objective, tokens: u64) -> u64 {
     }
 }
 
-/// Every token's gradient and a step along it, in f64.
+/// The cost of every token's gradient and of a step along it, in f64.
 fn step_work(objective: &Objective, tokens: u64) -> u64 {
     const FIXED: u64 = 600;
     const PLAIN: u64 = 3;
-    /// Beyond the 1 of any other curve.
+    /// What a barrier such as JS costs for each token, on top of the 1 that every curve does.
     const BARRIER: u64 = 4;
-    /// It is taken for a short formula in compiled code.
+    /// A custom term is assumed to be a short formula in compiled code.
     const CUSTOM: u64 = 8;
     let mix = objective.mix;
     let per_token = PLAIN
@@ -155,7 +156,8 @@ fn exact_work(objective: &Objective, tokens: u64) -> u64 {
     searched * outside_the_lump + IN_A_LUMP * (tokens - outside_the_lump)
 }
 
-/// The tokens that pay for a term which singles out only the `best`, since each of those costs a whole vector.
+/// How many tokens a term costs time for. If it singles out only the `best` tokens, each of those may cost a
+/// whole vector.
 fn reached(best: Option<usize>, tokens: u64) -> u64 {
     best.map_or(tokens, |best| tokens.min((LANES * best) as u64))
 }

@@ -5,13 +5,13 @@ use std::ops::{Range, RangeInclusive};
 
 use crate::simd::*;
 
-/// How far below the best key it looks.
+/// The search covers this range below the best key.
 const DEPTH: f32 = 32.0;
 /// This many halvings tell apart keys that differ by 3e-5.
 const ROUNDS: usize = 20;
 
-/// A floor that `counts` of the keys reach, or else a range of keys that probably holds the last of them.
-/// No key is above `best`.
+/// A floor such that the number of keys at or above it is within `counts`. If none is found, the error is a
+/// range that probably holds the boundary's key. No key is above `best`.
 #[inline(always)]
 pub(super) fn floor_by_bisection<S: Simd>(
     simd: S,

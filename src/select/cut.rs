@@ -21,7 +21,7 @@ const ROUNDS_BY_VALUE: usize = 12;
 #[derive(Clone, Copy)]
 pub(crate) struct Cut {
     pub key: f32,
-    /// The weight that the tied entries must supply. Above 0.
+    /// The weight that the entries equal to `key` must still supply. It is above 0.
     owed: f64,
 }
 
@@ -29,13 +29,14 @@ impl Cut {
     /// A copy of the keys, and of the weights if there are any.
     pub const FOOTPRINT: Footprint = Footprint::arrays::<f32>(2).scoped();
 
-    /// Every key from `floor` up.
+    /// The cut that keeps every key from `floor` up.
     #[inline(always)]
     pub fn at(floor: f32) -> Self {
         Self { key: floor, owed: f64::INFINITY }
     }
 
-    /// The prefix has at least one entry, and has them all if `target` is never reached.
+    /// Finds the shortest prefix that weighs `target`. It has at least one entry, and has them all if `target`
+    /// is never reached.
     #[inline(always)]
     pub fn find<S: Simd>(simd: S, ranks: Ranks<'_>, target: f64, arena: Arena<'_>) -> Self {
         Self::find_near(simd, ranks, target, ALL_KEYS, arena)
@@ -196,8 +197,8 @@ impl<'a> Band<'a> {
         }
     }
 
-    /// `key` is below the highest. The next key up is found by comparing, because under
-    /// flush-to-zero the float after 0 is 0.
+    /// The weight of the entries above `key`, of which there must be one. The next key up is found by
+    /// comparing, because under flush-to-zero the float after 0 is 0.
     #[inline(always)]
     fn weight_above<S: Simd>(&self, simd: S, key: f32) -> f64 {
         let mut next = splat(simd, self.high);

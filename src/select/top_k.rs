@@ -13,7 +13,7 @@ use crate::simd::*;
 /// More groups give a tighter floor but cost more to search. With 3, about 1.2·k entries reach it.
 const GROUPS_PER_ENTRY: usize = 3;
 
-/// The groups are no more than the peaks, and are free again before the cut.
+/// The groups take less scratch than the cut, and are freed before it.
 pub(crate) const TOP_K_FOOTPRINT: Footprint = Cut::FOOTPRINT;
 
 /// Fills `kept` with the `k` largest unmasked entries of `row` (`k` > 0), or all if it has fewer.
@@ -44,6 +44,7 @@ pub(crate) fn top_k<S: Simd>(
     debug_assert!((1..=k).contains(&kept.len) || row.max == f32::INFINITY);
 }
 
+/// A logit that at least `k` entries reach, or a masked one if the row has too few.
 #[inline(always)]
 fn safe_floor<S: Simd>(simd: S, row: &Scanned<'_>, k: usize, mut arena: Arena<'_>) -> f32 {
     let peaks = row.peaks;

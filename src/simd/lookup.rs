@@ -6,7 +6,7 @@ use super::vectors::*;
 
 pub(crate) type Table = [u32; 8];
 
-/// The entry of `table` at each index's lowest three bits.
+/// Gives each lane the entry of `table` at its index's lowest three bits.
 #[inline(always)]
 pub(crate) fn look_up<S: Simd>(table: &Table, indices: u32x16<S>) -> u32x16<S> {
     let simd = indices.token();

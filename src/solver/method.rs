@@ -6,7 +6,7 @@ pub(crate) enum Method {
     Greedy,
     /// `solver: softmax`: softmax of the score, whatever lambda.
     ScoreSoftmax,
-    /// The only term has one.
+    /// There is one term, and its optimum has a closed form.
     ClosedForm,
     MirrorAscent(Optimizer),
     Exact,

@@ -50,11 +50,12 @@ impl Plan {
         .then(Grid::FOOTPRINT)
         .then(Footprint::arrays::<f32>(1).one_in(TOKENS_PER_ENTRY))
         .then(Self::ON_TOKENS.one_in(TOKENS_PER_ENTRY).or(Grid::INTERPOLATION_FOOTPRINT));
-    /// The ln q that it writes. Neither footprint counts the support's own list.
+    /// The scratch of an iterative solver, with the ln q that it writes. Neither footprint counts the support's
+    /// own list.
     pub const ITERATIVE_FOOTPRINT: Footprint = Footprint::arrays::<f32>(1)
         .then(Self::ON_TOKENS.or(Self::ON_A_GRID).scoped())
         .then(Scanned::FOOTPRINT);
-    /// That, or sparsemax's list.
+    /// The scratch of any solver: an iterative one's, or the list that sparsemax fills.
     pub const FOOTPRINT: Footprint = Self::ITERATIVE_FOOTPRINT.or(Compact::FOOTPRINT);
 
     pub fn new(method: Method, objective: &Objective) -> Self {
@@ -90,7 +91,8 @@ impl Plan {
         }
     }
 
-    /// The iterative solvers leave `support` compact, with a score at each of its positions.
+    /// Finds q on `support`. The iterative solvers leave `support` compact, with a score at each of its
+    /// positions.
     pub fn solve<'r, 'a: 'r, S: Simd>(
         self,
         simd: S,

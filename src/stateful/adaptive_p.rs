@@ -46,7 +46,7 @@ impl StatefulType for AdaptiveP {
     const SAVED_AS: u64 = 2;
     const FOOTPRINT: Footprint = Compact::FOOTPRINT.then(Distribution::FOOTPRINT);
 
-    /// As if every token so far had been on target.
+    /// The sequence starts as if every token so far had been on target.
     fn first_state(&self) -> Recent {
         let weight = (1.0 - self.decay).recip();
         Recent { sum: self.target * weight, weight }

@@ -6,7 +6,8 @@ use super::names::{Names, same_name, spellings};
 use super::unknown::UnknownKeys;
 use super::value::Value;
 
-/// The authors' floor under probabilities. There is no floor here, but their files must load.
+/// The paper's authors set a floor under probabilities with this key. There is no floor here, but their files
+/// must load.
 const UNUSED_KEY: &str = "eps";
 
 pub(crate) struct Section<'a> {

@@ -32,7 +32,7 @@ pub(crate) trait Feature: Sized {
     /// `None` if these settings turn it off.
     fn read(section: &Section) -> Result<Option<Self>>;
 
-    /// A value for each of `KEYS`.
+    /// The long form: a value for each of `KEYS`.
     fn write(&self) -> Vec<Value>;
 
     /// As [`Setting::values_written`].

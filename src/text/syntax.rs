@@ -65,8 +65,8 @@ pub(crate) fn parse(text: &str) -> Result<Value> {
     if text.trim_start().starts_with("```") {
         return Err("the text starts with a Markdown fence; delete the lines of ```".to_owned());
     }
-    // A brace opens either JSON or flow-style YAML. If the text is neither, a quoted first key
-    // tells whose complaint its author will recognise.
+    // A brace opens either JSON or flow-style YAML. If the text is neither, a quoted first key shows that JSON
+    // was meant, and the JSON parser's error is reported.
     let mut as_json = None;
     if let Some(after_brace) = text.trim_start().strip_prefix('{') {
         match parse_json(text) {

@@ -4,23 +4,24 @@ use std::cell::{Cell, RefCell};
 
 use super::message::{MAX_MESSAGE_BYTES, clipped_echo, nearest};
 
-/// More than a message has room for.
+/// Only this many keys are kept, which is more than a message has room for.
 const MAX_KEPT: usize = 64;
 
 /// A longer list of the allowed keys would crowd out the rest of a message.
 const MAX_ALLOWED_BYTES: usize = 200;
 
 pub(crate) struct UnknownKey {
-    /// The mapping that it is in. Empty at the top level.
+    /// The path of the mapping that the key is in. Empty at the top level.
     pub path: String,
-    /// As a message shows it.
+    /// The key, as a message shows it.
     pub key: String,
     /// The key to suggest in its place.
     pub meant: Option<String>,
     pub allowed: Vec<String>,
 }
 
-/// Given the unknown keys, it may change what each suggests, and returns a sentence of advice.
+/// A function that is given the unknown keys. It may change what each suggests, and returns a sentence of
+/// advice.
 pub(crate) type Adviser = fn(&mut [UnknownKey]) -> Option<String>;
 
 #[derive(Default)]

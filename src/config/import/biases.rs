@@ -48,14 +48,15 @@ fn read_item(item: &Field) -> Result<Bias> {
     })
 }
 
-/// `false` is a ban.
+/// One bias as a number. `false` is a ban.
 fn amount(bias: &Field) -> Result<f64> {
     let is_ban = *bias.value == Value::Bool(false)
         || bias.unchecked_number().is_some_and(|bias| bias as f32 == f32::NEG_INFINITY);
     if is_ban { Ok(f64::NEG_INFINITY) } else { bias.number(Range::FINITE) }
 }
 
-/// Sets our keys for them. The biases of one token add up, and an id outside the vocabulary is skipped.
+/// Writes the biases as our `logit_bias`. The biases of one token add up, and an id outside the vocabulary is
+/// skipped.
 pub(super) fn write(
     biases: &[Bias],
     host: &Host<'_>,

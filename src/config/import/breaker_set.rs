@@ -1,4 +1,5 @@
-//! Gathers the breakers that texts come to, and writes them in a form that fits in a config.
+//! Gathers the token sequences that DRY's breaker texts expand to, and writes them in a form that fits in a
+//! config.
 
 use std::collections::HashMap;
 
@@ -9,14 +10,14 @@ use crate::heapsort::heapsort;
 /// The JSON of this many tokens fits in a config, whatever their ids.
 pub(super) const MAX_LISTED_TOKENS: usize = 80_000;
 
-/// Heads that have the same tails are kept together, so its size follows the vocabulary and not the
-/// number of breakers.
+/// A breaker is a first token, its *head*, followed by a *tail*. Heads that have the same tails are kept
+/// together, so the set's size follows the vocabulary and not the number of breakers.
 #[derive(Default)]
 pub(super) struct BreakerSet<'t> {
     heads_by_tails: HashMap<Vec<&'t [u32]>, Vec<u32>>,
-    /// In all breakers, if each were listed.
+    /// The number of tokens in all breakers, if each were listed in full.
     tokens: usize,
-    /// The same, with only one head for each set of tails.
+    /// That number, with only one head for each set of tails.
     distinct_tokens: usize,
 }
 

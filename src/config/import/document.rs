@@ -14,7 +14,7 @@ pub(crate) const MAX_SETTINGS_BYTES: usize = 128 << 20;
 /// Every key that we know is shorter than this, and so is every value that leaves a setting off.
 const SHORT_BYTES: usize = 512;
 
-/// It takes the place of a long key or value. No setting is neutral with it.
+/// This JSON takes the place of a long key or value. It turns no setting off, so no refusal is lost.
 const STAND_IN: &str = r#""...""#;
 
 pub(super) enum Document<'a> {
@@ -105,7 +105,7 @@ impl<'a> Document<'a> {
     }
 }
 
-/// With a colon and a comma for each member, and the braces.
+/// The length of the members as a JSON object, with a colon and a comma for each member, and the braces.
 fn json_length(members: &[(&str, Cow<'_, str>)]) -> usize {
     1 + members.iter().map(|(key, value)| key.len() + value.len() + 2).sum::<usize>()
 }

@@ -9,16 +9,16 @@ use crate::text::Result;
 pub(crate) struct Host<'a> {
     pub vocab: Option<usize>,
     pub vocabulary: Option<&'a Vocabulary<'a>>,
-    /// The model's.
+    /// The model's end tokens.
     pub end_tokens: &'a [u32],
-    /// The top-level keys that it honours itself.
+    /// The top-level keys that the host honours itself.
     pub keys: &'a [&'a str],
     /// A limit on each text, below the parser's own.
     pub max_text_bytes: Option<usize>,
 }
 
 impl Host<'_> {
-    /// `what` is the subject of the message, with its verb.
+    /// Refuses a text that is over the host's limit. `what` is the subject of the message, with its verb.
     pub fn check_length(&self, what: &str, bytes: usize) -> Result<()> {
         match self.max_text_bytes {
             Some(most) if bytes > most => {

@@ -10,11 +10,12 @@ use crate::text::{Result, Value, find_key, quoted, same_name, suggestion};
 pub(super) const DIALECTS: [&Dialect; 3] =
     [&transformers::DIALECT, &llama_cpp::DIALECT, &vllm::DIALECT];
 
-/// Each key is compared with every list here.
+/// The most top-level keys in a tool's settings. It bounds the time taken, since each is compared with every
+/// list here.
 pub(super) const MAX_KEYS: usize = 1024;
 
-/// Programs that have no dialect. After the keys that only their own files hold come those that
-/// SillyTavern also puts in its requests to llama.cpp.
+/// Programs that have no dialect. Each has its name, the keys that only its own files hold, and keys that give
+/// it away only outside a request, since SillyTavern also sends those to llama.cpp.
 const OTHER_PROGRAMS: [(&str, &str, &str); 2] = [
     (
         "SillyTavern",
@@ -27,16 +28,16 @@ const OTHER_PROGRAMS: [(&str, &str, &str); 2] = [
 /// The value with which a setting does nothing, besides null and an empty string or list.
 #[derive(Clone, Copy)]
 pub(super) enum Neutral {
-    /// Or true.
+    /// 1, or true.
     One,
-    /// Or false, or an empty mapping.
+    /// 0, false or an empty mapping.
     Zero,
-    /// Or false, or an empty mapping.
+    /// A number of at most 0, false or an empty mapping.
     NotAbove0,
     Negative,
     /// True or false, which says only whether the settings beside it are in use.
     Switch,
-    /// What asks for unconstrained text.
+    /// A value that asks for unconstrained text.
     FreeText,
 }
 
@@ -182,7 +183,7 @@ impl SamplingKeys {
         Self::letters(last_part(key)).is_some_and(|letters| self.0.contains(&letters))
     }
 
-    /// The first of them within `json`, which is the value of `key`.
+    /// The first sampling key within `json`, which is the value of `key`.
     pub fn find_under<'j>(&self, key: &str, json: &'j str) -> Option<&'j str> {
         let is_free = |key: &str, json: &str| {
             lists(if json.starts_with('[') { CONTENT } else { UNREAD_OBJECTS }, key)
@@ -190,7 +191,7 @@ impl SamplingKeys {
         if is_free(key, json) { None } else { find_key(json, |key| self.contains(key), is_free) }
     }
 
-    /// In lower case, with no separators, and padded with zeros.
+    /// The key in lower case, with no separators, and padded with zeros.
     fn letters(key: &str) -> Option<[u8; Self::LONGEST]> {
         let mut letters = [0; Self::LONGEST];
         let kept = key.bytes().filter(|byte| !matches!(byte, b'_' | b'-'));

@@ -23,7 +23,7 @@ pub(super) const DIALECT: Dialect = Dialect {
 const DEFAULT_ORDER: &str = "edskypmxt";
 const DEFAULT_BREAKERS: [&str; 4] = ["\n", ":", "\"", "*"];
 
-/// As many as a `support` list can hold.
+/// The most entries in `samplers`, which is as many as a `support` list can hold.
 const MAX_SAMPLERS: usize = 16;
 
 /// The stage for each letter of `samplers` as a string.
@@ -185,7 +185,8 @@ fn add_sampler(key: &str, settings: &Section, translation: &mut Translation) -> 
     Ok(is_on)
 }
 
-/// The mapping for our `key`, less each setting that turns it off, and whether there is none of those.
+/// Our mapping for the sampler `key`, and whether that sampler is on. A setting whose value turns it off is
+/// left out of the mapping.
 fn sampler(key: &str, settings: &Section) -> Result<(Mapping, bool)> {
     let number = |key, default| settings.number_or(key, default, Range::FINITE);
     let share = |key, default| number(key, default).map(|share| share.clamp(0.0, 1.0));
@@ -233,7 +234,7 @@ fn sampler(key: &str, settings: &Section) -> Result<(Mapping, bool)> {
     Ok((Mapping::of_numbers(&usable), usable.len() == entries.len()))
 }
 
-/// The server has stopped taking -1 for the whole context, but saved requests hold it.
+/// Reads a window's length. The server no longer takes -1 for the whole context, but saved requests hold it.
 fn window(settings: &Section, key: &str) -> Result<f64> {
     settings.read_or(key, 64, |field| field.integer_from(-1)).map(|tokens| tokens as f64)
 }

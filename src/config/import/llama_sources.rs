@@ -26,7 +26,8 @@ const GGUF_KEYS: [(&str, &str); 12] = [
     ("mirostat_eta", "mirostat_eta"),
 ];
 
-/// The settings as a request would give them. A model's are defaults, so a request's key beside them wins.
+/// The settings as a request would give them. A model's settings are defaults, so a request's key beside them
+/// wins.
 pub(super) fn as_request(settings: Mapping) -> Mapping {
     let mut request = Mapping::default();
     lift(settings.0, &mut request);

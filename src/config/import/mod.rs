@@ -54,7 +54,7 @@ pub(crate) fn import<'a>(
     (host.check_length("the settings, less their prompts and other bulk, are", settings.len()))
         .and(host.check_length("the config is", overrides.len()))
         .map_err(Fault::Config)?;
-    // Beside the tree of each text stand two copies of its translation.
+    // Each text's tree is in memory together with two copies of its translation.
     let for_texts = 2 * (settings.memory_to_parse() + Config::memory_to_parse(overrides));
     headroom::require(for_texts)?;
 

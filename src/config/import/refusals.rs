@@ -9,7 +9,8 @@ use super::llama_sources::GGUF_MARK;
 use super::translation::Dialect;
 use crate::text::{MAX_MESSAGE_BYTES, Result, Section, Value, nearest, quoted};
 
-/// A key that is spelt nearly like one of these is seldom a slip: files have `seq_length` and `num_tokens` of their own.
+/// A key that is spelt nearly like one of these is seldom a typo: files have `seq_length` and `num_tokens` of
+/// their own.
 const NEAR_TO_OTHER_KEYS: &str = "min_tokens min_new_tokens min_length allowed_token_ids";
 
 pub(super) fn check(dialect: &Dialect, settings: &Section, handover: &Handover) -> Result<()> {

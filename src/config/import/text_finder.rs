@@ -1,16 +1,17 @@
 //! Finds up to 64 short texts in a token's piece all at once. A set of texts is a word, with a bit for each.
 
-/// How a piece meets the texts.
+/// Which of the texts a token's *piece* (its bytes) holds or starts.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Found {
     /// Whether it holds any of them whole.
     pub holds_one: bool,
-    /// A length, and those of the other texts whose first so many bytes end the piece.
+    /// Pairs of a length n and a set of texts whose first n bytes end the piece. Texts that the piece holds
+    /// whole are left out.
     pub started: Vec<(usize, u64)>,
 }
 
 pub(super) struct TextFinder {
-    /// For each place in a text.
+    /// One entry for each byte position in a text.
     places: Vec<Place>,
 }
 
@@ -25,7 +26,7 @@ struct Place {
 impl TextFinder {
     pub const BYTES_FOR_EACH_PLACE: usize = size_of::<Place>();
 
-    /// No text is empty.
+    /// No text may be empty.
     pub fn new(texts: &[&[u8]]) -> Self {
         let longest = texts.iter().map(|text| text.len()).max().unwrap_or(0);
         let mut places = vec![Place { having: [0; 256], ending: 0 }; longest];

@@ -164,7 +164,7 @@ fn bad_words(settings: &Section) -> Result<Vec<Vec<u32>>> {
     Ok(banned)
 }
 
-/// Those that a vocabulary can have. Whisper's files list -1, for one.
+/// The ids of `suppress_tokens` that a vocabulary can have. Whisper's files list -1, for one.
 fn suppressed_tokens(field: &Field) -> Result<Vec<u32>> {
     let items = field.items().ok_or_else(|| field.refusal("a list of token ids"))?;
     let ids: Vec<f64> = items.map(|item| item.number(Range::INTEGER)).collect::<Result<_>>()?;

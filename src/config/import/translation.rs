@@ -43,13 +43,13 @@ pub(super) struct Translation {
     /// The tool's stages: `temperature`, once, and any of `penalties`, `dry`, `xtc` and the keys of
     /// [`RULES`]. An edit that is not here runs first, and XTC last.
     pub order: Vec<&'static str>,
-    /// For `dry`, unless it has `breakers`.
+    /// The texts to make `dry.breakers` from, unless the overrides give those.
     pub breaker_texts: Vec<String>,
-    /// For `logit_bias`, once the vocabulary has had its say.
+    /// The biases, which become `logit_bias` once their texts have been turned into tokens.
     pub biases: Vec<Bias>,
     /// The tool's name for the setting that became `min_tokens`, if that is another.
     pub min_tokens_key: Option<&'static str>,
-    /// A request's own, which `min_tokens` holds back together with the model's end tokens.
+    /// A request's own stop tokens, which `min_tokens` holds back together with the model's end tokens.
     pub stop_tokens: Vec<u32>,
     /// The settings of each sampler that is off, for overrides that turn it on.
     pub dormant: Mapping,

@@ -18,7 +18,7 @@ const MAX_TAIL_TOKENS: usize = 20;
 type Reason = Box<dyn std::error::Error + Send + Sync>;
 type Tokenizer<'a> = dyn Fn(&[u8]) -> Result<Vec<u32>, Reason> + 'a;
 
-/// Each run of bytes in some texts' tails, and the first token whose piece that is.
+/// Maps each run of bytes within the texts to the first token that has exactly those bytes, if any does.
 type Spellings<'t> = HashMap<&'t [u8], Option<u32>>;
 
 /// The bytes of each token, by id.
@@ -151,7 +151,8 @@ impl<'a> Vocabulary<'a> {
         texts.iter().map(spell).collect()
     }
 
-    /// Only the model's tokenizer knows how it would split any other text.
+    /// Without a tokenizer, takes each text as the one token that has its bytes. It refuses any other text,
+    /// which only the model's tokenizer could split.
     fn as_pieces(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>, Fault> {
         let mut tokens: HashMap<_, _> =
             texts.iter().map(|text| (text.as_bytes(), Vec::new())).collect();

@@ -8,15 +8,15 @@ use super::super::plan::Plan;
 pub(crate) struct Buffers {
     pub(crate) bound: [wgpu::Buffer; BINDINGS.len()],
     pub(super) bind_group: wgpu::BindGroup,
-    /// The logits on their way up. It is mapped between runs: fresh staging memory would cost several times the
-    /// copy itself, in page faults.
+    /// The staging buffer for the logits. It is mapped between runs: fresh staging memory would cost several
+    /// times the copy itself, in page faults.
     pub(super) upload: wgpu::Buffer,
     /// The results, and then the rows of ln q that are wanted.
     pub(super) readback: wgpu::Buffer,
 }
 
 impl Buffers {
-    /// Keeps each of `old` that is large enough.
+    /// Buffers that fit `plan`. Each of the `old` ones is reused if it is large enough.
     pub(super) fn fitting(
         device: &wgpu::Device,
         layout: &wgpu::BindGroupLayout,

@@ -25,7 +25,7 @@ pub(crate) struct Device {
     pub layout: wgpu::BindGroupLayout,
     /// One for each [`Kernel`].
     pub pipelines: Pipelines,
-    /// In bytes.
+    /// The most bytes that one buffer of a run may have.
     pub largest_buffer: usize,
     /// One set for each run that has been under way at the same time as the others.
     pub idle_buffers: Mutex<Vec<Buffers>>,

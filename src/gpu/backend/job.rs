@@ -10,11 +10,11 @@ pub(crate) type Failure = Arc<str>;
 
 #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only a device reads it"))]
 pub(crate) struct Job<'a> {
-    /// For rows of f32 that lie end to end.
+    /// A plan for rows of f32 that lie end to end.
     pub plan: &'a Plan,
     pub parameters: &'a [u8],
     /// Each row's logits and mask, and whether to read back its ln q.
     pub rows: Vec<(Values<'a>, Option<&'a [u32]>, bool)>,
-    /// How many may share the copying.
+    /// How many threads may share the copying of the rows.
     pub threads: usize,
 }

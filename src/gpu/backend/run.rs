@@ -25,7 +25,7 @@ const TOKENS_PER_COPYING_THREAD: usize = 1 << 20;
 /// A run's answers, in mapped memory.
 pub(crate) struct Solved<'d> {
     device: &'d Device,
-    /// Both are taken when this is dropped.
+    /// These two are `None` only while this is being dropped.
     buffers: Option<Buffers>,
     view: Option<wgpu::BufferView>,
     /// Where each row's ln q lies in the view. It is empty if that was not wanted.
@@ -174,7 +174,8 @@ impl Device {
     }
 }
 
-/// The rows come back as f32 whatever their type, so that the CPU can finish from an unrounded ln q.
+/// Rows are sent as f32 whatever their type, and so come back as f32, so that the CPU can finish from an
+/// unrounded ln q.
 fn copy_as_f32(mut target: wgpu::WriteOnly<'_, [u8]>, values: Values<'_>) {
     if let Values::F32(values) = values {
         return target.copy_from_slice(cast_slice(values));

@@ -13,7 +13,7 @@ pub(crate) struct Service {
     owner: AtomicU32,
     /// The device, or why there is none. `None` before the first try, and after a failure.
     pub device: Mutex<Option<Result<Arc<Device>, Failure>>>,
-    /// Given whether to refuse a software adapter.
+    /// Opens a device. Its argument says whether to refuse a software adapter.
     pub open: fn(bool) -> Result<Device, Failure>,
     failed: AtomicBool,
 }
@@ -28,7 +28,8 @@ impl Service {
         }
     }
 
-    /// A driver does not survive `fork`, and neither may the locks here. Ask before taking one.
+    /// Whether this process was forked from the one that owns the device. A driver does not survive `fork`, and
+    /// the locks here may be held for ever, so ask this before taking one.
     pub fn is_in_forked_child(&self) -> bool {
         let process = std::process::id();
         cfg!(feature = "gpu")

@@ -109,7 +109,7 @@ pub(crate) struct Bound {
     pub name: Arc<str>,
     pub alpha: f64,
     pub regularizer: Arc<dyn Regularizer>,
-    /// What it declares is read once, so that a decoder's needs cannot change.
+    /// What the regulariser declares is read once, so that a decoder's needs cannot change.
     pub is_sum_over_tokens: bool,
     pub history: usize,
 }

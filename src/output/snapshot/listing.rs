@@ -2,7 +2,7 @@
 
 use crate::heapsort::heapsort_by;
 
-/// An f32's ln q holds no more.
+/// The most decimals of a probability. An ln q in f32 is not accurate to more.
 pub(super) const MOST_DIGITS: usize = 6;
 
 /// Added to a probability, in units of the last digit, before it is rounded down. It is a little

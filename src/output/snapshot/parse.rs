@@ -8,7 +8,7 @@ pub(super) struct Expected {
     /// By ascending id.
     pub tokens: Vec<(u32, f64)>,
     pub rest: f64,
-    /// The decimals of its longest number. Whole numbers alone, as in `7: 1`, are not taken as rounded.
+    /// How many decimals its longest number has. Whole numbers alone, as in `7: 1`, are not taken as rounded.
     pub digits: usize,
 }
 

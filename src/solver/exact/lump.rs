@@ -1,7 +1,9 @@
 //! The tokens whose masses have a closed form, taken together.
 //!
-//! Where only logarithmic terms reach a token, its mass is e^((intercept − level) / gain). One pass then gives
-//! the total of all such tokens at every level. That bounds the cost of a large support that no grid suits.
+//! Where only logarithmic terms reach a token, its mass is e^((intercept − level) / gain). The level is the
+//! gradient that all tokens with mass share, and the intercept is the part of a token's gradient that does not
+//! depend on q. One pass then gives the total of all such tokens at every level. That bounds the cost of a
+//! large support that no grid suits.
 
 use crate::objective::Gradient;
 use crate::scratch::{Arena, Footprint};
@@ -11,9 +13,9 @@ use crate::simd::*;
 const FEWEST_VECTORS: usize = 256;
 
 pub(super) struct Lump<'a> {
-    /// The vectors outside it, ascending.
+    /// The indices of the vectors that a utility reaches, which stay outside the lump. They ascend.
     pub searched: &'a [u32],
-    /// Its highest intercept, and its total mass at that level.
+    /// The lump's highest intercept. `weight` is its total mass when the level equals that.
     top: f64,
     weight: f64,
     inverse_gain: f64,
@@ -22,7 +24,7 @@ pub(super) struct Lump<'a> {
 impl<'a> Lump<'a> {
     pub const FOOTPRINT: Footprint = Footprint::arrays::<u32>(1).one_in(8);
 
-    /// For an objective with no curve. `None` if it would not pay.
+    /// The objective must have only logarithmic terms and utilities. `None` if a lump would save too little.
     #[inline(always)]
     pub fn new<S: Simd>(
         simd: S,
@@ -65,7 +67,8 @@ impl<'a> Lump<'a> {
         Some(Self { searched, top, weight: weight.reduce_sum(), inverse_gain })
     }
 
-    /// Its total mass, and how fast that falls with the level. No level is below any of its intercepts.
+    /// The lump's total mass, and how fast that falls as the level rises. The level is never below any of its
+    /// intercepts.
     pub fn at(&self, level: f64) -> (f64, f64) {
         let mass = self.weight * libm::exp((self.top - level).min(0.0) * self.inverse_gain);
         (mass, mass * self.inverse_gain)

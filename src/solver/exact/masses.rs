@@ -1,4 +1,4 @@
-//! Each token's mass at a given level: the q at which its gradient equals that, or 0 if it is always
+//! Each token's mass at a given *level*: the q at which its gradient equals the level, or 0 if it is always
 //! lower. The gradient is an *intercept*, which does not depend on q, plus the terms' part.
 //!
 //! Every lane runs its own bracketed Newton search and stops on its own, so tokens with equal
@@ -22,7 +22,8 @@ const SETTLED_STEP: f64 = 1e-4;
 /// Steps at least halve every second round, so the bracket closes well before this.
 const MAX_ROUNDS: u32 = 200;
 
-/// After these, a search that has gone astray only halves its bracket.
+/// After this many rounds, a search whose Newton step is refused no longer tries [`better_guess`], and only
+/// bisects.
 const ROUNDS_WITH_GUESSES: u32 = 8;
 
 /// Keeps the product of two bounds on ln q finite.
@@ -248,8 +249,9 @@ impl<'a, S: Simd> Masses<'a, S> {
         }
     }
 
-    /// Mass is left over when the tokens with the best intercept have flat gradients at the level, so
-    /// that no level decides their mass. Failing any sharers, the first of them takes it all.
+    /// Shares out mass that no level accounts for. That happens when the tokens with the best intercept have
+    /// flat gradients at the level. It goes to the [`Self::sharers`], or if there are none, to the first of
+    /// those tokens.
     #[inline(always)]
     fn hand_out(&mut self, simd: S, left_over: f64) {
         let (zero, logarithmic) = (f64x8::splat(simd, 0.0), self.is_logarithmic());
@@ -275,7 +277,7 @@ impl<'a, S: Simd> Masses<'a, S> {
         }
     }
 
-    /// Those of the best intercept whose gradient is flat only because it underflowed. In exact
+    /// The tokens with the best intercept whose gradient is flat only because it underflowed. In exact
     /// arithmetic it is still above the level and falling, so they fill equally.
     #[inline(always)]
     fn sharers(&self, simd: S, index: usize) -> mask64x8<S> {

@@ -28,14 +28,15 @@ use crate::simd::*;
 /// All masses move the same way with the level, so the total's error is also the L1 error.
 const TOLERANCE: f64 = 1e-7;
 
-/// The masses are three arrays.
+/// [`Masses`] takes three arrays of f64.
 pub(super) const FOOTPRINT: Footprint =
     GRADIENT_FOOTPRINT.then(Footprint::arrays::<f64>(3)).then(Lump::FOOTPRINT);
 
 /// Writes ln q for each token, or for each entry of `grid`, and returns how many levels were tried.
 /// `None` if no level gives the grid a total of 1.
 ///
-/// `level` is where the search on a coarser grid ended, if there was one, and gets where this one does.
+/// On entry, `level` is where the search on a coarser grid ended, if there was one. On return, it is where this
+/// search ended.
 pub(super) fn solve<S: Simd>(
     simd: S,
     objective: &Objective,

@@ -6,7 +6,8 @@ use super::masses::TINY_LEVEL;
 /// halvings whatever the level's magnitude.
 const ROUNDS_BY_VALUE: u32 = 24;
 
-/// A halving comes at least every third round unless the error itself halves.
+/// No search should reach this: the bracket is halved at least every third round unless the error itself
+/// halves.
 const MAX_ROUNDS: u32 = 400;
 
 pub(super) struct Search {
@@ -45,7 +46,8 @@ impl Search {
         self.level = guess.filter(is_inside).unwrap_or(self.level);
     }
 
-    /// Moves on, given the total at this level and how fast it falls. False if no level is left.
+    /// Chooses the next level, given the total mass at this one and how fast that falls. Returns false if the
+    /// bracket has closed.
     pub fn advance(&mut self, total: f64, fall: f64) -> bool {
         if total > 1.0 {
             self.low = self.level;

@@ -9,29 +9,30 @@ use crate::simd::*;
 /// A grid has at most one entry for this many tokens.
 pub(crate) const TOKENS_PER_ENTRY: usize = 2;
 
-/// A cell's tally has its tokens from this bit up, and the sum of their fractions below. Integer sums
-/// are exact.
+/// A cell's tally is one integer, so that its sums are exact. The number of its tokens starts at this bit. The
+/// lower bits add up their *fractions*, which say how far through the cell each token lies.
 const TOKEN_BIT: u32 = 40;
 
-/// For 16 cells: their tokens, and how much of those each one's lower node gets.
+/// For 16 cells: the number of tokens in each, and how much of that count goes to its lower node.
 pub(super) type Cells = [Lanes; 2];
 
 pub(crate) struct Census<'a> {
     /// The tokens that are off the grid, with their positions in the support.
     pub(super) listed: List<'a>,
-    /// Up to the last that has a token, and on to whole blocks.
+    /// The finest grid's cells, up to the last that has a token, and padded to whole blocks.
     cells: &'a [Cells],
     pub(super) ruler: Ruler,
     pub(super) most_entries: usize,
 }
 
 impl<'a> Census<'a> {
-    /// There are no more cells than tokens.
+    /// This relies on there being no more cells than tokens.
     pub const FOOTPRINT: Footprint = (List::FOOTPRINT.then(TOP_K_FOOTPRINT).scoped())
         .then(List::FOOTPRINT.one_in(TOKENS_PER_ENTRY))
         .then(Footprint::arrays::<u64>(1));
 
-    /// Lists at least the `best` tokens. `None` if too many tokens are off the grid.
+    /// Lists at least the `best` tokens, and counts the others into cells. `None` if too many tokens are off
+    /// the grid.
     #[simd]
     pub fn take<S: Simd>(
         simd: S,
@@ -145,7 +146,7 @@ fn in_memory_order<T>(a: T, b: T) -> (T, T) {
     if cfg!(target_endian = "little") { (a, b) } else { (b, a) }
 }
 
-/// For integers below 2^31.
+/// Converts integers that are below 2^31.
 #[inline(always)]
 fn to_float<S: Simd>(integers: u32x16<S>) -> f32x16<S> {
     integers.bitcast::<i32x16<S>>().to_float()

@@ -52,7 +52,7 @@ pub(super) fn best_to_list(objective: &Objective) -> usize {
 pub(super) struct Grid<'a> {
     /// The listed tokens, with their positions in the support as ids, and then the nodes, downward.
     entries: Compact<'a>,
-    /// For each entry, padded as their logits are.
+    /// How many tokens each entry counts for, padded as their logits are.
     pub counts: &'a [f32],
     listed: usize,
     cells: &'a [Cells],
@@ -61,10 +61,11 @@ pub(super) struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    /// Its cells, and for each entry its peaks and its count. The entries follow the census's list.
+    /// The scratch for its cells, and for its entries' peaks and counts. The entries themselves are appended to
+    /// the census's list.
     pub const FOOTPRINT: Footprint = Footprint::arrays::<f32>(1)
         .then(Scanned::FOOTPRINT.then(Footprint::arrays::<f32>(1)).one_in(TOKENS_PER_ENTRY));
-    /// There are no more nodes than tokens.
+    /// One value for each node, of which there are no more than tokens.
     pub const INTERPOLATION_FOOTPRINT: Footprint = Footprint::arrays::<f32>(1);
 
     /// `None` if it would have too many entries.
@@ -125,7 +126,7 @@ impl<'a> Grid<'a> {
             errors = (load(simd, tokens) * peak.min(0.0).exp() * share).add_to(errors);
             highest = highest.max(peak).max(next);
         }
-        // A node that counts for no token can run away from the rest.
+        // Nothing holds down a node that counts for no token, so its ln q can rise above 0.
         highest.reduce_max() <= 0.0
             && errors.reduce_sum() <= LARGEST_ERROR / f64::from(1 << self.coarsening)
     }
@@ -133,7 +134,8 @@ impl<'a> Grid<'a> {
     /// Whether no token's value is more than `limit` above `mean`, given one for each entry. `None` if that
     /// depends on where in their cells the tokens lie, and matters.
     ///
-    /// This is mirror ascent's stopping test. A step that it is in doubt about moves about `limit` of mass.
+    /// This is mirror ascent's stopping test. A wrong verdict costs one step, which moves about `limit` of
+    /// mass. So a doubt does not matter if `limit` is tiny.
     #[simd]
     pub fn stays_within<S: Simd>(
         &self,
@@ -182,8 +184,9 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// False unless all the nodes lie on one line, but for rounding. They do wherever only logarithmic terms
-    /// reach the unlikely tokens, and then no token has to look its cell up.
+    /// If all the nodes lie on one line, but for rounding, reads each token's ln q off that line and returns
+    /// true. They do wherever only logarithmic terms reach the unlikely tokens, and then no token has to look
+    /// up its cell.
     #[simd]
     fn read_off_one_line<S: Simd>(
         &self,

@@ -12,7 +12,7 @@ use crate::simd::*;
 /// The finest grid has 2,048 cells for each doubling.
 pub(super) const FINEST_FRACTION_BITS: u32 = 12;
 
-/// A grid has one cell for 2^this of the finest's. These are tried in turn.
+/// The grids to try, in turn. A coarsening of c merges each 2^c cells of the finest grid into one.
 pub(crate) const COARSENINGS: [u32; 3] = [4, 2, 0];
 
 /// The finest grid covers at most four doublings.
@@ -31,7 +31,7 @@ pub(super) struct Ruler {
 }
 
 impl Ruler {
-    /// The finest, which starts below the `best` tokens. `None` if those are as good as tied.
+    /// The finest grid's ruler, which starts below the `best` tokens. `None` if those are as good as tied.
     pub fn below_the_best<S: Simd>(
         simd: S,
         support: &Compact<'_>,

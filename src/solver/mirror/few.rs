@@ -31,7 +31,7 @@ const LARGEST_LIFT: f64 = 8.0;
 /// From here on, a grid is cheaper.
 const MOST_TOKENS: usize = 1 << 15;
 
-/// Even the most tokens are lost in any sum, if each weighs this power of 2.
+/// Weights are raised to at least this power of 2. Even [`MOST_TOKENS`] of those change no sum.
 const LOWEST_POWER: f64 = -42.0;
 
 /// The tokens that the utility lifts.
@@ -44,7 +44,7 @@ pub(super) struct Few {
 }
 
 impl Few {
-    /// `None` unless the problem has this form. Its settings have to suit f32.
+    /// `None` unless the problem has this form. The caller has checked that its settings suit f32.
     pub fn of(objective: &Objective, optimizer: Optimizer, tokens: usize) -> Option<Self> {
         let gains = Gains::ascent(objective, optimizer.lr);
         let &[(alpha, utility)] = objective.mix.utilities.as_slice() else { return None };
@@ -55,7 +55,8 @@ impl Few {
             && tokens < MOST_TOKENS
             && optimizer.tol == 0.0
             && at_zero * Rounding::of(objective, optimizer).remembered_steps <= LARGEST_LIFT
-            // These keep a above 0, so that the best token weighs at least 1 and padding nothing.
+            // These two keep the factor a above 0, so that the best token weighs at least 1 and padding
+            // nothing.
             && gains.kept(objective) >= 0.0
             && (objective.reads_second_row() || gains.on_logits(objective).min(objective.base_temperature.recip()) >= 1e-20);
         has_the_form.then_some(Self { count, draws, at_zero })

@@ -18,7 +18,7 @@ use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
-/// The state is two arrays.
+/// [`Ascent`] takes two arrays, in f64 at most.
 pub(super) const FOOTPRINT: Footprint =
     GRADIENT_FOOTPRINT.then(CustomGradient::FOOTPRINT).then(Footprint::arrays::<f64>(2));
 

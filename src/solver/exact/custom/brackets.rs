@@ -1,4 +1,6 @@
-//! Bounds on each token's mass at a level, which need nothing of a sum over tokens but that its gradients fall.
+//! Bounds on each token's mass at a given *level*, which is the gradient that all tokens with mass share at the
+//! optimum. They assume only that each term is a sum over tokens, and that each gradient falls as its mass
+//! grows.
 //!
 //! If a token's gradient is at or above the level at one mass, and at or below it at a larger one, then its mass
 //! at that level lies between the two.

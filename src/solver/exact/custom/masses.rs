@@ -11,7 +11,8 @@ pub(super) fn within_range(mass: f64) -> f32 {
     (mass as f32).clamp(LEAST_MASS, MOST_MASS)
 }
 
-/// q·g, without the empty tokens: [`LEAST_MASS`] times a very steep gradient need not be small.
+/// The mean gradient q·g, without the empty tokens: [`LEAST_MASS`] times a very steep gradient need not be
+/// small.
 pub(super) fn mean(q: &[f32], g: &[f64]) -> f64 {
     let held = q.iter().zip(g).filter(|(q, _)| **q > LEAST_MASS);
     let (sum, total) = held
@@ -31,7 +32,7 @@ pub(super) fn total(masses: &[f32]) -> f64 {
     masses.iter().copied().map(f64::from).sum()
 }
 
-/// max g − q·g.
+/// The optimality gap, max g − q·g.
 pub(super) fn gap(q: &[f32], g: &[f64]) -> f64 {
     g.iter().copied().fold(f64::MIN, f64::max) - mean(q, g)
 }

@@ -22,7 +22,7 @@ use crate::simd::*;
 
 pub(crate) use slopes::MOST_GRADIENTS;
 
-/// Only a decoder that comes here is given this much.
+/// The extra scratch for this solver. Only decoders that use it are given it.
 pub(crate) const CUSTOM_FOOTPRINT: Footprint = slopes::FOOTPRINT
     .then(Footprint::arrays::<f32>(1))
     .then(Footprint::arrays::<f64>(1))

@@ -13,8 +13,8 @@ use super::slopes::{Slopes, Stop};
 use crate::objective::LEAST_MASS;
 use crate::scratch::{Arena, Footprint};
 
-/// Newton's step estimates the distance to the optimum. Two in a row must be this short, which is a fifth of the
-/// stated accuracy.
+/// Newton's step estimates the distance to the optimum. The search ends only after two in a row of at most this
+/// L1 length, which is a fifth of the stated accuracy.
 const SETTLED_STEP: f64 = 2e-5;
 /// Light tokens that pull on one another can circle for ever. After this many short steps in a row, any that was
 /// on its way to real mass would have reached it.
@@ -29,7 +29,8 @@ const RESIDUAL_FALL: f64 = 1e-4;
 const MOST_PRODUCTS: u32 = 40;
 /// A small residual can hide a long way along a flat direction, so a step that would be the last looks closer.
 const LAST_RESIDUAL_FALL: f64 = 1e-8;
-/// Tokens are nudged in bands of like mass. Each spans this many doublings, and the last has all the rest.
+/// To measure H's diagonal, tokens are nudged in bands of similar mass. Each spans this many doublings, and the
+/// last has all the rest.
 const BAND_DOUBLINGS: u32 = 7;
 const BANDS: u32 = 5;
 
@@ -87,7 +88,7 @@ struct Newton<'a> {
     /// An estimate of H's diagonal.
     steepness: &'a mut [f64],
     damping: &'a mut [f64],
-    /// The inverse of those two together, which is the preconditioner. It is 0 for a token that stays empty.
+    /// 1 / (`steepness` + `damping`), which is the preconditioner. It is 0 for a token that stays empty.
     yields: &'a mut [f64],
     step: &'a mut [f64],
     residual: &'a mut [f64],
@@ -167,7 +168,8 @@ impl Newton<'_> {
             let next = self.centre_residual();
             (size, kept) = (next, next / size);
         }
-        // The sums above hardly feel the light tokens, which in turn hardly move one another's gradients.
+        // Conjugate gradients hardly notice the light tokens. Those hardly affect one another's gradients, so
+        // each takes a step from the diagonal alone.
         let light = self.light_mass();
         for (v, _) in self.q.iter().enumerate().filter(|(_, q)| **q < light) {
             self.step[v] += self.yields[v] * self.residual[v];
@@ -186,8 +188,9 @@ impl Newton<'_> {
             .sum()
     }
 
-    /// Puts (H + D)·`direction` in `trial_g`. The tokens that carry the direction set the length of the nudge.
-    /// H's diagonal stands in for the part of a move that does not fit in it, and for an answer lost in rounding.
+    /// Puts (H + D)·`direction` in `trial_g`. The nudge is scaled so that none of the direction's main tokens
+    /// moves by more than [`NUDGE`] of its mass. H's diagonal stands in for the part of a move that does not
+    /// fit in it, and for an answer lost in rounding.
     fn multiply(&mut self, rounding: f64) -> Result<(), Stop> {
         let slight = 0.01 * length(self.direction) / self.q.len() as f64;
         let moves = self.direction.iter().zip(&*self.q).filter(|(moved, _)| moved.abs() > slight);
@@ -205,7 +208,7 @@ impl Newton<'_> {
                 if unexplained.abs() > 2.0 * rounding { unexplained / scale } else { 0.0 };
             *product = self.steepness[v] * self.direction[v] + coupling;
         }
-        // A convex term bends no direction upward, so that is rounding along a flat one.
+        // A convex term has no negative curvature, so any that is measured is rounding along a flat direction.
         let is_flat = dot(self.direction, self.trial_g) <= 0.0;
         for (v, product) in self.trial_g.iter_mut().enumerate() {
             *product = if is_flat { 0.0 } else { *product } + self.damping[v] * self.direction[v];
@@ -227,8 +230,8 @@ impl Newton<'_> {
         })
     }
 
-    /// Shortens the step until it passes the best point on its line by little, which the slopes at its two
-    /// ends show.
+    /// Takes the step, shortened until it overshoots the best point on its line only a little. The slopes at
+    /// its two ends show whether it does.
     fn take_step(&mut self, level: f64) -> Result<(), Stop> {
         let mut share = 1.0;
         loop {

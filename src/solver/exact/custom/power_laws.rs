@@ -48,7 +48,7 @@ pub(super) struct PowerLaws<'a> {
     roots: &'a mut [Wide],
     /// At the lower of these levels one token takes everything, and at the upper none takes more than 1/n.
     bracket: [f64; 2],
-    /// The last guess's.
+    /// The level at which the last guess was solved.
     level: Option<f64>,
 }
 
@@ -71,7 +71,7 @@ impl<'a> PowerLaws<'a> {
         }
     }
 
-    /// Anchors each token at its mass in `q`.
+    /// Fits a power law to each token's gradient, anchored at its mass in `q`.
     pub fn fit(&mut self, slopes: &mut dyn Slopes, q: &[f32]) -> Result<(), Stop> {
         let spacing = self.measure(slopes, q)?;
         dispatch!(Level::active(), simd => self.fit_to_measures(simd, spacing.into(), q.len()));

@@ -8,7 +8,8 @@ use crate::row::Compact;
 use crate::scratch::{Arena, Footprint};
 use crate::simd::*;
 
-/// For one row. A sum over tokens usually takes 5 to 30, and another term 20 to 200.
+/// The most gradients that one row may take. A sum over tokens usually takes 5 to 30, and another term 20 to
+/// 200.
 pub(crate) const MOST_GRADIENTS: u32 = 2000;
 
 pub(super) const FOOTPRINT: Footprint =
@@ -25,7 +26,7 @@ pub(super) trait Slopes {
     /// Writes each token's gradient, divided by λ, at the masses `q`.
     fn evaluate(&mut self, q: &[f32], g: &mut [f64]) -> Result<(), Stop>;
 
-    /// The same, past the limit.
+    /// As [`Self::evaluate`], but not counted against [`MOST_GRADIENTS`].
     fn measure(&mut self, q: &[f32], g: &mut [f64]) -> Result<(), Fault>;
 
     /// The reference distribution, as the custom terms see it.

@@ -10,7 +10,7 @@ use super::power_laws::{self, PowerLaws};
 use super::slopes::{Slopes, Stop};
 use crate::scratch::{Arena, Footprint};
 
-/// A smooth term needs at most five or six.
+/// Bisection takes over after this many guesses. A smooth term needs at most five or six.
 const MOST_GUESSES: u32 = 12;
 
 /// A guess that moved q by more than this L1 distance is not worth checking, unless it is the first: that one is
