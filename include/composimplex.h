@@ -27,7 +27,7 @@
 #define CSX_VERSION_MAJOR 1
 
 // Goes up when something is added.
-#define CSX_VERSION_MINOR 1
+#define CSX_VERSION_MINOR 2
 
 // Goes up for fixes.
 #define CSX_VERSION_PATCH 0

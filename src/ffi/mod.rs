@@ -39,7 +39,7 @@ use status::{csx_error, csx_status, guard};
 /// Goes up if a program written against an earlier release could break.
 pub const CSX_VERSION_MAJOR: u32 = 1;
 /// Goes up when something is added.
-pub const CSX_VERSION_MINOR: u32 = 1;
+pub const CSX_VERSION_MINOR: u32 = 2;
 /// Goes up for fixes.
 pub const CSX_VERSION_PATCH: u32 = 0;
 
