@@ -34,6 +34,7 @@ suite(cpp SOURCES bindings/cpp/tests/*.cpp tests/windows/macros.cpp ARGUMENTS te
 suite(bits SOURCES tests/bits/*.c ARGUMENTS data/smollm2.f32 tests/bits/hashes.txt)
 suite(client_1_0 SOURCES tests/abi/1.0/client.c tests/abi/layout.c)
 suite(client_1_1 SOURCES tests/abi/1.1/client.c)
+suite(client_1_2 SOURCES tests/abi/1.2/client.c)
 
 # It must not link the DLL, which could then never unload.
 add_executable(unload "${root}/tests/windows/unload.c")
