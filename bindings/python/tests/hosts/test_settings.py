@@ -151,3 +151,15 @@ def test_a_processor_that_release_1_1_pickled():
     assert processor.metrics["entropy"][0] == pytest.approx([1.09902382, 0.69438112])
     assert processor(torch.tensor([[0, 1], [2, 3]]), torch.zeros(2, 4)).argmax(1).tolist() == [0, 1]
     assert processor.metrics["entropy"][0] == pytest.approx([1.09902382, 0.69438112])
+
+
+def test_a_processor_that_release_1_2_pickled() -> None:
+    saved = Path(__file__).parents[1] / "pickles-1.2" / "processor.pickle"
+    processor = pickle.loads(saved.read_bytes())
+    # The first row's mask hides token 0 from the penalty, which leaves it three tokens and not two.
+    expected = np.array([[1 / 3, 0, 1 / 3, 1 / 3], [1 / 2, 1 / 2, 0, 0]])
+    assert processor.metrics["entropy"][0] == pytest.approx(np.log([3, 2]))
+    for recorded, q in zip(processor.distributions[0], expected, strict=True):
+        assert np.exp(recorded.log_q) == pytest.approx(q[recorded.tokens])
+    log_q = processor(torch.tensor([[0, 1], [2, 3]]), torch.zeros(2, 4))
+    assert log_q.exp().numpy() == pytest.approx(expected)
