@@ -13,6 +13,9 @@ use super::message::quoted;
 /// How many lists and mappings may enclose one another.
 pub(crate) const MAX_NESTING: usize = 32;
 
+/// YAML's own limit on a line's key, with the spaces after it.
+const MAX_SPACES_BEFORE_COLON: usize = 1024;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
     Null,
@@ -148,12 +151,17 @@ impl Builder<'_> {
         let Some(key) = map.next_key::<Spanned<Key>>()? else { return Ok(None) };
         let (written, rest) = split_at_key(text, &key).unwrap_or(("", ":"));
         let (line, column) = (key.defined.line() as u32, key.defined.column() as u32);
-        if let Some(hint) = hint(written).filter(|_| !written.starts_with(['"', '\''])) {
+        // An alias repeats its keys many times, so the work for each repeat has to stay small.
+        let needs_check = key.referenced == key.defined && !written.starts_with(['"', '\'']);
+        let mut after_key = rest.chars().take(MAX_SPACES_BEFORE_COLON);
+        if needs_check && let Some(hint) = hint(written) {
             let key = quoted(written);
             return Err(de::Error::custom(format!("the key {key} on line {line} has {hint}")));
         }
         let value = match map.next_value_seed(self)? {
-            Value::Null if !rest.trim_start().starts_with(':') => Value::Missing { line, column },
+            Value::Null if after_key.find(|next| !next.is_whitespace()) != Some(':') => {
+                Value::Missing { line, column }
+            }
             value => value,
         };
         Ok(Some((key.value, value)))
