@@ -5,6 +5,7 @@
 
 mod field;
 mod hints;
+mod keys;
 mod members;
 mod merge;
 mod message;

@@ -4,6 +4,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy};
 
 use super::hints::hint;
+use super::keys::check_keys;
 use super::merge::expand_merge_keys;
 use super::message::{Result, clipped};
 use super::value::{MAX_NESTING, Value, too_deep};
@@ -75,7 +76,12 @@ pub(crate) fn parse(text: &str) -> Result<Value> {
             Err(_) => {}
         }
     }
-    parse_yaml(text).map_err(|as_yaml| as_json.unwrap_or(as_yaml).into_message_with_hint(text))
+    let checked = parse_yaml(text).and_then(|mut value| {
+        let invalid = |reason: String| SyntaxError::invalid("YAML", &reason, None);
+        check_keys(&mut value, text).map_err(invalid)?;
+        Ok(value)
+    });
+    checked.map_err(|as_yaml| as_json.unwrap_or(as_yaml).into_message_with_hint(text))
 }
 
 /// As [`parse`], for a document that holds free text. It refuses JSON that goes wrong at a curly quote, which
@@ -85,7 +91,7 @@ pub(crate) fn parse_with_free_text(text: &str) -> Result<Value> {
     if let Err(error @ SyntaxError { position: Some((line, column)), .. }) = parse_json(json)
         && let Some(line) = json.lines().nth((line as usize).saturating_sub(1))
         && line
-            .get(column as usize - 1..)
+            .get((column as usize).saturating_sub(1)..)
             .is_some_and(|rest| rest.starts_with(['\u{201c}', '\u{2018}']))
     {
         return Err(error.into_message_with_hint(json));
@@ -138,10 +144,7 @@ fn parse_yaml(text: &str) -> std::result::Result<Value, SyntaxError> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let value = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
-        Value::from_yaml(text, yaml)
-    });
-    value.map(expand_merge_keys).map_err(|error| {
+    serde_saphyr::from_str_with_options(text, options).map(expand_merge_keys).map_err(|error| {
         let position = error.location().map(|at| (at.line(), at.column()));
         let reason = match error.original_error() {
             Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),

@@ -1,20 +1,14 @@
 //! The tree that JSON and YAML are both read into.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
-use serde_saphyr::Spanned;
 
-use super::hints::hint;
 use super::message::quoted;
 
 /// How many lists and mappings may enclose one another.
 pub(crate) const MAX_NESTING: usize = 32;
-
-/// YAML's own limit on a line's key, with the spaces after it.
-const MAX_SPACES_BEFORE_COLON: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
@@ -35,14 +29,6 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    /// Builds the tree from `yaml`, which is reading `text`.
-    pub(super) fn from_yaml<'de, D: Deserializer<'de>>(
-        text: &str,
-        yaml: D,
-    ) -> Result<Value, D::Error> {
-        Builder { yaml_text: Some(text), ..Builder::default() }.deserialize(yaml)
-    }
-
     /// The number, quoted or not. It may be NaN or infinite.
     pub fn as_number(&self) -> Option<f64> {
         match self {
@@ -106,75 +92,27 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
-        Builder::default().deserialize(deserializer)
-    }
-}
-
-/// A key of a mapping, as text. Token ids are the only keys besides strings that have a meaning here.
-struct Key(String);
-
-impl<'de> Deserialize<'de> for Key {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Key, D::Error> {
-        Ok(Key(
-            match (Builder { in_key: true, ..Builder::default() }).deserialize(deserializer)? {
-                Value::Text(text) => text,
-                other => other.to_string(),
-            },
-        ))
+        Builder { depth: 0, in_key: false }.deserialize(deserializer)
     }
 }
 
 /// Builds a value that lies inside `depth` lists and mappings.
-#[derive(Clone, Copy, Default)]
-struct Builder<'t> {
+#[derive(Clone, Copy)]
+struct Builder {
     depth: usize,
     in_key: bool,
-    /// The whole document, if it is being read as YAML.
-    yaml_text: Option<&'t str>,
 }
 
-impl Builder<'_> {
-    fn descend<E: de::Error>(self) -> Result<Self, E> {
+impl Builder {
+    fn descend<E: de::Error>(self) -> Result<Builder, E> {
         if self.depth == MAX_NESTING {
             return Err(E::custom(too_deep()));
         }
         Ok(Builder { depth: self.depth + 1, ..self })
     }
-
-    /// YAML takes nearly any text for a key, so each key is checked as it was written. A key that has swallowed
-    /// a comment or a no-break space is an error at once, since no reader would look for it.
-    fn next_entry<'de, A: MapAccess<'de>>(
-        self,
-        map: &mut A,
-    ) -> Result<Option<(Key, Value)>, A::Error> {
-        let Some(text) = self.yaml_text else { return map.next_entry_seed(PhantomData, self) };
-        let Some(key) = map.next_key::<Spanned<Key>>()? else { return Ok(None) };
-        let (written, rest) = split_at_key(text, &key).unwrap_or(("", ":"));
-        let (line, column) = (key.defined.line() as u32, key.defined.column() as u32);
-        // An alias repeats its keys many times, so the work for each repeat has to stay small.
-        let needs_check = key.referenced == key.defined && !written.starts_with(['"', '\'']);
-        let mut after_key = rest.chars().take(MAX_SPACES_BEFORE_COLON);
-        if needs_check && let Some(hint) = hint(written) {
-            let key = quoted(written);
-            return Err(de::Error::custom(format!("the key {key} on line {line} has {hint}")));
-        }
-        let value = match map.next_value_seed(self)? {
-            Value::Null if after_key.find(|next| !next.is_whitespace()) != Some(':') => {
-                Value::Missing { line, column }
-            }
-            value => value,
-        };
-        Ok(Some((key.value, value)))
-    }
 }
 
-/// The key as `text` spells it, and all that follows it.
-fn split_at_key<'t>(text: &'t str, key: &Spanned<Key>) -> Option<(&'t str, &'t str)> {
-    let span = key.defined.span();
-    text.get(span.byte_offset()? as usize..)?.split_at_checked(span.byte_len()? as usize)
-}
-
-impl<'de> DeserializeSeed<'de> for Builder<'_> {
+impl<'de> DeserializeSeed<'de> for Builder {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -182,7 +120,7 @@ impl<'de> DeserializeSeed<'de> for Builder<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Builder<'_> {
+impl<'de> Visitor<'de> for Builder {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -236,8 +174,14 @@ impl<'de> Visitor<'de> for Builder<'_> {
             return Err(de::Error::custom("a mapping cannot be a key"));
         }
         let inner = self.descend()?;
+        let key_builder = Builder { in_key: true, ..inner };
         let mut entries = Vec::new();
-        while let Some((Key(key), value)) = inner.next_entry(&mut access)? {
+        while let Some((key, value)) = access.next_entry_seed(key_builder, inner)? {
+            // Token ids are the only keys besides strings that have a meaning here.
+            let key = match key {
+                Value::Text(text) => text,
+                other => other.to_string(),
+            };
             entries.push((key, value));
         }
         Ok(Value::Map(entries))

@@ -71,6 +71,7 @@ fn a_key_with_no_colon_is_not_a_null() {
         ("{temperature: 0,5}", "line 1, column 17"),
         ("{support: [{type: top_k}], lambda}", "line 1, column 28"),
         ("# \u{e9}\u{1f600}\nlogit_bias: {13: -2,5, 15: 1}", "line 2, column 21"),
+        ("logit_bias: {5: -1,5}", "line 1, column 20"),
         ("optimizer: {lr}", "line 1, column 13"),
         ("shared: &bias {13}\nsampler: {logit_bias: *bias}", "line 1, column 16"),
     ] {
@@ -85,6 +86,7 @@ fn a_key_with_no_colon_is_not_a_null() {
         "a: &a {&k K: ~}\nsampler: {<<: *a, *k : ~}",
         "? K\n: null",
         "!!str K:",
+        "{logit_bias: {5: null}, end_tokens: [1,5,7]}",
     ] {
         assert_eq!(load(text), load("{}"), "for {text}");
     }
