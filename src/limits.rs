@@ -12,6 +12,13 @@ pub(crate) const MAX_DRAFT: usize = 1024;
 /// The most end tokens that a host may give.
 pub(crate) const MAX_END_TOKENS: usize = 4096;
 
+/// The most entries in one row's own bias, which is one for each token of the largest vocabulary.
+pub(crate) const MAX_BIAS_ENTRIES: usize = MAX_VOCAB;
+
+/// The most rows that one call overwrites through a pointer for each. Finding whether two of them overlap, with
+/// no allocation, takes time that grows with the square of their number.
+pub(crate) const MAX_SCATTERED_OVERWRITES: usize = 1 << 18;
+
 /// The most keys that a host may ask to be handed.
 pub(crate) const MAX_HOST_KEYS: usize = 256;
 

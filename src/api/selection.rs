@@ -53,7 +53,7 @@ impl Decoder {
         // Each edited token may fall, and let one more in.
         let mut edited = recipe.window.min(history).min(vocab);
         recipe.adjustments().for_each(|each| each.name_tokens(&mut |_| edited += 1));
-        let best = deciding + edited;
+        let best = deciding.saturating_add(edited);
         if best >= vocab {
             return Ok(Selection {
                 best: vocab,

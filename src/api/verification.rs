@@ -79,7 +79,7 @@ impl<'a> Verification<'a> {
         self
     }
 
-    /// Stops at the first of these that the sampler takes, even if the draft goes on.
+    /// Stops at the first of these that the sampler takes, even if the draft goes on. There may be up to 4,096.
     pub fn end_tokens(self, end_tokens: &'a [u32]) -> Self {
         Self { end_tokens, ..self }
     }

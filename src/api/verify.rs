@@ -7,7 +7,7 @@ use super::batch::Batch;
 use super::request::Request;
 use super::sampler::Sampler;
 use crate::error::{Error, Fault, reset, with_capacity};
-use crate::limits::MAX_DRAFT;
+use crate::limits::{MAX_DRAFT, MAX_END_TOKENS};
 use crate::options::Form;
 use crate::outcome::Outcome;
 use crate::pipeline::{Choice, DraftRow, Link, Mark, Task, Wanted};
@@ -144,6 +144,8 @@ impl Draft<'_> {
         let (count, vocab) = (self.tokens.len(), self.vocab);
         if count > MAX_DRAFT {
             return Err(Fault::Argument("a draft has at most 1024 tokens"));
+        } else if self.end_tokens.len() > MAX_END_TOKENS {
+            return Err(Fault::Argument("there may be at most 4096 end tokens"));
         }
         require_rows("the list of target rows", self.target_rows, count + 1)?;
         if let Some(distributions) = self.distributions {

@@ -16,8 +16,9 @@ use crate::limits::{MAX_END_TOKENS, MAX_HOST_KEYS};
 pub const CSX_DEFAULT_MAX_WORK: u64 = 16_000_000;
 const _: () = assert!(CSX_DEFAULT_MAX_WORK == Admission::DEFAULT_MAX_WORK);
 
-/// In `csx_admission.flags`: the text is the operator's own. It may set `backend` and `threads`, a limit of 0
-/// on its work or length is none, and `vocab` may be left out. A GPU then starts at the first row.
+/// In `csx_admission.flags`: the text is the operator's own, and may set `backend` and `threads`. A `max_work` or
+/// `max_text_bytes` of 0 then sets no limit, and only `max_work` needs a vocabulary. If the text asks for a
+/// GPU, the device starts at the first row.
 pub const CSX_ADMIT_TRUSTED: u32 = 1;
 
 /// A client's request, and the server's terms for it. Growable.
@@ -31,7 +32,7 @@ pub struct csx_admission {
     pub dialect: *const c_char,
     /// That tool's own JSON.
     pub settings: *const c_char,
-    /// The vocabulary of the rows that the decoder will get. 0 is `vocabulary->count`.
+    /// The vocabulary of the rows that the decoder will get, up to 2^24. 0 is `vocabulary->count`.
     pub vocab: usize,
     /// Optional: the tokens' text, for llama.cpp's DRY breakers and its biases on text.
     pub vocabulary: *const csx_vocabulary,
@@ -52,13 +53,14 @@ pub struct csx_admission {
     pub host_key_count: usize,
     /// The most work for one row, in the units of `csx_needs.work`. 0 is CSX_DEFAULT_MAX_WORK.
     pub max_work: u64,
-    /// The longest `config`, and the most of `settings` that may shape the distribution. 0 is 64 KiB.
+    /// The longest `config`, and the most of `settings` that may shape the distribution. 0 is 64 KiB. The
+    /// library's own limit of 1 MiB holds in any case.
     pub max_text_bytes: usize,
     /// The longest history that you will give, which is what a window of -1 is counted as. 0 is 262,144.
     pub max_history: usize,
     /// CSX_ADMIT_ flags, or-ed together.
     pub flags: u32,
-    /// 0.
+    /// Must be 0.
     pub reserved: u32,
 }
 
@@ -124,7 +126,10 @@ unsafe fn admit(given: &csx_admission) -> Result<Decoder, Error> {
     unsafe {
         let pointers = slice("admission.host_keys", given.host_keys, given.host_key_count)?;
         for (key, &pointer) in keys.iter_mut().zip(pointers) {
-            *key = text("a host key", pointer)?;
+            // A bad text is usually a bad config, but a key is the host's own.
+            *key = text("a host key", pointer).map_err(|_| {
+                Fault::Argument("a host key is NULL, is not UTF-8, or is longer than 1 MiB")
+            })?;
         }
     }
     // SAFETY: the caller's promise.

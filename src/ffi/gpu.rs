@@ -61,7 +61,8 @@ pub struct csx_gpu_options {
     pub rows: usize,
     /// The true vocabulary: 1 to 2^22.
     pub vocab: usize,
-    /// The entries in a row; 0 is `vocab`. Those from `vocab` on are padding: never read, and given no mass.
+    /// The entries in a row, up to 2^23; 0 is `vocab`. Those from `vocab` on are padding: never read, and given
+    /// no mass.
     pub width: usize,
     /// The entries from the start of one row to the start of the next; 0 is `width`.
     pub stride: usize,
@@ -82,7 +83,7 @@ pub struct csx_gpu_options {
 pub struct csx_gpu_buffer {
     /// Its least size in bytes, for the most rows and offsets of 0. It is a multiple of 4, and never 0.
     pub size: usize,
-    /// NULL, but in the trial: there, `size` bytes to put in the buffer, if it is an input.
+    /// For an input of the plan that csx_gpu_plan_new_trial makes, `size` bytes to put in it. Otherwise NULL.
     pub contents: *const c_void,
     /// Its binding number, which is also its index in Metal.
     pub binding: u32,
@@ -138,9 +139,9 @@ pub struct csx_gpu_step {
     /// Each row's decoder, seed, step and history, or its sampler, as for csx_batch_run. Leave out
     /// `advancing_samplers` and `given_tokens`. `backend` and `threads` are not read.
     pub settings: *const csx_settings,
-    /// The entries from the start of the logits' binding to the first row.
+    /// The entries from the start of the logits' binding to the first row. The last row ends within 2^30.
     pub logits_offset: usize,
-    /// The words from the start of the masks' binding to the first mask.
+    /// The words from the start of the masks' binding to the first mask. The last mask ends within 2^30.
     pub mask_offset: usize,
 }
 
@@ -166,9 +167,9 @@ pub struct csx_gpu_result {
     pub stamp: u32,
 }
 
-/// The start of one row's result under CSX_GPU_CANDIDATES. After it come n int32_t token ids, ascending,
-/// and then their n logits as float, as you gave them. Unused entries have the id `vocab`, which is
-/// padding, so both arrays can go to `csx_input` as they are.
+/// The start of one row's result under CSX_GPU_CANDIDATES. Two arrays of `csx_gpu_description.candidates`
+/// entries follow it: int32_t token ids, ascending, and then their logits as float, as you gave them. Unused
+/// entries have the id `vocab`, which is padding, so both arrays can go to `csx_input` as they are.
 #[repr(C)]
 #[expect(dead_code, reason = "a device writes it, and the caller reads it")]
 pub struct csx_gpu_candidates {
@@ -179,7 +180,8 @@ pub struct csx_gpu_candidates {
     /// ln of the sum of exp over the whole row, as you gave it. A token's log-probability under the raw
     /// model is its logit less this.
     pub raw_log_total: f32,
-    /// The same after the mask, the bias, the penalties and the bans.
+    /// The same after the mask, the bias, the penalties and the bans. It is not `csx_totals.log_total`, which
+    /// comes before those, and has a temperature.
     pub log_total: f32,
 }
 
@@ -325,7 +327,10 @@ pub unsafe extern "C" fn csx_gpu_plan_write_step(
         }
         let (out, size) = (slice_mut("buffer", buffer.cast(), capacity)?, exclusive("size", size)?);
         let offsets = GpuOffsets { logits: step.logits_offset, masks: step.mask_offset };
-        if step.rows == 0 {
+        // The settings are checked row by row, and with one shared decoder no array bounds the rows.
+        if step.rows > plan.rows() {
+            return Err(Fault::Argument("step.rows is more than the plan's rows").into());
+        } else if step.rows == 0 {
             *size = plan.write_step([], offsets, out)?;
             return Ok(());
         }

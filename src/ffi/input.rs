@@ -27,7 +27,8 @@ pub struct csx_totals {
     pub raw_log_total: f64,
     /// ln of the sum of exp(z / T) over the whole row, for a leading top-p. T is `csx_selection.total_temperature`.
     pub log_total: f64,
-    /// No token that is left out has a higher logit. With NaN, you vouch for a list that is CSX_SELECTION_CERTAIN.
+    /// No token that is left out has a higher logit. NaN will do for a list that is CSX_SELECTION_CERTAIN, and the
+    /// library then cannot check that the list holds the best tokens.
     pub ceiling: f64,
 }
 
@@ -72,14 +73,14 @@ pub struct csx_input {
     /// Must be 0.
     pub reserved: i32,
     /// In place of `logits`: where each row starts, for rows that lie anywhere. `stride` is then only that of
-    /// `candidate_ids`.
+    /// `candidate_ids`. If the rows are overwritten, there are at most 262,144, and no two may overlap.
     pub logit_rows: *const *const c_void,
     /// In place of `masks`: each row's mask, or NULL for a row that has none.
     pub mask_rows: *const *const u32,
     /// Optional. For each row, numbers to add to some logits before all that its decoder does. The logits stay as
     /// they are, and so does the raw model. Entries may be in any order, and those of one token add up.
     pub biases: *const *const csx_bias,
-    /// How many entries each row has in `biases`. The pointer of a row with none may be NULL.
+    /// How many entries each row has in `biases`, up to 2^24. The pointer of a row with none may be NULL.
     pub bias_counts: *const usize,
     /// Optional, with `candidate_ids`: one for each row, which makes its list stand for the whole row. Every
     /// output is then the whole row's, or the row fails with CSX_LIST_TOO_SHORT. See csx_decoder_selection.

@@ -124,6 +124,7 @@ pub struct csx_selection {
 
 /// Says which tokens of a row to fetch from a device, after at most `history_length` tokens. `wanted` has the
 /// row's CSX_WANT_ flags. For a row with a bias of its own, add those tokens, and as many more of the best.
+/// `vocab` is from 1 to 2^24, and a `history_length` of SIZE_MAX stands for any history.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_decoder_selection(
     decoder: *const csx_decoder,

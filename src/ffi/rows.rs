@@ -9,6 +9,7 @@ use super::input::{CSX_BF16, CSX_F16, CSX_F32, csx_input};
 use super::layout::Layout;
 use super::memory::{Grid, growable, optional_slice, slice};
 use crate::error::{Fault, require_length};
+use crate::limits::{MAX_BIAS_ENTRIES, MAX_SCATTERED_OVERWRITES};
 use crate::options::Form;
 use crate::row::{
     Buffer, Logit, Logits, MASK_WORD_BITS, SecondRow, TokenBias, Totals, check_vocab,
@@ -59,7 +60,11 @@ impl<'a, T> Grids<'a, T> {
         match target {
             None => Ok(Self(logits, None)),
             Some(Target::InPlace(base)) if base.cast_const() == origin => {
-                if logits.overlaps_itself(&used) {
+                if !input.logit_rows.is_null() && input.rows > MAX_SCATTERED_OVERWRITES {
+                    return Err(Fault::Argument(
+                        "one call overwrites at most 262144 input.logit_rows",
+                    ));
+                } else if logits.overlaps_itself(&used) {
                     return Err(Fault::Argument(
                         "input.logit_rows overlap, so they cannot be overwritten; use output.destination",
                     ));
@@ -342,6 +347,9 @@ impl csx_input {
         // SAFETY: the caller's promise.
         unsafe {
             let counts = slice("input.bias_counts", self.bias_counts, self.rows)?;
+            if counts.iter().any(|&count| count > MAX_BIAS_ENTRIES) {
+                return Err(Fault::Argument("a row's bias has at most 16777216 entries"));
+            }
             let lists =
                 Layout::scattered("input.biases", self.biases.cast(), self.rows, &|index, _| {
                     counts[index]

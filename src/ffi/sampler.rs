@@ -16,9 +16,10 @@ pub const CSX_ROLE_PROMPT: i32 = 0;
 /// For csx_sampler_extend: the tokens are output that the host forced.
 pub const CSX_ROLE_OUTPUT: i32 = 1;
 
-/// For csx_sampler_accept_all: several callers have shared this sampler, or the one that it is a clone of, as
-/// copies of a value do. It then refuses a token whose effect depends on whose row was solved last. With
-/// state, that is any token after more than 32 different draws at one place.
+/// For csx_sampler_accept_all, in a binding whose samplers are values that share one handle until they change.
+/// It says that several callers have solved rows with this sampler, or with the one that it is a clone of. The
+/// call then refuses a token whose effect depends on whose row was solved last. With state, that is any token
+/// after more than 32 different draws at one place.
 pub const CSX_ACCEPT_SHARED: u32 = 1;
 
 /// One sequence: a decoder, a seed, the tokens so far, and the state of spread draws, Mirostat and adaptive-p.

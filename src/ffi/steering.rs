@@ -46,7 +46,7 @@ pub unsafe extern "C" fn csx_sampler_describe(
     unsafe { guard(error, call) }
 }
 
-/// Copies `count` tokens of the history, from `start` on, to `tokens`.
+/// Copies `count` tokens of the history, from `start` on, to `tokens`. They must all lie within the history.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_tokens(
     sampler: *const csx_sampler,
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn csx_sampler_tokens(
     unsafe { guard(error, call) }
 }
 
-/// Takes back the last `count` tokens, in time that follows `count`. The sampler is then, bit for bit, what it was
+/// Takes back the last `count` tokens, in time proportional to `count`. The sampler is then, bit for bit, what it was
 /// before it took them, with the seed and the step that it had. No draw waits to be accepted.
 ///
 /// It refuses to go past a forgotten token or a change of decoder, and then changes nothing.
@@ -106,7 +106,7 @@ pub unsafe extern "C" fn csx_sampler_redraw(sampler: *mut csx_sampler) {
     }
 }
 
-/// Sets the step of the next draw, for a host that numbers its draws in a way of its own.
+/// Sets the step of the next draw, for a host that numbers its draws in a way of its own. It wraps after 2^64 - 1.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_sampler_set_step(sampler: *mut csx_sampler, step: u64) {
     // SAFETY: the header's contract.

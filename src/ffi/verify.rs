@@ -43,12 +43,14 @@ pub struct csx_verification {
     pub sampler: *mut csx_sampler,
     /// One row more than the draft has tokens: row i follows the first i.
     pub target: *const csx_input,
+    /// The tokens to verify.
     pub draft: *const csx_draft,
     /// Optional. Outputs for each row of `target`, as csx_batch_run gives them, with the token that the sampler
     /// took there. Rows that are not reached are left alone.
     pub output: *const csx_output,
     /// Optional. Verifying stops at the first of these that the sampler takes, even if the draft goes on.
     pub end_tokens: *const i32,
+    /// At most 4,096. An id outside the vocabulary is never taken, and so stops nothing.
     pub end_token_count: usize,
     /// Optional. Finds each row's mask, as the test of csx_sampler_find_mask does. It also gets the row's index,
     /// which is how many drafted tokens stand before it. It is asked about rows in order, on the caller's thread.
@@ -68,9 +70,11 @@ pub struct csx_verification {
 /// What became of a draft. The sampler has accepted its first `accepted` tokens, and then `token`.
 #[repr(C)]
 pub struct csx_verdict {
-    /// CSX_OK, or why a row failed. The sampler is then as it was, `token` is -1, and the rest is 0.
+    /// CSX_OK, or why the draft or a row failed. The sampler is then as it was, `token` is -1, and the rest is 0.
     pub status: csx_status,
+    /// The last token that the sampler took. An end token comes here even if it was drafted.
     pub token: i32,
+    /// How many drafted tokens stand before `token`.
     pub accepted: u32,
     /// 1 if `token` is one of the end tokens, and else 0.
     pub has_ended: u32,
@@ -81,7 +85,7 @@ pub struct csx_verdict {
 ///
 /// Without `draft.distributions` it goes by match: it draws as csx_sampler_next does for as long as the
 /// draws equal the draft, so the text for a seed is the same with any drafter. With them it goes by
-/// rejection, which accepts more, and which a member of a spread group refuses.
+/// rejection, which accepts more, and which a member of a spread group and `chooser: gumbel` refuse.
 ///
 /// Rows after the first rejection are not read. If a row fails, the sampler is as it was, `*accepted`
 /// is 0 and `*token` is -1.
@@ -121,9 +125,11 @@ pub unsafe extern "C" fn csx_sampler_verify(
 }
 
 /// Does what csx_sampler_verify does for `count` sequences, with outputs, end tokens and a grammar for each, and
-/// writes `count` verdicts. `threads` is as in csx_settings.
+/// writes `count` verdicts. `threads` is as in csx_settings. Every sequence has the same `struct_size`.
 ///
 /// A sequence that fails leaves the others to go on, and the call returns the first such sequence's status.
+/// A bad pointer or struct in any sequence, or a sampler that comes twice, fails the whole call instead. No
+/// verdict is then written, and no sampler changes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn csx_batch_verify(
     sequences: *const csx_verification,

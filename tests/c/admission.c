@@ -92,7 +92,7 @@ static void each_success_releases_a_regularizer_once(void) {
 }
 
 static void bad_arguments_are_refused(void) {
-    const char *no_key[] = {NULL};
+    const char *no_key[] = {NULL}, *latin_1[] = {"cl\xe9"};
     const int32_t negative[] = {-1};
     csx_admission request;
     csx_decoder *decoder;
@@ -110,6 +110,7 @@ static void bad_arguments_are_refused(void) {
     REFUSED_WITH((request.end_tokens = negative, request.end_token_count = 1), "token -1");
     REFUSED_WITH((request.end_tokens = negative, request.end_token_count = 4097), "4096");
     REFUSED_WITH((request.host_keys = no_key, request.host_key_count = 1), "a host key");
+    REFUSED_WITH((request.host_keys = latin_1, request.host_key_count = 1), "a host key");
     REFUSED_WITH((request.host_keys = no_key, request.host_key_count = 257), "256");
     CHECK_REFUSED(csx_decoder_admit(NULL, &decoder, &error), "admission");
     CHECK_REFUSED(csx_decoder_admit(&request, NULL, &error), "out");

@@ -165,6 +165,13 @@ static void many_drafts_are_verified_in_one_call(void) {
     CHECK_REFUSED(csx_batch_verify(each, 2, 0, verdicts, &error), "sequence 0");
     CHECK(verdicts[0].status == CSX_INVALID_ARGUMENT && verdicts[1].status == CSX_OK && verdicts[1].accepted == 2);
 
+    static const int32_t many_ends[4097];
+    each[0].draft = &draft, each[0].end_tokens = many_ends, each[0].end_token_count = 4096;
+    CHECK_OK(csx_batch_verify(each, 1, 0, verdicts, &error));
+    each[0].end_token_count = 4097;
+    CHECK_REFUSED(csx_batch_verify(each, 2, 0, verdicts, &error), "4096 end tokens");
+    CHECK(verdicts[0].status == CSX_INVALID_ARGUMENT && verdicts[1].status == CSX_OK);
+
     csx_verification twice[2] = {each[0], each[0]};
     CHECK_REFUSED(csx_batch_verify(twice, 2, 0, verdicts, &error), "twice");
     CHECK_REFUSED(csx_batch_verify(each, 4, 0, NULL, &error), "verdicts");
@@ -174,10 +181,30 @@ static void many_drafts_are_verified_in_one_call(void) {
     for (int index = 0; index < 4; index++) csx_sampler_free(each[index].sampler);
 }
 
+static void a_bias_and_overwritten_rows_have_limits(void) {
+    enum { MOST_ROWS = 1 << 18 };
+    static float logits[MOST_ROWS + 1];
+    static const void *starts[MOST_ROWS + 1];
+    for (size_t row = 0; row <= MOST_ROWS; row++) starts[row] = logits + row;
+    csx_decoder *decoder = decoder_of("greedy");
+    csx_input input = {.struct_size = sizeof input, .logit_rows = starts, .rows = MOST_ROWS + 1, .vocab = 1};
+    csx_settings settings = {.struct_size = sizeof settings, .decoder = decoder};
+    csx_output output = {.struct_size = sizeof output, .overwrite = starts};
+    CHECK_REFUSED(csx_batch_run(&input, &settings, &output, &error), "at most 262144");
+
+    /* The count is refused before any entry is read. */
+    const csx_bias unknown = {1, 0}, *bias = &unknown;
+    const size_t count = (1 << 24) + 1;
+    input.rows = 1, input.biases = &bias, input.bias_counts = &count;
+    CHECK_REFUSED(csx_batch_run(&input, &settings, &output, &error), "at most 16777216");
+    csx_decoder_free(decoder);
+}
+
 void test_engines(void) {
     a_sequence_is_edited_and_read();
     a_shared_sampler_refuses_a_token_that_two_rows_gave();
     each_row_has_its_own_place_mask_bias_and_outputs();
     a_list_stands_for_its_row_or_is_too_short();
     many_drafts_are_verified_in_one_call();
+    a_bias_and_overwritten_rows_have_limits();
 }

@@ -118,6 +118,9 @@ static void steps(void) {
     settings.steps = counters;
     step.rows = ROWS + 1;
     CHECK_REFUSED(WRITE(sizeof words), "rows");
+    step.rows = SIZE_MAX, settings.seeds = settings.steps = NULL;
+    CHECK_REFUSED(WRITE(sizeof words), "the plan's rows");
+    settings.seeds = settings.steps = counters;
     step.rows = ROWS, settings.histories = histories, settings.history_lengths = lengths;
     CHECK(size == 0);
     CHECK_OK(WRITE(sizeof words));
