@@ -1,6 +1,7 @@
 // Calls in any order, on any sizes, strides, types, masks and float bits.
 
 #include "find_mask.hpp"
+#include "selection.hpp"
 #include "steering.hpp"
 
 using namespace fuzz;
@@ -28,6 +29,8 @@ void check_result(const csx_result &result, const csx_output &output, const Inpu
     if (output.wanted & CSX_WANT_TOKEN) {
         REQUIRE(size_t(result.token) < input.c.vocab && result.log_prob <= 0);
         REQUIRE(given == -1 ? result.log_prob > -INFINITY : result.token == given);
+        const uint32_t *mask = input.is_spoilt ? nullptr : input.row(row).masks;
+        REQUIRE(!mask || given != -1 || is_allowed(mask, result.token));
     }
     if (output.wanted & CSX_WANT_RAW_LOG_PROB) REQUIRE(result.raw_log_prob <= 0);
     if (output.wanted & CSX_WANT_GAP) REQUIRE(result.gap >= 0);
@@ -115,6 +118,12 @@ struct Session {
         const std::vector<uint8_t> before = input.bytes;
         std::vector<uint8_t> destination(rows * input.width * input.entry_size);
         if (output.overwrite ? choose.rarely() : choose.often()) output.destination = destination.data();
+        if (output.overwrite && input.c.logit_rows && rows > 1 && !input.is_spoilt && input.used(0) && input.used(1) && choose.often()) {
+            // Two rows that share an entry cannot both be overwritten.
+            input.starts[1] = &input.bytes[choose.below(std::min(input.used(0), input.width)) * input.entry_size];
+            REQUIRE(csx_batch_run(&input.c, &settings, &output, &error) == CSX_INVALID_ARGUMENT && input.bytes == before);
+            return;
+        }
         bool all_solved = succeeded(csx_batch_run(&input.c, &settings, &output, &error));
         for (size_t row = 0; row < rows; row++) {
             bool solved = results[row].status == CSX_OK;
@@ -206,7 +215,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     Session session{Choices(bytes, size)};
     Choices &choose = session.choose;
     for (int calls = 0; calls < 24 && choose.remain(); calls++) {
-        switch (calls == 0 ? 0 : choose.below(13)) {
+        switch (calls == 0 ? 0 : choose.below(15)) {
             case 0: session.start(); break;
             case 1: {
                 // The longest rows reach the code for large supports.
@@ -223,6 +232,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
             case 10:
             case 11: check_steering(choose, session.sampler, session.decoder); break;
             case 12: check_many_drafts(choose, session.sampler); break;
+            case 13: check_selection(choose, session.decoder); break;
+            case 14: check_pending_draw(choose, session.sampler, session.decoder); break;
             default: session.run_batch();
         }
     }

@@ -75,6 +75,8 @@ struct Term {
     static int32_t gradient(void *self, const csx_iterate *at, float *out) {
         const Term &term = *static_cast<Term *>(self);
         REQUIRE(at->history_length <= term.history && at->prompt_length <= at->history_length);
+        REQUIRE(at->flags & CSX_ITERATE_HAS_STEP || at->step == 0);
+        REQUIRE(at->flags & CSX_ITERATE_HAS_PROMPT_LENGTH || at->prompt_length == 0);
         // It reads every token, so that the sanitizer would see a length that is wrong.
         float pull = float(std::count(at->history, at->history + at->history_length, at->ids[0]));
         for (size_t i = 0; i < at->count; i++) {
@@ -133,15 +135,20 @@ inline std::string resolved(const Decoder &decoder) {
     return json;
 }
 
+inline std::vector<int32_t> named_tokens(const Decoder &decoder) {
+    size_t count;
+    REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), nullptr, 0, &count, &error)));
+    std::vector<int32_t> named(count);
+    REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), named.data(), count, &count, &error)));
+    return named;
+}
+
 inline void check_needs(const Decoder &decoder, size_t vocab) {
     csx_needs needs{};
     needs.struct_size = sizeof needs;
     if (!succeeded(csx_decoder_needs(decoder.get(), vocab, &needs, &error))) return;
     REQUIRE(needs.best_tokens > 0 && needs.best_tokens <= needs.best_tokens_for_metrics && needs.work >= vocab);
-    size_t count;
-    REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), nullptr, 0, &count, &error)));
-    std::vector<int32_t> named(count);
-    REQUIRE(succeeded(csx_decoder_named_tokens(decoder.get(), named.data(), count, &count, &error)));
+    const std::vector<int32_t> named = named_tokens(decoder);
     REQUIRE(std::adjacent_find(named.begin(), named.end(), std::greater_equal<>()) == named.end());
 }
 

@@ -31,7 +31,7 @@ inline std::vector<double> solved_under(const Sampler &sampler, csx_input row, c
     csx_result result{};
     csx_settings settings{};
     csx_output output{};
-    row.masks = mask.data(), row.mask_stride = 0;
+    row.masks = mask.data(), row.mask_rows = nullptr, row.mask_stride = 0;
     settings.struct_size = sizeof settings, settings.samplers = &handle;
     output.struct_size = sizeof output, output.results = &result, output.result_size = sizeof result;
     output.sparse = sparse.data(), output.sparse_capacity = sparse.size();
@@ -44,7 +44,7 @@ inline std::vector<double> solved_under(const Sampler &sampler, csx_input row, c
 inline void check_find_mask(Choices &choose, const Sampler &sampler) {
     Input row(choose, choose.rarely() ? choose.below(3) : 1);
     const size_t words = (row.vocab + 31) / 32;
-    Grammar grammar{std::vector<uint32_t>(words), row.c.masks, std::vector<bool>(row.vocab), choose.rarely() ? choose.below(3) : SIZE_MAX};
+    Grammar grammar{std::vector<uint32_t>(words), row.c.mask_rows ? row.c.mask_rows[0] : row.c.masks, std::vector<bool>(row.vocab), choose.rarely() ? choose.below(3) : SIZE_MAX};
     std::minstd_rand random(choose.any<uint8_t>());
     const size_t one_in = choose.one_of({2, 1, 10, 100, 100000});
     for (size_t token = 0; token < row.vocab; token++) grammar.allowed[token / 32] |= uint32_t(random() % one_in == 0) << token % 32;

@@ -27,10 +27,13 @@ csx_gpu_description checked_description(const Plan &plan) {
         const csx_gpu_buffer &buffer = described.buffers[index];
         // The shaders count a buffer's words in 32 bits.
         REQUIRE(buffer.binding == index && buffer.size > 0 && buffer.size % 4 == 0 && buffer.size / 4 <= size_t(1) << 32);
+        REQUIRE(buffer.is_read_only == (buffer.role == CSX_GPU_BUFFER_PARAMETERS || buffer.role == CSX_GPU_BUFFER_MASKS));
     }
     for (size_t index = 0; index < described.dispatch_count; index++) {
         const csx_gpu_dispatch &dispatch = described.dispatches[index];
         REQUIRE(dispatch.entry_point[0] != 0 && dispatch.groups >= 1 && dispatch.groups <= 65535);
+        // WebGPU promises no larger workgroup.
+        REQUIRE(dispatch.workgroup_size >= 1 && dispatch.workgroup_size <= 256);
     }
     return described;
 }
@@ -38,6 +41,17 @@ csx_gpu_description checked_description(const Plan &plan) {
 const csx_gpu_buffer &buffer_of(const csx_gpu_description &described, int32_t role) {
     auto has_role = [&](const csx_gpu_buffer &buffer) { return buffer.role == role; };
     return *std::find_if(described.buffers, described.buffers + described.buffer_count, has_role);
+}
+
+void check_shader(int32_t language) {
+    const void *code = nullptr;
+    size_t size = 0;
+    csx_status status = csx_gpu_shader(language, &code, &size, &error);
+    REQUIRE((status == CSX_INVALID_ARGUMENT) == (language < CSX_GPU_WGSL || language > CSX_GPU_MSL));
+    if (!succeeded(status)) return REQUIRE(language != CSX_GPU_WGSL && !code);
+    // SPIR-V starts with its magic number.
+    if (language == CSX_GPU_SPIRV) REQUIRE(size % 4 == 0 && *static_cast<const uint32_t *>(code) == 0x07230203);
+    else REQUIRE(size > 0 && std::strlen(static_cast<const char *>(code)) == size);
 }
 
 // Nothing that the fuzzer writes is a device's right answer.
@@ -108,6 +122,12 @@ struct Session {
         std::vector<const csx_sampler *> samplers(rows + 1, stranger ? stranger.get() : sampler.get());
         csx_settings settings{};
         settings.struct_size = sizeof settings, settings.samplers = samplers.data();
+        const std::vector<uint64_t> seeds(rows + 1, choose.any<uint8_t>());
+        if (choose.below(8) == 1) {
+            settings.samplers = nullptr, settings.decoder = decoder.get();
+            if (choose.often()) settings.seeds = settings.steps = seeds.data();
+            else if (choose.often()) rows = size_near(choose, options.rows + 1);
+        }
         csx_gpu_step step{sizeof step, rows, &settings, size_near(choose, choose.below(9)), size_near(choose, 0)};
         auto write = [&](std::vector<uint8_t> &bytes) {
             return succeeded(csx_gpu_plan_write_step(plan.get(), &step, bytes.data(), bytes.size(), &size, &error));
@@ -115,6 +135,7 @@ struct Session {
         std::vector<uint8_t> roomy(1 << 15, 0xff);
         if (!write(roomy)) return {};
         REQUIRE(size > 0 && size % 4 == 0 && size <= roomy.size());
+        REQUIRE(rows <= options.rows && step.logits_offset < 1 << 30 && step.mask_offset < 1 << 30);
         REQUIRE(size <= promised || stranger || options.history > 0);
 
         // The same bytes fit their own size exactly, whatever the buffer held.
@@ -153,6 +174,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     Session session{Choices(bytes, size)};
     Choices &choose = session.choose;
     session.start();
+    if (choose.rarely()) check_shader(choose.often() ? int32_t(choose.below(5)) : choose.any<int32_t>());
     for (int calls = 0; calls < 16 && choose.remain(); calls++) {
         switch (choose.below(8)) {
             case 0:

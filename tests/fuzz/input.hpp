@@ -17,6 +17,7 @@ struct Input {
     std::vector<int32_t> ids;
     std::vector<size_t> counts;
     std::vector<uint32_t> masks;
+    std::vector<const uint32_t *> mask_starts;
     std::vector<const void *> starts;
     std::vector<csx_bias> bias;
     std::vector<const csx_bias *> biases;
@@ -72,6 +73,7 @@ struct Input {
         if (c.candidate_ids) one.candidate_ids += index * stride;
         if (c.candidate_counts) one.candidate_counts += index;
         if (c.masks) one.masks += index * (c.mask_stride ? c.mask_stride : (vocab + 31) / 32);
+        if (c.mask_rows) one.masks = c.mask_rows[index], one.mask_rows = nullptr;
         return one;
     }
 
@@ -140,10 +142,13 @@ private:
         masks.assign(extent(c.mask_stride ? c.mask_stride : words, words), choose.one_of({~0u, 0u, 0x10101010u}));
         if (!masks.empty()) masks[choose.below(masks.size())] = choose.any<uint32_t>();
         c.masks = masks.data();
+        if (choose.often()) return;
+        for (size_t index = 0; index < rows; index++) mask_starts.push_back(choose.below(4) == 1 ? nullptr : row(index).masks);
+        c.masks = nullptr, c.mask_rows = mask_starts.data();
     }
 
     void spoil(Choices &choose) {
-        switch (choose.below(8)) {
+        switch (choose.below(10)) {
             case 0: c.vocab = choose.often() ? 0 : absurd(choose); break;
             case 1: c.width = absurd(choose); break;
             case 2: c.rows = absurd(choose); break;
@@ -152,6 +157,8 @@ private:
             case 5: c.struct_size = choose.one_of({size_t(0), sizeof c - 1, SIZE_MAX}); break;
             case 6: c.logits = choose.often() || bytes.empty() ? nullptr : &bytes[1]; break;
             case 7: c.stride = rows > 1 ? absurd(choose) : c.stride; break;
+            case 8: bias_counts.assign(bias_counts.size(), absurd(choose)); break;
+            case 9: c.masks = c.mask_rows ? masks.data() : c.masks; break;
         }
     }
 };

@@ -7,11 +7,15 @@
 
 namespace fuzz {
 
-inline size_t length_of(const Sampler &sampler) {
+// All zeros for a null handle.
+inline csx_sampler_info info_of(const Sampler &sampler) {
     csx_sampler_info info{};
     info.struct_size = sizeof info;
-    return succeeded(csx_sampler_describe(sampler.get(), &info, &error)) ? info.length : 0;
+    REQUIRE(succeeded(csx_sampler_describe(sampler.get(), &info, &error)) == bool(sampler) && info.prompt_length <= info.length);
+    return info;
 }
+
+inline size_t length_of(const Sampler &sampler) { return info_of(sampler).length; }
 
 // The token that the sampler draws from one row, and accepts; -1 if that fails.
 inline int32_t advanced(const Sampler &sampler, const Input &input, size_t row) {
@@ -39,7 +43,7 @@ inline void draft_from(Choices &choose, Input &rows, int32_t form, std::vector<i
     output.results = results.data(), output.result_size = sizeof(csx_result);
     output.overwrite = rows.origin(), output.overwrite_with = form;
     if (!succeeded(csx_batch_run(&rows.c, &settings, &output, &error))) return;
-    rows.c.masks = nullptr, rows.c.mask_stride = 0;
+    rows.c.masks = nullptr, rows.c.mask_rows = nullptr, rows.c.mask_stride = 0;
     rows.c.biases = nullptr, rows.c.bias_counts = nullptr, rows.c.totals = nullptr;
     for (size_t row = 0; row < std::min(rows.rows, tokens.size()); row++) {
         if (!choose.rarely()) tokens[row] = results[row].token;
