@@ -11,6 +11,7 @@ pub(super) const MAX_ROWS: usize = 65_535;
 
 /// What one of a plan's buffers is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum BufferRole {
     /// What [`GpuPlan::write_step`](crate::GpuPlan::write_step) wrote.
     Parameters,
@@ -80,11 +81,19 @@ pub struct GpuOptions {
 /// Where a step's first row lies in the buffers that are bound. Hosts pool their buffers, so this may change from
 /// step to step.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct GpuOffsets {
     /// The first row's offset in the logits, in entries of their type.
     pub logits: usize,
     /// The first row's offset in the masks, in words.
     pub masks: usize,
+}
+
+impl GpuOffsets {
+    /// The logits' offset in entries, and the masks' in words.
+    pub fn new(logits: usize, masks: usize) -> Self {
+        Self { logits, masks }
+    }
 }
 
 impl GpuOptions {

@@ -90,7 +90,7 @@ pub fn run_step(
         BufferRole::Parameters => Some(&parameters[..written]),
         BufferRole::Logits => Some(logits),
         BufferRole::Masks => Some(bytemuck::cast_slice(masks)),
-        BufferRole::Results | BufferRole::Scratch => None,
+        _ => None,
     })
 }
 

@@ -54,8 +54,7 @@ fn assert_layout_is_followed<T: Logit + Pod + Into<f32>>(
     lowest: T,
 ) {
     const VOCAB: usize = 7001;
-    let (width, stride, mask_stride, offsets) =
-        (VOCAB + 2, VOCAB + 4, 223, GpuOffsets { logits: 3, masks: 5 });
+    let (width, stride, mask_stride, offsets) = (VOCAB + 2, VOCAB + 4, 223, GpuOffsets::new(3, 5));
     let decoders = [
         "greedy",
         "{temperature: 1.5, repetition_penalty: 1.3, presence_penalty: 0.5, logit_bias: {7: 9, 28: -inf}}",
