@@ -64,9 +64,15 @@ impl<'a, V> Shifted<'a, V> {
     where
         V: Real<S>,
     {
-        let logits = V::load_f32(simd, self.logits, index);
-        let is_token = logits.simd_ge(V::of(simd, LOWEST_LOGIT.into()));
-        (is_token.select(logits - self.max, V::of(simd, 0.0)), is_token)
+        shared_at_baseline(
+            simd,
+            #[inline(always)]
+            move || {
+                let logits = V::load_f32(simd, self.logits, index);
+                let is_token = logits.simd_ge(V::of(simd, LOWEST_LOGIT.into()));
+                (is_token.select(logits - self.max, V::of(simd, 0.0)), is_token)
+            },
+        )
     }
 }
 

@@ -32,9 +32,15 @@ pub(crate) trait Real<S: Simd>: SimdFloat<S, Array: Pod> {
     #[inline(always)]
     fn exp(self) -> Self {
         let simd = self.token();
-        let log2_e = Self::of(simd, std::f64::consts::LOG2_E);
-        let representable = self.simd_ge(Self::of(simd, Self::EXP_FLOOR));
-        representable.select(exp2_from_parts(self, log2_e), Self::of(simd, 0.0))
+        shared_at_baseline(
+            simd,
+            #[inline(always)]
+            move || {
+                let log2_e = Self::of(simd, std::f64::consts::LOG2_E);
+                let representable = self.simd_ge(Self::of(simd, Self::EXP_FLOOR));
+                representable.select(exp2_from_parts(self, log2_e), Self::of(simd, 0.0))
+            },
+        )
     }
 
     /// ln x, for normal x > 0.
@@ -53,9 +59,15 @@ pub(crate) trait Real<S: Simd>: SimdFloat<S, Array: Pod> {
     /// ln(1 + x), for x > −1, with its relative accuracy kept near 0.
     #[inline(always)]
     fn ln_1p(self) -> Self {
-        let (zero, one) = (Self::of(self.token(), 0.0), Self::of(self.token(), 1.0));
-        let (exponent, mantissa) = split_exponent(self + one);
-        ln_from_parts(exponent, exponent.simd_eq(zero).select(self, mantissa - one))
+        shared_at_baseline(
+            self.token(),
+            #[inline(always)]
+            move || {
+                let (zero, one) = (Self::of(self.token(), 0.0), Self::of(self.token(), 1.0));
+                let (exponent, mantissa) = split_exponent(self + one);
+                ln_from_parts(exponent, exponent.simd_eq(zero).select(self, mantissa - one))
+            },
+        )
     }
 
     #[inline(always)]

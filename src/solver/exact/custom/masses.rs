@@ -1,4 +1,6 @@
 //! Masses as a custom term is shown them: in f32, and never quite 0 or 1.
+//!
+//! The searches call these sums from many places, so they are not inlined.
 
 use crate::objective::LEAST_MASS;
 
@@ -13,6 +15,7 @@ pub(super) fn within_range(mass: f64) -> f32 {
 
 /// The mean gradient q·g, without the empty tokens: [`LEAST_MASS`] times a very steep gradient need not be
 /// small.
+#[inline(never)]
 pub(super) fn mean(q: &[f32], g: &[f64]) -> f64 {
     let held = q.iter().zip(g).filter(|(q, _)| **q > LEAST_MASS);
     let (sum, total) = held
@@ -21,6 +24,7 @@ pub(super) fn mean(q: &[f32], g: &[f64]) -> f64 {
 }
 
 /// Scales the masses to a total of 1. An empty token stays at [`LEAST_MASS`].
+#[inline(never)]
 pub(super) fn normalise(q: &mut [f32]) {
     let scale = total(q).recip();
     for q in q {
@@ -28,11 +32,13 @@ pub(super) fn normalise(q: &mut [f32]) {
     }
 }
 
+#[inline(never)]
 pub(super) fn total(masses: &[f32]) -> f64 {
     masses.iter().copied().map(f64::from).sum()
 }
 
 /// The optimality gap, max g − q·g.
+#[inline(never)]
 pub(super) fn gap(q: &[f32], g: &[f64]) -> f64 {
     g.iter().copied().fold(f64::MIN, f64::max) - mean(q, g)
 }

@@ -102,6 +102,7 @@ impl Newton<'_> {
     }
 
     /// Makes `trial` the distribution in proportion to `trial_g`, and then takes its gradient.
+    #[inline(never)]
     fn evaluate_trial(&mut self) -> Result<(), Stop> {
         let scale = self.trial_g.iter().sum::<f64>().recip();
         for (trial, &mass) in self.trial.iter_mut().zip(&*self.trial_g) {
@@ -178,6 +179,7 @@ impl Newton<'_> {
     }
 
     /// Shifts the residual so that the move it calls for keeps the total mass, and returns its squared size.
+    #[inline(never)]
     fn centre_residual(&mut self) -> f64 {
         let shift = dot(self.yields, self.residual) / self.yields.iter().sum::<f64>();
         self.residual.iter_mut().for_each(|residual| *residual -= shift);
@@ -258,11 +260,13 @@ impl Newton<'_> {
     }
 }
 
+#[inline(never)]
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// The L1 norm.
+#[inline(never)]
 fn length(values: &[f64]) -> f64 {
     values.iter().map(|value| value.abs()).sum()
 }
