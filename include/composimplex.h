@@ -35,8 +35,9 @@
 // The cap on `csx_needs.work` that a `csx_admission.max_work` of 0 stands for.
 #define CSX_DEFAULT_MAX_WORK 16000000
 
-// In `csx_admission.flags`: the text is the operator's own. It may set `backend` and `threads`, a limit of 0
-// on its work or length is none, and `vocab` may be left out. A GPU then starts at the first row.
+// In `csx_admission.flags`: the text is the operator's own, and may set `backend` and `threads`. A `max_work` or
+// `max_text_bytes` of 0 then sets no limit, and only `max_work` needs a vocabulary. If the text asks for a
+// GPU, the device starts at the first row.
 #define CSX_ADMIT_TRUSTED 1
 
 // A backend: the library chooses.
@@ -179,9 +180,10 @@
 // For csx_sampler_extend: the tokens are output that the host forced.
 #define CSX_ROLE_OUTPUT 1
 
-// For csx_sampler_accept_all: several callers have shared this sampler, or the one that it is a clone of, as
-// copies of a value do. It then refuses a token whose effect depends on whose row was solved last. With
-// state, that is any token after more than 32 different draws at one place.
+// For csx_sampler_accept_all, in a binding whose samplers are values that share one handle until they change.
+// It says that several callers have solved rows with this sampler, or with the one that it is a clone of. The
+// call then refuses a token whose effect depends on whose row was solved last. With state, that is any token
+// after more than 32 different draws at one place.
 #define CSX_ACCEPT_SHARED 1
 
 // A beam search in progress. It starts with one live beam. Use it from one thread at a time.
@@ -303,7 +305,7 @@ typedef struct csx_admission {
     const char *dialect;
     // That tool's own JSON.
     const char *settings;
-    // The vocabulary of the rows that the decoder will get. 0 is `vocabulary->count`.
+    // The vocabulary of the rows that the decoder will get, up to 2^24. 0 is `vocabulary->count`.
     size_t vocab;
     // Optional: the tokens' text, for llama.cpp's DRY breakers and its biases on text.
     const struct csx_vocabulary *vocabulary;
@@ -324,13 +326,14 @@ typedef struct csx_admission {
     size_t host_key_count;
     // The most work for one row, in the units of `csx_needs.work`. 0 is CSX_DEFAULT_MAX_WORK.
     uint64_t max_work;
-    // The longest `config`, and the most of `settings` that may shape the distribution. 0 is 64 KiB.
+    // The longest `config`, and the most of `settings` that may shape the distribution. 0 is 64 KiB. The
+    // library's own limit of 1 MiB holds in any case.
     size_t max_text_bytes;
     // The longest history that you will give, which is what a window of -1 is counted as. 0 is 262,144.
     size_t max_history;
     // CSX_ADMIT_ flags, or-ed together.
     uint32_t flags;
-    // 0.
+    // Must be 0.
     uint32_t reserved;
 } csx_admission;
 
@@ -347,7 +350,8 @@ typedef struct csx_totals {
     double raw_log_total;
     // ln of the sum of exp(z / T) over the whole row, for a leading top-p. T is `csx_selection.total_temperature`.
     double log_total;
-    // No token that is left out has a higher logit. With NaN, you vouch for a list that is CSX_SELECTION_CERTAIN.
+    // No token that is left out has a higher logit. NaN will do for a list that is CSX_SELECTION_CERTAIN, and the
+    // library then cannot check that the list holds the best tokens.
     double ceiling;
 } csx_totals;
 
@@ -382,14 +386,14 @@ typedef struct csx_input {
     // Must be 0.
     int32_t reserved;
     // In place of `logits`: where each row starts, for rows that lie anywhere. `stride` is then only that of
-    // `candidate_ids`.
+    // `candidate_ids`. If the rows are overwritten, there are at most 262,144, and no two may overlap.
     const void *const *logit_rows;
     // In place of `masks`: each row's mask, or NULL for a row that has none.
     const uint32_t *const *mask_rows;
     // Optional. For each row, numbers to add to some logits before all that its decoder does. The logits stay as
     // they are, and so does the raw model. Entries may be in any order, and those of one token add up.
     const struct csx_bias *const *biases;
-    // How many entries each row has in `biases`. The pointer of a row with none may be NULL.
+    // How many entries each row has in `biases`, up to 2^24. The pointer of a row with none may be NULL.
     const size_t *bias_counts;
     // Optional, with `candidate_ids`: one for each row, which makes its list stand for the whole row. Every
     // output is then the whole row's, or the row fails with CSX_LIST_TOO_SHORT. See csx_decoder_selection.
@@ -578,7 +582,8 @@ typedef struct csx_gpu_options {
     size_t rows;
     // The true vocabulary: 1 to 2^22.
     size_t vocab;
-    // The entries in a row; 0 is `vocab`. Those from `vocab` on are padding: never read, and given no mass.
+    // The entries in a row, up to 2^23; 0 is `vocab`. Those from `vocab` on are padding: never read, and given
+    // no mass.
     size_t width;
     // The entries from the start of one row to the start of the next; 0 is `width`.
     size_t stride;
@@ -598,7 +603,7 @@ typedef struct csx_gpu_options {
 typedef struct csx_gpu_buffer {
     // Its least size in bytes, for the most rows and offsets of 0. It is a multiple of 4, and never 0.
     size_t size;
-    // NULL, but in the trial: there, `size` bytes to put in the buffer, if it is an input.
+    // For an input of the plan that csx_gpu_plan_new_trial makes, `size` bytes to put in it. Otherwise NULL.
     const void *contents;
     // Its binding number, which is also its index in Metal.
     uint32_t binding;
@@ -651,9 +656,9 @@ typedef struct csx_gpu_step {
     // Each row's decoder, seed, step and history, or its sampler, as for csx_batch_run. Leave out
     // `advancing_samplers` and `given_tokens`. `backend` and `threads` are not read.
     const struct csx_settings *settings;
-    // The entries from the start of the logits' binding to the first row.
+    // The entries from the start of the logits' binding to the first row. The last row ends within 2^30.
     size_t logits_offset;
-    // The words from the start of the masks' binding to the first mask.
+    // The words from the start of the masks' binding to the first mask. The last mask ends within 2^30.
     size_t mask_offset;
 } csx_gpu_step;
 
@@ -755,12 +760,14 @@ typedef struct csx_verification {
     struct csx_sampler *sampler;
     // One row more than the draft has tokens: row i follows the first i.
     const struct csx_input *target;
+    // The tokens to verify.
     const struct csx_draft *draft;
     // Optional. Outputs for each row of `target`, as csx_batch_run gives them, with the token that the sampler
     // took there. Rows that are not reached are left alone.
     const struct csx_output *output;
     // Optional. Verifying stops at the first of these that the sampler takes, even if the draft goes on.
     const int32_t *end_tokens;
+    // At most 4,096. An id outside the vocabulary is never taken, and so stops nothing.
     size_t end_token_count;
     // Optional. Finds each row's mask, as the test of csx_sampler_find_mask does. It also gets the row's index,
     // which is how many drafted tokens stand before it. It is asked about rows in order, on the caller's thread.
@@ -775,17 +782,19 @@ typedef struct csx_verification {
 
 // What became of a draft. The sampler has accepted its first `accepted` tokens, and then `token`.
 typedef struct csx_verdict {
-    // CSX_OK, or why a row failed. The sampler is then as it was, `token` is -1, and the rest is 0.
+    // CSX_OK, or why the draft or a row failed. The sampler is then as it was, `token` is -1, and the rest is 0.
     csx_status status;
+    // The last token that the sampler took. An end token comes here even if it was drafted.
     int32_t token;
+    // How many drafted tokens stand before `token`.
     uint32_t accepted;
     // 1 if `token` is one of the end tokens, and else 0.
     uint32_t has_ended;
 } csx_verdict;
 
-// The start of one row's result under CSX_GPU_CANDIDATES. After it come n int32_t token ids, ascending,
-// and then their n logits as float, as you gave them. Unused entries have the id `vocab`, which is
-// padding, so both arrays can go to `csx_input` as they are.
+// The start of one row's result under CSX_GPU_CANDIDATES. Two arrays of `csx_gpu_description.candidates`
+// entries follow it: int32_t token ids, ascending, and then their logits as float, as you gave them. Unused
+// entries have the id `vocab`, which is padding, so both arrays can go to `csx_input` as they are.
 typedef struct csx_gpu_candidates {
     // CSX_OK, CSX_INVALID_LOGITS or CSX_EMPTY_SUPPORT. The CPU fails such a list in the same way.
     csx_status status;
@@ -794,7 +803,8 @@ typedef struct csx_gpu_candidates {
     // ln of the sum of exp over the whole row, as you gave it. A token's log-probability under the raw
     // model is its logit less this.
     float raw_log_total;
-    // The same after the mask, the bias, the penalties and the bans.
+    // The same after the mask, the bias, the penalties and the bans. It is not `csx_totals.log_total`, which
+    // comes before those, and has a temperature.
     float log_total;
 } csx_gpu_candidates;
 
@@ -1116,6 +1126,7 @@ csx_status csx_decoder_named_tokens(const struct csx_decoder *decoder,
 
 // Says which tokens of a row to fetch from a device, after at most `history_length` tokens. `wanted` has the
 // row's CSX_WANT_ flags. For a row with a bias of its own, add those tokens, and as many more of the best.
+// `vocab` is from 1 to 2^24, and a `history_length` of SIZE_MAX stands for any history.
 csx_status csx_decoder_selection(const struct csx_decoder *decoder,
                                  size_t vocab,
                                  size_t history_length,
@@ -1253,14 +1264,14 @@ csx_status csx_sampler_describe(const struct csx_sampler *sampler,
                                 struct csx_sampler_info *info,
                                 struct csx_error *error);
 
-// Copies `count` tokens of the history, from `start` on, to `tokens`.
+// Copies `count` tokens of the history, from `start` on, to `tokens`. They must all lie within the history.
 csx_status csx_sampler_tokens(const struct csx_sampler *sampler,
                               size_t start,
                               size_t count,
                               int32_t *tokens,
                               struct csx_error *error);
 
-// Takes back the last `count` tokens, in time that follows `count`. The sampler is then, bit for bit, what it was
+// Takes back the last `count` tokens, in time proportional to `count`. The sampler is then, bit for bit, what it was
 // before it took them, with the seed and the step that it had. No draw waits to be accepted.
 //
 // It refuses to go past a forgotten token or a change of decoder, and then changes nothing.
@@ -1279,8 +1290,9 @@ csx_status csx_sampler_forget(struct csx_sampler *sampler,
 // from the seed. A member of a spread group leaves its place in the group.
 void csx_sampler_redraw(struct csx_sampler *sampler);
 
-// Sets the step of the next draw, for a host that numbers its draws in a way of its own.
-void csx_sampler_set_step(struct csx_sampler *sampler, uint64_t step);
+// Sets the step of the next draw, for a host that numbers its draws in a way of its own. It wraps after 2^64 - 1.
+void csx_sampler_set_step(struct csx_sampler *sampler,
+                          uint64_t step);
 
 // Decodes with `decoder` from here on. The tokens, the seed and the step stay. So does what Mirostat or
 // adaptive-p has learnt, if its settings are the same. A member of a spread group refuses `chooser: gumbel`.
@@ -1300,7 +1312,7 @@ void csx_sampler_set_seed(struct csx_sampler *sampler, uint64_t seed);
 //
 // Without `draft.distributions` it goes by match: it draws as csx_sampler_next does for as long as the
 // draws equal the draft, so the text for a seed is the same with any drafter. With them it goes by
-// rejection, which accepts more, and which a member of a spread group refuses.
+// rejection, which accepts more, and which a member of a spread group and `chooser: gumbel` refuse.
 //
 // Rows after the first rejection are not read. If a row fails, the sampler is as it was, `*accepted`
 // is 0 and `*token` is -1.
@@ -1312,9 +1324,11 @@ csx_status csx_sampler_verify(struct csx_sampler *sampler,
                               struct csx_error *error);
 
 // Does what csx_sampler_verify does for `count` sequences, with outputs, end tokens and a grammar for each, and
-// writes `count` verdicts. `threads` is as in csx_settings.
+// writes `count` verdicts. `threads` is as in csx_settings. Every sequence has the same `struct_size`.
 //
 // A sequence that fails leaves the others to go on, and the call returns the first such sequence's status.
+// A bad pointer or struct in any sequence, or a sampler that comes twice, fails the whole call instead. No
+// verdict is then written, and no sampler changes.
 csx_status csx_batch_verify(const struct csx_verification *sequences,
                             size_t count,
                             int32_t threads,

@@ -29,6 +29,7 @@ fn check(value: &mut Value, text: &str, spellings: &mut Option<Spellings>) -> Re
         if hint.is_some() || *value == Value::Null {
             let spellings = spellings.get_or_insert_with(|| spellings_in(text));
             if let Some(hint) = hint
+                && !spellings.contains_key(&(Form::Quoted, first_word(key).into()))
                 && let Some((line, _)) = spellings.get(&(Form::Unquoted, first_word(key).into()))
             {
                 return Err(format!("the key {} on line {line} has {hint}", quoted(key)));
@@ -54,8 +55,10 @@ enum Form {
     Alone,
     /// With a colon, and then a null or nothing.
     WithNull,
-    /// The first word of something that has a [`hint`], and no quotes around it.
+    /// The first word of something that has a [`hint`], and no quote before it.
     Unquoted,
+    /// The first word after a quote. In quotes, anything may be meant.
+    Quoted,
 }
 
 fn spellings_in(text: &str) -> Spellings {
@@ -69,7 +72,9 @@ fn spellings_in(text: &str) -> Spellings {
             let mut note = |form, written: &str| {
                 spellings.entry((form, written.to_owned())).or_insert(place);
             };
-            if !piece.starts_with(['"', '\'']) && hint(piece).is_some() {
+            if let Some(inside) = piece.strip_prefix(['"', '\'']) {
+                note(Form::Quoted, first_word(inside));
+            } else if hint(piece).is_some() {
                 note(Form::Unquoted, first_word(piece));
             }
             let (form, key) = match piece.split_once(": ").or(piece.strip_suffix(':').zip(Some("")))
