@@ -60,6 +60,15 @@ func TestABatchGivesEachSequencesOwnVerdictByRejection(t *testing.T) {
 	expectEqual(t, "verdicts", must(samplers.Verify(slices.Repeat([]Verification{each}, 20), -1)), expected)
 }
 
+func TestADraftWithTooFewRowsFailsAlone(t *testing.T) {
+	decoder, good := open(t, "{}"), Verification{Target: Batch{Float32: []float32{0}}}
+	samplers := Samplers{must(decoder.NewSampler(0)), must(decoder.NewSampler(1))}
+	verdicts, err := samplers.Verify([]Verification{{Target: good.Target, Draft: Draft{Tokens: []int32{0}}}, good}, 0)
+	expectIs(t, "the call", err, ErrInvalidArgument)
+	expectIs(t, "the first", verdicts[0].Err, ErrInvalidArgument)
+	expectEqual(t, "the second", verdicts[1], Verdict{})
+}
+
 func TestARefusedBatchOfDraftsHasNoVerdicts(t *testing.T) {
 	sampler, good := must(open(t, "{}").NewSampler(0)), Verification{Target: Batch{Float32: []float32{0}}}
 	refused := func(what string, samplers Samplers, threads int, sequences ...Verification) {
@@ -70,7 +79,6 @@ func TestARefusedBatchOfDraftsHasNoVerdicts(t *testing.T) {
 	refused("too many", Samplers{sampler}, 0, good, good)
 	refused("a sampler twice", Samplers{sampler, sampler}, 0, good, good)
 	refused("negative threads", Samplers{sampler}, -2, good)
-	refused("too few rows", Samplers{sampler}, 0, Verification{Target: good.Target, Draft: Draft{Tokens: []int32{0}}})
 	refused("a backend", Samplers{sampler}, 0, Verification{Target: good.Target, Outputs: &Outputs{Backend: BackendCPU}})
 	expectEqual(t, "none", len(must(Samplers{}.Verify(nil, 0))), 0)
 

@@ -196,8 +196,8 @@ private:
 void obey(Engine &engine, const std::string &line) {
     json body;
     try {
-        // As in OpenAI's API, a field that is null has its default.
-        body = json::parse(line, [](int, json::parse_event_t, json &value) { return !value.is_null(); });
+        // As in OpenAI's API, a field that is null has its default. A merge patch leaves such fields out.
+        body.merge_patch(json::parse(line));
         body.contains("cancel") ? engine.cancel(body["cancel"]) : engine.start(line, body);
     } catch (const std::exception &refusal) {
         send({{"id", body.contains("id") ? body["id"] : json()}, {"error", refusal.what()}});
