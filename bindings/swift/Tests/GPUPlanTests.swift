@@ -72,6 +72,7 @@ final class GPUPlanTests: XCTestCase {
         let decoder = try TokenDecoder(text: "presence_penalty: 1")
         let plan = try GPUPlan(decoders: [decoder], options: .init(rows: 2, vocabulary: 3, rawLogProbability: true))
         var sampler = try SequenceSampler(decoder: decoder, seed: 5)
+        try sampler.extend([], as: .prompt)
         let (copy, before) = (sampler, try sampler.saved())
 
         // The device copies a row's stamp from the parameters, so exactly one of their words is accepted.

@@ -22,7 +22,7 @@ final class SteeringTests: XCTestCase {
     func testNoEditReachesACopy() throws {
         var original = try SequenceSampler(decoder: TokenDecoder(), seed: 3)
         try original.accept(contentsOf: [4, 5, 6])
-        let (before, token) = (try original.saved(), try original.sample(flat))
+        let (token, before) = (try original.sample(flat), try original.saved())
         let edits: [(inout SequenceSampler) throws -> Void] = [
             { try $0.undo() }, { try $0.forget(0..<1) }, { try $0.redraw() }, { try $0.setStep(9) },
             { try $0.setDecoder(TokenDecoder(preset: .greedy)) },
