@@ -76,7 +76,8 @@ fn small_rows_count_against_the_watchdog_too() {
         let solved = device
             .run(&Job { plan: &plan, parameters: &parameters, rows: inputs, threads: 1 })
             .unwrap();
-        assert_eq!(solved.row(rows - 1).0.token(), Ok(0));
+        // Asked for no draw, the device gives the mode.
+        assert_eq!(solved.row(rows - 1).0.token(), Ok(1));
         run::submissions(&plan, rows).len()
     };
     assert_eq!([submissions(8), submissions(256)], [1, 3]);
