@@ -1,6 +1,10 @@
 # One Python environment, with CPU torch and Transformers, for every step that runs a model.
 # PyPI's torch is a CUDA build of several gigabytes, so torch comes from conda-forge.
 
+# Packages are installed uncompiled, so that only the modules in use are compiled. Without a cache, every
+# process would compile them again.
+unset PYTHONDONTWRITEBYTECODE
+
 # python_env [PIP_SPEC...]: installs the environment and those packages, and puts it first on PATH.
 python_env() {
     local prefix=$TOOLS/python

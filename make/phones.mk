@@ -1,29 +1,30 @@
 # Builds for 64-bit ARM. docs/phones.md and docs/systems.md list the tools that each target needs.
 
-.PHONY: test-arm library-ios library-android xcframework
+.PHONY: test-arm test-bits-arm library-ios library-android xcframework
 
 ARM_LINKER ?= aarch64-linux-gnu-gcc
 ARM_RUNNER ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
 # Emulated vector arithmetic is slow.
 ARM_PROPTEST_CASES ?= 16
 PHONE_PROFILE ?= release
-# `cargo test` leaves the shared library here.
-ARM_BUILT := $(abspath $(CARGO_TARGET_DIR))/aarch64-unknown-linux-gnu/debug/deps
+ARM_BUILT := $(abspath $(CARGO_TARGET_DIR))/aarch64-unknown-linux-gnu/debug
+ARM_FLAGS := --locked --no-default-features --target aarch64-unknown-linux-gnu
+ARM_CARGO = CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER='$(ARM_LINKER)' \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='$(ARM_RUNNER)' $(CARGO)
+
+test-bits-arm:
+	@mkdir -p $(BUILD)
+	$(ARM_CARGO) build $(ARM_FLAGS) --lib
+	$(ARM_LINKER) -std=c99 -O2 -Iinclude $(BITS_SOURCES) -o $(BUILD)/bits-arm -L$(ARM_BUILT) -Wl,-rpath,$(ARM_BUILT) -lcomposimplex
+	$(ARM_RUNNER) $(BUILD)/bits-arm $(BITS_FILES)
 
 # tests/solve/levels.rs fails on aarch64 unless NEON is the level in use. Its report is checked
 # too, so that this cannot pass without that test.
 test-arm: SHELL := bash
-test-arm:
-	@mkdir -p $(BUILD)
-	set -o pipefail; \
-	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER='$(ARM_LINKER)' \
-	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='$(ARM_RUNNER)' \
-	PROPTEST_CASES=$(ARM_PROPTEST_CASES) INSTA_UPDATE=no \
-	$(CARGO) test --locked --no-default-features --target aarch64-unknown-linux-gnu --tests --quiet \
-		-- $(SKIPPED) 2>&1 | tee $(BUILD)/test-arm.log
+test-arm: test-bits-arm
+	set -o pipefail; PROPTEST_CASES=$(ARM_PROPTEST_CASES) INSTA_UPDATE=no \
+	$(ARM_CARGO) test $(ARM_FLAGS) --tests --quiet -- $(SKIPPED) 2>&1 | tee $(BUILD)/test-arm.log
 	grep -q 'SIMD levels tested on this CPU: neon' $(BUILD)/test-arm.log
-	$(ARM_LINKER) -std=c99 -O2 -Iinclude $(BITS_SOURCES) -o $(BUILD)/bits-arm -L$(ARM_BUILT) -Wl,-rpath,$(ARM_BUILT) -lcomposimplex
-	$(ARM_RUNNER) $(BUILD)/bits-arm $(BITS_FILES)
 
 # An archive needs no linker or SDK, so these build on any host.
 phone_libs = $(abspath $(CARGO_TARGET_DIR))/$(1)/$(patsubst dev,debug,$(PHONE_PROFILE))/native-static-libs
