@@ -162,9 +162,11 @@ def test_n_samples_are_spread(evaluated):
     assert len({tuple(each.token_ids) for each in group.outputs}) == 8
 
 
-def test_unseeded_samples_that_the_library_draws_differ(evaluated):
+def test_unseeded_samples_that_the_library_draws_differ(evaluated, monkeypatch):
     from vllm import SamplingParams
 
+    # Triton's interpreter cannot run vLLM's own top-p kernel, so vLLM takes its torch version.
+    monkeypatch.setattr("vllm.v1.sample.ops.topk_topp_sampler.HAS_TRITON", False)
     options = {"composimplex": "{top_k: 50, temperature: 1e9}"}
     params = SamplingParams(n=4, max_tokens=5, top_p=0.999, ignore_eos=True, extra_args=options)
     groups = evaluated[1].generate([PROMPT] * 2, params)
