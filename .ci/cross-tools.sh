@@ -5,7 +5,9 @@ CROSS_RUST=$TOOLS/rust-cross
 # The oldest Rust that the crate supports.
 OLDEST_RUST=1.93.1
 
+# Rust for ARM Linux, with a linker and an emulator.
 rust_for_arm() {
+    debian build-essential gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     conda rust-arm {rust,rust-std-aarch64-unknown-linux-gnu}=$OLDEST_RUST
     export CARGO=$TOOLS/rust-arm/bin/cargo RUSTC=$TOOLS/rust-arm/bin/rustc CARGO_TARGET_DIR=$PWD/target/arm
 }

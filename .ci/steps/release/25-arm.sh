@@ -1,4 +1,3 @@
-debian build-essential gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 source .ci/cross-tools.sh
 rust_for_arm
 
